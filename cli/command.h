@@ -1,0 +1,36 @@
+// What the groups of commands have in common.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace reweave::cli {
+
+/// The options that every command takes, and the command that was chosen.
+struct Invocation {
+  std::filesystem::path archive;
+  bool json = false;
+  /// The words after `--`.
+  std::vector<std::string> program;
+  /// Returns the exit code. May throw recorder::Error.
+  std::function<int()> action;
+};
+
+/// Adds a command that takes --archive and --json. If it is chosen, `action` becomes the invocation's.
+CLI::App& add_command(CLI::App& app, Invocation& invocation, const std::string& name,
+                      const std::string& description, std::function<int()> action);
+
+void add_run_commands(CLI::App& app, Invocation& invocation);      // run, replay
+void add_report_commands(CLI::App& app, Invocation& invocation);   // show, export, verify, debug
+void add_archive_commands(CLI::App& app, Invocation& invocation);  // list, check, prune, rm, import, merge
+
+/// `reweave cc`. Its arguments are the compiler's, so they bypass the parser.
+int compile(const std::vector<std::string>& command);
+
+}  // namespace reweave::cli

@@ -1,0 +1,39 @@
+// A schedule written by task and operation rather than step by step, so that it still means something after
+// parts of it are removed or the program is rebuilt. Shrinking, permuting and schedule files use this form.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/protocol/ids.h"
+#include "engine/protocol/operation.h"
+
+namespace reweave {
+
+/// Directives are followed in order. One that cannot be followed is skipped, and after the last one the
+/// default policy takes over: stay with the running task, and otherwise take the one that has waited longest.
+struct Directive {
+  enum class Kind : std::uint8_t {
+    /// Run `task` until it is about to perform `op` for the `count`-th time in its life (from 1), or until
+    /// it blocks, yields or ends. With a `count` of 0, only the latter stop it.
+    run,
+    /// Wake `task` spuriously. A `run` for it follows.
+    wake,
+    /// Move the clock `count` nanoseconds forward although tasks are runnable.
+    late,
+    /// At `task`'s `count`-th choice in its life (from 1), take alternative `value` rather than the first.
+    /// Its place in the list does not matter.
+    choose,
+    /// Run `task` only when nothing else can, the clock included.
+    hold,
+  };
+
+  Kind kind = Kind::run;
+  Op op = Op::start;
+  TaskName task = TaskName::root;
+  std::uint64_t count = 0;
+  std::uint64_t value = 0;
+
+  bool operator==(const Directive&) const = default;
+};
+
+}  // namespace reweave

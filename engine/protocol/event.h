@@ -1,0 +1,128 @@
+// The events of a trace, and the compact form in which they are held in memory: a tag byte and three
+// variable-length numbers, which for most events makes four bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "engine/protocol/ids.h"
+
+namespace reweave {
+
+/// Recordings store these numbers, so enumerators are only ever appended.
+enum class EventKind : std::uint8_t {
+  step,     ///< `task` was chosen, and performs site() on object(). Flags: step_flag.
+  choice,   ///< `task` took alternative `value` of `detail`. Flags: a ChoiceKind.
+  block,    ///< `task` cannot perform site() on object() yet. Flags: a Blocking.
+  wake,     ///< `task` can go on. Flags: a Waker; for Waker::task, `value` is that task.
+  clock,    ///< The clock moved to `value` nanoseconds after the start. Flags: a ClockMove.
+  settle,   ///< Every task is durably blocked or finished.
+  spawn,    ///< `task` was started by the task `value`.
+  finish,   ///< `task` ended.
+  fail,     ///< The attempt in `task`'s last step did not succeed, or timed out.
+  also,     ///< `task`'s last step touched object() as well. Flags: an Access.
+  stack,    ///< `task`'s next step, block or pending event has the stack `value`. Detailed runs only.
+  pending,  ///< When the run ended, `task` was about to perform site() on object(). Flags: a Blocking.
+};
+inline constexpr std::uint8_t kEventKinds = raw(EventKind::pending) + 1;
+
+namespace step_flag {
+inline constexpr std::uint8_t kPreemption = 1;  ///< The task before could have gone on, and had not yielded.
+inline constexpr std::uint8_t kSpurious = 2;    ///< The task left its wait although nothing had woken it.
+}  // namespace step_flag
+
+enum class ChoiceKind : std::uint8_t {
+  waiter,  ///< Which waiter wakes.
+  select,  ///< Which ready case is taken.
+  input,   ///< Not a choice but an observation of the outside, which a replay repeats. `detail` is 0.
+};
+
+enum class Blocking : std::uint8_t { durable, external, runnable, spinning };
+enum class Waker : std::uint8_t { task, clock, outside, settle };
+
+enum class ClockMove : std::uint8_t {
+  jump,       ///< The bubble had settled.
+  past_spin,  ///< Tasks kept running without getting anywhere.
+  real,       ///< It followed real time while a task was externally blocked.
+  late,       ///< Chosen under Clock::late, while tasks were runnable.
+};
+
+struct Event {
+  EventKind kind{};
+  std::uint8_t flags = 0;  ///< Four bits.
+  TaskId task{};
+  std::uint32_t detail = 0;
+  std::uint64_t value = 0;
+
+  [[nodiscard]] SiteId site() const { return SiteId{detail}; }
+  [[nodiscard]] ObjectId object() const { return static_cast<ObjectId>(value); }
+  [[nodiscard]] VirtualTime time() const { return VirtualTime{Nanoseconds{static_cast<std::int64_t>(value)}}; }
+  [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
+
+  /// Whether a replay must be told this event, as opposed to working it out.
+  [[nodiscard]] bool is_decision() const {
+    return kind == EventKind::step || kind == EventKind::choice ||
+           (kind == EventKind::wake && flags == raw(Waker::outside)) ||
+           (kind == EventKind::clock && (flags == raw(ClockMove::real) || flags == raw(ClockMove::late)));
+  }
+
+  bool operator==(const Event&) const = default;
+};
+
+inline constexpr std::size_t kMaxEventBytes = 1 + 5 + 5 + 10;
+
+/// Writes `event` at `out`, which has room for kMaxEventBytes, and returns the end.
+[[gnu::always_inline]] inline std::uint8_t* encode(const Event& event, std::uint8_t* out) {
+  const std::uint32_t tag = raw(event.kind) | (static_cast<std::uint32_t>(event.flags) << 4);
+  if ((raw(event.task) | event.detail | event.value) < 0x80) [[likely]] {
+    const auto word = static_cast<std::uint32_t>(tag | (raw(event.task) << 8) | (event.detail << 16) |
+                                                 (event.value << 24));
+    std::memcpy(out, &word, sizeof word);
+    return out + sizeof word;
+  }
+  const auto put = [&out](std::uint64_t number) {
+    for (; number >= 0x80; number >>= 7) *out++ = static_cast<std::uint8_t>(number | 0x80);
+    *out++ = static_cast<std::uint8_t>(number);
+  };
+  *out++ = static_cast<std::uint8_t>(tag);
+  put(raw(event.task));
+  put(event.detail);
+  put(event.value);
+  return out;
+}
+
+/// Reads events back, as in `for (EventReader in(bytes); in.next(event);)`. Stops at a truncated event.
+class EventReader {
+ public:
+  EventReader() = default;
+  explicit EventReader(std::span<const std::uint8_t> bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
+
+  bool next(Event& event) {
+    if (at_ == end_) return false;
+    const std::uint8_t tag = *at_++;
+    std::uint64_t task = 0;
+    std::uint64_t detail = 0;
+    std::uint64_t value = 0;
+    if (!number(task) || !number(detail) || !number(value)) return false;
+    event = {static_cast<EventKind>(tag & 0xf), static_cast<std::uint8_t>(tag >> 4), static_cast<TaskId>(task),
+             static_cast<std::uint32_t>(detail), value};
+    return true;
+  }
+
+ private:
+  bool number(std::uint64_t& out) {
+    for (unsigned shift = 0; at_ != end_ && shift < 64; shift += 7) {
+      const std::uint8_t byte = *at_++;
+      out |= static_cast<std::uint64_t>(byte & 0x7f) << shift;
+      if (byte < 0x80) return true;
+    }
+    return false;
+  }
+
+  const std::uint8_t* at_ = nullptr;
+  const std::uint8_t* end_ = nullptr;
+};
+
+}  // namespace reweave

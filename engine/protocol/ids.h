@@ -1,0 +1,55 @@
+// Distinct types for the numbers that name things within one run.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <type_traits>
+
+namespace reweave {
+
+/// Tasks are numbered in the order that they were spawned, so a TaskId depends on the schedule.
+enum class TaskId : std::uint32_t { root = 0, none = 0xffffffff };
+
+/// A hash of a task's spawn path ("the second child of the root"), the same under every schedule.
+enum class TaskName : std::uint64_t { root = 1 };
+
+/// Objects, sites and stacks are numbered from 1 in the order of their first use.
+enum class ObjectId : std::uint32_t { none = 0 };
+enum class SiteId : std::uint32_t { none = 0 };
+enum class StackId : std::uint32_t { none = 0 };
+
+/// Steps are numbered from 1.
+enum class StepNumber : std::uint64_t { none = 0 };
+
+template <class Enum>
+  requires std::is_enum_v<Enum>
+constexpr auto raw(Enum value) {
+  return static_cast<std::underlying_type_t<Enum>>(value);
+}
+
+/// Folds `value` into a running hash. Stored trace hashes and task names depend on this exact function.
+constexpr std::uint64_t fold(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+  return hash ^ (hash >> 29);
+}
+
+/// The name of the `ordinal`-th task (from 1) that `parent` spawns.
+constexpr TaskName child_name(TaskName parent, std::uint32_t ordinal) {
+  return TaskName{fold(fold(0x7461736bULL, raw(parent)), ordinal)};
+}
+
+using Nanoseconds = std::chrono::nanoseconds;
+
+/// A bubble's clock. Its epoch is the start of the run.
+struct VirtualClock {
+  using duration = Nanoseconds;
+};
+using VirtualTime = std::chrono::time_point<VirtualClock, Nanoseconds>;
+
+/// A deadline that never fires.
+inline constexpr VirtualTime kNever = VirtualTime::max();
+
+/// What the program's clocks read at the start of a run: 2000-01-01 00:00:00 UTC.
+inline constexpr std::chrono::seconds kStartOfTime{946'684'800};
+
+}  // namespace reweave

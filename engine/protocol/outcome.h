@@ -1,0 +1,119 @@
+// How a run ended, and the notes that the engine leaves to explain it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "engine/protocol/ids.h"
+#include "reweave/verdict.h"
+
+namespace reweave {
+
+/// Recordings store these numbers, so enumerators are only ever appended.
+enum class Ending : std::uint8_t {
+  completed,
+  exit_status,  ///< Outcome::code is the non-zero status.
+  signal,       ///< Outcome::code is the signal. A `cause` note has the stack, unless the worker was killed.
+  failed,       ///< A check failed, or a primitive was misused: see the `cause` note.
+  deadlock,
+  leak,
+  external_wait,  ///< Nothing could run, and the outside stayed silent for the hang timeout.
+  spin,           ///< Only spinning tasks could run, for the hang timeout's worth of spins.
+  step_limit,
+  computing,  ///< A task used the CPU for too long without reaching a switch point: see the `cause` note.
+  race,
+  use_after_free,
+  escaped,   ///< The program did something that reweave cannot control: see the `cause` note.
+  diverged,  ///< A replay could not follow its recording: see the `cause` note.
+  // The rest are messages to the supervisor, and are never stored.
+  refused,       ///< A stated limit was passed, or the environment is broken: see the `cause` note.
+  needs_input,   ///< The program wants standard input, which the supervisor has not read yet.
+  wrapper,       ///< The program only starts another, whose path is in the `cause` note.
+  uses_library,  ///< The program called reweave::explore.
+};
+
+constexpr Verdict verdict_of(Ending ending) {
+  switch (ending) {
+    case Ending::completed:
+      return Verdict::pass;
+    case Ending::exit_status:
+    case Ending::signal:
+    case Ending::failed:
+      return Verdict::failure;
+    case Ending::deadlock:
+      return Verdict::deadlock;
+    case Ending::leak:
+      return Verdict::leak;
+    case Ending::external_wait:
+    case Ending::spin:
+    case Ending::step_limit:
+    case Ending::computing:
+      return Verdict::hang;
+    case Ending::race:
+      return Verdict::race;
+    case Ending::use_after_free:
+      return Verdict::use_after_free;
+    default:
+      return Verdict::inconclusive;
+  }
+}
+
+/// Things that a run did, on which the meaning of its verdict depends.
+namespace trait {
+inline constexpr std::uint32_t kInstrumented = 1;     ///< Atomics and plain accesses were visible.
+inline constexpr std::uint32_t kUsedTimers = 2;       ///< It slept or set a timeout.
+inline constexpr std::uint32_t kWaitedOutside = 4;    ///< A task was externally blocked.
+inline constexpr std::uint32_t kPassedSpinners = 8;   ///< The clock moved past running tasks.
+inline constexpr std::uint32_t kReadInput = 16;       ///< It read or polled standard input.
+inline constexpr std::uint32_t kUnmodelledOrder = 32; ///< It used operations whose conflicts are not traced.
+inline constexpr std::uint32_t kReportedRace = 64;    ///< It has `race` notes that did not end it.
+inline constexpr std::uint32_t kRedundant = 128;      ///< Exhaustive search: it repeats an earlier run.
+}  // namespace trait
+
+struct Outcome {
+  Ending ending = Ending::completed;
+  std::int32_t code = 0;
+  std::uint32_t traits = 0;
+  std::uint32_t tasks = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t preemptions = 0;
+  std::uint32_t spurious_wakeups = 0;
+  std::uint32_t late_timers = 0;
+  /// Of each decision's task and kind of operation. No address, and no real time, goes into it.
+  std::uint64_t trace_hash = 0;
+
+  [[nodiscard]] Verdict verdict() const { return verdict_of(ending); }
+  [[nodiscard]] bool has(std::uint32_t bit) const { return (traits & bit) != 0; }
+  bool operator==(const Outcome&) const = default;
+};
+
+/// Recordings store these numbers, so enumerators are only ever appended.
+enum class NoteKind : std::uint8_t {
+  cause,        ///< Why the run ended: a sentence, with the task, stack and address if there are any.
+  related,      ///< A further stack for the `cause` or `race` before it; the text is its heading.
+  race,         ///< A race that did not end the run. Shaped like `cause`.
+  waiting,      ///< What `task` waits for outside, such as "read on descriptor 0 (standard input)".
+  advice,       ///< What the user can do about the ending.
+  remark,       ///< A caveat that belongs in the report of any verdict, such as an uncontrolled call.
+  task_name,    ///< The program's own name for `task`.
+  object_name,  ///< A name for `object`, such as "descriptor 4 (pipe)". `address` may be the code that made it.
+  test_input,   ///< The generated input of a property, as bytes that its replay reads back.
+  shown_input,  ///< The same input, for people.
+  insight,      ///< Added by the supervisor: something that further runs showed about this one.
+};
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::insight) + 1;
+
+inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
+    {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});
+inline constexpr std::array kClockNames = std::to_array<std::string_view>({"strict", "relaxed", "late"});
+inline constexpr std::array kRacesNames = std::to_array<std::string_view>({"off", "report", "fail"});
+inline constexpr std::array kStrategyNames = std::to_array<std::string_view>(
+    {"portfolio", "random", "sticky", "pct", "pos", "surw", "guided", "exhaustive"});
+
+constexpr std::string_view name_of(Verdict verdict) { return kVerdictNames[raw(verdict)]; }
+constexpr std::string_view name_of(Clock clock) { return kClockNames[raw(clock)]; }
+constexpr std::string_view name_of(Races races) { return kRacesNames[raw(races)]; }
+constexpr std::string_view name_of(Strategy strategy) { return kStrategyNames[raw(strategy)]; }
+
+}  // namespace reweave

@@ -1,0 +1,29 @@
+// Everything besides the schedule that decides what a run does. A recording keeps all of it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "engine/protocol/ids.h"
+#include "reweave/verdict.h"
+
+namespace reweave {
+
+struct Settings {
+  Clock clock = Clock::relaxed;
+  Races races = Races::fail;
+  /// The number of CPUs that the program is told of.
+  std::uint32_t cpus = 1;
+  /// Multiplies how long running tasks hold the clock before it moves past them.
+  std::uint32_t patience = 1;
+  Nanoseconds hang_timeout = std::chrono::seconds(2);
+  /// The CPU time that a task may use between two switch points.
+  Nanoseconds compute_limit = std::chrono::seconds(2);
+  std::uint64_t max_steps = 50'000'000;
+  /// Seeds the bytes that the program gets when it asks the system for randomness.
+  std::uint64_t data_seed = 0;
+
+  bool operator==(const Settings&) const = default;
+};
+
+}  // namespace reweave

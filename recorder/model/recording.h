@@ -1,0 +1,76 @@
+// A stored run, as plain data. Only recorder/archive knows how it is laid out on disk.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "engine/protocol/outcome.h"
+#include "engine/protocol/settings.h"
+#include "recorder/model/trace.h"
+
+namespace reweave::recorder {
+
+/// What every run reads from standard input.
+struct Input {
+  std::string bytes;
+  bool ended = true;  ///< After the bytes: end of file, or open and silent.
+  bool operator==(const Input&) const = default;
+};
+
+/// How to start the program. The environment is left out on purpose: archives get shared.
+struct Launch {
+  std::vector<std::string> command;
+  std::string directory;
+  /// Which call of reweave::explore to run: a test's name, or a call site and ordinal. Empty for a whole
+  /// program.
+  std::string test;
+  /// If the command is a wrapper, such as a shell script: the path of the program under test.
+  std::string wrapped;
+  bool operator==(const Launch&) const = default;
+};
+
+struct Run {
+  Settings settings;
+  Outcome outcome;
+  Trace trace;
+  std::string output;  ///< Standard output and error, interleaved. Any bytes.
+  /// What the engine had learned before this run, such as which plain accesses are switch points. Sorted.
+  std::vector<std::uint64_t> learned;
+  bool operator==(const Run&) const = default;
+};
+
+/// Where a recording came from.
+struct Origin {
+  std::uint64_t seed = 0;
+  std::uint64_t run_number = 0;  ///< Within its campaign, from 1.
+  Strategy strategy = Strategy::portfolio;
+  std::string shrunk_from;  ///< The ID of the recording that this one was shrunk from, if any.
+  bool confirmed = false;   ///< A fresh process repeated it.
+  bool imported = false;    ///< It came from another archive or a file, so its command is someone else's.
+  bool operator==(const Origin&) const = default;
+};
+
+struct Recording {
+  std::string id;  ///< Set by the archive.
+  std::chrono::sys_seconds created{};
+  Launch launch;
+  std::string build_id;  ///< Of the executable.
+  Input input;
+  Origin origin;
+  /// Equal for failures that have the same cause: the source location, such as "shop.cpp:33". Empty on a pass.
+  std::string cause;
+  Run run;
+  bool operator==(const Recording&) const = default;
+};
+
+/// What `list` filters by and earlier failures are found by: the test's name, or else the command.
+inline std::string test_key(const Launch& launch) {
+  if (!launch.test.empty()) return launch.test;
+  std::string key;
+  for (const std::string& word : launch.command) key += (key.empty() ? "" : " ") + word;
+  return key;
+}
+
+}  // namespace reweave::recorder

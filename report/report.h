@@ -1,0 +1,29 @@
+// What the rest of the supervisor needs from the reports.
+#pragma once
+
+#include <string>
+
+#include "recorder/model/recording.h"
+
+namespace reweave::report {
+
+/// Where a failure is, in the user's source, such as "shop.cpp:33". Failures with one verdict and one cause
+/// count as the same bug, whichever tasks met it. Needs a detailed run whose symbols are resolved.
+std::string cause_of(const recorder::Run& run);
+
+struct Style {
+  bool colour = false;
+  unsigned width = 110;
+};
+
+/// Colour only if `descriptor` is a terminal and NO_COLOR is unset or empty.
+Style style_for(int descriptor);
+
+/// The body of a report: what happened, where, the switches that matter, the program's output and what to
+/// do next. The caller adds the headline before it and the replay command after it.
+std::string explain(const recorder::Recording& recording, const Style& style);
+
+/// `text` with control characters and invalid UTF-8 escaped, so that a terminal shows it as text.
+std::string printable(std::string_view text);
+
+}  // namespace reweave::report
