@@ -1,0 +1,27 @@
+# How reweave's own targets are declared. Each folder is a target made of all the sources below it.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+# The program finds the library, and the library the program, by relative path: keep the installed layout.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# Include paths and warnings for everything that is not a user's code.
+add_library(reweave_internal INTERFACE)
+target_include_directories(reweave_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
+target_compile_options(reweave_internal INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                       $<$<BOOL:${REWEAVE_WERROR}>:-Werror>)
+
+function(reweave_sources variable)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+# reweave_component(NAME LIBRARIES...): a static library of the current folder's sources.
+function(reweave_component name)
+  reweave_sources(sources)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC reweave_internal ${ARGN})
+endfunction()

@@ -1,0 +1,3 @@
+find_package(rapidcheck REQUIRED)
+
+reweave_component(reweave_replay reweave_report reweave_recorder rapidcheck)
