@@ -1,0 +1,51 @@
+// Functions, files and lines from DWARF.
+//
+// This uses libdw's lower layer only. Its upper layer, libdwfl, may ask a debuginfod server for missing
+// files, needs the .debug_aranges section that clang leaves out, and walks a whole unit for each address.
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "recorder/model/trace.h"
+#include "recorder/symbols/elf_file.h"
+
+namespace reweave::recorder {
+
+class DebugInfo {
+ public:
+  /// `file` must outlive this.
+  explicit DebugInfo(const ElfFile& file);
+
+  [[nodiscard]] bool empty() const { return units_.empty(); }
+
+  /// The innermost inlined function at `address`, then those around it. Source text is left empty.
+  std::vector<SourceLocation> locate(Address address);
+
+ private:
+  struct Range {
+    Address begin = 0;
+    Address end = 0;
+    Dwarf_Die entry{};
+  };
+
+  static void add_ranges(std::vector<Range>& ranges, Dwarf_Die covered, const Dwarf_Die& entry);
+  static const Range* find(const std::vector<Range>& ranges, Address address);
+  void index_unit(Dwarf_Die unit);
+  void index_children(Dwarf_Die parent, const Dwarf_Die* scope);
+  std::string qualified_name(Dwarf_Die entry);
+
+  std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
+  std::vector<Range> units_;      ///< By address.
+  std::vector<Range> functions_;  ///< By address; of the indexed units only.
+  /// Entries are keyed by where they are mapped, which unlike their offsets is unique across split files.
+  std::unordered_set<const void*> indexed_;
+  std::unordered_map<const void*, Dwarf_Die> enclosing_scope_;
+};
+
+}  // namespace reweave::recorder

@@ -1,0 +1,139 @@
+#include "recorder/symbols/symbolizer.h"
+
+#include <elfutils/libdwelf.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <optional>
+#include <unordered_map>
+
+#include "recorder/symbols/debug_info.h"
+#include "recorder/symbols/elf_file.h"
+#include "recorder/symbols/provenance.h"
+
+namespace reweave::recorder {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Generated source can have enormous lines, and a report shows only their start.
+constexpr std::size_t kMaxLineLength = 200;
+
+std::string trimmed(std::string_view line) {
+  if (constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf"; line.starts_with(kByteOrderMark)) {
+    line.remove_prefix(kByteOrderMark.size());
+  }
+  line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+  return std::string(line.substr(0, std::min(line.find_last_not_of(" \t\r") + 1, kMaxLineLength)));
+}
+
+/// One module's files, and what has been looked up in them.
+class ModuleSymbols {
+ public:
+  explicit ModuleSymbols(const Module& module) : file_(ElfFile::open(module.path, module.build_id)) {
+    // Reports fold the runtime's frames away, so its debug information, which is large, is not worth reading.
+    if (!file_ || is_runtime_module(module.path)) return;
+    std::error_code error;
+    built_ = fs::last_write_time(module.path, error);
+    debug_info_.emplace(*file_);
+    if (!debug_info_->empty()) return;
+    detached_ = open_detached(module, *file_);
+    if (detached_) debug_info_.emplace(*detached_);
+  }
+
+  /// `address` is as in the file.
+  const std::vector<SourceLocation>& at(Address address) {
+    const auto [entry, is_new] = answers_.try_emplace(address);
+    if (is_new && file_) entry->second = look_up(address);
+    return entry->second;
+  }
+
+ private:
+  /// Debug information in a file of its own, from the places where gdb looks for it on disk.
+  static std::unique_ptr<ElfFile> open_detached(const Module& module, const ElfFile& file) {
+    const std::string& id = module.build_id;
+    if (id.size() < 3) return nullptr;
+    std::vector<fs::path> candidates{
+        fmt::format("/usr/lib/debug/.build-id/{}/{}.debug", id.substr(0, 2), id.substr(2))};
+    GElf_Word checksum = 0;
+    if (const char* link = dwelf_elf_gnu_debuglink(file.handle(), &checksum)) {
+      const fs::path folder = fs::path(module.path).parent_path();
+      candidates.insert(candidates.end(), {folder / link, folder / ".debug" / link});
+    }
+    for (const fs::path& candidate : candidates) {
+      if (auto found = ElfFile::open(candidate, id)) return found;
+    }
+    return nullptr;
+  }
+
+  std::vector<SourceLocation> look_up(Address address) {
+    const ElfFile::Symbol* symbol = (detached_ ? detached_ : file_)->symbol_at(address);
+    if (symbol != nullptr && symbol->is_data) {
+      const Address offset = address - symbol->begin;
+      return {{.name = short_name(symbol->name) + (offset != 0 ? fmt::format("+{}", offset) : "")}};
+    }
+    std::vector<SourceLocation> locations;
+    if (debug_info_) locations = debug_info_->locate(address);
+    if (symbol != nullptr) {
+      if (locations.empty()) locations.emplace_back();
+      if (locations.back().name.empty()) locations.back().name = short_name(symbol->name);
+    }
+    for (SourceLocation& location : locations) {
+      const std::vector<std::string>& lines = lines_of(location.file);
+      if (location.line >= 1 && location.line <= lines.size()) location.text = lines[location.line - 1];
+    }
+    return locations;
+  }
+
+  /// Empty unless `path` is the user's own, and has not been edited since the module was built.
+  const std::vector<std::string>& lines_of(const std::string& path) {
+    const auto [entry, is_new] = sources_.try_emplace(path);
+    std::error_code error;
+    if (is_new && !is_runtime_source(path) && !is_installed_source(path) &&
+        fs::is_regular_file(path, error) && fs::last_write_time(path, error) <= built_) {
+      std::ifstream source(path);
+      for (std::string line; std::getline(source, line);) entry->second.push_back(trimmed(line));
+    }
+    return entry->second;
+  }
+
+  std::unique_ptr<ElfFile> file_;
+  std::unique_ptr<ElfFile> detached_;
+  std::optional<DebugInfo> debug_info_;
+  fs::file_time_type built_;
+  std::unordered_map<Address, std::vector<SourceLocation>> answers_;
+  std::unordered_map<std::string, std::vector<std::string>> sources_;
+};
+
+}  // namespace
+
+struct Symbolizer::State {
+  std::map<std::pair<std::string, std::string>, ModuleSymbols> modules;  ///< By path and build ID.
+};
+
+Symbolizer::Symbolizer() : state_(std::make_unique<State>()) {}
+Symbolizer::~Symbolizer() = default;
+
+void Symbolizer::resolve(Trace& trace) {
+  const auto add = [&](Address address) {
+    if (trace.symbols.contains(address)) return;
+    const auto module = std::ranges::find_if(trace.modules, [address](const Module& candidate) {
+      return address >= candidate.begin && address < candidate.end;
+    });
+    if (module == trace.modules.end()) return;
+    ModuleSymbols& symbols =
+        state_->modules.try_emplace({module->path, module->build_id}, *module).first->second;
+    const std::vector<SourceLocation>& locations = symbols.at(address - module->bias);
+    if (!locations.empty()) trace.symbols.emplace(address, locations);
+  };
+  for (const Site& site : trace.sites) add(site.code);
+  for (const Stack& stack : trace.stacks) std::ranges::for_each(stack, add);
+  for (const ObjectInfo& object : trace.objects) {
+    if (object.kind != ObjectKind::task && object.kind != ObjectKind::descriptor) add(object.address);
+  }
+  for (const Note& note : trace.notes) add(note.address);
+}
+
+}  // namespace reweave::recorder
