@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "recorder/model/recording.h"
 
@@ -22,6 +23,13 @@ Style style_for(int descriptor);
 /// The body of a report: what happened, where, the switches that matter, the program's output and what to
 /// do next. The caller adds the headline before it and the replay command after it.
 std::string explain(const recorder::Recording& recording, const Style& style);
+
+/// Headline, body and replay command, from a stored recording alone. `archive` is named in that command
+/// unless it is empty.
+std::string show(const recorder::Recording& recording, const Style& style, std::string_view archive = {});
+
+/// `word` as a shell reads it back.
+std::string shell_word(std::string_view word);
 
 /// `text` with control characters and invalid UTF-8 escaped, so that a terminal shows it as text.
 std::string printable(std::string_view text);

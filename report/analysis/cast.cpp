@@ -1,0 +1,208 @@
+#include "report/analysis/cast.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <ranges>
+#include <unordered_map>
+#include <utility>
+
+#include "recorder/model/error.h"
+
+namespace reweave::report {
+namespace {
+
+constexpr std::string_view kExpressionCharacters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.->[]";
+
+/// The argument of the one guard that `source` declares.
+std::string_view guarded_in(std::string_view source) {
+  for (const std::string_view guard : {"lock_guard", "unique_lock", "scoped_lock", "shared_lock"}) {
+    const std::size_t at = source.find(guard);
+    const std::size_t open = source.find_first_of("({", at);
+    if (open == std::string_view::npos || at != source.rfind(guard)) continue;
+    const std::size_t close = source.find_first_not_of(kExpressionCharacters, open + 1);
+    if (close != std::string_view::npos && (source[close] == ')' || source[close] == '}')) {
+      return source.substr(open + 1, close - open - 1);
+    }
+  }
+  return {};
+}
+
+/// What the one call in `source` to any of `methods` is made on.
+std::string_view receiver_in(std::string_view source, std::initializer_list<std::string_view> methods) {
+  std::string_view receiver;
+  for (const std::string_view method : methods) {
+    const std::size_t at = source.find(method);
+    if (at == std::string_view::npos) continue;
+    if (!receiver.empty() || at != source.rfind(method)) return {};
+    const std::string_view before = source.substr(0, at);
+    receiver = before.substr(before.find_last_not_of(kExpressionCharacters) + 1);
+  }
+  return receiver;
+}
+
+/// The function that a task exists to run: the outermost one that has a telling name.
+std::string role_in(const Backtrace& backtrace) {
+  for (const Frame::Owner owner : {Frame::Owner::user, Frame::Owner::library}) {
+    for (const Frame& frame : std::views::reverse(backtrace.frames)) {
+      std::string name = frame.function.substr(frame.function.rfind(':') + 1);
+      if (frame.owner != owner || name.empty() || name.starts_with('_')) continue;
+      if (name != "lambda" && !name.starts_with("operator")) return name;
+    }
+    if (backtrace.place().owner == Frame::Owner::user) break;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string object_in_source(std::string_view source, ObjectKind kind) {
+  switch (kind) {
+    case ObjectKind::mutex:
+    case ObjectKind::rwlock: {
+      const std::string_view guarded = guarded_in(source);
+      return std::string(guarded.empty() ? receiver_in(source, {".lock(", ".try_lock", ".lock_shared("})
+                                         : guarded);
+    }
+    case ObjectKind::condition:
+      return std::string(receiver_in(source, {".wait(", ".wait_for(", ".wait_until(", ".notify_"}));
+    case ObjectKind::channel:
+      return std::string(receiver_in(source, {".send(", ".recv(", ".close("}));
+    default:
+      return {};
+  }
+}
+
+Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
+  struct Progress {
+    std::uint32_t children = 0;
+    TaskId unplaced_child = TaskId::none;
+    int stacks_tried = 0;
+  };
+  // A task's function shows in its first few stacks, if it shows at all.
+  constexpr int kStacksToTry = 4;
+  std::vector<Progress> progress(1);
+  std::vector<std::string> functions(1);
+  std::vector<Moment> first_uses(trace.objects.size());
+
+  MomentReader reader(trace);
+  for (Moment moment; reader.next(moment);) {
+    const Event& event = moment.event;
+    if (moment.is(EventKind::spawn) && raw(event.task) == tasks_.size()) {
+      Progress& parent = progress[event.value < progress.size() ? event.value : 0];
+      parent.unplaced_child = event.task;
+      add_task(event, ++parent.children);
+      progress.emplace_back();
+      functions.emplace_back();
+    }
+    if (moment.is(EventKind::finish)) tasks_[raw(event.task)].finished = true;
+    if (!moment.has_operation()) continue;
+
+    Progress& own = progress[raw(event.task)];
+    if (moment.op == Op::spawn && own.unplaced_child != TaskId::none) {
+      tasks_[raw(std::exchange(own.unplaced_child, TaskId::none))].spawned = moment;
+    }
+    if (moment.stack != StackId::none && functions[raw(event.task)].empty() &&
+        own.stacks_tried < kStacksToTry) {
+      ++own.stacks_tried;
+      functions[raw(event.task)] = role_in(backtraces_.of(moment));
+    }
+    if (Moment& first = first_uses.at(raw(event.object())); !first) first = moment;
+  }
+  name_tasks(functions);
+  name_objects(first_uses);
+}
+
+void Cast::add_task(const Event& spawn, std::uint32_t ordinal) {
+  const TaskId parent = spawn.value < tasks_.size() ? static_cast<TaskId>(spawn.value) : TaskId::root;
+  tasks_.push_back({.stable_name = child_name(tasks_[raw(parent)].stable_name, ordinal),
+                    .parent = parent,
+                    .ordinal = ordinal});
+}
+
+void Cast::name_tasks(const std::vector<std::string>& functions) {
+  for (std::size_t task = 1; task < tasks_.size(); ++task) {
+    tasks_[task].name = fmt::format("{}#{}", functions[task].empty() ? "task" : functions[task], task);
+  }
+  for (const recorder::Note& note : trace_->notes) {
+    if (note.kind == NoteKind::task_name && has(note.task) && !note.text.empty()) {
+      tasks_[raw(note.task)].name = fmt::format("{}#{}", note.text, raw(note.task));
+    }
+  }
+  tasks_.front().name = "main";
+}
+
+void Cast::name_objects(const std::vector<Moment>& first_uses) {
+  std::array<std::uint32_t, kObjectKindNames.size()> counts{};
+  std::unordered_map<std::string, std::uint32_t> uses;
+  std::vector<std::string> variables;
+  for (std::size_t index = 0; index < trace_->objects.size(); ++index) {
+    const recorder::ObjectInfo& object = trace_->objects[index];
+    ordinals_.push_back(++counts.at(raw(object.kind)));
+    const Frame& user = backtraces_.of(first_uses[index]).innermost();
+    const auto symbol = trace_->symbols.find(object.address);
+    variables.push_back(symbol != trace_->symbols.end() && !symbol->second.empty() ? symbol->second[0].name
+                                                                                   : "");
+    objects_.push_back(object_in_source(user.source, object.kind));
+    ++uses[objects_.back()];
+  }
+  for (std::size_t index = 0; index < objects_.size(); ++index) {
+    std::string& name = objects_[index];
+    if (!variables[index].empty()) {
+      name = variables[index];
+    } else if (!name.empty() && uses[name] > 1) {
+      name += fmt::format("#{}", ordinals_[index]);
+    }
+  }
+  for (const recorder::Note& note : trace_->notes) {
+    if (note.kind == NoteKind::object_name && !note.text.empty()) noted_[note.object] = note.text;
+  }
+}
+
+std::string Cast::name(TaskId task) const { return has(task) ? tasks_[raw(task)].name : "the program"; }
+
+std::string Cast::path(TaskId task) const {
+  std::deque<std::uint32_t> ordinals;
+  for (; task != TaskId::root; task = tasks_.at(raw(task)).parent)
+    ordinals.push_front(tasks_.at(raw(task)).ordinal);
+  return fmt::format("main{}{}", ordinals.empty() ? "" : ".", fmt::join(ordinals, "."));
+}
+
+TaskId Cast::find(std::string_view wanted) const {
+  for (std::uint32_t index = 0; index < tasks_.size(); ++index) {
+    if (wanted == tasks_[index].name || wanted == std::to_string(index) ||
+        (wanted.starts_with("main.") && wanted == path(TaskId{index}))) {
+      return TaskId{index};
+    }
+  }
+  throw recorder::Error(
+      fmt::format("this run has no task {:?}: give a name such as {:?}, or a number from 0 to {}", wanted,
+                  tasks_.back().name, tasks_.size() - 1));
+}
+
+std::string Cast::brief_name(ObjectId object) const {
+  const bool is_task = trace_->object(object).kind == ObjectKind::task;
+  return is_task || noted_.contains(object) || objects_[raw(object)].empty() ? name(object)
+                                                                             : objects_[raw(object)];
+}
+
+std::string Cast::name(ObjectId object) const {
+  if (object == ObjectId::none) return {};
+  if (const auto noted = noted_.find(object); noted != noted_.end()) return noted->second;
+  const recorder::ObjectInfo& info = trace_->object(object);
+  if (info.kind == ObjectKind::task) return name(static_cast<TaskId>(info.address));
+  if (info.kind == ObjectKind::descriptor) return fmt::format("descriptor {}", info.address);
+  const std::string& own = objects_[raw(object)];
+  return own.empty() ? fmt::format("{} #{}", name_of(info.kind), ordinals_[raw(object)])
+                     : fmt::format("{} {}", name_of(info.kind), own);
+}
+
+const Backtrace& Cast::backtrace(const Moment& moment) const {
+  const bool is_start = moment.is(EventKind::spawn) || (moment.has_operation() && moment.op == Op::start);
+  return backtraces_.of(is_start ? tasks_.at(raw(moment.event.task)).spawned : moment);
+}
+
+}  // namespace reweave::report

@@ -1,0 +1,303 @@
+#include "report/analysis/explanation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "report/analysis/standstill.h"
+#include "report/analysis/story.h"
+#include "report/analysis/wording.h"
+#include "report/report.h"
+
+namespace reweave::report {
+namespace {
+
+using recorder::Note;
+using recorder::Run;
+
+/// With the findings and the output, this many lines fit one screen.
+constexpr std::size_t kStoryLength = 12;
+constexpr std::size_t kMaxLostWakeups = 2;
+
+/// Whether the run ended because its tasks got nowhere, so that where each one stood is the explanation.
+bool stood_still(Ending ending) {
+  const Verdict verdict = verdict_of(ending);
+  return verdict == Verdict::deadlock || verdict == Verdict::hang || verdict == Verdict::leak;
+}
+
+std::string signal_text(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{} ({})", name, sigdescr_np(signal))
+                         : fmt::format("signal {}", signal);
+}
+
+std::string summary_of(const Run& run) {
+  const std::string timeout = duration_text(run.settings.hang_timeout);
+  switch (run.outcome.ending) {
+    case Ending::completed:
+      return fmt::format("The run passed: {}, {}, {}.", counted(run.outcome.tasks, "task"),
+                         counted(run.outcome.steps, "step"), counted(run.outcome.preemptions, "preemption"));
+    case Ending::exit_status:
+      return fmt::format("The program exited with status {}.", run.outcome.code);
+    case Ending::signal:
+      return fmt::format("The program was ended by {}.", signal_text(run.outcome.code));
+    case Ending::deadlock:
+      return "Every task is durably blocked, and no timer can wake one.";
+    case Ending::leak:
+      return "The body returned, and left tasks blocked.";
+    case Ending::external_wait:
+      return fmt::format("Nothing could run, and nothing came from outside for {}.", timeout);
+    case Ending::spin:
+      return "Only spinning tasks could run, and none of them got anywhere.";
+    case Ending::step_limit:
+      return fmt::format("The run had not ended after {}.", counted(run.settings.max_steps, "step"));
+    case Ending::computing:
+      return fmt::format("A task used the CPU for {} without reaching a switch point.",
+                         duration_text(run.settings.compute_limit));
+    case Ending::diverged:
+      return "The replay could not follow its recording.";
+    case Ending::escaped:
+      return "The program did something that reweave cannot control.";
+    default:
+      return {};  // The cause note says it better.
+  }
+}
+
+std::string default_advice(const Run& run) {
+  switch (run.outcome.ending) {
+    case Ending::external_wait:
+      return "Bring the dependency inside: let a task of the program write to or close what is waited for, "
+             "or "
+             "redirect standard input from a file. If the outside is only slow, raise --hang-timeout.";
+    case Ending::spin:
+      return "No other task can end the spin: check that every path sets what the loop tests.";
+    case Ending::step_limit:
+      return "If the program only needs longer, raise --max-steps.";
+    case Ending::computing:
+      return "The task may only be computing: if so, raise --hang-timeout.";
+    case Ending::diverged:
+      return "If the program was changed, use `reweave verify`, which follows the switches by task and "
+             "operation. If not, it depends on something outside, such as a file or its environment.";
+    default:
+      return {};
+  }
+}
+
+std::string preemption_text(const Cast& cast, const Beat& beat) {
+  if (beat.moment.op == Op::spawn) return "PREEMPTED after spawn";
+  if (beat.moment.op == Op::resume) return fmt::format("PREEMPTED after {}", reweave::name_of(beat.after));
+  return "PREEMPTED before " + operation_text(cast, beat.moment);
+}
+
+/// Assembles an Explanation, one part at a time.
+class Author {
+ public:
+  Author(const Run& run, const Cast& cast)
+      : run_(&run), cast_(&cast), cause_(run.trace.note(NoteKind::cause)) {}
+
+  Explanation write() && {
+    result_.summary = summary_of(*run_);
+    add_notes();
+    if (run_->outcome.ending != Ending::completed) {
+      Standstill standstill = standstill_of(*cast_);
+      standstill.lost_wakeups.resize(
+          stood_still(run_->outcome.ending) ? std::min(standstill.lost_wakeups.size(), kMaxLostWakeups) : 0);
+      if (stood_still(run_->outcome.ending)) add_waits(standstill);
+      add_story(standstill);
+    }
+    if (const std::string advice = default_advice(*run_); result_.advice.empty() && !advice.empty()) {
+      result_.advice.push_back(advice);
+    }
+    if (lacks_lines_) result_.advice.emplace_back("Build with -g to see files, lines and source here.");
+    return std::move(result_);
+  }
+
+ private:
+  TaskId mention(TaskId task) {
+    if (!cast_->has(task)) return TaskId::none;
+    const Cast::Task& known = cast_->tasks()[raw(task)];
+    if (!result_.tasks.contains(task)) {
+      result_.tasks[task] = {known.name, cast_->path(task), cast_->backtrace(known.spawned).place(),
+                             known.finished};
+    }
+    return task;
+  }
+
+  const Backtrace& shown(const Backtrace& backtrace) {
+    lacks_lines_ |= backtrace.place().owner == Frame::Owner::user && backtrace.place().file.empty();
+    return backtrace;
+  }
+
+  void add_notes() {
+    for (const Note& note : run_->trace.notes) {
+      const auto add_once = [&note](std::vector<std::string>& texts) {
+        if (std::ranges::find(texts, note.text) == texts.end()) texts.push_back(note.text);
+      };
+      if (note.kind == NoteKind::cause || note.kind == NoteKind::related || note.kind == NoteKind::race) {
+        result_.findings.push_back({finding_text(note), mention(note.task),
+                                    shown(cast_->backtraces().of(note.stack)),
+                                    note.kind == NoteKind::related});
+      }
+      if (note.kind == NoteKind::waiting) waiting_[note.task] = note.text;
+      if (note.kind == NoteKind::advice) add_once(result_.advice);
+      if (note.kind == NoteKind::remark) add_once(result_.remarks);
+      if (note.kind == NoteKind::insight) add_once(result_.insights);
+      if (note.kind == NoteKind::shown_input) result_.inputs.push_back(note.text);
+    }
+  }
+
+  [[nodiscard]] std::string finding_text(const Note& note) const {
+    const auto variable = run_->trace.symbols.find(note.address);
+    if (note.kind == NoteKind::related || variable == run_->trace.symbols.end() || variable->second.empty() ||
+        variable->second.front().line != 0) {
+      return note.text;
+    }
+    return fmt::format("{} [{}]", note.text, variable->second.front().name);
+  }
+
+  void add_waits(const Standstill& standstill) {
+    for (const Standstill::Task& task : standstill.tasks) {
+      const Event& event = task.pending.event;
+      Explanation::Wait wait{.task = mention(event.task),
+                             .blocking = static_cast<Blocking>(event.flags),
+                             .text = waiting_text(*cast_, task.pending),
+                             .object = cast_->name(event.object()),
+                             .waits_for = task.waits_for,
+                             .backtrace = shown(cast_->backtrace(task.pending))};
+      if (const auto noted = waiting_.find(event.task); noted != waiting_.end()) {
+        wait.text = fmt::format(
+            "waits {}in {}", wait.blocking == Blocking::external ? "for the outside, " : "", noted->second);
+      }
+      for (const TaskId other : task.waits_for) mention(other);
+      if (!task.obstacles.empty()) wait.text += holders_text(task);
+      for (const Moment& hold : task.holds) {
+        wait.holds.push_back({event.task, cast_->name(hold.event.object()), cast_->backtrace(hold).place()});
+      }
+      result_.waits.push_back(std::move(wait));
+    }
+    result_.cycle = standstill.cycle;
+    std::set<TaskId> central(standstill.cycle.begin(), standstill.cycle.end());
+    for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
+      central.insert(lost.wait.event.task);
+      result_.insights.insert(result_.insights.begin(), lost_wakeup_text(lost));
+    }
+    std::ranges::stable_sort(result_.waits, {}, [&central](const Explanation::Wait& wait) {
+      return std::tuple(!central.contains(wait.task), wait.blocking == Blocking::durable,
+                        !wait.waits_for.empty());
+    });
+  }
+
+  [[nodiscard]] std::string holders_text(const Standstill::Task& task) const {
+    const Moment& first = task.obstacles.front();
+    if (first.event.task == task.pending.event.task) return ", which it holds itself";
+    std::string text = ", held by " + cast_->name(first.event.task);
+    if (cast_->tasks()[raw(first.event.task)].finished) {
+      text += fmt::format(", which took it at {} and finished", cast_->backtrace(first).place().where);
+    }
+    if (task.obstacles.size() > 1) text += " and " + counted(task.obstacles.size() - 1, "other");
+    return text;
+  }
+
+  [[nodiscard]] std::string lost_wakeup_text(const Standstill::LostWakeup& lost) const {
+    return fmt::format(
+        "Lost wakeup: {} notified {} at {}, before {} began to wait at {}. No notify followed.",
+        cast_->name(lost.notify.event.task), cast_->brief_name(lost.notify.event.object()),
+        cast_->backtrace(lost.notify).place().where, cast_->name(lost.wait.event.task),
+        cast_->backtrace(lost.wait).place().where);
+  }
+
+  void add_row(StepNumber step, TaskId task, std::string text, const Backtrace& backtrace, bool is_critical) {
+    const bool in_library = backtrace.innermost().owner == Frame::Owner::library;
+    std::string call = in_library ? backtrace.call : "";
+    result_.story.push_back(
+        {step, mention(task), std::move(text), shown(backtrace).place(), std::move(call), is_critical});
+  }
+
+  void add_story(const Standstill& standstill) {
+    TaskId culprit = cause_ != nullptr ? cause_->task : TaskId::none;
+    if (run_->outcome.ending == Ending::exit_status) culprit = TaskId::root;
+    for (const Beat& beat : story_of(*cast_, standstill, culprit, kStoryLength)) {
+      const Moment& moment = beat.moment;
+      std::string text = moment_text(*cast_, moment);
+      if (beat.kind == Beat::Kind::preempted) text = preemption_text(*cast_, beat);
+      if (beat.kind == Beat::Kind::lost) text += ", TOO EARLY";
+      const bool is_departure =
+          moment.is(EventKind::clock)
+              ? moment.event.flags == raw(ClockMove::late)
+              : moment.is(EventKind::step) && moment.event.has(step_flag::kSpurious) && !moment.failed;
+      add_row(beat.step, moment.has_task() ? moment.event.task : TaskId::none, std::move(text),
+              cast_->backtrace(moment), is_departure || beat.kind != Beat::Kind::event);
+    }
+    if (!result_.story.empty() && cause_ != nullptr && cast_->has(culprit) &&
+        cause_->stack != StackId::none) {
+      const char* signal =
+          run_->outcome.ending == Ending::signal ? sigabbrev_np(run_->outcome.code) : nullptr;
+      add_row(StepNumber{run_->outcome.steps}, culprit,
+              signal != nullptr ? fmt::format("SIG{}", signal) : capitals(name_of(run_->outcome.verdict())),
+              cast_->backtraces().of(cause_->stack), true);
+    }
+  }
+
+  const Run* run_;
+  const Cast* cast_;
+  const Note* cause_;
+  std::map<TaskId, std::string> waiting_;
+  bool lacks_lines_ = false;
+  Explanation result_;
+};
+
+/// The places of the waits that a standstill rests on, leaving out the tasks that only wait for those.
+std::set<std::string> places_of_standstill(const Cast& cast, Ending ending) {
+  const Standstill standstill = standstill_of(cast);
+  const std::set<TaskId> cycle(standstill.cycle.begin(), standstill.cycle.end());
+  const auto is_central = [&](const Standstill::Task& task) {
+    const Event& event = task.pending.event;
+    if (ending == Ending::spin) return !is_blocked(task.pending);
+    if (ending == Ending::external_wait) return event.flags == raw(Blocking::external);
+    if (!cycle.empty()) return cycle.contains(event.task);
+    return std::ranges::all_of(task.waits_for,
+                               [&](TaskId other) { return cast.tasks()[raw(other)].finished; });
+  };
+  std::set<std::string> places;
+  for (const Standstill::Task& task : standstill.tasks) {
+    if (is_central(task)) places.insert(cast.backtrace(task.pending).place().where);
+  }
+  return places;
+}
+
+}  // namespace
+
+Explanation explanation_of(const Run& run, const Cast& cast) { return Author(run, cast).write(); }
+
+std::string cause_of(const Run& run) {
+  const Ending ending = run.outcome.ending;
+  if (ending == Ending::completed) return {};
+  if (ending == Ending::exit_status) return fmt::format("exit status {}", run.outcome.code);
+  // Where these two stop a task is a matter of chance.
+  if (ending == Ending::step_limit) return "step limit";
+  if (ending == Ending::computing) return "no switch point";
+
+  std::set<std::string> places;
+  const std::vector<Note>& notes = run.trace.notes;
+  const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
+  if (stood_still(ending)) {
+    places = places_of_standstill(Cast(run.trace), ending);
+  } else if (cause != notes.end()) {
+    Backtraces backtraces(run.trace);
+    places.insert(backtraces.of(cause->stack).innermost().where);
+    // A race is the same race whichever of its two accesses came first.
+    if (const auto other = std::next(cause);
+        ending == Ending::race && other != notes.end() && other->kind == NoteKind::related) {
+      places.insert(backtraces.of(other->stack).innermost().where);
+    }
+  }
+  places.erase("");
+  if (places.empty()) return ending == Ending::signal ? signal_text(run.outcome.code) : "unknown place";
+  constexpr std::size_t kMaxPlaces = 4;
+  while (places.size() > kMaxPlaces) places.erase(std::prev(places.end()));
+  return fmt::format("{}", fmt::join(places, ", "));
+}
+
+}  // namespace reweave::report

@@ -1,0 +1,73 @@
+// A report as data. The text, JSON, HTML and JUnit forms are views of this one value.
+// Its strings may hold any bytes that the program chose, so each view escapes them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "recorder/model/recording.h"
+#include "report/analysis/cast.h"
+#include "report/analysis/frames.h"
+
+namespace reweave::report {
+
+struct Explanation {
+  /// A sentence about one task with the stack that it is about: a crash, or one side of a race.
+  struct Finding {
+    std::string text;
+    TaskId task = TaskId::none;
+    Backtrace backtrace;
+    bool is_related = false;  ///< It belongs to the finding before it.
+  };
+
+  struct Hold {
+    TaskId task{};
+    std::string object;
+    Frame place;
+  };
+
+  /// A task that had not finished.
+  struct Wait {
+    TaskId task{};
+    Blocking blocking{};
+    std::string text;
+    std::string object;
+    std::vector<TaskId> waits_for;
+    std::vector<Hold> holds;
+    Backtrace backtrace;
+  };
+
+  /// One line of the story.
+  struct Row {
+    StepNumber step{};
+    TaskId task = TaskId::none;  ///< None for the clock.
+    std::string text;
+    Frame place;
+    std::string call;          ///< The library function that the line called, if the step was inside one.
+    bool is_critical = false;  ///< A preemption, spurious wakeup, late timer or lost notify, or the ending.
+  };
+
+  struct Task {
+    std::string name;
+    std::string path;
+    Frame started_at;
+    bool finished = false;
+  };
+
+  std::string summary;
+  std::vector<Finding> findings;
+  std::vector<Wait> waits;    ///< The tasks that explain the most come first.
+  std::vector<TaskId> cycle;  ///< Each waits for the next, and the last for the first.
+  std::vector<Row> story;
+  std::vector<std::string> insights;
+  std::vector<std::string> inputs;
+  std::vector<std::string> remarks;
+  std::vector<std::string> advice;
+  std::map<TaskId, Task> tasks;  ///< Each task that is mentioned above.
+};
+
+Explanation explanation_of(const recorder::Run& run, const Cast& cast);
+
+}  // namespace reweave::report

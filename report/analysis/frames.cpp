@@ -1,0 +1,91 @@
+#include "report/analysis/frames.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "recorder/symbols/provenance.h"
+
+namespace reweave::report {
+namespace {
+
+using Owner = Frame::Owner;
+
+const Frame& no_frame() {
+  static const Frame frame;
+  return frame;
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+/// Without debug information, the name is all that tells a template of the runtime from the user's code.
+bool is_runtime_function(std::string_view name) {
+  constexpr auto kPrefixes =
+      std::to_array<std::string_view>({"std::", "__gnu_cxx::", "__gthread_", "__libc_", "reweave::"});
+  return name == "_start" ||
+         std::ranges::any_of(kPrefixes, [name](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+Owner owner_of(const recorder::SourceLocation& location, const recorder::Module& module, bool is_executable) {
+  if (recorder::is_runtime_module(module.path) || recorder::is_runtime_source(location.file)) {
+    return Owner::runtime;
+  }
+  if (location.name.starts_with("testing::")) return Owner::runtime;  // GoogleTest's layers around a test.
+  if (location.file.empty() && is_runtime_function(location.name)) return Owner::runtime;
+  if (recorder::is_installed_source(location.file)) return Owner::library;
+  return is_executable || !location.text.empty() ? Owner::user : Owner::library;
+}
+
+}  // namespace
+
+const Frame& Backtrace::place() const {
+  // A library that was linked statically is in the executable too, but has no lines.
+  auto found =
+      std::ranges::find_if(frames, [](const Frame& at) { return at.owner == Owner::user && at.line != 0; });
+  if (found == frames.end()) found = std::ranges::find(frames, Owner::user, &Frame::owner);
+  return found != frames.end() ? *found : innermost();
+}
+
+const Frame& Backtrace::innermost() const { return frames.empty() ? no_frame() : frames.front(); }
+
+const Backtrace& Backtraces::of(StackId stack, SiteId site) {
+  const bool has_stack = stack != StackId::none && !trace_->stack(stack).empty();
+  const auto [entry, is_new] = folded_.try_emplace({stack, has_stack ? SiteId::none : site});
+  if (is_new)
+    entry->second = fold(has_stack ? trace_->stack(stack) : recorder::Stack{trace_->site(site).code});
+  return entry->second;
+}
+
+Backtrace Backtraces::fold(const recorder::Stack& stack) const {
+  Backtrace backtrace;
+  for (const recorder::Address address : stack) append_frames(address, backtrace.frames);
+  const Frame& place = backtrace.place();
+  if (place.owner == Owner::user && &place != backtrace.frames.data())
+    backtrace.call = std::prev(&place)->function;
+  std::erase_if(backtrace.frames, [](const Frame& frame) { return frame.owner == Owner::runtime; });
+  return backtrace;
+}
+
+void Backtraces::append_frames(recorder::Address address, std::vector<Frame>& frames) const {
+  const auto module = std::ranges::find_if(trace_->modules, [address](const recorder::Module& candidate) {
+    return address >= candidate.begin && address < candidate.end;
+  });
+  if (module == trace_->modules.end()) return;
+  const auto known = trace_->symbols.find(address);
+  const std::vector<recorder::SourceLocation> unknown(1);
+  for (const recorder::SourceLocation& location : known != trace_->symbols.end() ? known->second : unknown) {
+    frames.push_back({
+        .owner = owner_of(location, *module, module == trace_->modules.begin()),
+        .function = location.name,
+        .file = location.file,
+        .line = location.line,
+        .source = location.text,
+        .where = location.line != 0
+                     ? fmt::format("{}:{}", base_name(location.file), location.line)
+                     : fmt::format("{}+{:#x}", base_name(module->path), address - module->bias),
+    });
+  }
+}
+
+}  // namespace reweave::report

@@ -1,0 +1,37 @@
+// Where the tasks stood when a run ended: who held what, who waited for whom, and which wakeups were lost.
+#pragma once
+
+#include <vector>
+
+#include "report/analysis/cast.h"
+#include "report/analysis/moment.h"
+
+namespace reweave::report {
+
+struct Standstill {
+  struct Task {
+    Moment pending;
+    std::vector<Moment> holds;      ///< The steps that took what it still holds.
+    std::vector<Moment> obstacles;  ///< The steps by which tasks took what it waits for.
+    std::vector<TaskId> waits_for;  ///< Those tasks, or the one that it joins.
+  };
+
+  /// The object's last notify came before the wait that was never woken.
+  struct LostWakeup {
+    Moment notify;
+    Moment wait;
+  };
+
+  std::vector<Task> tasks;  ///< The unfinished ones.
+  std::vector<TaskId>
+      cycle;  ///< Each waits for the next, and the last for the first. Empty if there is none.
+  std::vector<LostWakeup> lost_wakeups;
+};
+
+Standstill standstill_of(const Cast& cast);
+
+inline bool is_blocked(const Moment& pending) {
+  return pending.event.flags == raw(Blocking::durable) || pending.event.flags == raw(Blocking::external);
+}
+
+}  // namespace reweave::report

@@ -1,0 +1,34 @@
+// Picks the few moments of a run that tell how it came to fail.
+//
+// A shrunk schedule departs from the default one only where it must, so the story is built around those
+// departures: each preemption, spurious wakeup and late timer, what the preempted task had just done, and
+// what others did to the same objects before it went on. The ending adds the steps that it rests on.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "report/analysis/cast.h"
+#include "report/analysis/standstill.h"
+
+namespace reweave::report {
+
+struct Beat {
+  enum class Kind : std::uint8_t {
+    event,      ///< `moment` as it is.
+    preempted,  ///< `moment` is the operation that the task was kept from.
+    lost,       ///< `moment` is a notify that came too early.
+  };
+
+  Kind kind = Kind::event;
+  Moment moment;
+  StepNumber step{};  ///< The beat happened at this step or just after it.
+  Op after{};         ///< For Kind::preempted, the task's operation before.
+  int weight = 0;
+};
+
+/// At most `limit` beats, in order. `culprit` is the task that the run ended in, if any.
+std::vector<Beat> story_of(const Cast& cast, const Standstill& standstill, TaskId culprit, std::size_t limit);
+
+}  // namespace reweave::report

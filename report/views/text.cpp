@@ -1,0 +1,276 @@
+// The report as it appears in a terminal. Everything is bounded so that it fits one screen.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "report/analysis/explanation.h"
+#include "report/analysis/wording.h"
+#include "report/report.h"
+#include "report/views/terminal.h"
+
+namespace reweave::report {
+namespace {
+
+constexpr std::size_t kMaxFindings = 9;
+constexpr std::size_t kMaxFindingFrames = 8;
+constexpr std::size_t kMaxWaits = 8;
+constexpr std::size_t kMaxWaitFrames = 4;
+constexpr std::size_t kMaxHolds = 3;
+constexpr std::size_t kMaxNameLength = 32;
+constexpr std::size_t kMaxActionLength = 44;
+constexpr std::size_t kMaxFunctionLength = 60;
+/// Beyond this, the story's columns are headed by task numbers instead of names.
+constexpr std::size_t kMaxLanesWidth = 36;
+/// With less room than this beside it, source goes on a line of its own.
+constexpr std::size_t kMinSourceWidth = 24;
+constexpr std::size_t kMaxOutputLines = 12;
+constexpr std::size_t kMaxOutputLineLength = 400;
+
+/// The frames worth a line: the innermost ones, and the user's own however deep in a library the task is.
+std::vector<const Frame*> frames_to_show(const Backtrace& backtrace, std::size_t limit) {
+  std::vector<const Frame*> shown;
+  const std::span<const Frame> frames = backtrace.frames;
+  const auto place = frames.empty() ? 0 : static_cast<std::size_t>(&backtrace.place() - frames.data());
+  for (std::size_t index = 0; index < frames.size() && shown.size() < limit; ++index) {
+    const bool needs_room = place + 1 > limit && index + 1 < place && shown.size() + 2 >= limit;
+    const bool repeats = !shown.empty() && shown.back()->where == frames[index].where;
+    if (!needs_room && !repeats) shown.push_back(&frames[index]);
+  }
+  return shown;
+}
+
+class Page {
+ public:
+  Page(const Explanation& explanation, const Style& style) : explanation_(&explanation), style_(style) {}
+
+  std::string write(const recorder::Run& run) && {
+    if (!explanation_->summary.empty()) paragraph("", explanation_->summary);
+    findings();
+    waits();
+    story();
+    gap();
+    for (const std::string& text : explanation_->insights) paragraph("", text, Ink::strong);
+    for (const std::string& text : explanation_->inputs) paragraph("input: ", text);
+    if (run.outcome.ending != Ending::completed) output(run.output);
+    gap();
+    for (const std::string& text : explanation_->remarks) paragraph("note: ", text);
+    for (const std::string& text : explanation_->advice) paragraph("next: ", text);
+    if (text_.ends_with("\n\n")) text_.pop_back();
+    return std::move(text_);
+  }
+
+ private:
+  void line(std::string_view text) {
+    text_ += "  ";
+    text_ += text.substr(0, text.find_last_not_of(' ') + 1);
+    text_ += '\n';
+  }
+
+  void gap() {
+    if (!text_.empty() && !text_.ends_with("\n\n")) text_ += '\n';
+  }
+
+  void paragraph(std::string_view label, std::string_view text, Ink ink = Ink::plain) {
+    std::string margin(label);
+    for (const std::string& part : printable_lines(text)) {
+      line(margin + paint(style_, ink, part));
+      margin.assign(label.size(), ' ');
+    }
+  }
+
+  [[nodiscard]] std::string name(TaskId task) const {
+    return clipped(explanation_->tasks.at(task).name, kMaxNameLength);
+  }
+
+  /// Ends a line that is `used` characters long so far with source text.
+  void line_with_source(const std::string& start, std::size_t used, std::string_view source,
+                        std::size_t indent) {
+    constexpr std::size_t kMargins = 4;
+    const auto room = [this](std::size_t taken) {
+      return std::max<std::size_t>(style_.width, taken) - taken;
+    };
+    if (source.empty()) {
+      line(start);
+    } else if (room(used + kMargins) >= std::min(kMinSourceWidth, source.size())) {
+      line(start + "  " + clipped(source, room(used + kMargins)));
+    } else {
+      line(start);
+      line(std::string(indent, ' ') + clipped(source, std::max(room(indent + kMargins), kMinSourceWidth)));
+    }
+  }
+
+  void located(std::string_view label, const Frame& frame, std::string_view detail) {
+    const std::string where = printable(frame.where);
+    const std::string rest = detail.empty() ? "" : " " + std::string(detail);
+    line_with_source(
+        fmt::format("    {} {}{}", label, paint(style_, Ink::place, where), paint(style_, Ink::faint, rest)),
+        5 + length_of(label) + length_of(where) + length_of(rest), frame.source, 8);
+  }
+
+  void stack(const Backtrace& backtrace, std::size_t limit) {
+    for (const Frame* frame : frames_to_show(backtrace, limit)) {
+      const std::string function = clipped(frame->function, kMaxFunctionLength);
+      located(frame == backtrace.frames.data() ? "at" : "by", *frame,
+              function.empty() ? "" : "in " + function);
+    }
+  }
+
+  void findings() {
+    const std::vector<Explanation::Finding>& all = explanation_->findings;
+    for (const Explanation::Finding& finding : std::span(all).first(std::min(all.size(), kMaxFindings))) {
+      if (!finding.is_related) gap();
+      const bool has_task = finding.task != TaskId::none;
+      paragraph(has_task ? name(finding.task) + ": " : "", finding.text,
+                finding.is_related ? Ink::plain : Ink::strong);
+      stack(finding.backtrace, finding.is_related ? kMaxWaitFrames : kMaxFindingFrames);
+    }
+    if (all.size() > kMaxFindings) line(fmt::format("and {} more: see --json", all.size() - kMaxFindings));
+  }
+
+  /// Tasks that wait in the same way at the same place share an entry.
+  void waits() {
+    struct Group {
+      const Explanation::Wait* first;
+      std::size_t others;
+    };
+    std::vector<Group> groups;
+    std::size_t hidden = 0;
+    for (const Explanation::Wait& wait : explanation_->waits) {
+      const auto same = std::ranges::find_if(groups, [&wait](const Group& group) {
+        return wait.holds.empty() && group.first->holds.empty() && wait.text == group.first->text &&
+               wait.backtrace.place().where == group.first->backtrace.place().where;
+      });
+      if (same != groups.end()) {
+        ++same->others;
+      } else if (groups.size() < kMaxWaits) {
+        groups.push_back({&wait, 0});
+      } else {
+        ++hidden;
+      }
+    }
+    gap();
+    for (const auto& [wait, others] : groups) {
+      line(fmt::format("{} {}{}", paint(style_, Ink::strong, name(wait->task)), printable(wait->text),
+                       others == 0 ? "" : fmt::format(" (like {})", counted(others, "other task"))));
+      stack(wait->backtrace, kMaxWaitFrames);
+      for (const auto& hold : std::span(wait->holds).last(std::min(wait->holds.size(), kMaxHolds))) {
+        located(fmt::format("holds {} since", printable(hold.object)), hold.place, "");
+      }
+    }
+    if (hidden != 0) line(fmt::format("and {}: see --json", counted(hidden, "more task")));
+    cycle();
+  }
+
+  void cycle() {
+    const std::vector<TaskId>& tasks = explanation_->cycle;
+    if (tasks.empty()) return;
+    std::string text;
+    for (const TaskId task : std::span(tasks).first(std::min(tasks.size(), kMaxWaits)))
+      text += name(task) + " -> ";
+    if (tasks.size() > kMaxWaits) text += fmt::format("({} more) -> ", tasks.size() - kMaxWaits);
+    line(paint(style_, Ink::alarm, "cycle: ") + text + name(tasks.front()));
+  }
+
+  void story() {
+    const std::vector<Explanation::Row>& rows = explanation_->story;
+    if (rows.empty()) return;
+    std::map<TaskId, std::string> lanes;
+    std::size_t lanes_width = 0;
+    std::size_t action_width = 0;
+    std::size_t place_width = 0;
+    for (const Explanation::Row& row : rows) {
+      if (row.task != TaskId::none && lanes.try_emplace(row.task, name(row.task)).second) {
+        lanes_width += length_of(lanes[row.task]) + 1;
+      }
+      action_width = std::max(action_width, length_of(clipped(row.text, kMaxActionLength)));
+      place_width = std::max(place_width, length_of(printable(row.place.where)));
+    }
+    const std::size_t step_width = std::max<std::size_t>(std::to_string(raw(rows.back().step)).size(), 4);
+    std::string heading = fmt::format("{:>{}} ", "step", step_width);
+    for (auto& [task, title] : lanes) {
+      if (lanes_width > kMaxLanesWidth && task != TaskId::root) title = fmt::format("#{}", raw(task));
+      heading += " " + title;
+    }
+    gap();
+    line(paint(style_, Ink::faint, heading));
+    for (const Explanation::Row& row : rows) {
+      std::string text = fmt::format("{:>{}} ", raw(row.step), step_width);
+      for (const auto& [task, title] : lanes) text += " " + lane_mark(row, task, length_of(title));
+      const std::string action = fmt::format("{:<{}}", clipped(row.text, kMaxActionLength), action_width);
+      const std::string where = fmt::format("{:<{}}", printable(row.place.where), place_width);
+      text += fmt::format("  {}  {}", paint(style_, row.is_critical ? Ink::alarm : Ink::plain, action),
+                          paint(style_, Ink::place, where));
+      line_with_source(text, length_of(heading) + action_width + place_width + 4, source_of(row),
+                       length_of(heading) + 4);
+    }
+    origins(lanes);
+  }
+
+  static std::string source_of(const Explanation::Row& row) {
+    if (!row.place.source.empty()) return row.place.source;
+    const std::string& function = row.call.empty() ? row.place.function : row.call;
+    return function.empty() ? "" : "in " + function;
+  }
+
+  [[nodiscard]] std::string lane_mark(const Explanation::Row& row, TaskId lane, std::size_t width) const {
+    if (row.task == TaskId::none) return paint(style_, Ink::faint, std::string(width, '-'));
+    if (row.task != lane) return paint(style_, Ink::faint, fmt::format("{:^{}}", '|', width));
+    return paint(style_, row.is_critical ? Ink::alarm : Ink::strong,
+                 fmt::format("{:^{}}", row.is_critical ? '!' : '*', width));
+  }
+
+  /// Says where the story's tasks were started, on one line for each place.
+  void origins(const std::map<TaskId, std::string>& lanes) {
+    std::map<std::string, std::vector<std::string>> by_place;
+    for (const auto& [task, title] : lanes) {
+      const std::string& where = explanation_->tasks.at(task).started_at.where;
+      if (!where.empty()) by_place[where].push_back(name(task));
+    }
+    for (const auto& [where, names] : by_place) {
+      line(paint(style_, Ink::faint,
+                 fmt::format("started at {}: {}", printable(where), fmt::join(names, ", "))));
+    }
+  }
+
+  void output(std::string_view text) {
+    if (text.ends_with('\n')) text.remove_suffix(1);
+    if (text.empty()) return;
+    const auto total = static_cast<std::size_t>(std::ranges::count(text, '\n')) + 1;
+    for (std::size_t skipped = kMaxOutputLines; skipped < total; ++skipped)
+      text.remove_prefix(text.find('\n') + 1);
+    gap();
+    line(total > kMaxOutputLines
+             ? fmt::format("output (the last {} of {}; `show --output` has all):", kMaxOutputLines,
+                           counted(total, "line"))
+             : "output:");
+    for (const std::string& part : printable_lines(text)) line("  " + clipped(part, kMaxOutputLineLength));
+  }
+
+  const Explanation* explanation_;
+  Style style_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string explain(const recorder::Recording& recording, const Style& style) {
+  const Explanation explanation = explanation_of(recording.run, Cast(recording.run.trace));
+  return Page(explanation, style).write(recording.run);
+}
+
+std::string show(const recorder::Recording& recording, const Style& style, std::string_view archive) {
+  const Outcome& outcome = recording.run.outcome;
+  std::string text = paint(style, outcome.verdict() == Verdict::pass ? Ink::good : Ink::alarm,
+                           capitals(name_of(outcome.verdict())));
+  text += " in " + printable(recorder::test_key(recording.launch));
+  if (recording.origin.run_number != 0) text += fmt::format(" on run {}", recording.origin.run_number);
+  text += fmt::format(", {} {}\n", recording.origin.shrunk_from.empty() ? "with" : "shrunk to",
+                      counted(outcome.preemptions, "preemption"));
+  text += explain(recording, style);
+  text += "replay: reweave replay " + printable(recording.id);
+  if (!archive.empty()) text += " --archive " + printable(shell_word(archive));
+  return text + "\n";
+}
+
+}  // namespace reweave::report
