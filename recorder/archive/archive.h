@@ -27,9 +27,35 @@ struct Summary {
 struct Filter {
   std::optional<std::string> test;  ///< The whole of a test_key.
   bool failures_only = false;
+  std::optional<std::string> test_contains;
+  std::optional<Verdict> verdict;
+  std::optional<std::chrono::sys_seconds> since;   ///< Inclusive.
+  std::optional<std::chrono::sys_seconds> before;  ///< Exclusive.
 };
 
-/// Every method throws Error. Open a folder at most once at a time in a process, and never use it after fork.
+struct CheckResult {
+  std::size_t intact = 0;
+  std::vector<std::string> problems;  ///< One line each.
+};
+
+/// What `prune` keeps.
+struct Retention {
+  std::optional<std::chrono::sys_seconds> since;
+  /// To get under this size, passes go first and then failures, each from the oldest on.
+  std::optional<std::uint64_t> max_bytes;
+};
+
+struct PruneResult {
+  std::size_t removed = 0;
+  std::size_t kept = 0;
+  std::uint64_t bytes_before = 0;
+  std::uint64_t bytes_after = 0;
+  /// False if another process had the archive open. The space is then reused, but not given back.
+  bool compacted = true;
+};
+
+/// Every method throws Error. One thread uses it at a time.
+/// Open a folder at most once at a time in a process, and never use it after fork.
 class Archive {
  public:
   enum class Mode : std::uint8_t { read, write };
@@ -41,14 +67,29 @@ class Archive {
   Archive& operator=(const Archive&) = delete;
 
   /// Sets each recording's ID, and returns once all of them are on disk. The same run of the same program
-  /// gets the same ID, and is kept once.
-  void store(std::span<Recording> recordings);
+  /// gets the same ID, and is kept once: the new copy replaces the old one unless it is imported, or only the
+  /// old one is confirmed. Returns how many IDs were new. Each call waits for the disk, so batch them.
+  std::size_t store(std::span<Recording> recordings);
 
   /// `id` may be abbreviated.
   [[nodiscard]] Recording load(std::string_view id) const;
 
   /// Oldest first.
   [[nodiscard]] std::vector<Summary> list(const Filter& filter = {}) const;
+
+  /// In the order of storing. Unlike `list`, it gets past damaged recordings, and includes them.
+  [[nodiscard]] std::vector<std::string> ids() const;
+
+  /// Reads every recording whole, and compares the tables with each other.
+  [[nodiscard]] CheckResult check() const;
+
+  /// Removes all of them, damaged or not, or else none. Returns their full IDs.
+  std::vector<std::string> remove(std::span<const std::string> ids);
+
+  PruneResult prune(const Retention& retention);
+
+  /// Whether `folder` holds an archive's file, sound or not.
+  static bool exists(const std::filesystem::path& folder);
 
  private:
   struct State;

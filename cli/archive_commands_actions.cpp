@@ -1,0 +1,248 @@
+#include "cli/archive_commands_actions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/archive_commands_units.h"
+#include "recorder/archive/merge.h"
+#include "recorder/archive/recording_file.h"
+#include "recorder/model/error.h"
+#include "report/report.h"
+
+namespace reweave::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using recorder::Archive;
+using recorder::Error;
+using recorder::FailureGroup;
+using recorder::Summary;
+
+constexpr int kBrokenEnvironment = 2;
+
+std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+/// Prints whichever form was asked for.
+void answer(const Invocation& invocation, const Json& value, const std::string& text) {
+  fmt::print("{}\n", invocation.json ? dump(value) : text);
+}
+
+/// Text from a recording, kept to one line of a table.
+std::string cell(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return report::printable(text);
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+int complain(const std::vector<std::string>& problems) {
+  for (const std::string& problem : problems) fmt::print(stderr, "reweave: {}\n", cell(problem));
+  return problems.empty() ? 0 : kBrokenEnvironment;
+}
+
+/// For commands on which a mistyped folder would otherwise succeed, or create an archive.
+const std::filesystem::path& existing(const std::filesystem::path& folder) {
+  if (!Archive::exists(folder)) throw Error(fmt::format("there is no archive in {}", folder.string()));
+  return folder;
+}
+
+recorder::Filter filter_of(const Selection& selection) {
+  recorder::Filter filter{.failures_only = selection.failures, .test_contains = selection.test};
+  if (selection.verdict) {
+    const auto* const name = std::ranges::find(kVerdictNames, *selection.verdict);
+    if (name == kVerdictNames.end()) {
+      throw Error(fmt::format("--verdict: '{}' is not one of {}", *selection.verdict,
+                              fmt::join(kVerdictNames, ", ")));
+    }
+    filter.verdict = static_cast<Verdict>(name - kVerdictNames.begin());
+  }
+  if (selection.since) filter.since = parse_moment("--since", *selection.since);
+  if (selection.before) filter.before = parse_moment("--before", *selection.before);
+  return filter;
+}
+
+Json json_of(const Summary& summary) {
+  Json value = Json::object();
+  value["id"] = summary.id;
+  value["verdict"] = name_of(summary.outcome.verdict());
+  value["created"] = format_moment(summary.created);
+  value["test"] = summary.test;
+  value["cause"] = summary.cause;
+  value["trace_hash"] = fmt::format("{:016x}", summary.outcome.trace_hash);
+  value["steps"] = summary.outcome.steps;
+  value["preemptions"] = summary.outcome.preemptions;
+  value["tasks"] = summary.outcome.tasks;
+  value["seed"] = summary.origin.seed;
+  value["run"] = summary.origin.run_number;
+  value["confirmed"] = summary.origin.confirmed;
+  value["imported"] = summary.origin.imported;
+  if (!summary.origin.shrunk_from.empty()) value["shrunk_from"] = summary.origin.shrunk_from;
+  return value;
+}
+
+Json json_of(const std::vector<FailureGroup>& groups) {
+  Json values = Json::array();
+  for (const FailureGroup& group : groups) {
+    Json& value = values.emplace_back(json_of(group.simplest));
+    value["count"] = group.ids.size();
+    value["ids"] = group.ids;
+  }
+  return values;
+}
+
+std::string subject_of(const Summary& summary) {
+  return cell(summary.cause.empty() ? summary.test : fmt::format("{}  ({})", summary.test, summary.cause));
+}
+
+void print_groups(const std::vector<FailureGroup>& groups) {
+  constexpr std::string_view kRow = "{:16}  {:14}  {:>6}  {}\n";
+  if (!groups.empty()) fmt::print(kRow, "SIMPLEST", "VERDICT", "COUNT", "TEST (CAUSE)");
+  for (const auto& [simplest, ids] : groups) {
+    fmt::print(kRow, simplest.id, name_of(simplest.outcome.verdict()), ids.size(), subject_of(simplest));
+  }
+}
+
+void print_table(const std::vector<Summary>& summaries) {
+  constexpr std::string_view kRow = "{:16}  {:20}  {:14}  {:>9}  {}\n";
+  if (!summaries.empty()) fmt::print(kRow, "ID", "CREATED", "VERDICT", "STEPS", "TEST (CAUSE)");
+  for (const Summary& summary : summaries) {
+    fmt::print(kRow, summary.id, format_moment(summary.created), name_of(summary.outcome.verdict()),
+               summary.outcome.steps, subject_of(summary));
+  }
+}
+
+/// One element at a time: as one value, a large archive's list would take a kilobyte for each recording.
+void print_array(const std::vector<Summary>& summaries) {
+  const char* separator = "";
+  fmt::print("[");
+  for (const Summary& summary : summaries) {
+    fmt::print("{}{}", std::exchange(separator, ",\n "), dump(json_of(summary)));
+  }
+  fmt::print("]\n");
+}
+
+Json json_of(const recorder::Merger& merger) {
+  return {{"added", merger.added()},
+          {"already_present", merger.ids().size() - merger.added()},
+          {"problems", merger.problems()}};
+}
+
+std::string tally_of(const recorder::Merger& merger) {
+  return fmt::format("added {}, and {} already present", count_of(merger.added(), "recording"),
+                     merger.ids().size() - merger.added());
+}
+
+}  // namespace
+
+int list_recordings(const Invocation& invocation, const Listing& listing) {
+  const recorder::Filter filter = filter_of(listing.selection);
+  const std::vector<Summary> summaries = Archive(invocation.archive, Archive::Mode::read).list(filter);
+  if (listing.group && invocation.json) {
+    fmt::print("{}\n", dump(json_of(group_failures(summaries))));
+  } else if (listing.group) {
+    print_groups(group_failures(summaries));
+  } else if (invocation.json) {
+    print_array(summaries);
+  } else {
+    print_table(summaries);
+  }
+  if (summaries.empty() && !invocation.json) {
+    fmt::print(stderr, "no recordings to list in {}\n", cell(invocation.archive));
+  }
+  return 0;
+}
+
+int check_archive(const Invocation& invocation) {
+  const auto [intact, problems] = Archive(existing(invocation.archive), Archive::Mode::read).check();
+  const int status = complain(problems);
+  answer(invocation, {{"ok", problems.empty()}, {"intact", intact}, {"problems", problems}},
+         problems.empty()
+             ? fmt::format("{}, all intact", count_of(intact, "recording"))
+             : fmt::format("{} intact, and {}: `reweave merge` copies what is intact to a new archive",
+                           count_of(intact, "recording"), count_of(problems.size(), "problem")));
+  return status;
+}
+
+int prune_archive(const Invocation& invocation, const Pruning& pruning) {
+  recorder::Retention retention;
+  if (pruning.older_than) retention.since = parse_moment("--older-than", *pruning.older_than);
+  if (pruning.max_size) retention.max_bytes = parse_size("--max-size", *pruning.max_size);
+  const auto [removed, kept, before, after, compacted] =
+      Archive(existing(invocation.archive), Archive::Mode::write).prune(retention);
+  answer(
+      invocation,
+      {{"removed", removed},
+       {"kept", kept},
+       {"bytes_before", before},
+       {"bytes_after", after},
+       {"compacted", compacted}},
+      fmt::format("removed {} and kept {}; {}", count_of(removed, "recording"), kept,
+                  compacted
+                      ? fmt::format("the archive went from {} to {}", format_size(before), format_size(after))
+                      : "another process has the archive open, so run `reweave prune` later to shrink it"));
+  return 0;
+}
+
+int remove_recordings(const Invocation& invocation, const std::vector<std::string>& ids) {
+  const std::vector<std::string> removed =
+      Archive(existing(invocation.archive), Archive::Mode::write).remove(ids);
+  answer(invocation, {{"removed", removed}}, fmt::format("removed {}", fmt::join(removed, ", ")));
+  return 0;
+}
+
+int pack_recordings(const Invocation& invocation, const Packing& packing) {
+  const recorder::Filter filter = filter_of(packing.selection);
+  const Archive archive(existing(invocation.archive), Archive::Mode::read);
+  const std::vector<Summary> summaries = archive.list(filter);
+  recorder::write_recordings(packing.output, static_cast<std::uint32_t>(summaries.size()),
+                             [&](std::uint32_t index) { return archive.load(summaries[index].id); });
+  // Standard output may be where the recordings went.
+  if (invocation.json) {
+    fmt::print("{}\n", dump({{"file", packing.output}, {"recordings", summaries.size()}}));
+  } else {
+    fmt::print(stderr, "wrote {} to {}\n", count_of(summaries.size(), "recording"), cell(packing.output));
+  }
+  return 0;
+}
+
+int import_files(const Invocation& invocation, const std::vector<std::string>& files) {
+  recorder::Merger merger(invocation.archive);
+  for (const std::string& file : files) merger.add_source(file);
+  merger.flush();
+  const int status = complain(merger.problems());
+  if (merger.ids().empty() && status != 0) return status;
+
+  Json value = json_of(merger);
+  std::string text = tally_of(merger);
+  value["ids"] = merger.ids();
+  if (merger.ids().size() == 1) {
+    value["id"] = merger.ids().front();
+    text += fmt::format("\nshow: reweave show {}", merger.ids().front());
+  }
+  answer(invocation, value, text);
+  return status;
+}
+
+int merge_archives(const Invocation& invocation, const std::vector<std::string>& sources) {
+  recorder::Merger merger(invocation.archive);
+  for (const std::string& source : sources) merger.add_source(source);
+  merger.flush();
+  const int status = complain(merger.problems());
+  if (merger.ids().empty() && status != 0) return status;
+
+  const std::vector<FailureGroup> groups =
+      group_failures(Archive(invocation.archive, Archive::Mode::read).list({.failures_only = true}));
+  Json value = json_of(merger);
+  value["failures"] = json_of(groups);
+  answer(
+      invocation, value,
+      fmt::format("{}; the archive has {}", tally_of(merger), count_of(groups.size(), "distinct failure")));
+  if (!invocation.json) print_groups(groups);
+  return status;
+}
+
+}  // namespace reweave::cli

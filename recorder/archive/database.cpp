@@ -1,0 +1,265 @@
+#include "recorder/archive/database.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstring>
+#include <thread>
+
+#include "recorder/archive/crash_guard.h"
+#include "recorder/archive/limits.h"
+#include "recorder/archive/lmdb_call.h"
+
+namespace reweave::recorder {
+namespace {
+
+namespace fs = std::filesystem;
+using Environment = std::unique_ptr<MDB_env, decltype(&mdb_env_close)>;
+
+constexpr std::array<const char*, kTables> kTableNames = {"ids", "summaries", "runs", "shared"};
+constexpr std::string_view kFormatKey = "reweave-format";
+constexpr std::string_view kLockFile = "lock.mdb";
+constexpr std::string_view kNextFile = "data.mdb.new";
+
+constexpr std::size_t kFirstMapBytes = 64 << 20;
+/// Each open read transaction takes 64 bytes, so this is room for about a thousand.
+constexpr off_t kLockFileBytes = 64 << 10;
+
+Environment new_environment() {
+  MDB_env* created = nullptr;
+  lmdb::check(mdb_env_create(&created));
+  Environment environment(created, mdb_env_close);
+  lmdb::check(mdb_env_set_maxdbs(created, kTables));
+  lmdb::check(mdb_env_set_mapsize(created, kFirstMapBytes));
+  lmdb::check(mdb_env_set_assert(created, [](MDB_env*, const char*) { exit_if_guarded(); }));
+  return environment;
+}
+
+void run_transaction(MDB_env* environment, unsigned flags, const std::function<void(MDB_txn*)>& body) {
+  MDB_txn* begun = nullptr;
+  lmdb::check(mdb_txn_begin(environment, nullptr, flags, &begun));
+  std::unique_ptr<MDB_txn, decltype(&mdb_txn_abort)> transaction(begun, mdb_txn_abort);
+  body(begun);
+  lmdb::check(mdb_txn_commit(transaction.release()));
+}
+
+MDB_envinfo information(MDB_env* environment) {
+  MDB_envinfo result{};
+  lmdb::check(mdb_env_info(environment, &result));
+  return result;
+}
+
+MDB_dbi main_table(MDB_txn* transaction) {
+  MDB_dbi table = 0;
+  lmdb::check(mdb_dbi_open(transaction, nullptr, 0, &table));
+  return table;
+}
+
+/// How many of the pages from `first` on are free. Each entry of LMDB's table 0 is a count and page numbers.
+std::size_t free_pages_from(MDB_txn* transaction, std::size_t first) {
+  std::size_t count = 0;
+  lmdb::Cursor cursor(transaction, 0);
+  while (cursor.move(MDB_NEXT)) {
+    const auto word = [list = cursor.value()](std::size_t index) {
+      std::size_t result = 0;
+      list.substr(std::min(index * sizeof result, list.size()))
+          .copy(reinterpret_cast<char*>(&result), sizeof result);
+      return result;
+    };
+    const std::size_t length = std::min(word(0), cursor.value().size() / sizeof length);
+    for (std::size_t i = 1; i <= length; ++i) count += word(i) >= first ? 1 : 0;
+  }
+  return count;
+}
+
+const fs::path& made_if(bool wanted, const fs::path& folder) {
+  std::error_code error;
+  if (wanted) fs::create_directories(folder, error);
+  if (error) throw_file_error("create the archive", folder, error.value());
+  return folder;
+}
+
+bool disk_is_full(const fs::path& folder) {
+  struct statvfs disk{};
+  return ::statvfs(folder.c_str(), &disk) == 0 && disk.f_bavail * disk.f_frsize < limit::kMebi;
+}
+
+}  // namespace
+
+Database::Database(fs::path folder, bool writable)
+    : folder_(std::move(folder)),
+      writable_(writable),
+      crash_message_(
+          fmt::format("reweave: the archive {} is damaged: its file is truncated, or a page is corrupt\n",
+                      folder_.string())),
+      presence_(made_if(writable, folder_), O_RDONLY | O_DIRECTORY) {
+  presence_.lock(LOCK_SH);
+  guarded([&] { open(); });
+}
+
+void Database::guarded(const std::function<void()>& body) const {
+  const auto damaged = [&](const char* cause) {
+    return Error(fmt::format("the archive {} is damaged: {}", folder_.string(), cause));
+  };
+  try {
+    const CrashGuard guard(crash_message_);
+    body();
+  } catch (const Damaged& problem) {
+    throw damaged(problem.what());
+  } catch (const lmdb::Failure& failure) {
+    if (failure.code == MDB_INVALID) {
+      throw Error(fmt::format("{} is not a reweave archive, or is damaged: {} has no valid header",
+                              folder_.string(), kDataFile));
+    }
+    if (failure.code < 0 && failure.code != MDB_READERS_FULL) throw damaged(failure.what());
+    // LMDB reports a short write as EIO.
+    const int code = failure.code == EIO && writable_ && disk_is_full(folder_) ? ENOSPC : failure.code;
+    throw Error(fmt::format("cannot {} the archive {}: {}", writable_ ? "write" : "read", folder_.string(),
+                            mdb_strerror(code)));
+  }
+}
+
+// The file appears whole or not at all. So an empty one was truncated, and is never mistaken for a new one.
+void Database::create() const {
+  Replacement next(folder_ / kDataFile, folder_ / kNextFile);
+  const Environment environment = new_environment();
+  lmdb::check(mdb_env_open(environment.get(), (folder_ / kNextFile).c_str(),
+                           MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC, 0666));
+  run_transaction(environment.get(), 0, [](MDB_txn* transaction) {
+    const std::string version = std::to_string(kFormatVersion);
+    MDB_val key = lmdb::value_of(kFormatKey);
+    MDB_val value = lmdb::value_of(version);
+    lmdb::check(mdb_put(transaction, main_table(transaction), &key, &value, 0));
+    MDB_dbi table = 0;
+    for (const char* name : kTableNames) lmdb::check(mdb_dbi_open(transaction, name, MDB_CREATE, &table));
+  });
+  next.commit();
+}
+
+void Database::open() {
+  unsigned flags = MDB_NOTLS | (writable_ ? 0 : MDB_RDONLY);
+  try {
+    const File lock_file(folder_ / kLockFile, O_RDWR | O_CREAT | O_NOFOLLOW);
+    lock_file.lock(LOCK_EX);
+    // LMDB would leave this file sparse and write to it through a mapping: SIGBUS, on a full disk.
+    const int result = ::posix_fallocate(lock_file.descriptor(), 0, kLockFileBytes);
+    if (result != 0) throw_file_error("write the archive", folder_, result);
+    if (std::error_code error; writable_ && !fs::exists(folder_ / kDataFile, error) && !error) create();
+  } catch (const Error&) {
+    if (writable_) throw;
+    // A reader that cannot register can be overtaken by a writer, but checksums would show that.
+    flags |= MDB_NOLOCK;
+  }
+  if (file_bytes() == 0) throw Damaged(fmt::format("{} is truncated: it is empty", kDataFile));
+
+  environment_ = new_environment();
+  lmdb::check(mdb_env_open(environment_.get(), folder_.c_str(), flags, 0666));
+  int descriptor = -1;
+  lmdb::check(mdb_env_get_fd(environment_.get(), &descriptor));
+  ::fcntl(descriptor, F_SETFD,
+          FD_CLOEXEC);  // LMDB leaves this one to be inherited by the program under test.
+
+  // Pages reach the file before the header that counts them, so look at the header first.
+  for (bool current = false; !current;) {
+    const MDB_envinfo header = information(environment_.get());
+    const std::uint64_t size = file_bytes();
+    transact(MDB_RDONLY, [&](MDB_txn* transaction) {
+      const std::size_t page_bytes = lmdb::statistics(transaction, 0).ms_psize;
+      const std::size_t present = size / page_bytes;
+      const std::size_t missing = std::max(header.me_last_pgno + 1, present) - present;
+      current = missing == 0 || information(environment_.get()).me_last_txnid == header.me_last_txnid;
+      if (!current) return;
+      // A sound file can be short as well: pages that one transaction took and freed are never written.
+      if (missing > 0 && free_pages_from(transaction, present) != missing) {
+        throw Damaged(fmt::format("{} is truncated: it has {} bytes of {}", kDataFile, size,
+                                  (header.me_last_pgno + 1) * page_bytes));
+      }
+      open_tables(transaction);
+    });
+  }
+}
+
+void Database::open_tables(MDB_txn* transaction) {
+  MDB_val key = lmdb::value_of(kFormatKey);
+  MDB_val value{};
+  if (!lmdb::found(mdb_get(transaction, main_table(transaction), &key, &value))) {
+    throw Error(
+        fmt::format("{} is not a reweave archive: it holds some other LMDB database", folder_.string()));
+  }
+  const std::string_view text = lmdb::view_of(value);
+  std::uint64_t version = 0;
+  std::from_chars(text.data(), text.data() + text.size(), version);
+  check_format_version(version, "the archive " + folder_.string());
+  for (std::size_t i = 0; i < kTables; ++i) {
+    lmdb::check(mdb_dbi_open(transaction, kTableNames.at(i), 0, &tables_.at(i)));
+  }
+}
+
+void Database::transact(unsigned flags, const std::function<void(MDB_txn*)>& body) {
+  MDB_env* const environment = environment_.get();
+  for (;;) {
+    try {
+      // The slot of a reader that was killed would keep every later page from being reused.
+      lmdb::check(mdb_reader_check(environment, nullptr));
+      run_transaction(environment, flags, body);
+      return;
+    } catch (const lmdb::Failure& failure) {
+      if (failure.code != MDB_MAP_FULL && failure.code != MDB_MAP_RESIZED) throw;
+      // LMDB raises the size further if another process has already used more.
+      lmdb::check(mdb_env_set_mapsize(environment, 2 * information(environment).me_mapsize));
+    }
+  }
+}
+
+void Database::read(const std::function<void(const Transaction&)>& body) {
+  guarded(
+      [&] { transact(MDB_RDONLY, [&](MDB_txn* transaction) { body(Transaction(transaction, tables_)); }); });
+}
+
+void Database::write(const std::function<void(Transaction&)>& body) {
+  guarded([&] {
+    transact(0, [&](MDB_txn* transaction) {
+      Transaction tables(transaction, tables_);
+      body(tables);
+    });
+  });
+}
+
+bool Database::compact() {
+  // Long enough for a `list` or `show` to finish. A campaign may keep the archive open all night.
+  constexpr int kAttempts = 20;
+  constexpr std::chrono::milliseconds kPause{50};
+  // flock lets go of the shared lock before it tries for the exclusive one, and then another process may
+  // replace the file. So the environment is closed first, and opened again under whichever lock we get.
+  environment_.reset();
+  bool alone = presence_.lock(LOCK_EX | LOCK_NB);
+  for (int attempt = 0; !alone && attempt < kAttempts; ++attempt) {
+    std::this_thread::sleep_for(kPause);
+    alone = presence_.lock(LOCK_EX | LOCK_NB);
+  }
+  guarded([&] {
+    if (alone) {
+      open();
+      Replacement next(folder_ / kDataFile, folder_ / kNextFile);
+      lmdb::check(mdb_env_copyfd2(environment_.get(), next.file().descriptor(), MDB_CP_COMPACT));
+      environment_.reset();
+      next.commit();
+    }
+    presence_.lock(LOCK_SH);
+    open();
+  });
+  return alone;
+}
+
+std::uint64_t Database::file_bytes() const {
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(folder_ / kDataFile, error);
+  if (error) throw_file_error("read", folder_ / kDataFile, error.value());
+  return size;
+}
+
+}  // namespace reweave::recorder

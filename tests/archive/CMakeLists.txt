@@ -1,0 +1,1 @@
+reweave_test(LIBRARIES reweave_recorder reweave_proto rapidcheck PkgConfig::REWEAVE_RECORDER_DEPENDENCIES)
