@@ -45,7 +45,7 @@ int complain(const std::vector<std::string>& problems) {
 }
 
 /// For commands on which a mistyped folder would otherwise succeed, or create an archive.
-const std::filesystem::path& existing(const std::filesystem::path& folder) {
+std::filesystem::path existing(const std::filesystem::path& folder) {
   if (!Archive::exists(folder)) throw Error(fmt::format("there is no archive in {}", folder.string()));
   return folder;
 }

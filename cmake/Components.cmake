@@ -14,6 +14,9 @@ target_include_directories(reweave_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PR
 target_compile_options(reweave_internal INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                        $<$<BOOL:${REWEAVE_WERROR}>:-Werror>)
 
+# Whatever makes headers adds itself to this target's dependencies, so that clang-tidy can run without a build.
+add_custom_target(reweave_generated)
+
 function(reweave_sources variable)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*.cpp)
   set(${variable} ${found} PARENT_SCOPE)

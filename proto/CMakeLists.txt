@@ -9,6 +9,10 @@ add_custom_command(
   DEPENDS ${schema}
   VERBATIM)
 
+add_custom_target(reweave_proto_sources DEPENDS ${generated}/proto/v1/recording.pb.cc)
+add_dependencies(reweave_generated reweave_proto_sources)
+
 add_library(reweave_proto STATIC ${generated}/proto/v1/recording.pb.cc)
+add_dependencies(reweave_proto reweave_proto_sources)
 target_include_directories(reweave_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(reweave_proto PUBLIC protobuf::libprotobuf-lite)

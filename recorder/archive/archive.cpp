@@ -127,7 +127,7 @@ Archive::~Archive() = default;
 
 bool Archive::exists(const fs::path& folder) {
   std::error_code error;
-  const bool found = fs::exists(folder / Database::kDataFile, error);
+  const bool found = fs::exists(folder / kDataFile, error);
   if (error) throw_file_error("read the archive", folder, error.value());
   return found;
 }

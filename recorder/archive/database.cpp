@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include <charconv>
-#include <cstring>
 #include <thread>
 
 #include "recorder/archive/crash_guard.h"
 #include "recorder/archive/limits.h"
 #include "recorder/archive/lmdb_call.h"
+#include "recorder/archive/lmdb_file.h"
 
 namespace reweave::recorder {
 namespace {
@@ -22,7 +22,6 @@ using Environment = std::unique_ptr<MDB_env, decltype(&mdb_env_close)>;
 
 constexpr std::array<const char*, kTables> kTableNames = {"ids", "summaries", "runs", "shared"};
 constexpr std::string_view kFormatKey = "reweave-format";
-constexpr std::string_view kLockFile = "lock.mdb";
 constexpr std::string_view kNextFile = "data.mdb.new";
 
 constexpr std::size_t kFirstMapBytes = 64 << 20;
@@ -47,36 +46,13 @@ void run_transaction(MDB_env* environment, unsigned flags, const std::function<v
   lmdb::check(mdb_txn_commit(transaction.release()));
 }
 
-MDB_envinfo information(MDB_env* environment) {
-  MDB_envinfo result{};
-  lmdb::check(mdb_env_info(environment, &result));
-  return result;
-}
-
 MDB_dbi main_table(MDB_txn* transaction) {
   MDB_dbi table = 0;
   lmdb::check(mdb_dbi_open(transaction, nullptr, 0, &table));
   return table;
 }
 
-/// How many of the pages from `first` on are free. Each entry of LMDB's table 0 is a count and page numbers.
-std::size_t free_pages_from(MDB_txn* transaction, std::size_t first) {
-  std::size_t count = 0;
-  lmdb::Cursor cursor(transaction, 0);
-  while (cursor.move(MDB_NEXT)) {
-    const auto word = [list = cursor.value()](std::size_t index) {
-      std::size_t result = 0;
-      list.substr(std::min(index * sizeof result, list.size()))
-          .copy(reinterpret_cast<char*>(&result), sizeof result);
-      return result;
-    };
-    const std::size_t length = std::min(word(0), cursor.value().size() / sizeof length);
-    for (std::size_t i = 1; i <= length; ++i) count += word(i) >= first ? 1 : 0;
-  }
-  return count;
-}
-
-const fs::path& made_if(bool wanted, const fs::path& folder) {
+fs::path made_if(bool wanted, const fs::path& folder) {
   std::error_code error;
   if (wanted) fs::create_directories(folder, error);
   if (error) throw_file_error("create the archive", folder, error.value());
@@ -163,22 +139,11 @@ void Database::open() {
   ::fcntl(descriptor, F_SETFD,
           FD_CLOEXEC);  // LMDB leaves this one to be inherited by the program under test.
 
-  // Pages reach the file before the header that counts them, so look at the header first.
-  for (bool current = false; !current;) {
-    const MDB_envinfo header = information(environment_.get());
-    const std::uint64_t size = file_bytes();
+  for (bool checked = false; !checked;) {
+    const MDB_envinfo header = lmdb::information(environment_.get());
     transact(MDB_RDONLY, [&](MDB_txn* transaction) {
-      const std::size_t page_bytes = lmdb::statistics(transaction, 0).ms_psize;
-      const std::size_t present = size / page_bytes;
-      const std::size_t missing = std::max(header.me_last_pgno + 1, present) - present;
-      current = missing == 0 || information(environment_.get()).me_last_txnid == header.me_last_txnid;
-      if (!current) return;
-      // A sound file can be short as well: pages that one transaction took and freed are never written.
-      if (missing > 0 && free_pages_from(transaction, present) != missing) {
-        throw Damaged(fmt::format("{} is truncated: it has {} bytes of {}", kDataFile, size,
-                                  (header.me_last_pgno + 1) * page_bytes));
-      }
-      open_tables(transaction);
+      checked = check_extent_and_headers(header, transaction, descriptor);
+      if (checked) open_tables(transaction);
     });
   }
 }
@@ -210,7 +175,7 @@ void Database::transact(unsigned flags, const std::function<void(MDB_txn*)>& bod
     } catch (const lmdb::Failure& failure) {
       if (failure.code != MDB_MAP_FULL && failure.code != MDB_MAP_RESIZED) throw;
       // LMDB raises the size further if another process has already used more.
-      lmdb::check(mdb_env_set_mapsize(environment, 2 * information(environment).me_mapsize));
+      lmdb::check(mdb_env_set_mapsize(environment, 2 * lmdb::information(environment).me_mapsize));
     }
   }
 }

@@ -55,8 +55,6 @@ class Transaction {
 /// archive.
 class Database {
  public:
-  static constexpr std::string_view kDataFile = "data.mdb";
-
   /// A writable database is created if need be. Any other must exist.
   Database(std::filesystem::path folder, bool writable);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <random>
 #include <system_error>
 #include <utility>
 
@@ -18,8 +19,8 @@ void throw_file_error(std::string_view action, const std::filesystem::path& path
   throw Error(fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code)));
 }
 
-File::File(std::filesystem::path path, int flags)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
+File::File(const std::filesystem::path& path, int flags, std::filesystem::path name)
+    : path_(std::move(name)), descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) throw_file_error((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_, errno);
 }
 
@@ -47,7 +48,7 @@ bool File::lock(int operation) const {
 Replacement::Replacement(std::filesystem::path target, std::filesystem::path temporary)
     : target_(std::move(target)),
       temporary_(std::move(temporary)),
-      file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW) {}
+      file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, target_) {}
 
 Replacement::~Replacement() {
   if (!committed_) ::unlink(temporary_.c_str());
@@ -63,6 +64,26 @@ void Replacement::commit() {
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) throw_file_error("write", target_, errno);
   committed_ = true;
   File(std::filesystem::absolute(target_).parent_path(), O_RDONLY | O_DIRECTORY).sync();
+}
+
+void write_file(const std::filesystem::path& path, const std::function<void(const File&)>& write) {
+  std::error_code error;
+  if (const auto name = std::filesystem::canonical(path, error).filename();
+      name == kDataFile || name == kLockFile) {
+    throw Error(fmt::format("{} is an archive's own file: name another", path.string()));
+  }
+  const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
+  if (exists(status) && !is_regular_file(status)) {
+    write(File(path, O_WRONLY | O_CREAT | O_TRUNC));
+    return;
+  }
+  Replacement next(path, path.parent_path() / fmt::format(".reweave-{:08x}.part", std::random_device{}()));
+  write(next.file());
+  next.commit();
+}
+
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  write_file(path, [&](const File& file) { file.write(bytes); });
 }
 
 }  // namespace reweave::recorder

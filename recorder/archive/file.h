@@ -1,18 +1,22 @@
 // Files and folders, as far as durability and locking need more than the standard library gives.
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 namespace reweave::recorder {
 
+/// The names that LMDB gives to the files in an archive's folder.
+inline constexpr std::string_view kDataFile = "data.mdb";
+inline constexpr std::string_view kLockFile = "lock.mdb";
+
 /// An open descriptor, closed on exec. Every method throws Error, naming the path.
 class File {
  public:
-  File(std::filesystem::path path, int flags);
+  File(const std::filesystem::path& path, int flags) : File(path, flags, path) {}
+  /// Messages call the file `name`.
+  File(const std::filesystem::path& path, int flags, std::filesystem::path name);
   ~File();
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -46,6 +50,10 @@ class Replacement {
   File file_;
   bool committed_ = false;
 };
+
+/// Writes a file that the user named: whole or not at all, or directly if it is a pipe, a device or a link.
+void write_file(const std::filesystem::path& path, const std::function<void(const File&)>& write);
+void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 /// Throws Error("cannot ACTION PATH: the meaning of `code`").
 [[noreturn]] void throw_file_error(std::string_view action, const std::filesystem::path& path, int code);

@@ -43,7 +43,8 @@ RecordingId identify(const Recording& recording) {
   hash.numbers(run.learned.size());
   for (const std::uint64_t fact : run.learned) hash.numbers(fact);
   for (const Note& note : run.trace.notes) {
-    if (note.kind == NoteKind::test_input) hash.text(note.text);
+    // An imported schedule has no events, and is told from others by the note that holds its text.
+    if (note.kind == NoteKind::test_input || run.trace.events.empty()) hash.text(note.text);
   }
 
   hash.numbers(run.outcome.ending, run.outcome.code, run.outcome.trace_hash);
@@ -61,9 +62,8 @@ std::string to_string(RecordingId id) { return fmt::format("{:016x}", raw(id)); 
 
 IdRange ids_beginning(std::string_view digits) {
   std::uint64_t number = 0;
-  const char* const end = digits.data() + digits.size();
   if (digits.empty() || digits.size() > kDigits ||
-      std::from_chars(digits.data(), end, number, 16).ptr != end) {
+      std::from_chars(digits.begin(), digits.end(), number, 16).ptr != digits.end()) {
     throw Error(
         fmt::format("'{}' is not a recording's ID, which has up to {} hexadecimal digits", digits, kDigits));
   }

@@ -53,6 +53,12 @@ class Cursor {
   MDB_val value_{};
 };
 
+inline MDB_envinfo information(MDB_env* environment) {
+  MDB_envinfo result{};
+  check(mdb_env_info(environment, &result));
+  return result;
+}
+
 inline MDB_stat statistics(MDB_txn* transaction, MDB_dbi table) {
   MDB_stat result{};
   check(mdb_stat(transaction, table, &result));

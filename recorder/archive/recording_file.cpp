@@ -1,8 +1,6 @@
 #include "recorder/archive/recording_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <array>
 #include <fstream>
@@ -40,23 +38,6 @@ void write_one(const File& file, const Recording& recording) {
   limit::kStoredBytes.check(size);
   file.write(head.insert(0, bytes_of(size)));
   file.write(parts.run);
-}
-
-/// Writes the header, and has `write_body` add `count` recordings.
-void write_file(const fs::path& path, std::uint32_t count,
-                const std::function<void(const File&)>& write_body) {
-  const auto write_all = [&](const File& file) {
-    file.write(bytes_of(Header{.count = count}));
-    write_body(file);
-  };
-  std::error_code error;
-  if (fs::exists(path, error) && !fs::is_regular_file(fs::symlink_status(path, error))) {
-    write_all(File(path, O_WRONLY | O_TRUNC));
-    return;
-  }
-  Replacement next(path, fmt::format("{}.{}.part", path.string(), ::getpid()));
-  write_all(next.file());
-  next.commit();
 }
 
 Recording decode_one(std::string_view bytes) {
@@ -127,12 +108,16 @@ bool is_recording_file(const fs::path& path) {
 }
 
 void write_recording_file(const fs::path& path, const Recording& recording) {
-  write_file(path, 1, [&](const File& file) { write_one(file, recording); });
+  write_file(path, [&](const File& file) {
+    file.write(bytes_of(Header{.count = 1}));
+    write_one(file, recording);
+  });
 }
 
 void write_recordings(const fs::path& path, std::uint32_t count,
                       const std::function<Recording(std::uint32_t)>& recording_at) {
-  write_file(path, count, [&](const File& file) {
+  write_file(path, [&](const File& file) {
+    file.write(bytes_of(Header{.count = count}));
     for (std::uint32_t i = 0; i < count; ++i) write_one(file, recording_at(i));
   });
 }

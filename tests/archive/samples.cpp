@@ -48,6 +48,14 @@ Recording sample(std::uint32_t number, Ending ending, std::uint32_t steps) {
   return recording;
 }
 
+std::vector<Recording> samples(std::uint32_t first, std::uint32_t count, std::size_t output_bytes) {
+  std::vector<Recording> recordings;
+  for (std::uint32_t number = first; number < first + count; ++number) {
+    recordings.emplace_back(sample(number)).run.output = noise(output_bytes, number);
+  }
+  return recordings;
+}
+
 std::string noise(std::size_t size, std::uint64_t seed) {
   std::string bytes(size + sizeof seed, '\0');
   for (std::size_t at = 0; at < size; at += sizeof seed) {

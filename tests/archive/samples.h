@@ -16,6 +16,10 @@ inline constexpr std::chrono::sys_seconds kSampleDate{std::chrono::seconds{1'714
 /// Different numbers give different IDs. It is dated `number` seconds after kSampleDate.
 recorder::Recording sample(std::uint32_t number, Ending ending = Ending::deadlock, std::uint32_t steps = 20);
 
+/// Those numbered from `first`, each with `output_bytes` of noise for output.
+std::vector<recorder::Recording> samples(std::uint32_t first, std::uint32_t count,
+                                         std::size_t output_bytes = 10);
+
 /// Bytes that do not compress.
 std::string noise(std::size_t size, std::uint64_t seed);
 

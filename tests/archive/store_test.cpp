@@ -1,24 +1,10 @@
 // The Archive class, on a sound disk.
-#include "recorder/archive/archive.h"
-#include "recorder/model/error.h"
-#include "tests/archive/samples.h"
-#include "tests/support/cli.h"
+#include "tests/archive/fixture.h"
 
 namespace reweave::test {
 namespace {
 
-using recorder::Archive;
-using recorder::Error;
-using recorder::Recording;
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::IsEmpty;
-using ::testing::ThrowsMessage;
-
-class Store : public CliTest {
- protected:
-  Recording load(const std::string& id) const { return Archive(archive(), Archive::Mode::read).load(id); }
-};
+using Store = ArchiveTest;
 
 TEST_F(Store, GivesBackEveryField) {
   const auto stored = fill(archive(), {sample(1), sample(2, Ending::completed)});
@@ -39,7 +25,7 @@ TEST_F(Store, DropsThePartOfAnEventThatAKilledWorkerLeft) {
 
 TEST_F(Store, ReadingAMissingArchiveCreatesNothing) {
   EXPECT_THAT(ids_in(archive()), IsEmpty());
-  EXPECT_THAT([&] { load("abc"); }, ThrowsMessage<Error>(HasSubstr("no recording abc")));
+  EXPECT_THAT([&] { std::ignore = load("abc"); }, ThrowsMessage<Error>(HasSubstr("no recording abc")));
   EXPECT_FALSE(std::filesystem::exists(archive()));
 }
 
@@ -70,19 +56,17 @@ TEST_F(Store, NeitherAnImportNorAnUnconfirmedCopyReplacesAConfirmedOne) {
 }
 
 TEST_F(Store, TakesAbbreviatedIdsAndRefusesAmbiguousOnes) {
-  std::vector<Recording> recordings;
-  recordings.reserve(17);
-  for (std::uint32_t i = 0; i < 17; ++i) recordings.push_back(sample(i));
   std::map<char, int> by_first_digit;
-  for (const Recording& recording : fill(archive(), recordings)) {
+  for (const Recording& recording : fill(archive(), samples(0, 17))) {
     EXPECT_EQ(load(recording.id.substr(0, 7)).id, recording.id);
     ++by_first_digit[recording.id[0]];
   }
   const char common =
       std::ranges::find_if(by_first_digit, [](auto entry) { return entry.second > 1; })->first;
-  EXPECT_THAT([&] { load({common}); }, ThrowsMessage<Error>(HasSubstr("ambiguous")));
+  EXPECT_THAT([&] { std::ignore = load({common}); }, ThrowsMessage<Error>(HasSubstr("ambiguous")));
   for (const char* wrong : {"", "xyz", "-1", "0x12", "00000000000000000"}) {
-    EXPECT_THAT([&] { load(wrong); }, ThrowsMessage<Error>(HasSubstr("not a recording's ID"))) << wrong;
+    EXPECT_THAT([&] { std::ignore = load(wrong); }, ThrowsMessage<Error>(HasSubstr("not a recording's ID")))
+        << wrong;
   }
 }
 
