@@ -13,6 +13,8 @@ add_library(reweave_internal INTERFACE)
 target_include_directories(reweave_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
 target_compile_options(reweave_internal INTERFACE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
                        $<$<BOOL:${REWEAVE_WERROR}>:-Werror>)
+# GCC 12 wrongly warns of overlapping copies in `"text" + std::string`.
+target_compile_options(reweave_internal INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 # Whatever makes headers adds itself to this target's dependencies, so that clang-tidy can run without a build.
 add_custom_target(reweave_generated)
