@@ -123,14 +123,8 @@ TEST(Encoding, AnyRecordingComesBackTheSame) {
     recording.id = to_string(recorder::identify(recording));
     RC_ASSERT(decode(recorder::encode_recording(recording)) == recording);
   };
-  rc::detail::TestParams parameters;
-  parameters.seed = 1;
-  parameters.disableShrinking = true;
-  rc::detail::TestListenerAdapter quiet;
-  const auto result = rc::detail::checkTestable(property, rc::detail::TestMetadata{}, parameters, quiet);
-  std::ostringstream message;
-  printResultMessage(result, message);
-  EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
+  ::setenv("RC_PARAMS", "seed=1", 0);
+  EXPECT_TRUE(rc::check(property));
 }
 
 TEST(Encoding, WhatDecidesAReplayDecidesTheId) {
