@@ -1,11 +1,6 @@
 # What another project sees, under the same names from add_subdirectory or FetchContent as from find_package:
 # the targets reweave::reweave, reweave::gtest and reweave::cli, and the functions in cmake/Reweave*.cmake.
 
-set_target_properties(reweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-target_include_directories(reweave INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine/include>)
-target_compile_features(reweave INTERFACE cxx_std_20)
-add_library(reweave::reweave ALIAS reweave)
-
 set_target_properties(reweave_cli PROPERTIES EXPORT_NAME cli)
 add_executable(reweave::cli ALIAS reweave_cli)
 
