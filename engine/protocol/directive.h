@@ -14,7 +14,7 @@ namespace reweave {
 struct Directive {
   enum class Kind : std::uint8_t {
     /// Run `task` until it is about to perform `op` for the `count`-th time in its life (from 1), or until
-    /// it blocks, yields or ends. With a `count` of 0, only the latter stop it.
+    /// it blocks or ends. With a `count` of 0, only the latter stop it.
     run,
     /// Wake `task` spuriously. A `run` for it follows.
     wake,
@@ -23,7 +23,7 @@ struct Directive {
     /// At `task`'s `count`-th choice in its life (from 1), take alternative `value` rather than the first.
     /// Its place in the list does not matter.
     choose,
-    /// Run `task` only when nothing else can, the clock included.
+    /// From here on, run `task` only when nothing else can, the clock included.
     hold,
   };
 
@@ -35,5 +35,8 @@ struct Directive {
 
   bool operator==(const Directive&) const = default;
 };
+
+/// A `run` ends after this many steps, in case its task has come to poll for another.
+inline constexpr std::uint64_t kLongestDirectedRun = 8192;
 
 }  // namespace reweave

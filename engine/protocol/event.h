@@ -58,7 +58,9 @@ struct Event {
 
   [[nodiscard]] SiteId site() const { return SiteId{detail}; }
   [[nodiscard]] ObjectId object() const { return static_cast<ObjectId>(value); }
-  [[nodiscard]] VirtualTime time() const { return VirtualTime{Nanoseconds{static_cast<std::int64_t>(value)}}; }
+  [[nodiscard]] VirtualTime time() const {
+    return VirtualTime{Nanoseconds{static_cast<std::int64_t>(value)}};
+  }
   [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
 
   /// Whether a replay must be told this event, as opposed to working it out.
@@ -77,8 +79,8 @@ inline constexpr std::size_t kMaxEventBytes = 1 + 5 + 5 + 10;
 [[gnu::always_inline]] inline std::uint8_t* encode(const Event& event, std::uint8_t* out) {
   const std::uint32_t tag = raw(event.kind) | (static_cast<std::uint32_t>(event.flags) << 4);
   if ((raw(event.task) | event.detail | event.value) < 0x80) [[likely]] {
-    const auto word = static_cast<std::uint32_t>(tag | (raw(event.task) << 8) | (event.detail << 16) |
-                                                 (event.value << 24));
+    const auto word =
+        static_cast<std::uint32_t>(tag | (raw(event.task) << 8) | (event.detail << 16) | (event.value << 24));
     std::memcpy(out, &word, sizeof word);
     return out + sizeof word;
   }
@@ -106,8 +108,8 @@ class EventReader {
     std::uint64_t detail = 0;
     std::uint64_t value = 0;
     if (!number(task) || !number(detail) || !number(value)) return false;
-    event = {static_cast<EventKind>(tag & 0xf), static_cast<std::uint8_t>(tag >> 4), static_cast<TaskId>(task),
-             static_cast<std::uint32_t>(detail), value};
+    event = {static_cast<EventKind>(tag & 0xf), static_cast<std::uint8_t>(tag >> 4),
+             static_cast<TaskId>(task), static_cast<std::uint32_t>(detail), value};
     return true;
   }
 

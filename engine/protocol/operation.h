@@ -86,7 +86,7 @@ enum class Op : std::uint8_t {
   load,
   store,
   free,
-  read_clock,  ///< A step only when a task reads the clock over and over.
+  read_clock,    ///< A step only when a task reads the clock over and over.
   write_intent,  ///< Queues for a writer-preferring lock, which keeps new readers out.
 };
 
@@ -158,10 +158,10 @@ inline constexpr std::array kOpTraits = std::to_array<OpTraits>({
 });
 static_assert(kOpTraits.size() == raw(Op::write_intent) + 1);
 
-inline constexpr std::array kObjectKindNames = std::to_array<std::string_view>(
-    {"nothing", "task", "mutex", "read-write lock", "condition variable", "semaphore", "futex",
-     "one-time initialisation", "barrier", "descriptor", "channel", "wait group", "timer", "memory", "signal",
-     "object"});
+inline constexpr std::array kObjectKindNames =
+    std::to_array<std::string_view>({"nothing", "task", "mutex", "read-write lock", "condition variable",
+                                     "semaphore", "futex", "one-time initialisation", "barrier", "descriptor",
+                                     "channel", "wait group", "timer", "memory", "signal", "object"});
 static_assert(kObjectKindNames.size() == raw(ObjectKind::other) + 1);
 
 constexpr std::string_view name_of(Op op) { return kOpTraits[raw(op)].name; }

@@ -61,14 +61,14 @@ constexpr Verdict verdict_of(Ending ending) {
 
 /// Things that a run did, on which the meaning of its verdict depends.
 namespace trait {
-inline constexpr std::uint32_t kInstrumented = 1;     ///< Atomics and plain accesses were visible.
-inline constexpr std::uint32_t kUsedTimers = 2;       ///< It slept or set a timeout.
-inline constexpr std::uint32_t kWaitedOutside = 4;    ///< A task was externally blocked.
-inline constexpr std::uint32_t kPassedSpinners = 8;   ///< The clock moved past running tasks.
-inline constexpr std::uint32_t kReadInput = 16;       ///< It read or polled standard input.
-inline constexpr std::uint32_t kUnmodelledOrder = 32; ///< It used operations whose conflicts are not traced.
-inline constexpr std::uint32_t kReportedRace = 64;    ///< It has `race` notes that did not end it.
-inline constexpr std::uint32_t kRedundant = 128;      ///< Exhaustive search: it repeats an earlier run.
+inline constexpr std::uint32_t kInstrumented = 1;      ///< Atomics and plain accesses were visible.
+inline constexpr std::uint32_t kUsedTimers = 2;        ///< It slept or set a timeout.
+inline constexpr std::uint32_t kWaitedOutside = 4;     ///< A task was externally blocked.
+inline constexpr std::uint32_t kPassedSpinners = 8;    ///< The clock moved past running tasks.
+inline constexpr std::uint32_t kReadInput = 16;        ///< It read or polled standard input.
+inline constexpr std::uint32_t kUnmodelledOrder = 32;  ///< It used operations whose conflicts are not traced.
+inline constexpr std::uint32_t kReportedRace = 64;     ///< It has `race` notes that did not end it.
+inline constexpr std::uint32_t kRedundant = 128;       ///< Exhaustive search: it repeats an earlier run.
 }  // namespace trait
 
 struct Outcome {
@@ -97,12 +97,14 @@ enum class NoteKind : std::uint8_t {
   advice,       ///< What the user can do about the ending.
   remark,       ///< A caveat that belongs in the report of any verdict, such as an uncontrolled call.
   task_name,    ///< The program's own name for `task`.
-  object_name,  ///< A name for `object`, such as "descriptor 4 (pipe)". `address` may be the code that made it.
+  object_name,  ///< A name for `object`, such as "descriptor 4 (pipe)". `address` may be the code that made
+                ///< it.
   test_input,   ///< The generated input of a property, as bytes that its replay reads back.
   shown_input,  ///< The same input, for people.
   insight,      ///< Added by the supervisor: something that further runs showed about this one.
+  schedule,     ///< The text of the schedule file that this recording was imported from.
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::insight) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::schedule) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

@@ -1,0 +1,15 @@
+find_package(Boost 1.74 REQUIRED COMPONENTS fiber context)
+
+reweave_sources(sources)
+add_library(reweave SHARED ${sources})
+add_library(reweave::reweave ALIAS reweave)
+set_target_properties(reweave PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(reweave PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(reweave PUBLIC cxx_std_20)
+target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal> Boost::fiber Boost::context)
+# Fortified headers define inline versions of functions that the engine interposes.
+target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition
+                       $<$<CONFIG:Release>:-O2>)
+# Binding at load time spares every forked worker from doing it again.
+target_link_options(reweave PRIVATE LINKER:-z,now LINKER:-z,defs)

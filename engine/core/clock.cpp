@@ -1,0 +1,119 @@
+#include "engine/core/clock.h"
+
+#include "engine/core/bubble.h"
+#include "engine/core/log.h"
+#include "engine/core/raw_syscall.h"
+#include "engine/core/spin.h"
+
+namespace reweave::engine {
+namespace {
+
+/// The program's clocks count nanoseconds from 1970 in 64 bits. Their last second stands for "never".
+constexpr VirtualTime kEndOfTime{Nanoseconds::max() - kStartOfTime - std::chrono::seconds(1)};
+
+/// Logging may read the clock often between two operations; only a loop that waits for it reads it this
+/// often.
+constexpr std::uint32_t kReadsBeforeSpinning = 256;
+
+struct Entry {
+  VirtualTime deadline;
+  Timer* timer;
+};
+
+constinit Array<Entry> heap;
+
+void put(std::uint32_t index, Entry entry) {
+  heap[index] = entry;
+  entry.timer->heap_index = index;
+}
+
+void sift(std::uint32_t index, Entry entry) {
+  while (index > 0 && entry.deadline < heap[(index - 1) / 2].deadline) {
+    put(index, heap[(index - 1) / 2]);
+    index = (index - 1) / 2;
+  }
+  for (std::uint32_t child = 2 * index + 1; child < heap.size(); child = 2 * index + 1) {
+    if (child + 1 < heap.size() && heap[child + 1].deadline < heap[child].deadline) ++child;
+    if (heap[child].deadline >= entry.deadline) break;
+    put(index, heap[child]);
+    index = child;
+  }
+  put(index, entry);
+}
+
+Nanoseconds saturated(const timespec& time) {
+  constexpr auto kMostSeconds = std::chrono::floor<std::chrono::seconds>(Nanoseconds::max()).count();
+  if (time.tv_sec < 0) return Nanoseconds::zero();
+  if (time.tv_sec >= kMostSeconds) return Nanoseconds::max();
+  return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+VirtualTime read_clock(Task& task, Code code) {
+  bubble.clock_was_read = true;
+  if (++task.clock_reads > kReadsBeforeSpinning) [[unlikely]] {
+    spin(task, Op::read_clock, code);
+    task.clock_reads = kReadsBeforeSpinning;
+  }
+  return present;
+}
+
+void arm(Timer& timer, VirtualTime deadline) {
+  disarm(timer);
+  timer.deadline = deadline;
+  if (deadline == kNever) return;
+  add_trait(trait::kUsedTimers);
+  heap.push({});
+  sift(heap.size() - 1, {deadline, &timer});
+}
+
+void disarm(Timer& timer) {
+  if (!timer.armed()) return;
+  const std::uint32_t index = std::exchange(timer.heap_index, Timer::kIdle);
+  const Entry last = heap.pop();
+  if (index < heap.size()) sift(index, last);
+}
+
+VirtualTime next_deadline() { return heap.empty() ? kNever : heap[0].deadline; }
+
+void move_clock(VirtualTime to, ClockMove reason) {
+  present = std::clamp(to, present, kEndOfTime);
+  record({.kind = EventKind::clock,
+          .flags = raw(reason),
+          .value = static_cast<std::uint64_t>(present.time_since_epoch().count())});
+  if (reason == ClockMove::late) ++lane().outcome.late_timers;
+  if (reason != ClockMove::past_spin) note_rest();
+  if (next_deadline() > present) return;
+  note_progress();
+  bubble.waker = Waker::clock;
+  while (next_deadline() <= present) {
+    Timer& timer = *heap[0].timer;
+    disarm(timer);
+    timer.fire(timer);
+  }
+  bubble.waker = Waker::task;
+}
+
+void reset_clock() {
+  present = {};
+  heap.clear();
+}
+
+VirtualTime deadline_after(Nanoseconds delay) {
+  if (delay <= Nanoseconds::zero()) return present;
+  return delay >= kEndOfTime - present ? kNever : present + delay;
+}
+
+VirtualTime deadline_after(const timespec& delay) { return deadline_after(saturated(delay)); }
+
+VirtualTime deadline_at(const timespec& absolute) {
+  const VirtualTime time{std::max(saturated(absolute) - kStartOfTime, Nanoseconds::zero())};
+  return time >= kEndOfTime ? kNever : time;
+}
+
+timespec to_absolute(VirtualTime time) {
+  return to_timespec(std::min(time, kEndOfTime).time_since_epoch() + kStartOfTime);
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,58 @@
+// The bubble's clock and its timers.
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+#include "engine/protocol/event.h"
+#include "engine/protocol/ids.h"
+
+namespace reweave::engine {
+
+struct Task;
+
+/// All the timers of one instant fire before any task runs again.
+struct Timer {
+  static constexpr std::uint32_t kIdle = 0xffffffff;
+
+  /// Called by the scheduler, on no task in particular. It may wake or start tasks and set timers.
+  void (*fire)(Timer&) = nullptr;
+  void* owner = nullptr;
+  VirtualTime deadline{};
+  std::uint32_t heap_index = kIdle;
+
+  [[nodiscard]] bool armed() const { return heap_index != kIdle; }
+};
+
+inline constinit VirtualTime present{};
+
+inline VirtualTime now() { return present; }
+
+/// now(), for a task that asks the time. One that does nothing else is treated as spinning.
+VirtualTime read_clock(Task& task, const void* code);
+
+/// `deadline` must be after now(). kNever disarms.
+void arm(Timer& timer, VirtualTime deadline);
+void disarm(Timer& timer);
+
+/// kNever if no timer is armed.
+VirtualTime next_deadline();
+
+/// Moves the clock forward, records that, and fires the timers that are due.
+void move_clock(VirtualTime to, ClockMove reason);
+
+void reset_clock();
+
+/// These saturate at kNever. A deadline in the past is kept as it is, or as the start of the run.
+VirtualTime deadline_after(Nanoseconds delay);
+VirtualTime deadline_after(const timespec& delay);
+VirtualTime deadline_at(const timespec& absolute);
+
+/// What the program's clocks read at `time`.
+timespec to_absolute(VirtualTime time);
+
+inline bool has_valid_nanoseconds(const timespec& time) {
+  return time.tv_nsec >= 0 && time.tv_nsec < 1'000'000'000;
+}
+
+}  // namespace reweave::engine

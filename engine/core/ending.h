@@ -1,0 +1,34 @@
+// Ending a run that cannot go on. Its tasks are never unwound, since they may sit in noexcept frames: the
+// worker exits, and another takes its place.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "engine/protocol/outcome.h"
+
+namespace reweave::engine {
+
+struct Task;
+
+/// Records what each unfinished task was about to do, and exits the worker. Add the notes first.
+[[noreturn]] void end_run(Ending ending, std::int32_t code = 0);
+
+/// end_run, after a `cause` note with the caller's stack. `address` is of the data concerned.
+[[noreturn]] void end_run_here(Ending ending, std::string_view cause, const volatile void* address = nullptr);
+
+/// A check failed, or a primitive was misused.
+[[noreturn]] inline void fail(std::string_view cause, const volatile void* address = nullptr) {
+  end_run_here(Ending::failed, cause, address);
+}
+
+/// A stated limit was passed, or the environment is broken.
+[[noreturn]] void refuse(std::string_view cause);
+
+/// The program is exiting of its own accord. The calling task leaves the bubble, and no other runs again.
+void end_program(int status);
+
+/// For the scheduler: a parked task was resumed only to unwind itself.
+[[noreturn]] void show_stack(Task& task);
+
+}  // namespace reweave::engine

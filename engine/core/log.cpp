@@ -1,0 +1,147 @@
+#include "engine/core/log.h"
+
+#include <elf.h>
+#include <link.h>
+#include <unwind.h>
+
+#include <array>
+#include <climits>
+
+#include "engine/core/ending.h"
+#include "engine/core/raw_syscall.h"
+
+namespace reweave::engine {
+namespace {
+
+constexpr std::size_t kMaxFrames = 64;
+
+constinit RunMap<StackId> stack_ids;
+
+/// How many modules had been loaded when they were last listed. A forked worker inherits it with the list.
+constinit unsigned long long loads_listed = 0;
+
+template <class Chars>
+Slice add_text(Chars& table, std::string_view text) {
+  const auto begin = static_cast<std::uint32_t>(table.size);
+  return {begin, table.append(text) ? static_cast<std::uint32_t>(text.size()) : 0};
+}
+
+std::string_view build_id_in(const dl_phdr_info& module, const Elf64_Phdr& segment) {
+  const auto padded = [&](std::size_t size) { return (size + segment.p_align - 1) & ~(segment.p_align - 1); };
+  const char* at = reinterpret_cast<const char*>(module.dlpi_addr + segment.p_vaddr);
+  for (const char* end = at + segment.p_memsz; segment.p_align >= 4 && at + sizeof(Elf64_Nhdr) <= end;) {
+    const auto& note = *reinterpret_cast<const Elf64_Nhdr*>(at);
+    const char* description = at + padded(sizeof note + note.n_namesz);
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4) return {description, note.n_descsz};
+    at = description + padded(note.n_descsz);
+  }
+  return {};
+}
+
+int add_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
+  RawModule entry{.bias = module->dlpi_addr, .begin = ~std::uint64_t{0}};
+  for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+    if (segment.p_type == PT_LOAD) {
+      entry.begin = std::min(entry.begin, module->dlpi_addr + segment.p_vaddr);
+      entry.end = std::max(entry.end, module->dlpi_addr + segment.p_vaddr + segment.p_memsz);
+    } else if (segment.p_type == PT_NOTE && entry.build_id.size == 0) {
+      entry.build_id = add_text(lane().module_text, build_id_in(*module, segment));
+    }
+  }
+  std::string_view path = module->dlpi_name;
+  std::array<char, PATH_MAX> buffer{};
+  if (lane().modules.size == 0) {
+    const long size = raw_syscall(SYS_readlink, "/proc/self/exe", buffer.data(), buffer.size());
+    path = {buffer.data(), static_cast<std::size_t>(std::max(size, 0L))};
+  }
+  entry.path = add_text(lane().module_text, path);
+  lane().modules.push(entry);
+  return 0;
+}
+
+}  // namespace
+
+void enroll(Object& object, ObjectKind kind, std::uintptr_t address) {
+  if (!lane().objects.push({address, kind})) refuse("one run used more than 16 million objects");
+  object.id = static_cast<ObjectId>(lane().objects.size);
+  object.kind = kind;
+  object.address = address;
+}
+
+SiteId add_site(const Operation& operation, std::uint64_t key) {
+  const auto code = reinterpret_cast<std::uint64_t>(operation.code);
+  if (!lane().sites.push({code == 0 ? 0 : code - 1, operation.op})) {
+    refuse("one run had operations at more than a million code addresses");
+  }
+  return site_ids[key] = static_cast<SiteId>(lane().sites.size);
+}
+
+StackId add_stack(std::span<const std::uint64_t> frames) {
+  std::uint64_t hash = frames.size();
+  for (const std::uint64_t frame : frames) hash = fold(hash, frame);
+  StackId& id = stack_ids[hash];
+  if (id != StackId::none) return id;
+  lane().has_notes = true;
+  const Slice slice{static_cast<std::uint32_t>(lane().frames.size),
+                    static_cast<std::uint32_t>(frames.size())};
+  if (lane().frames.append(frames) && lane().stacks.push(slice))
+    id = static_cast<StackId>(lane().stacks.size);
+  return id;
+}
+
+StackId capture_stack() {
+  struct Walk {
+    std::array<std::uint64_t, kMaxFrames> frames{};
+    std::size_t size = 0;
+  } walk;
+  const Uncontrolled uncontrolled;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* data) {
+        auto& found = *static_cast<Walk*>(data);
+        int interrupted = 0;
+        const std::uint64_t code = _Unwind_GetIPInfo(context, &interrupted);
+        if (interrupted != 0) found.size = 0;  // What came before is the signal's handler.
+        if (code != 0) found.frames[found.size++] = interrupted != 0 ? code : code - 1;
+        return found.size == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
+      },
+      &walk);
+  return add_stack({walk.frames.data(), walk.size});
+}
+
+void add_note(NoteKind kind, std::string_view text, const NoteDetails& details) {
+  lane().has_notes = true;
+  lane().notes.push(
+      {kind, details.task, details.object, details.stack, details.address, add_text(lane().text, text)});
+}
+
+void list_modules() {
+  unsigned long long loads = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* out) {
+        *static_cast<unsigned long long*>(out) = module->dlpi_adds;
+        return 1;
+      },
+      &loads);
+  if (std::exchange(loads_listed, loads) == loads) return;
+  lane().modules.size = 0;
+  lane().module_text.size = 0;
+  dl_iterate_phdr(add_module, nullptr);
+}
+
+void reset_log() {
+  Lane& shared = lane();
+  shared.outcome = {};
+  shared.choices = 0;
+  shared.directives_followed = 0;
+  shared.sites.size = 0;
+  shared.objects.size = 0;
+  shared.events.size = 0;
+  if (std::exchange(shared.has_notes, false)) {
+    shared.stacks.size = 0;
+    shared.frames.size = 0;
+    shared.notes.size = 0;
+    shared.text.size = 0;
+  }
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,50 @@
+// Interposes pthread_mutex_*.
+#include <pthread.h>
+
+#include "engine/core/real.h"
+#include "engine/posix/deadline.h"
+#include "engine/sync/mutex.h"
+
+using namespace reweave;
+using namespace reweave::engine;
+
+REWEAVE_INTERPOSER int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  Task* task = current_task();
+  if (task == nullptr) return REAL(pthread_mutex_lock)(mutex);
+  return lock_mutex(*task, mutex, REWEAVE_CALLER);
+}
+
+REWEAVE_INTERPOSER int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
+  Task* task = current_task();
+  if (task == nullptr) return REAL(pthread_mutex_trylock)(mutex);
+  return try_lock_mutex(*task, mutex, REWEAVE_CALLER);
+}
+
+REWEAVE_INTERPOSER int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) noexcept {
+  Task* task = current_task();
+  if (task == nullptr) return REAL(pthread_mutex_timedlock)(mutex, time);
+  const Code code = REWEAVE_CALLER;
+  return wait_until(CLOCK_REALTIME, time,
+                    [&](VirtualTime deadline) { return lock_mutex(*task, mutex, code, deadline); });
+}
+
+REWEAVE_INTERPOSER int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
+                                               const timespec* time) noexcept {
+  Task* task = current_task();
+  if (task == nullptr) return REAL(pthread_mutex_clocklock)(mutex, clock, time);
+  const Code code = REWEAVE_CALLER;
+  return wait_until(clock, time,
+                    [&](VirtualTime deadline) { return lock_mutex(*task, mutex, code, deadline); });
+}
+
+REWEAVE_INTERPOSER int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+  Task* task = current_task();
+  if (task == nullptr) return REAL(pthread_mutex_unlock)(mutex);
+  return unlock_mutex(*task, mutex, REWEAVE_CALLER);
+}
+
+REWEAVE_INTERPOSER int pthread_mutex_destroy(pthread_mutex_t* mutex) noexcept {
+  Task* task = current_task();
+  if (task == nullptr) return REAL(pthread_mutex_destroy)(mutex);
+  return destroy_mutex(*task, mutex, REWEAVE_CALLER);
+}

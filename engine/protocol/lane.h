@@ -1,0 +1,178 @@
+// The memory that the supervisor shares with the processes that serve one job.
+//
+// The supervisor fills in an order and its tables and sends a byte on the lane's socket. Runs are then made
+// until the plans are done or one does not pass, and a byte comes back. A run writes its trace here as it
+// goes, so the trace of the last run is there however the worker ended. The mapping is sparse: only what is
+// written costs memory.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/protocol/directive.h"
+#include "engine/protocol/operation.h"
+#include "engine/protocol/outcome.h"
+#include "engine/protocol/plan.h"
+#include "engine/protocol/settings.h"
+
+namespace reweave {
+
+/// The descriptor of the socket on which a program is to serve the supervisor.
+inline constexpr const char* kControlVariable = "REWEAVE_CONTROL";
+/// The path of a lane whose first plan the program is to run itself, without forking.
+inline constexpr const char* kDirectVariable = "REWEAVE_DIRECT";
+/// If set, what is served is the call of reweave::explore with this key rather than the whole program.
+inline constexpr const char* kTestVariable = "REWEAVE_TEST";
+/// Set if the supervisor added LD_BIND_NOW to the environment, so that the program does not inherit it.
+inline constexpr const char* kBindVariable = "REWEAVE_ADDED_BIND_NOW";
+
+/// What a factory sends when it is ready. It changes with the layout below.
+inline constexpr std::uint8_t kProtocolVersion = 1;
+
+/// The descriptors that come with a request for a new lane, in order.
+enum class LaneFile : std::uint8_t { socket, memory, output, input };
+inline constexpr std::size_t kLaneFiles = 4;
+
+inline constexpr std::size_t kMaxTasks = 25'000;  ///< Alive at once. Linux allows 65,530 mappings.
+inline constexpr std::size_t kMaxBatchRuns = 1 << 16;
+inline constexpr std::size_t kMaxBatchPlans = 1 << 10;
+inline constexpr std::size_t kMaxOpenInputBytes = 1
+                                                  << 20;  ///< The most that a pipe holds without privileges.
+
+template <class T, std::size_t Capacity>
+struct Table {
+  static constexpr std::size_t kCapacity = Capacity;
+  std::uint64_t size;
+  std::array<T, Capacity> items;
+
+  /// A program that scribbles on the lane cannot make this reach outside it.
+  [[nodiscard]] std::span<const T> view() const {
+    return {items.data(), std::min<std::size_t>(size, Capacity)};
+  }
+  [[nodiscard]] std::span<const T> view(Slice slice) const {
+    return {items.data() + slice.begin, slice.size};
+  }
+
+  /// These return false, and add nothing, if there is no room.
+  bool push(const T& item) { return append({&item, 1}); }
+  bool append(std::span<const T> more) {
+    if (more.size() > Capacity - size) return false;
+    std::copy(more.begin(), more.end(), items.begin() + static_cast<std::ptrdiff_t>(size));
+    size += more.size();
+    return true;
+  }
+};
+
+enum class InputState : std::uint8_t {
+  unknown,  ///< A run that touches standard input ends with Ending::needs_input.
+  ended,    ///< The lane's input file, then end of file.
+  open,     ///< The lane's input file, then silence.
+};
+
+struct Order {
+  Settings settings;
+  InputState input = InputState::ended;
+  bool detailed = false;    ///< Collect stacks.
+  bool fresh = false;       ///< Use a worker that has made no run.
+  bool same_build = false;  ///< Method::replay: sites must match as well as operations.
+};
+
+/// What the runs of a batch came to. The last run is counted whether or not it passed.
+struct Tally {
+  std::uint64_t runs = 0;
+  std::uint64_t steps = 0;
+  std::uint64_t most_choices = 0;
+  std::uint32_t most_tasks = 0;
+  std::uint32_t traits = 0;
+};
+
+enum class Phase : std::uint8_t {
+  idle,
+  running,
+  waiting_outside,  ///< The engine itself is waiting in real time, so the watchdog has nothing to do.
+  concluded,        ///< The run's ending is set.
+  handed_back,      ///< A worker left an order for a fresh one.
+};
+
+struct RawSite {
+  std::uint64_t code;
+  Op op;
+};
+
+struct RawObject {
+  std::uint64_t address;
+  ObjectKind kind;
+};
+
+struct RawNote {
+  NoteKind kind;
+  TaskId task;
+  ObjectId object;
+  StackId stack;
+  std::uint64_t address;
+  Slice text;
+};
+
+struct RawModule {
+  Slice path;
+  Slice build_id;
+  std::uint64_t bias;
+  std::uint64_t begin;
+  std::uint64_t end;
+};
+
+struct Lane {
+  Order order;
+  Tally tally;
+  std::atomic<bool> cancelled;  ///< Set by the supervisor, which will ignore the batch's results.
+
+  // The present run.
+  Phase phase;
+  std::uint32_t plan_index;
+  std::uint32_t run_in_plan;
+  Plan plan;
+  Outcome outcome;
+  std::uint64_t choices;    ///< Steps at which more than one task was ready.
+  std::uint64_t heartbeat;  ///< Counts activity that makes no step.
+  std::uint64_t directives_followed;
+  bool batch_ends;  ///< The run has something for the supervisor, so no other may follow it.
+  /// The sizes of the tables below are all in different pages, so this says which need clearing.
+  bool has_notes;
+
+  // Its trace. The first site, object and stack have ID 1.
+  Table<RawSite, 1 << 20> sites;
+  Table<RawObject, 1 << 24> objects;
+  Table<std::uint8_t, std::size_t{1} << 32> events;
+  Table<Slice, 1 << 20> stacks;
+  Table<std::uint64_t, 1 << 24> frames;
+  Table<RawNote, 1 << 18> notes;
+  Table<char, 1 << 26> text;
+
+  // The modules of the last process that listed them. Their text is in `module_text`.
+  Table<RawModule, 1 << 12> modules;
+  Table<char, 1 << 22> module_text;
+
+  // From the supervisor.
+  Table<Plan, kMaxBatchPlans> plans;
+  Table<std::uint64_t, 1 << 24> plan_data;
+  Table<Directive, 1 << 25> directives;
+  Table<std::uint8_t, std::size_t{1} << 32> script;  ///< Encoded events.
+  Table<Op, (1 << 20) + 1> script_ops;               ///< Indexed by the script's SiteIds.
+  Table<char, 1 << 24> test_input;                   ///< If not empty, the input that a property must use.
+  Table<std::uint64_t, 1 << 20> learned;             ///< Sorted. See Run::learned.
+
+  // To the supervisor, for the whole batch.
+  Table<std::uint64_t, kMaxBatchRuns> hashes;  ///< Of each run.
+  Table<std::uint64_t, 1 << 20> lessons;       ///< To add to `learned` for later batches.
+  Table<Pair, 1 << 16> pairs;
+  Table<std::uint64_t, 1 << 26> findings;  ///< What the words mean is up to the method.
+
+  /// A bit for each hash of a pair that this lane has reported.
+  std::array<std::uint64_t, 1 << 12> seen_pairs;
+};
+
+}  // namespace reweave

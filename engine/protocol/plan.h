@@ -1,0 +1,59 @@
+// What the supervisor asks of a worker: a way of choosing, and how many runs to make with it.
+#pragma once
+
+#include <cstdint>
+
+namespace reweave {
+
+enum class Method : std::uint8_t {
+  calm,  ///< The default policy, which never preempts. It follows the last directive unless another is named.
+  random,
+  sticky,
+  pct,
+  pos,
+  surw,
+  guided,
+  replay,  ///< Exactly the decisions in Lane::script.
+  exhaustive,
+};
+
+/// A stretch of one of the lane's tables.
+struct Slice {
+  std::uint32_t begin = 0;
+  std::uint32_t size = 0;
+};
+
+struct Plan {
+  Method method = Method::calm;
+  /// Whether to report pairs of operations that this lane has not seen before.
+  bool survey = false;
+  /// Each run draws its own seed from this one and its number.
+  std::uint64_t seed = 0;
+  std::uint32_t runs = 1;
+  /// pct: the depth. sticky: a switch has odds of one in 2^parameter.
+  std::uint32_t parameter = 0;
+  /// The most real choices that one run is known to have had.
+  std::uint64_t length = 0;
+  /// Of Lane::plan_data. What the words mean is up to the method.
+  Slice data;
+  /// Of Lane::directives: what to follow before the method takes over.
+  Slice directives;
+};
+
+/// A hash of an operation's kind, its code address and the depth of the stack there. The depth tells apart
+/// the callers of a wrapper that was not inlined.
+enum class Place : std::uint64_t { none = 0 };
+
+/// Two operations by different tasks, seen in this order.
+struct Pair {
+  enum class Kind : std::uint8_t {
+    follows,     ///< `second` was the next operation on an object to conflict with `first`.
+    lock_cycle,  ///< Each asks for a lock while holding one, and the locks form a cycle.
+  };
+  Place first{};
+  Place second{};
+  Kind kind{};
+  std::uint32_t plan = 0;  ///< The index of the plan that reached it.
+};
+
+}  // namespace reweave

@@ -1,0 +1,145 @@
+// Follows a schedule that is written by task and operation, skipping what cannot be followed.
+#include <array>
+
+#include "engine/strategy/search.h"
+#include "engine/strategy/strategies.h"
+
+namespace reweave::engine {
+namespace {
+
+struct Progress {
+  Task* task = nullptr;
+  TaskId id{};
+  bool held = false;
+  std::uint64_t choices = 0;
+  std::array<std::uint32_t, kOpTraits.size()> performed{};
+};
+
+constinit RunMap<Progress*> by_name;
+constinit RunMap<std::uint64_t> alternatives_taken;
+
+Progress& progress_of(TaskName name) {
+  Progress*& progress = by_name[raw(name)];
+  if (progress == nullptr) progress = &make_for_run<Progress>();
+  return *progress;
+}
+
+Task* live_task(const Progress& progress) {
+  return progress.task != nullptr ? bubble.tasks[raw(progress.id)] : nullptr;
+}
+
+class Directed final : public Picker {
+ public:
+  Directed(std::span<const Directive> directives, Picker& rest) : left_(directives), rest_(rest) {
+    for (const Directive& directive : directives) {
+      if (directive.kind != Directive::Kind::choose) continue;
+      alternatives_taken[fold(raw(directive.task), directive.count)] = directive.value;
+    }
+  }
+
+  void on_spawn(Task* parent, Task& child) override {
+    Progress& progress = progress_of(child.name);
+    progress.task = &child;
+    progress.id = child.id;
+    rest_.on_spawn(parent, child);
+  }
+
+  Task& pick(Task* running) override {
+    for (; !left_.empty(); left_ = left_.subspan(1)) {
+      if (Task* task = follow(left_.front())) {
+        ++progress_of(task->name).performed[raw(task->pending.op)];
+        return *task;
+      }
+    }
+    Task& task = rest_.pick(running);
+    return holds_ && progress_of(task.name).held ? instead_of(task) : task;
+  }
+
+  std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
+    const std::uint64_t* taken =
+        alternatives_taken.find(fold(raw(task.name), ++progress_of(task.name).choices));
+    if (taken != nullptr && *taken < alternatives) {
+      ++lane().directives_followed;
+      return static_cast<std::uint32_t>(*taken);
+    }
+    return left_.empty() ? rest_.choose(task, kind, alternatives) : 0;
+  }
+
+  void on_end() override { rest_.on_end(); }
+
+ private:
+  /// Null once the directive is done with.
+  Task* follow(const Directive& directive) {
+    Progress& progress = progress_of(directive.task);
+    Task* task = live_task(progress);
+    switch (directive.kind) {
+      case Directive::Kind::run:
+        if (task != nullptr && goes_on(directive, progress, *task)) {
+          if (steps_++ == 0) ++lane().directives_followed;
+          return task;
+        }
+        steps_ = 0;
+        return nullptr;
+      case Directive::Kind::wake:
+        if (task == nullptr || task->dozing_index == Task::kNowhere) return nullptr;
+        ++lane().directives_followed;
+        left_ = left_.subspan(1);
+        // This step is the first of the run that follows.
+        if (!left_.empty() && left_.front().kind == Directive::Kind::run &&
+            left_.front().task == directive.task) {
+          ++lane().directives_followed;
+          steps_ = 1;
+        }
+        return task;
+      case Directive::Kind::late:
+        if (settings().clock != Clock::late || bubble.closing) return nullptr;
+        ++lane().directives_followed;
+        move_clock(deadline_after(Nanoseconds(static_cast<std::int64_t>(directive.count))), ClockMove::late);
+        return nullptr;
+      case Directive::Kind::hold:
+        ++lane().directives_followed;
+        holds_ = progress.held = true;
+        return nullptr;
+      case Directive::Kind::choose:
+        return nullptr;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] bool goes_on(const Directive& directive, const Progress& progress, const Task& task) const {
+    const bool has_blocked = steps_ != 0 && task.transitions != 0;
+    if (!task.ready() || has_blocked || steps_ >= kLongestDirectedRun) return false;
+    const std::uint64_t reached =
+        progress.performed[raw(directive.op)] + (task.pending.op == directive.op ? 1 : 0);
+    return directive.count == 0 || reached < directive.count;
+  }
+
+  /// A held task waits for the others, and for a while for the clock: a ticker would keep it waiting for
+  /// ever.
+  Task& instead_of(Task& held) {
+    constexpr std::uint32_t kMostClockMoves = 1000;
+    for (;;) {
+      Task* oldest = nullptr;
+      for (Task* task : candidates()) {
+        if (!progress_of(task->name).held && (oldest == nullptr || task->last_step < oldest->last_step))
+          oldest = task;
+      }
+      if (oldest != nullptr) return *oldest;
+      if (next_deadline() == kNever || lane().outcome.late_timers >= kMostClockMoves) return held;
+      move_clock(next_deadline(), ClockMove::late);
+    }
+  }
+
+  std::span<const Directive> left_;
+  Picker& rest_;
+  std::uint64_t steps_ = 0;  ///< Made under the first of `left_`.
+  bool holds_ = false;
+};
+
+}  // namespace
+
+Picker& make_directed(std::span<const Directive> directives, Picker& rest) {
+  return make_for_run<Directed>(directives, rest);
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,9 @@
+#include "engine/strategy/pos.h"
+
+#include "engine/strategy/strategies.h"
+
+namespace reweave::engine {
+
+Picker& make_pos(const Plan& plan, std::uint64_t seed) { return make_for_run<Pos>(plan, seed); }
+
+}  // namespace reweave::engine

@@ -1,0 +1,113 @@
+// Repeats a recording's decisions, and ends the run at the first that does not fit.
+#include "engine/core/bubble.h"
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+#include "engine/core/outside.h"
+#include "engine/core/text.h"
+#include "engine/strategy/strategies.h"
+
+namespace reweave::engine {
+namespace {
+
+Task* task_with(TaskId id) { return raw(id) < bubble.tasks.size() ? bubble.tasks[raw(id)] : nullptr; }
+
+Op recorded_op(const Event& step) { return lane().script_ops.items[step.detail]; }
+
+class Replay final : public Picker {
+ public:
+  Replay() : script_(lane().script.view()) { advance(); }
+
+  Task& pick(Task* /*running*/) override {
+    while (expects(EventKind::clock) && next_.flags == raw(ClockMove::late)) {
+      move_clock(take().time(), ClockMove::late);
+    }
+    if (!expects(EventKind::step))
+      diverge(*bubble.ready[0], "was ready to ", name_of(bubble.ready[0]->pending.op));
+    Task* task = task_with(next_.task);
+    if (task == nullptr) diverge(*bubble.running, "ran, and the expected task had finished or never started");
+    if (task->pending.op != recorded_op(next_)) diverge(*task, "was about to ", name_of(task->pending.op));
+    const bool enabled =
+        next_.has(step_flag::kSpurious) ? task->dozing_index != Task::kNowhere : task->ready();
+    if (!enabled) diverge(*task, "was blocked");
+    if (lane().order.same_build && site_of(task->pending) != next_.site()) {
+      diverge(*task, "was about to do that at another place in the code");
+    }
+    advance();
+    return *task;
+  }
+
+  std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
+    if (!expects(EventKind::choice) || next_.flags != raw(kind) || next_.detail != alternatives ||
+        next_.value >= alternatives) {
+      diverge(task, "had a choice among ", alternatives);
+    }
+    return static_cast<std::uint32_t>(take().value);
+  }
+
+  std::uint64_t observe(Task& task, std::uint64_t /*observed*/) override {
+    if (!expects(EventKind::choice) || next_.flags != raw(ChoiceKind::input)) diverge(task, "looked outside");
+    return take().value;
+  }
+
+  bool consult_outside(bool idle) override {
+    bool changed = false;
+    if (idle && expects(EventKind::clock) && next_.flags == raw(ClockMove::real)) {
+      move_clock(take().time(), ClockMove::real);
+      changed = true;
+      if (!bubble.ready.empty()) return true;
+    }
+    while (expects(EventKind::wake)) {
+      Task* task = task_with(next_.task);
+      if (task == nullptr || task->outside == nullptr)
+        diverge(*bubble.running, "ran, and that task was not waiting");
+      if (!await_outside(*task)) diverge(*task, "waited in vain");
+      advance();
+      changed = true;
+    }
+    if (changed || !idle) return changed;
+    if (has_next_) diverge(*bubble.external[0], "was waiting for the outside, and no task could run");
+    // The recording ends with a hang, which only repeats if the outside stays silent again.
+    return Picker::consult_outside(true);
+  }
+
+ private:
+  [[nodiscard]] bool expects(EventKind kind) const { return has_next_ && next_.kind == kind; }
+
+  void advance() {
+    while ((has_next_ = script_.next(next_)) && !next_.is_decision()) {
+    }
+  }
+
+  Event take() {
+    const Event event = next_;
+    advance();
+    return event;
+  }
+
+  [[nodiscard]] Text expectation() const {
+    if (!has_next_) return Text("the run to end");
+    if (expects(EventKind::step)) return Text("task ", raw(next_.task), " to ", name_of(recorded_op(next_)));
+    if (expects(EventKind::choice)) return Text("task ", raw(next_.task), " to choose among ", next_.detail);
+    if (expects(EventKind::wake)) return Text("the outside to wake task ", raw(next_.task));
+    return Text("the clock to move");
+  }
+
+  template <class... Parts>
+  [[noreturn]] void diverge(const Task& task, const Parts&... what) const {
+    add_note(NoteKind::cause,
+             Text("the replay diverged at step ", lane().outcome.steps + 1, ": the recording expected ",
+                  expectation(), ", but task ", raw(task.id), " ", what...),
+             {.task = task.id, .stack = task.stack});
+    end_run(Ending::diverged);
+  }
+
+  EventReader script_;
+  Event next_;
+  bool has_next_ = false;
+};
+
+}  // namespace
+
+Picker& make_replay() { return make_for_run<Replay>(); }
+
+}  // namespace reweave::engine

@@ -1,0 +1,37 @@
+#include "engine/strategy/strategies.h"
+
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+
+namespace reweave::engine {
+namespace {
+
+Picker& make_method(const Plan& plan, std::uint64_t seed) {
+  switch (plan.method) {
+    case Method::calm:
+      return make_calm();
+    case Method::random:
+      return make_random(plan, seed);
+    case Method::sticky:
+      return make_sticky(plan, seed);
+    case Method::pct:
+      return make_pct(plan, seed);
+    case Method::pos:
+      return make_pos(plan, seed);
+    case Method::replay:
+      return make_replay();
+    default:
+      refuse("this engine does not have the strategy that was asked for");
+  }
+}
+
+}  // namespace
+
+Picker& make_picker() {
+  const Plan& plan = lane().plan;
+  Picker* picker = &make_method(plan, fold(fold(plan.seed, lane().run_in_plan), plan.seed));
+  if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
+  return *picker;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,26 @@
+// The list of strategies. Each is one file, and lives in the run's memory.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "engine/core/picker.h"
+#include "engine/protocol/directive.h"
+#include "engine/protocol/plan.h"
+
+namespace reweave::engine {
+
+Picker& make_calm();
+Picker& make_random(const Plan& plan, std::uint64_t seed);
+Picker& make_sticky(const Plan& plan, std::uint64_t seed);
+Picker& make_pct(const Plan& plan, std::uint64_t seed);
+Picker& make_pos(const Plan& plan, std::uint64_t seed);
+Picker& make_replay();
+
+/// Follows `directives`, and then leaves the choices to `rest`.
+Picker& make_directed(std::span<const Directive> directives, Picker& rest);
+
+/// The picker for the lane's present plan and run.
+Picker& make_picker();
+
+}  // namespace reweave::engine

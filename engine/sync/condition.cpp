@@ -1,0 +1,80 @@
+#include "engine/sync/condition.h"
+
+#include <cerrno>
+
+#include "engine/core/ending.h"
+#include "engine/core/real.h"
+#include "engine/core/scheduler.h"
+#include "engine/sync/mutex.h"
+#include "engine/sync/waiters.h"
+
+namespace reweave::engine {
+namespace {
+
+/// glibc's destroy sets this bit of `__wrefs`, and building a new condition variable clears it.
+constexpr unsigned kDestroyedBit = 4;
+
+struct Condition : Object {
+  static constexpr ObjectKind kKind = ObjectKind::condition;
+  TaskQueue waiters;
+  Gate unused;
+};
+
+Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
+  perform(task, {op, &object_at<Condition>(native), code});
+  if ((native->__data.__wrefs & kDestroyedBit) != 0) {
+    fail("a condition variable was used after it was destroyed", native);
+  }
+  return *static_cast<Condition*>(task.pending.object);
+}
+
+}  // namespace
+
+int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex, Code code,
+                      VirtualTime deadline) {
+  if (!may_unlock_mutex(task, mutex)) return EPERM;
+  Condition& condition = operate(task, Op::wait, native, code);
+  task.wait_mask = ~0U;
+  condition.waiters.push(task);
+  set_gate(condition.unused, false);
+  unlock_mutex(task, mutex, code, false);
+
+  Woken woken = Woken::by_task;
+  if (task.queue == nullptr) {
+    perform(task, {Op::wake_up, &condition, code});
+  } else {
+    woken = park(task, {Op::wake_up, &condition, code}, {.deadline = deadline, .may_be_spurious = true});
+  }
+  if (task.queue != nullptr) {
+    condition.waiters.remove(task);
+    set_gate(condition.unused, condition.waiters.empty());
+  }
+  const int result = lock_mutex(task, mutex, code);
+  return result == 0 && woken == Woken::by_timeout ? ETIMEDOUT : result;
+}
+
+void notify_one(Task& task, pthread_cond_t* native, Code code) {
+  Condition& condition = operate(task, Op::notify_one, native, code);
+  if (Task* waiter = take_waiter(task, condition.waiters)) wake(*waiter);
+  set_gate(condition.unused, condition.waiters.empty());
+  resume(task, code);
+}
+
+void notify_all(Task& task, pthread_cond_t* native, Code code) {
+  Condition& condition = operate(task, Op::notify_all, native, code);
+  while (Task* waiter = condition.waiters.front()) {
+    condition.waiters.remove(*waiter);
+    wake(*waiter);
+  }
+  set_gate(condition.unused, true);
+  resume(task, code);
+}
+
+int destroy_condition(Task& task, pthread_cond_t* native, Code code) {
+  auto& condition = object_at<Condition>(native);
+  pass(task, condition.unused, {Op::destroy, &condition, code});
+  forget_object<Condition>(native);
+  return REAL_VERSION(pthread_cond_destroy, "GLIBC_2.3.2")(native);
+}
+
+}  // namespace reweave::engine

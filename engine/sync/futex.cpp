@@ -1,0 +1,61 @@
+#include "engine/sync/futex.h"
+
+#include <cerrno>
+
+#include "engine/core/observer.h"
+#include "engine/core/scheduler.h"
+#include "engine/sync/waiters.h"
+
+namespace reweave::engine {
+namespace {
+
+struct Futex : Object {
+  static constexpr ObjectKind kKind = ObjectKind::futex;
+  TaskQueue waiters;
+};
+
+}  // namespace
+
+long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, std::uint32_t mask, Code code,
+                VirtualTime deadline) {
+  auto& futex = object_at<Futex>(word);
+  perform(task, {Op::futex_wait, &futex, code});
+  if (__atomic_load_n(word, __ATOMIC_SEQ_CST) != expected) {
+    record_failed_attempt(task);
+    return -EAGAIN;
+  }
+  task.wait_mask = mask;
+  futex.waiters.push(task);
+  const Woken woken = park(task, {Op::wake_up, &futex, code}, {.deadline = deadline});
+  if (task.queue != nullptr) futex.waiters.remove(task);
+  if (woken == Woken::by_timeout) return -ETIMEDOUT;
+  if (woken == Woken::interrupted) return -EINTR;
+  order_acquire(task, futex.order);
+  return 0;
+}
+
+long futex_wake(Task& task, const std::uint32_t* word, std::uint32_t most, std::uint32_t mask, Code code) {
+  auto& futex = object_at<Futex>(word);
+  perform(task, {Op::futex_wake, &futex, code});
+  order_release(task, futex.order);
+  long woken = 0;
+  if (most >= futex.waiters.size()) {
+    for (Task* next = futex.waiters.front(); next != nullptr;) {
+      Task& waiter = *std::exchange(next, next->next);
+      if ((waiter.wait_mask & mask) == 0) continue;
+      futex.waiters.remove(waiter);
+      wake(waiter);
+      ++woken;
+    }
+  } else {
+    for (Task* waiter = nullptr;
+         woken < most && (waiter = take_waiter(task, futex.waiters, mask)) != nullptr;) {
+      wake(*waiter);
+      ++woken;
+    }
+  }
+  resume(task, code);
+  return woken;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,166 @@
+#include "engine/sync/mutex.h"
+
+#include <cerrno>
+
+#include "engine/core/bubble.h"
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+#include "engine/core/observer.h"
+#include "engine/core/outside.h"
+#include "engine/core/real.h"
+#include "engine/core/scheduler.h"
+#include "engine/core/spin.h"
+
+namespace reweave::engine {
+namespace {
+
+// The parts of glibc's `__kind`.
+constexpr int kTypeMask = 3;
+constexpr int kRobustOrShared = 16 | 128;
+constexpr int kNotPlain = 0xff;
+constexpr int kDestroyed = -1;
+
+struct Mutex : Object {
+  static constexpr ObjectKind kKind = ObjectKind::mutex;
+  Gate free;
+  TaskId owner = TaskId::none;
+  std::uint32_t depth = 0;
+};
+
+class HeldOutside final : public Outside {
+ public:
+  HeldOutside(pthread_mutex_t* native, ObjectId object) : native_(native), object_(object) {}
+  bool ready() override { return __atomic_load_n(&native_->__data.__lock, __ATOMIC_RELAXED) == 0; }
+  void explain(const Task& task) override {
+    add_note(NoteKind::waiting, "a mutex that is held outside the bubble", {task.id, object_});
+    add_note(NoteKind::advice, "Release the mutex before the bubble starts, or start its holder inside.");
+  }
+
+ private:
+  pthread_mutex_t* native_;
+  ObjectId object_;
+};
+
+void check_alive(pthread_mutex_t* native) {
+  if (native->__data.__kind == kDestroyed) [[unlikely]]
+    fail("a mutex was used after it was destroyed", native);
+}
+
+/// A std::mutex makes no call when it is built, but it does zero its bytes. So the link to its state is kept
+/// in the two words that only robust mutexes use, and a new mutex at an old address is seen to be new.
+[[gnu::always_inline]] inline Mutex& mutex_of(pthread_mutex_t* native) {
+  if ((native->__data.__kind & kRobustOrShared) != 0) [[unlikely]] {
+    check_alive(native);
+    return object_at<Mutex>(native);
+  }
+  auto& link = native->__data.__list;
+  auto* const stamp = reinterpret_cast<__pthread_list_t*>(reinterpret_cast<std::uintptr_t>(native) ^
+                                                          (std::uintptr_t{run_epoch} << 32));
+  if (link.__next != stamp) [[unlikely]] {
+    link = {reinterpret_cast<__pthread_list_t*>(&make_object<Mutex>(native)), stamp};
+  }
+  return *reinterpret_cast<Mutex*>(link.__prev);
+}
+
+int type_of(const pthread_mutex_t* native) { return native->__data.__kind & kTypeMask; }
+
+bool checks_owner(const pthread_mutex_t* native) {
+  return type_of(native) == PTHREAD_MUTEX_RECURSIVE || type_of(native) == PTHREAD_MUTEX_ERRORCHECK;
+}
+
+/// Whether plain stores do what glibc would.
+bool is_private(const pthread_mutex_t* native) {
+  return (native->__data.__kind & kNotPlain) == 0 && !has_outside_threads;
+}
+
+/// Gives EBUSY if something outside the bubble holds it.
+[[gnu::always_inline]] inline int take(Task& task, Mutex& mutex, pthread_mutex_t* native) {
+  int result = 0;
+  if (is_private(native) && native->__data.__lock == 0) [[likely]] {
+    native->__data.__lock = 1;
+    ++native->__data.__nusers;
+  } else {
+    check_alive(native);
+    result = REAL(pthread_mutex_trylock)(native);
+    if (result != 0 && result != EOWNERDEAD) return result;
+  }
+  mutex.owner = task.id;
+  ++mutex.depth;
+  set_gate(mutex.free, false);
+  order_acquire(task, mutex.order);
+  return result;
+}
+
+}  // namespace
+
+int lock_mutex(Task& task, pthread_mutex_t* native, Code code, VirtualTime deadline) {
+  Mutex& mutex = mutex_of(native);
+  if (mutex.owner == task.id && checks_owner(native)) [[unlikely]] {
+    return type_of(native) == PTHREAD_MUTEX_RECURSIVE ? take(task, mutex, native) : EDEADLK;
+  }
+  for (;;) {
+    if (!pass(task, mutex.free, {Op::lock, &mutex, code}, deadline)) return ETIMEDOUT;
+    if (const int result = take(task, mutex, native); result != EBUSY) [[likely]]
+      return result;
+    record_failed_attempt(task);
+    HeldOutside holder(native, mutex.id);
+    if (park(task, {Op::wake_up, &mutex, code}, {.deadline = deadline, .outside = &holder}) ==
+        Woken::by_timeout) {
+      return ETIMEDOUT;
+    }
+  }
+}
+
+int try_lock_mutex(Task& task, pthread_mutex_t* native, Code code) {
+  Mutex& mutex = mutex_of(native);
+  if (mutex.owner == task.id && type_of(native) == PTHREAD_MUTEX_RECURSIVE) return take(task, mutex, native);
+  perform(task, {Op::try_lock, &mutex, code});
+  const int result = mutex.free.open ? take(task, mutex, native) : EBUSY;
+  if (result == EBUSY) {
+    note_miss(task, code);
+  } else {
+    task.misses = 0;
+  }
+  return result;
+}
+
+bool may_unlock_mutex(Task& task, pthread_mutex_t* native) {
+  const Mutex& mutex = mutex_of(native);
+  return !checks_owner(native) || mutex.owner == task.id || (mutex.free.open && native->__data.__lock != 0);
+}
+
+int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resume) {
+  Mutex& mutex = mutex_of(native);
+  if (checks_owner(native)) [[unlikely]] {
+    // The mutex may have been locked before the bubble began, in which case glibc knows best.
+    if (mutex.owner != task.id) return mutex.free.open ? REAL(pthread_mutex_unlock)(native) : EPERM;
+    if (mutex.depth > 1) {
+      --mutex.depth;
+      return REAL(pthread_mutex_unlock)(native);
+    }
+  }
+  perform(task, {Op::unlock, &mutex, code});
+  order_release(task, mutex.order);
+  int result = 0;
+  if (is_private(native) && mutex.depth == 1) [[likely]] {
+    native->__data.__lock = 0;
+    --native->__data.__nusers;
+  } else {
+    check_alive(native);
+    result = REAL(pthread_mutex_unlock)(native);
+  }
+  mutex.owner = TaskId::none;
+  mutex.depth = 0;
+  set_gate(mutex.free, true);
+  if (then_resume) resume(task, code);
+  return result;
+}
+
+int destroy_mutex(Task& task, pthread_mutex_t* native, Code code) {
+  if (native->__data.__kind != kDestroyed) perform(task, {Op::destroy, &mutex_of(native), code});
+  const int result = REAL(pthread_mutex_destroy)(native);
+  if (result == 0) forget_object<Mutex>(native);
+  return result;
+}
+
+}  // namespace reweave::engine

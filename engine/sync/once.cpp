@@ -1,0 +1,40 @@
+#include "engine/sync/once.h"
+
+#include <dlfcn.h>
+
+#include "engine/core/bubble.h"
+#include "engine/core/observer.h"
+#include "engine/core/scheduler.h"
+
+namespace reweave::engine {
+namespace {
+
+struct Once : Object {
+  static constexpr ObjectKind kKind = ObjectKind::once;
+  Gate free;
+};
+
+/// The runs of one worker share their statics, so only the first would initialise them. If that made steps,
+/// no later run's schedule would replay in a fresh process.
+bool outlives_run(const void* flag) {
+  dl_find_object module{};
+  return !bubble.whole_program && _dl_find_object(const_cast<void*>(flag), &module) == 0;
+}
+
+}  // namespace
+
+void enter_once(Task& task, const void* flag, Code code) {
+  auto& once = object_at<Once>(flag);
+  if (!once.free.open || !outlives_run(flag)) pass(task, once.free, {Op::enter_once, &once, code});
+  set_gate(once.free, false);
+  order_acquire(task, once.order);
+}
+
+void leave_once(Task& task, const void* flag, Code code) {
+  auto& once = object_at<Once>(flag);
+  if (!outlives_run(flag)) perform(task, {Op::leave_once, &once, code});
+  order_release(task, once.order);
+  set_gate(once.free, true);
+}
+
+}  // namespace reweave::engine

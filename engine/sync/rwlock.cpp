@@ -1,0 +1,84 @@
+#include "engine/sync/rwlock.h"
+
+#include <cerrno>
+
+#include "engine/core/observer.h"
+#include "engine/core/scheduler.h"
+#include "engine/core/spin.h"
+
+namespace reweave::engine {
+namespace {
+
+struct RwLock : Object {
+  static constexpr ObjectKind kKind = ObjectKind::rwlock;
+  Gate readable;
+  Gate writable;
+  TaskId writer = TaskId::none;
+  std::uint32_t readers = 0;
+  SyncClock reads;  ///< Readers are ordered before later writers, but not before each other.
+
+  Gate& gate(Access access) { return access == Access::read ? readable : writable; }
+
+  void update() {
+    set_gate(readable, writer == TaskId::none);
+    set_gate(writable, writer == TaskId::none && readers == 0);
+  }
+
+  void take(Task& task, Access access) {
+    order_acquire(task, order);
+    if (access == Access::read) {
+      ++readers;
+    } else {
+      writer = task.id;
+      order_acquire(task, reads);
+    }
+    update();
+  }
+};
+
+/// A std::shared_mutex makes no call when it is built, but it does zero its bytes, this padding among them.
+RwLock& rwlock_of(pthread_rwlock_t* native) {
+  if (std::exchange(native->__data.__pad2, run_epoch) != run_epoch) forget_object<RwLock>(native);
+  return object_at<RwLock>(native);
+}
+
+}  // namespace
+
+int lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code code, VirtualTime deadline) {
+  RwLock& lock = rwlock_of(native);
+  if (lock.writer == task.id) return EDEADLK;
+  const Op op = access == Access::read ? Op::read_lock : Op::lock;
+  if (!pass(task, lock.gate(access), {op, &lock, code}, deadline)) return ETIMEDOUT;
+  lock.take(task, access);
+  return 0;
+}
+
+int try_lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code code) {
+  RwLock& lock = rwlock_of(native);
+  perform(task, {access == Access::read ? Op::try_read_lock : Op::try_lock, &lock, code});
+  if (!lock.gate(access).open) {
+    note_miss(task, code);
+    return EBUSY;
+  }
+  task.misses = 0;
+  lock.take(task, access);
+  return 0;
+}
+
+int unlock_rwlock(Task& task, pthread_rwlock_t* native, Code code) {
+  RwLock& lock = rwlock_of(native);
+  const bool wrote = lock.writer == task.id;
+  perform(task, {wrote ? Op::unlock : Op::read_unlock, &lock, code});
+  if (!wrote && lock.readers == 0) return EPERM;
+  order_release(task, wrote ? lock.order : lock.reads);
+  if (wrote) {
+    lock.writer = TaskId::none;
+  } else {
+    --lock.readers;
+  }
+  lock.update();
+  resume(task, code);
+  return 0;
+}
+
+}  // namespace reweave::engine

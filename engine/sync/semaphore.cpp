@@ -1,0 +1,73 @@
+#include "engine/sync/semaphore.h"
+
+#include <cerrno>
+
+#include "engine/core/observer.h"
+#include "engine/core/real.h"
+#include "engine/core/scheduler.h"
+#include "engine/core/spin.h"
+
+namespace reweave::engine {
+namespace {
+
+struct Semaphore : Object {
+  static constexpr ObjectKind kKind = ObjectKind::semaphore;
+  Gate positive;
+};
+
+int count_of(sem_t* native) {
+  int count = 0;
+  REAL(sem_getvalue)(native, &count);
+  return count;
+}
+
+Semaphore& semaphore_of(sem_t* native) {
+  auto& semaphore = object_at<Semaphore>(native);
+  set_gate(semaphore.positive, count_of(native) > 0);
+  return semaphore;
+}
+
+bool take(Task& task, sem_t* native) {
+  const bool taken = count_of(native) > 0 && REAL(sem_trywait)(native) == 0;
+  Semaphore& semaphore = semaphore_of(native);
+  if (taken) order_acquire(task, semaphore.order);
+  return taken;
+}
+
+}  // namespace
+
+int acquire_semaphore(Task& task, sem_t* native, Code code, VirtualTime deadline) {
+  do {
+    Semaphore& semaphore = semaphore_of(native);
+    if (!pass(task, semaphore.positive, {Op::acquire, &semaphore, code}, deadline)) return ETIMEDOUT;
+  } while (!take(task, native));
+  return 0;
+}
+
+int try_acquire_semaphore(Task& task, sem_t* native, Code code) {
+  perform(task, {Op::try_acquire, &semaphore_of(native), code});
+  if (take(task, native)) {
+    task.misses = 0;
+    return 0;
+  }
+  note_miss(task, code);
+  return EAGAIN;
+}
+
+int release_semaphore(Task& task, sem_t* native, Code code) {
+  perform(task, {Op::release, &semaphore_of(native), code});
+  if (REAL(sem_post)(native) != 0) return errno;
+  order_release(task, semaphore_of(native).order);
+  note_progress();
+  resume(task, code);
+  return 0;
+}
+
+int semaphore_value(Task& task, sem_t* native, Code code) {
+  perform(task, {Op::inspect, &semaphore_of(native), code});
+  return count_of(native);
+}
+
+void forget_semaphore(sem_t* native) { forget_object<Semaphore>(native); }
+
+}  // namespace reweave::engine

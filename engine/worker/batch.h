@@ -1,0 +1,25 @@
+// Steps through the runs of an order. A lane does this for workers that make one run; others do it
+// themselves.
+#pragma once
+
+#include "engine/worker/factory.h"
+
+namespace reweave::engine {
+
+/// Blocks until the supervisor sends an order. Exits if it has gone.
+void await_order(const LaneFiles& files);
+
+void begin_batch();
+
+/// Counts the run that has just ended. Returns whether another is to follow, and if so sets its plan.
+bool count_run();
+
+void report_done(const LaneFiles& files);
+
+/// Gives the next run its own standard input and empty output, unless the last run left them so.
+void prepare_streams(const LaneFiles& files);
+
+/// For a worker whose run has passed. Returns when it is to make another, and exits if a new worker should.
+void go_to_next_run(const LaneFiles& files);
+
+}  // namespace reweave::engine

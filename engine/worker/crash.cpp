@@ -1,0 +1,79 @@
+#include "engine/worker/crash.h"
+
+#include <ucontext.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "engine/core/bubble.h"
+#include "engine/core/ending.h"
+#include "engine/core/lifecycle.h"
+#include "engine/core/log.h"
+#include "engine/core/raw_syscall.h"
+#include "engine/core/text.h"
+#include "engine/worker/start.h"
+#include "engine/worker/watchdog.h"
+
+namespace reweave::engine {
+namespace {
+
+constexpr std::size_t kHandlerStackBytes = std::size_t{256} << 10;
+
+/// A fault this close to the stack pointer is the stack's own.
+constexpr std::uintptr_t kOverflowReach = 1 << 16;
+
+/// The unwinder would fault on a call through a bad pointer. The caller's address is on top of the stack.
+void step_back_from_bad_call(ucontext_t& context, std::uintptr_t fault) {
+  greg_t* registers = context.uc_mcontext.gregs;
+  if (static_cast<std::uintptr_t>(registers[REG_RIP]) != fault) return;
+  registers[REG_RIP] = *reinterpret_cast<greg_t*>(registers[REG_RSP]) - 1;
+  registers[REG_RSP] += sizeof(greg_t);
+}
+
+void on_crash(int signal, siginfo_t* info, void* data) {
+  if (!is_worker()) {
+    std::signal(signal, SIG_DFL);
+    raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), signal);
+    return;
+  }
+  auto& context = *static_cast<ucontext_t*>(data);
+  const bool is_fault = (signal == SIGSEGV || signal == SIGBUS) && info->si_code > 0;
+  const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
+  const auto stack_pointer = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
+  const bool overflow = is_fault && address - stack_pointer + kOverflowReach < 2 * kOverflowReach;
+  if (is_fault) step_back_from_bad_call(context, address);
+  if (lane().phase != Phase::concluded) {
+    const Task* task = task_of(pthread_self());
+    add_note(
+        NoteKind::cause,
+        Text(overflow ? "Stack overflow" : sigdescr_np(signal), " (SIG", sigabbrev_np(signal), ")"),
+        {.task = task != nullptr ? task->id : TaskId::none, .stack = capture_stack(), .address = address});
+  }
+  end_run(Ending::signal, signal);
+}
+
+void on_watchdog(int /*signal*/, siginfo_t* info, void* /*context*/) {
+  if (!is_worker() || lane().phase == Phase::concluded) return;
+  const auto ending = static_cast<Ending>(info->si_value.sival_int);
+  end_run_here(ending, describe_stall(ending));
+}
+
+void catch_signal(int signal, void (*handler)(int, siginfo_t*, void*)) {
+  struct sigaction action{};
+  sigaction(signal, nullptr, &action);
+  if (action.sa_handler != SIG_DFL) return;
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  sigaction(signal, &action, nullptr);
+}
+
+}  // namespace
+
+void catch_crashes() {
+  const stack_t stack{.ss_sp = allocate_lasting(kHandlerStackBytes), .ss_size = kHandlerStackBytes};
+  raw_syscall(SYS_sigaltstack, &stack, nullptr);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) catch_signal(signal, on_crash);
+  catch_signal(kWatchdogSignal, on_watchdog);
+}
+
+}  // namespace reweave::engine

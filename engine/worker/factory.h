@@ -1,0 +1,24 @@
+// The factory: forks a lane whenever the supervisor asks for one.
+#pragma once
+
+#include <string_view>
+
+namespace reweave::engine {
+
+struct LaneFiles {
+  int socket = -1;
+  int input = -1;
+};
+
+/// Returns only in a new lane, whose memory is mapped and whose output is redirected.
+LaneFiles serve_factory(int control_socket);
+
+void map_lane(int memory);
+
+/// Moves a descriptor above those that a program is likely to use.
+int move_aside(int descriptor);
+
+/// Prints a line and exits with status 2. For faults outside any run.
+[[noreturn]] void give_up(std::string_view problem);
+
+}  // namespace reweave::engine

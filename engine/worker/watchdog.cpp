@@ -1,0 +1,71 @@
+#include "engine/worker/watchdog.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <csignal>
+
+#include "engine/core/log.h"
+#include "engine/core/raw_syscall.h"
+#include "engine/core/text.h"
+
+namespace reweave::engine {
+namespace {
+
+/// For a signalled worker to write its stacks.
+constexpr Nanoseconds kGrace = std::chrono::seconds(2);
+
+}  // namespace
+
+bool Watchdog::check() {
+  const Lane& shared = lane();
+  clockid_t cpu_clock{};
+  if (clock_getcpuclockid(worker_, &cpu_clock) != 0) return true;
+  const Nanoseconds cpu = real_time(cpu_clock);
+  const Nanoseconds wall = real_time();
+  const Nanoseconds elapsed = wall - std::exchange(last_check_, wall);
+  const std::uint64_t activity = fold(fold(shared.tally.runs, shared.events.size), shared.heartbeat);
+  const bool watched = shared.phase == Phase::running || shared.phase == Phase::concluded;
+  if (std::exchange(activity_, activity) != activity || !watched) {
+    cpu_at_activity_ = cpu;
+    asleep_ = {};
+    return true;
+  }
+  if (is_asleep()) asleep_ += elapsed;
+  const Nanoseconds computed = cpu - cpu_at_activity_;
+  if (verdict_ != Ending::completed) return computed < kGrace && asleep_ < kGrace;
+  if (computed >= settings().compute_limit) {
+    signal(Ending::computing);
+  } else if (asleep_ >= settings().hang_timeout) {
+    signal(Ending::escaped);
+  }
+  return true;
+}
+
+bool Watchdog::is_asleep() const {
+  const Text path("/proc/", worker_, "/stat", std::string_view("\0", 1));
+  const long file = raw_syscall(SYS_open, std::string_view(path).data(), O_RDONLY | O_CLOEXEC);
+  std::array<char, 128> buffer{};
+  const long size = raw_syscall(SYS_read, file, buffer.data(), buffer.size());
+  raw_syscall(SYS_close, file);
+  const std::string_view line(buffer.data(), static_cast<std::size_t>(std::max(size, 0L)));
+  const std::size_t name_end = line.rfind(')');
+  return name_end != std::string_view::npos && line.substr(name_end).starts_with(") S");
+}
+
+void Watchdog::signal(Ending verdict) {
+  verdict_ = verdict;
+  activity_ = ~std::uint64_t{0};
+  siginfo_t info{};
+  info.si_signo = kWatchdogSignal;
+  info.si_code = SI_QUEUE;
+  info.si_value.sival_int = raw(verdict);
+  raw_syscall(SYS_rt_tgsigqueueinfo, worker_, worker_, kWatchdogSignal, &info);
+}
+
+std::string_view describe_stall(Ending ending) {
+  return ending == Ending::computing ? "a task kept using the CPU without reaching a switch point"
+                                     : "a task blocked in a call that reweave does not control";
+}
+
+}  // namespace reweave::engine

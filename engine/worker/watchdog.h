@@ -1,0 +1,43 @@
+// Notices a worker that has stopped reaching switch points. It judges by the worker's CPU time and by whether
+// the kernel has it asleep, so a loaded machine or a debugger does not set it off.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "engine/protocol/ids.h"
+#include "engine/protocol/outcome.h"
+
+namespace reweave::engine {
+
+/// Asks a worker to end its run where it stands. Its value is the Ending. This is the last real-time signal
+/// but one.
+inline constexpr int kWatchdogSignal = 63;
+
+class Watchdog {
+ public:
+  explicit Watchdog(pid_t worker) : worker_(worker) {}
+
+  /// Call many times a second. Returns false if the worker has ignored the signal, and must be killed.
+  bool check();
+
+  /// Ending::completed unless the worker has been signalled.
+  [[nodiscard]] Ending verdict() const { return verdict_; }
+
+ private:
+  [[nodiscard]] bool is_asleep() const;
+  void signal(Ending verdict);
+
+  pid_t worker_;
+  Ending verdict_ = Ending::completed;
+  std::uint64_t activity_ = ~std::uint64_t{0};
+  Nanoseconds cpu_at_activity_{};
+  Nanoseconds last_check_{};
+  Nanoseconds asleep_{};
+};
+
+std::string_view describe_stall(Ending ending);
+
+}  // namespace reweave::engine
