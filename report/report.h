@@ -17,6 +17,9 @@ struct Style {
   unsigned width = 110;
 };
 
+/// For files and pipes. A log is scrolled sideways more easily than a cut line is completed.
+inline constexpr Style kLogStyle{.width = 200};
+
 /// Colour only if `descriptor` is a terminal and NO_COLOR is unset or empty.
 Style style_for(int descriptor);
 

@@ -98,8 +98,12 @@ class Author {
       : run_(&run), cast_(&cast), cause_(run.trace.note(NoteKind::cause)) {}
 
   Explanation write() && {
-    result_.summary = summary_of(*run_);
     add_notes();
+    if (run_->outcome.tasks == 0 && run_->trace.events.empty() && cause_ == nullptr) {
+      result_.summary = "This recording has no steps. Replay it with `-- PROGRAM` to see what happens.";
+      return std::move(result_);
+    }
+    result_.summary = summary_of(*run_);
     if (run_->outcome.ending != Ending::completed) {
       Standstill standstill = standstill_of(*cast_);
       standstill.lost_wakeups.resize(
@@ -143,6 +147,7 @@ class Author {
       if (note.kind == NoteKind::waiting) waiting_[note.task] = note.text;
       if (note.kind == NoteKind::advice) add_once(result_.advice);
       if (note.kind == NoteKind::remark) add_once(result_.remarks);
+      if (note.kind == NoteKind::schedule) result_.remarks.push_back("Imported from this schedule:\n" + note.text);
       if (note.kind == NoteKind::insight) add_once(result_.insights);
       if (note.kind == NoteKind::shown_input) result_.inputs.push_back(note.text);
     }
@@ -208,13 +213,6 @@ class Author {
         cast_->backtrace(lost.wait).place().where);
   }
 
-  void add_row(StepNumber step, TaskId task, std::string text, const Backtrace& backtrace, bool is_critical) {
-    const bool in_library = backtrace.innermost().owner == Frame::Owner::library;
-    std::string call = in_library ? backtrace.call : "";
-    result_.story.push_back(
-        {step, mention(task), std::move(text), shown(backtrace).place(), std::move(call), is_critical});
-  }
-
   void add_story(const Standstill& standstill) {
     TaskId culprit = cause_ != nullptr ? cause_->task : TaskId::none;
     if (run_->outcome.ending == Ending::exit_status) culprit = TaskId::root;
@@ -227,16 +225,25 @@ class Author {
           moment.is(EventKind::clock)
               ? moment.event.flags == raw(ClockMove::late)
               : moment.is(EventKind::step) && moment.event.has(step_flag::kSpurious) && !moment.failed;
-      add_row(beat.step, moment.has_task() ? moment.event.task : TaskId::none, std::move(text),
-              cast_->backtrace(moment), is_departure || beat.kind != Beat::Kind::event);
+      result_.story.push_back(
+          {.step = beat.step,
+           .task = moment.has_task() ? mention(moment.event.task) : TaskId::none,
+           .text = std::move(text),
+           .backtrace = shown(cast_->backtrace(moment)),
+           .is_between_steps = beat.kind == Beat::Kind::preempted || !moment.is(EventKind::step),
+           .is_critical = is_departure || beat.kind != Beat::Kind::event});
     }
     if (!result_.story.empty() && cause_ != nullptr && cast_->has(culprit) &&
         cause_->stack != StackId::none) {
       const char* signal =
           run_->outcome.ending == Ending::signal ? sigabbrev_np(run_->outcome.code) : nullptr;
-      add_row(StepNumber{run_->outcome.steps}, culprit,
-              signal != nullptr ? fmt::format("SIG{}", signal) : capitals(name_of(run_->outcome.verdict())),
-              cast_->backtraces().of(cause_->stack), true);
+      result_.story.push_back({.step = StepNumber{run_->outcome.steps},
+                               .task = culprit,
+                               .text = signal != nullptr ? fmt::format("SIG{}", signal)
+                                                         : capitals(name_of(run_->outcome.verdict())),
+                               .backtrace = cast_->backtraces().of(cause_->stack),
+                               .is_between_steps = true,
+                               .is_critical = true});
     }
   }
 

@@ -44,8 +44,8 @@ struct Explanation {
     StepNumber step{};
     TaskId task = TaskId::none;  ///< None for the clock.
     std::string text;
-    Frame place;
-    std::string call;          ///< The library function that the line called, if the step was inside one.
+    Backtrace backtrace;
+    bool is_between_steps = false;  ///< It is not that step, but came after it.
     bool is_critical = false;  ///< A preemption, spurious wakeup, late timer or lost notify, or the ending.
   };
 

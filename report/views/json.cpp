@@ -34,8 +34,14 @@ Json to_json(const Explanation::Finding& finding) {
 }
 
 Json to_json(const Explanation::Row& row) {
-  return {{"step", raw(row.step)},       {"task", to_json(row.task)},   {"text", row.text},
-          {"critical", row.is_critical}, {"place", to_json(row.place)}, {"call", row.call}};
+  return {{"step", raw(row.step)},
+          {"task", to_json(row.task)},
+          {"text", row.text},
+          {"critical", row.is_critical},
+          {"before_next", row.is_between_steps},
+          {"place", to_json(row.backtrace.place())},
+          {"call", row.backtrace.call},
+          {"stack", report::to_json(row.backtrace)}};
 }
 
 Json to_json(const std::pair<const TaskId, Explanation::Task>& entry) {

@@ -16,9 +16,7 @@ bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0x
 }  // namespace
 
 Style style_for(int descriptor) {
-  // A log is scrolled sideways more easily than a cut line is completed.
-  constexpr unsigned kLogWidth = 200;
-  if (isatty(descriptor) == 0) return {.width = kLogWidth};
+  if (isatty(descriptor) == 0) return kLogStyle;
   const char* no_colour = std::getenv("NO_COLOR");  // NOLINT(concurrency-mt-unsafe)
   Style style{.colour = no_colour == nullptr || *no_colour == '\0'};
   if (winsize size{}; ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col != 0)

@@ -184,7 +184,7 @@ class Page {
         lanes_width += length_of(lanes[row.task]) + 1;
       }
       action_width = std::max(action_width, length_of(clipped(row.text, kMaxActionLength)));
-      place_width = std::max(place_width, length_of(printable(row.place.where)));
+      place_width = std::max(place_width, length_of(printable(row.backtrace.place().where)));
     }
     const std::size_t step_width = std::max<std::size_t>(std::to_string(raw(rows.back().step)).size(), 4);
     std::string heading = fmt::format("{:>{}} ", "step", step_width);
@@ -198,7 +198,7 @@ class Page {
       std::string text = fmt::format("{:>{}} ", raw(row.step), step_width);
       for (const auto& [task, title] : lanes) text += " " + lane_mark(row, task, length_of(title));
       const std::string action = fmt::format("{:<{}}", clipped(row.text, kMaxActionLength), action_width);
-      const std::string where = fmt::format("{:<{}}", printable(row.place.where), place_width);
+      const std::string where = fmt::format("{:<{}}", printable(row.backtrace.place().where), place_width);
       text += fmt::format("  {}  {}", paint(style_, row.is_critical ? Ink::alarm : Ink::plain, action),
                           paint(style_, Ink::place, where));
       line_with_source(text, length_of(heading) + action_width + place_width + 4, source_of(row),
@@ -208,8 +208,9 @@ class Page {
   }
 
   static std::string source_of(const Explanation::Row& row) {
-    if (!row.place.source.empty()) return row.place.source;
-    const std::string& function = row.call.empty() ? row.place.function : row.call;
+    const Frame& place = row.backtrace.place();
+    if (!place.source.empty()) return place.source;
+    const std::string& function = row.backtrace.call.empty() ? place.function : row.backtrace.call;
     return function.empty() ? "" : "in " + function;
   }
 

@@ -1,0 +1,27 @@
+// The text form of a schedule, which is kept with the code that it tests. docs/schedule-format.md defines it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/protocol/directive.h"
+#include "recorder/model/recording.h"
+
+namespace reweave::replay {
+
+struct PinnedSchedule {
+  /// What the file says of the run: its test, input, settings, verdict, cause and trace hash. There is no
+  /// command and there are no events.
+  recorder::Recording recording;
+  std::vector<Directive> directives;
+};
+
+/// `directives` are those of the recording's trace.
+std::string schedule_text(const recorder::Recording& recording, std::span<const Directive> directives);
+
+/// Throws recorder::Error, as "NAME:LINE: cause".
+PinnedSchedule parse_schedule(std::string_view text, std::string_view name);
+
+}  // namespace reweave::replay

@@ -1,0 +1,65 @@
+#include "report/views/junit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "report/analysis/wording.h"
+#include "report/report.h"
+
+namespace reweave::report {
+namespace {
+
+void set(pugi::xml_node node, const char* name, std::string_view text) {
+  // XML has no way to write control characters or invalid UTF-8.
+  node.append_attribute(name) = printable(text).c_str();
+}
+
+/// Returns the name of the element that gives the case's problem, or "" if it passed.
+std::string_view add_case(pugi::xml_node suite, const TestResult& result, std::string_view archive) {
+  const recorder::Recording& first = *result.recordings.front();
+  pugi::xml_node node = suite.append_child("testcase");
+  set(node, "classname", "reweave");
+  set(node, "name", recorder::test_key(first.launch));
+  set(node, "time", fmt::format("{:.3f}", result.elapsed.count()));
+
+  const Verdict verdict = first.run.outcome.verdict();
+  const char* element = verdict == Verdict::inconclusive ? "error" : "failure";
+  if (verdict != Verdict::pass) {
+    pugi::xml_node problem = node.append_child(element);
+    set(problem, "type", name_of(verdict));
+    set(problem, "message",
+        fmt::format("{}{}{}", name_of(verdict), first.cause.empty() ? "" : ": ", first.cause));
+    std::string text;
+    for (const recorder::Recording* recording : result.recordings)
+      text += show(*recording, kLogStyle, archive);
+    problem.text() = text.c_str();
+  }
+  node.append_child("system-out").text() = counted(result.runs, "run").c_str();
+  return verdict == Verdict::pass ? "" : element;
+}
+
+}  // namespace
+
+std::string junit_xml(std::span<const TestResult> results, std::string_view archive) {
+  pugi::xml_document document;
+  pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
+  std::vector<std::string_view> problems;
+  std::chrono::duration<double> elapsed{};
+  for (const TestResult& result : results) {
+    problems.push_back(add_case(suite, result, archive));
+    elapsed += result.elapsed;
+  }
+  set(suite, "name", "reweave");
+  set(suite, "tests", std::to_string(results.size()));
+  set(suite, "failures", std::to_string(std::ranges::count(problems, "failure")));
+  set(suite, "errors", std::to_string(std::ranges::count(problems, "error")));
+  set(suite, "time", fmt::format("{:.3f}", elapsed.count()));
+  std::ostringstream out;
+  document.save(out, "  ");
+  return std::move(out).str();
+}
+
+}  // namespace reweave::report

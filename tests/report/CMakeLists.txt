@@ -1,0 +1,1 @@
+reweave_test(LIBRARIES reweave_replay rapidcheck pugixml)
