@@ -18,16 +18,20 @@ def rate_of_recording(program: Path) -> None:
     runs = 5000
 
     def rate(*options: Word) -> float:
-        return runs / reweave("run", "--seed", 1, "--jobs", 1, "--runs", runs, *options, "--", program, 8).wall
+        return (
+            runs / reweave("run", "--seed", 1, "--jobs", 1, "--runs", runs, *options, "--", program, 8).wall
+        )
 
-    samples = interleave({"default": rate, "--record all": partial(rate, "--record", "all")})
+    samples = interleave({"default": partial(rate), "--record all": partial(rate, "--record", "all")})
     ratios = print_ratios("A campaign of short runs, with one job", "runs/s", samples)
     print("\n" + target(ratios["--record all"] >= 0.7, "--record all keeps 70% of the rate"))
 
 
 def large_archive(program: Path) -> None:
     with scratch() as archive:
-        first = reweave("run", "--seed", 1, "--runs", RECORDINGS, "--record", "all", "--", program, 8, archive=archive)
+        first = reweave(
+            "run", "--seed", 1, "--runs", RECORDINGS, "--record", "all", "--", program, 8, archive=archive
+        )
         reweave("run", "--seed", 1, "--runs", 10, "--record", "all", "--", program, 123, archive=archive)
         stored = reweave("list", archive=archive).json()
         if len(stored) < RECORDINGS:
@@ -39,10 +43,14 @@ def large_archive(program: Path) -> None:
             "list --verdict deadlock": ["list", "--verdict", "deadlock"],
             "list --before DATE": ["list", "--before", "2020-01-01"],
         }
-        results = interleave({name: partial(reweave, *words, archive=archive) for name, words in queries.items()}, 9)
+        results = interleave(
+            {name: partial(reweave, *words, archive=archive) for name, words in queries.items()}, 9
+        )
         times = {name: 1000 * statistics.median(one.wall for one in taken) for name, taken in results.items()}
         rows = [(name, time, target(time < 100, "under 100 ms")) for name, time in times.items()]
-        print_table(f"An archive of {len(stored):,} recordings, in the page cache", ["", "ms", "target"], rows)
+        print_table(
+            f"An archive of {len(stored):,} recordings, in the page cache", ["", "ms", "target"], rows
+        )
 
         steps = sum(recording["steps"] for recording in stored)
         size = size_of(archive)
@@ -63,7 +71,9 @@ def long_run(program: Path) -> None:
             (name, taken.wall, taken.peak_mb, target(taken.peak_mb < 300, "under 300 MB"))
             for name, taken in {"run": recorded, "replay": replayed}.items()
         ]
-        print_table(f"One run of {run['steps']:,} steps", ["", "seconds", "MB, largest process", "target"], rows)
+        print_table(
+            f"One run of {run['steps']:,} steps", ["", "seconds", "MB, largest process", "target"], rows
+        )
         density = size_of(archive) / run["steps"]
         print(f"\n{density:.2f} bytes a step on disk; {target(density <= 8, 'at most 8')}")
 

@@ -32,7 +32,8 @@ void read(std::string_view bytes) {
   recorder::write_file(path, bytes);
   std::vector<recorder::Recording> accepted;
   try {
-    recorder::read_recordings(path, [&](recorder::Recording recording) { accepted.push_back(std::move(recording)); });
+    recorder::read_recordings(
+        path, [&](recorder::Recording recording) { accepted.push_back(std::move(recording)); });
   } catch (const recorder::Error&) {
     return;
   }

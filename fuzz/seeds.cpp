@@ -24,7 +24,8 @@ std::string messages_of(const recorder::Recording& recording) {
 
 void write_seeds(const fs::path& fixtures, const fs::path& corpus) {
   for (const char* name : {"file", "message", "schedule"}) fs::create_directories(corpus / name);
-  fs::copy_file(fixtures / "lock_order.schedule", corpus / "schedule/seed", fs::copy_options::overwrite_existing);
+  fs::copy_file(fixtures / "lock_order.schedule", corpus / "schedule/seed",
+                fs::copy_options::overwrite_existing);
   recorder::read_recordings(fixtures / "all.rwv", [&](const recorder::Recording& recording) {
     recorder::write_recording_file(corpus / "file" / recording.id, recording);
     recorder::write_file(corpus / "message" / recording.id, messages_of(recording));

@@ -1,7 +1,8 @@
 """Checks C++, Python and shell sources. Run it as `./dev lint`, which installs the tools.
 
-clang-tidy takes seconds for each file, so a file that passed is not checked again until it, a header of ours
-that it includes, its flags, the checks or the tool change.
+clang-tidy spends most of its time in system headers, so files with the same flags are checked together, as
+one translation unit. A file that passed is not checked again until it, a header of ours that it includes,
+its flags, the checks or the tool change.
 """
 
 import argparse
@@ -22,10 +23,21 @@ PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rew
 INCLUDE_ROOTS = [ROOT, ROOT / "engine" / "include", BUILD / "generated"]
 INCLUDE = re.compile(rb'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 # For sources that CMake does not compile itself, such as examples and benchmarks' programs.
-DEFAULT_FLAGS = ["-std=c++20", *(f"-I{root}" for root in INCLUDE_ROOTS[:2]), f"-isystem{INCLUDE_ROOTS[2]}"]
+DEFAULT_FLAGS = (
+    "-xc++",
+    "-std=c++20",
+    *(f"-I{root}" for root in INCLUDE_ROOTS[:2]),
+    f"-isystem{INCLUDE_ROOTS[2]}",
+)
 GCC_ONLY = re.compile(
     r"-W(?!p,).*|-fno-gnu-unique|-mtls-dialect=.*|-f(no-)?(tree|ipa|lifetime|lto|fat-lto).*"
 )
+MAIN = re.compile(rb"^int main\(", re.MULTILINE)
+DIAGNOSTIC = re.compile(r"^(.+?):\d+:\d+: error: ", re.MULTILINE)
+# Larger batches save little more, and leave a core idle at the end.
+BATCH = 16
+
+Flags = tuple[str, ...]
 
 
 def sources(paths: list[Path]) -> list[Path]:
@@ -55,14 +67,14 @@ def with_headers(file: Path) -> set[Path]:
     return found
 
 
-def flags_by_file() -> dict[Path, list[str]]:
+def flags_by_file() -> dict[Path, Flags]:
     """CMake's flags for each source, less those that only GCC understands."""
-    result: dict[Path, list[str]] = {}
+    result: dict[Path, Flags] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         command = re.sub(r" -include \S*cmake_pch\S*| -o \S+ -c .*", "", entry["command"])
         flags = [flag for flag in shlex.split(command)[1:] if not GCC_ONLY.fullmatch(flag)]
         # With assertions on, their arguments are checked too.
-        result.setdefault(Path(entry["file"]).resolve(), [*flags, "-UNDEBUG"])
+        result.setdefault(Path(entry["file"]).resolve(), (*flags, "-UNDEBUG"))
     return result
 
 
@@ -71,7 +83,7 @@ def tidy_version() -> bytes:
     return subprocess.check_output(["clang-tidy-19", "--version"])
 
 
-def fingerprint(file: Path, flags: list[str]) -> str:
+def fingerprint(file: Path, flags: Flags) -> str:
     inputs = with_headers(file)
     inputs |= {folder / ".clang-tidy" for source in inputs for folder in source.parents}
     inputs = {path for path in inputs if path.is_relative_to(ROOT) and path.is_file()}
@@ -82,25 +94,40 @@ def fingerprint(file: Path, flags: list[str]) -> str:
     return digest.hexdigest()
 
 
-def tidy_one(file: Path, flags: list[str]) -> bool:
-    mark = PASSED / fingerprint(file, flags)
-    if mark.exists():
-        return True
-    result = subprocess.run(
-        ["clang-tidy-19", "--quiet", file, "--", *flags, "-w"],
+def clang_tidy(units: list[Path], flags: Flags) -> subprocess.CompletedProcess[str]:
+    """Checks `units` as one translation unit."""
+    others = [f"-include{unit}" for unit in units[:-1]]
+    return subprocess.run(
+        ["clang-tidy-19", "--quiet", units[-1], "--", *flags, *others, "-w", "-ferror-limit=0"],
         capture_output=True,
         text=True,
         errors="replace",
     )
-    if result.returncode == 0:
+
+
+def tidy_batch(units: list[Path], flags: Flags) -> bool:
+    """Only a file that fails alone is reported: in company, its private names may clash with another's."""
+    marks = [PASSED / fingerprint(unit, flags) for unit in units]
+    result = clang_tidy(units, flags)
+    if result.returncode != 0:
+        if len(units) == 1:
+            print(result.stdout or result.stderr, end="", flush=True)
+            return False
+        blamed = {Path(name) for name in DIAGNOSTIC.findall(result.stdout)}
+        if blamed and blamed < set(units):
+            again = [[unit for unit in units if unit in blamed]]
+        else:
+            again = [units[: len(units) // 2], units[len(units) // 2 :]]
+        outcomes = [tidy_batch(batch, flags) for batch in again]
+        if not all(outcomes):
+            return False
+    for mark in marks:
         mark.touch()
-    else:
-        print(result.stdout or result.stderr, end="", flush=True)
-    return result.returncode == 0
+    return True
 
 
-def tidy(files: list[Path]) -> bool:
-    """Checks each source among `files`, and each header through some source that includes it."""
+def units_covering(files: list[Path]) -> list[Path]:
+    """Each source among `files`, and for each header some source that includes it."""
     units = [file for file in files if file.suffix == ".cpp"]
     covered = {header for unit in units for header in with_headers(unit)}
     for header in (file for file in files if file.suffix == ".h"):
@@ -108,12 +135,27 @@ def tidy(files: list[Path]) -> bool:
             users = (unit for unit in sources([]) if unit.suffix == ".cpp" and header in with_headers(unit))
             units.append(next(users, header))
             covered |= with_headers(units[-1])
-    flags = flags_by_file()
+    return units
+
+
+def tidy(files: list[Path]) -> bool:
+    known_flags = flags_by_file()
+    groups: dict[tuple[Flags, Path], list[Path]] = {}
+    for unit in units_covering(files):
+        flags = known_flags.get(unit, DEFAULT_FLAGS)
+        if not (PASSED / fingerprint(unit, flags)).exists():
+            checks = next(folder for folder in unit.parents if (folder / ".clang-tidy").exists())
+            alone = unit not in known_flags or MAIN.search(unit.read_bytes())
+            groups.setdefault((flags, unit if alone else checks), []).append(unit)
+    batches = [
+        (units[start : start + BATCH], flags)
+        for (flags, _), units in groups.items()
+        for start in range(0, len(units), BATCH)
+    ]
+    batches.sort(key=lambda batch: -len(batch[0]))
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(
-            list(pool.map(lambda unit: tidy_one(unit, flags.get(unit, ["-xc++", *DEFAULT_FLAGS])), units))
-        )
+        return all(list(pool.map(lambda batch: tidy_batch(*batch), batches)))
 
 
 def run(tool: list[str], files: list[Path]) -> bool:

@@ -33,7 +33,9 @@ class Release(unittest.TestCase):
             text=True,
             timeout=3600,
         )
-        self.assertEqual(result.returncode, status, f"{command}\n{result.stdout[-5000:]}\n{result.stderr[-5000:]}")
+        self.assertEqual(
+            result.returncode, status, f"{command}\n{result.stdout[-5000:]}\n{result.stderr[-5000:]}"
+        )
         return result.stdout
 
     def install_and_move(self, name="moved"):
@@ -76,7 +78,9 @@ class Release(unittest.TestCase):
         package, prefix = self.unpack_package()
         self.hunt(prefix / "bin/reweave")
         self.call("apt-get", "install", "--simulate", package)
-        depends = {item.split()[0] for item in self.call("dpkg-deb", "--field", package, "Depends").split(",")}
+        depends = {
+            item.split()[0] for item in self.call("dpkg-deb", "--field", package, "Depends").split(",")
+        }
         headers = self.call("readelf", "--dynamic", prefix / "bin/reweave", prefix / "lib/libreweave.so")
         self.assertNotIn(str(ROOT), headers)
         needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", headers))
@@ -87,7 +91,9 @@ class Release(unittest.TestCase):
 
     def test_manual_page_describes_the_commands(self):
         page = self.unpack_package()[1] / "share/man/man1/reweave.1.gz"
-        self.assertEqual(self.call("sh", "-c", 'man --warnings -l "$0" 2>&1 >/dev/null', page, MANWIDTH=100), "")
+        self.assertEqual(
+            self.call("sh", "-c", 'man --warnings -l "$0" 2>&1 >/dev/null', page, MANWIDTH=100), ""
+        )
         text = self.call("man", "-l", page, MANWIDTH=100, LC_ALL="C")
         self.assertLessEqual(COMMANDS, set(re.findall(r"^   (\w+)$", text, re.MULTILINE)))
         self.assertRegex(text, r"--older-than WHEN\s+Remove what is older")
@@ -97,7 +103,9 @@ class Release(unittest.TestCase):
         reweave = prefix / "bin/reweave"
 
         def complete(*words):
-            script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _reweave; echo "${COMPREPLY[@]}"'
+            script = (
+                'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _reweave; echo "${COMPREPLY[@]}"'
+            )
             completion = prefix / "share/bash-completion/completions/reweave"
             return set(self.call("bash", "-c", script, completion, reweave, *words).split())
 
@@ -114,7 +122,9 @@ class Release(unittest.TestCase):
         (self.folder / "link").symlink_to(prefix / "bin/reweave")
         self.hunt("./link")
         self.call("./link", "cc", "c++", "-g", HERE / "consumer/racy.cpp", "-o", "racy")
-        self.assertEqual(json.loads(self.call("./link", "run", "--json", "--", "./racy", status=1))["verdict"], "race")
+        self.assertEqual(
+            json.loads(self.call("./link", "run", "--json", "--", "./racy", status=1))["verdict"], "race"
+        )
 
     def test_library_is_versioned_and_exports_only_its_api_and_interposers(self):
         prefix = self.install_and_move()
@@ -126,9 +136,13 @@ class Release(unittest.TestCase):
             listing = self.call("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", path)
             return {line.split("@")[0] for line in listing.splitlines()}
 
-        runtimes = (self.call("c++", f"-print-file-name={name}").strip() for name in ("libc.so.6", "libstdc++.so.6"))
+        runtimes = (
+            self.call("c++", f"-print-file-name={name}").strip() for name in ("libc.so.6", "libstdc++.so.6")
+        )
         interposable = {name for runtime in runtimes for name in exports(runtime)}
-        public_words = set(re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/**/*.h"))))
+        public_words = set(
+            re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/**/*.h")))
+        )
 
         def is_allowed(symbol):
             if api := re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?(reweave::[\w:~]+)", symbol):
@@ -143,7 +157,9 @@ class Release(unittest.TestCase):
 
     def test_pkg_config(self):
         prefix = self.install_and_move()
-        flags = self.call("pkg-config", "--cflags", "--libs", "reweave", PKG_CONFIG_PATH=prefix / "lib/pkgconfig")
+        flags = self.call(
+            "pkg-config", "--cflags", "--libs", "reweave", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
+        )
         self.call("c++", "-std=c++20", "-g", HERE / "consumer/explore.cpp", "-o", "explore", *flags.split())
         self.explore("./explore", prefix / "bin/reweave")
 

@@ -1,4 +1,4 @@
-"""Runs examples/slurm_campaign.sh on a real one-node Slurm. `./dev cluster-test` starts it.
+"""Runs the examples for many machines, on a real one-node Slurm and with GNU parallel: `./dev cluster-test`.
 
 The daemons get network, host name and process namespaces of their own. So they listen only on a private
 loopback, cannot meet a Slurm that the machine already has, and end when this script does.
@@ -76,7 +76,15 @@ class Campaign(unittest.TestCase):
     def setUpClass(cls):
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         cls.program = folder / "lock_order"
-        output("c++", "-std=c++20", "-O1", "-g", ROOT / "tests/archive/programs/lock_order.cpp", "-o", cls.program)
+        output(
+            "c++",
+            "-std=c++20",
+            "-O1",
+            "-g",
+            ROOT / "tests/archive/programs/lock_order.cpp",
+            "-o",
+            cls.program,
+        )
         try:
             start_cluster(folder)
         except Exception:
@@ -111,7 +119,9 @@ class Campaign(unittest.TestCase):
             self.assertEqual(len(reweave("merge", "--archive", file.stem, file)["failures"]), 1)
 
         failure = merged["failures"][0]
-        replay = subprocess.run(["reweave", "replay", "--json", failure["id"]], capture_output=True, text=True)
+        replay = subprocess.run(
+            ["reweave", "replay", "--json", failure["id"]], capture_output=True, text=True
+        )
         self.assertEqual(replay.returncode, 1, replay.stderr)
         self.assertEqual(json.loads(replay.stdout)["trace_hash"], failure["trace_hash"])
 
@@ -131,11 +141,23 @@ class Campaign(unittest.TestCase):
         self.addCleanup(os.environ.pop, "TMPDIR")
         job = self.submit("1", "--time", "10m", "--", self.program)
         wait_until(
-            lambda: any(reweave("list", "--failures", "--archive", data.parent) for data in scratch.glob("*/data.mdb")),
+            lambda: any(
+                reweave("list", "--failures", "--archive", data.parent) for data in scratch.glob("*/data.mdb")
+            ),
             "a failure",
         )
         output("scancel", job)
         self.assertEqual(reweave("merge", *self.collect(job, 1))["failures"][0]["verdict"], "deadlock")
+
+    def test_gnu_parallel(self):
+        # The argument makes the program correct, and has what either a shell or GNU parallel would expand.
+        argument = "{} ::: $HOME 'a  b'"
+        script = ROOT / "examples/parallel_campaign.sh"
+        output(script, 3, "--runs", 30, "--record", "all", "--", self.program, argument)
+        recordings = reweave("list")
+        self.assertEqual({recording["test"] for recording in recordings}, {f"{self.program} {argument}"})
+        self.assertGreaterEqual(len({recording["run"] for recording in recordings}), 30)
+        self.assertIn("1 distinct failure", output(script, 2, "--runs", 300, "--", self.program))
 
 
 if __name__ == "__main__":
