@@ -20,6 +20,9 @@ struct Invocation {
   std::vector<std::string> program;
   /// Returns the exit code. May throw recorder::Error.
   std::function<int()> action;
+
+  /// What a printed command has to pass as --archive. Empty if it need not.
+  [[nodiscard]] std::string archive_to_name() const;
 };
 
 /// Adds a command that takes --archive and --json. If it is chosen, `action` becomes the invocation's.

@@ -27,6 +27,10 @@ inline constexpr const char* kControlVariable = "REWEAVE_CONTROL";
 inline constexpr const char* kDirectVariable = "REWEAVE_DIRECT";
 /// If set, what is served is the call of reweave::explore with this key rather than the whole program.
 inline constexpr const char* kTestVariable = "REWEAVE_TEST";
+/// If set, only the executable at this path serves. Any other is a wrapper, and runs untouched.
+inline constexpr const char* kWrappedVariable = "REWEAVE_PROGRAM";
+/// Settings::cpus, for libraries that count CPUs before there is a lane.
+inline constexpr const char* kCpusVariable = "REWEAVE_CPUS";
 /// Set if the supervisor added LD_BIND_NOW to the environment, so that the program does not inherit it.
 inline constexpr const char* kBindVariable = "REWEAVE_ADDED_BIND_NOW";
 

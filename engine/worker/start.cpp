@@ -100,7 +100,8 @@ void remove_from_preload() {
 void clean_environment() {
   remove_from_preload();
   if (std::getenv(kBindVariable) != nullptr) unsetenv("LD_BIND_NOW");
-  for (const char* name : {kControlVariable, kDirectVariable, kTestVariable, kBindVariable}) unsetenv(name);
+  for (const char* name : {kControlVariable, kDirectVariable, kTestVariable, kBindVariable, kCpusVariable})
+    unsetenv(name);
 }
 
 void serve_program_if_asked() {

@@ -1,0 +1,166 @@
+#include "cli/campaign_flags.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "cli/values.h"
+#include "recorder/archive/file.h"
+#include "recorder/model/error.h"
+#include "recorder/runner/interrupt.h"
+#include "replay/campaign/summary.h"
+#include "report/analysis/wording.h"
+#include "report/views/junit.h"
+
+namespace reweave::cli {
+namespace {
+
+constexpr std::uint64_t kMostJobs = 256;
+constexpr std::uint64_t kMostShards = 1'000'000;
+constexpr std::array kRecordNames = std::to_array<std::string_view>({"failures", "all"});
+
+using Text = const std::string&;
+
+replay::Shard parse_shard(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos) {
+    throw recorder::Error(fmt::format("--shard wants I/N, such as 2/8, not \"{}\"", text));
+  }
+  const std::uint64_t count = parse_count("the N of --shard I/N", text.substr(slash + 1), 1, kMostShards);
+  return {parse_count("the I of --shard I/N", text.substr(0, slash), 1, count), count};
+}
+
+std::optional<std::uint64_t> slurm_number(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::optional(parse_count(name, text, 0)) : std::nullopt;
+}
+
+std::optional<replay::Shard> shard_of_job_array() {
+  const auto id = slurm_number("SLURM_ARRAY_TASK_ID");
+  const auto first = slurm_number("SLURM_ARRAY_TASK_MIN");
+  const auto last = slurm_number("SLURM_ARRAY_TASK_MAX");
+  if (!id || !first || !last || *id < *first || *id > *last) return std::nullopt;
+  const std::uint64_t step = std::max<std::uint64_t>(slurm_number("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
+  return replay::Shard{(*id - *first) / step + 1, (*last - *first) / step + 1};
+}
+
+void show_progress(const replay::Progress& progress) {
+  const double seconds = std::chrono::duration<double>(progress.elapsed).count();
+  std::cerr << "\r\033[K"
+            << (progress.shrinking
+                    ? "shrinking a failure"
+                    : fmt::format("{}, {:.0f} a second, {}{}", report::counted(progress.runs, "run"),
+                                  static_cast<double>(progress.runs) / seconds,
+                                  report::counted(progress.distinct, "distinct schedule"),
+                                  progress.failures != 0
+                                      ? ", " + report::counted(progress.failures, "failure")
+                                      : ""));
+}
+
+struct ProgressLine {
+  bool shown = isatty(STDERR_FILENO) != 0;
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (shown) std::cerr << "\r\033[K";
+  }
+};
+
+}  // namespace
+
+void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
+  const auto add = [&command](Text name, Text type, Text help, const std::function<void(Text, Text)>& take) {
+    command.add_option_function<std::string>(
+               name, [name, take](Text text) { take(name, text); }, help)
+        ->type_name(type);
+  };
+  replay::CampaignOptions& options = flags.options;
+  add("--runs", "N", "Stop after this many runs (default: 1000, or no limit with --time)",
+      [&](Text name, Text text) { flags.runs = parse_count(name, text, 1); });
+  add("--time", "TIME", "Stop after this long, such as 30s or 2h",
+      [&](Text name, Text text) { options.time = parse_duration(name, text); });
+  add("--seed", "N", "With --jobs 1, the same seed gives the same campaign (default: a new one)",
+      [&](Text name, Text text) { flags.seed = parse_count(name, text, 0); });
+  add("--jobs", "N", "How many runs at once (default: one for each core)",
+      [&](Text name, Text text) { options.jobs = parse_count(name, text, 1, kMostJobs); });
+  add("--strategy", "NAME", "portfolio (default), random, sticky, pct, pos, surw, guided or exhaustive",
+      [&](Text name, Text text) {
+        options.strategy = static_cast<Strategy>(parse_name(name, text, kStrategyNames));
+      });
+  add("--clock", "POLICY", "When virtual time may move: strict, relaxed (default) or late",
+      [&](Text name, Text text) { flags.clock = static_cast<Clock>(parse_name(name, text, kClockNames)); });
+  add("--races", "MODE", "Data races in an instrumented build: off, report or fail (default)",
+      [&](Text name, Text text) { flags.races = static_cast<Races>(parse_name(name, text, kRacesNames)); });
+  add("--record", "WHAT", "failures (default; the first run too) or all",
+      [&](Text name, Text text) { options.record_all = parse_name(name, text, kRecordNames) == 1; });
+  add("--hang-timeout", "TIME", "How long to wait for the outside or a spinning task (default: 2s)",
+      [&](Text name, Text text) { flags.hang_timeout = parse_duration(name, text); });
+  add("--max-steps", "N", "A run with more steps is a hang (default: 50000000)",
+      [&](Text name, Text text) { flags.max_steps = parse_count(name, text, 1); });
+  add("--shard", "I/N", "Take the I-th of N shares of the campaign (inferred in a Slurm job array)",
+      [&](Text /*name*/, Text text) { flags.shard = parse_shard(text); });
+  add("--junit", "FILE", "Also write the result as JUnit XML",
+      [&](Text /*name*/, Text text) { flags.junit = text; });
+  command.add_flag_callback(
+      "--keep-going", [&] { options.keep_going = true; },
+      "Go on after a failure, and group failures by cause");
+  command.add_flag_callback("--no-shrink", [&] { options.shrink = false; }, "Keep a failure as it was found");
+  command.add_flag_callback(
+      "--no-history", [&] { options.history = false; }, "Do not try the archive's earlier failures first");
+}
+
+replay::CampaignOptions campaign_options(const Invocation& invocation, const CampaignFlags& flags,
+                                         const Settings& base) {
+  replay::CampaignOptions options = flags.options;
+  options.archive = invocation.archive;
+  options.runs = flags.runs.value_or(options.time ? replay::kUnlimited : replay::kDefaultRuns);
+  const std::optional<replay::Shard> shard = flags.shard ? flags.shard : shard_of_job_array();
+  options.shard = shard.value_or(replay::Shard{});
+  if (options.runs < options.shard.count) {
+    throw recorder::Error(fmt::format("{} cannot be shared among {} shards",
+                                      report::counted(options.runs, "run"), options.shard.count));
+  }
+  // Shards have to agree on the seed without talking to each other.
+  options.seed =
+      flags.seed.value_or(shard ? slurm_number("SLURM_ARRAY_JOB_ID").value_or(0) : std::random_device()());
+  options.settings = base;
+  options.settings.clock = flags.clock.value_or(base.clock);
+  options.settings.races = flags.races.value_or(base.races);
+  options.settings.max_steps = flags.max_steps.value_or(base.max_steps);
+  options.settings.hang_timeout = flags.hang_timeout.value_or(base.hang_timeout);
+  options.settings.compute_limit = flags.hang_timeout.value_or(base.compute_limit);
+  return options;
+}
+
+replay::CampaignResult run_campaign(const recorder::Launch& launch, recorder::InputCopy input,
+                                    replay::CampaignOptions options) {
+  recorder::catch_interrupts();
+  recorder::Factory factory(launch, std::move(input), options.settings.cpus);
+  replay::Session session(factory);
+  const ProgressLine line;
+  if (line.shown) options.on_progress = show_progress;
+  return replay::run_campaign(session, options);
+}
+
+void write_junit(const Invocation& invocation, const CampaignFlags& flags,
+                 const replay::CampaignResult& result) {
+  if (flags.junit.empty() || (result.findings.empty() && result.verdict != Verdict::pass)) return;
+  report::TestResult test{.runs = result.runs, .elapsed = result.elapsed};
+  for (const replay::Finding& finding : result.findings) test.recordings.push_back(&finding.recording);
+  if (test.recordings.empty()) test.recordings.push_back(result.recording());
+  recorder::write_file(flags.junit, report::junit_xml({&test, 1}, invocation.archive_to_name()));
+}
+
+int print_result(const Invocation& invocation, const replay::CampaignResult& result) {
+  std::cout << (invocation.json ? report::json_text(replay::summary_json(result), 2) + "\n"
+                                : replay::summary_text(result, report::style_for(STDOUT_FILENO),
+                                                       invocation.archive_to_name()));
+  return replay::exit_code_of(result.verdict);
+}
+
+}  // namespace reweave::cli

@@ -1,0 +1,38 @@
+// What the commands that run a campaign have in common: their flags, and how they print a result.
+#pragma once
+
+#include "cli/command.h"
+#include "replay/campaign/campaign.h"
+
+namespace reweave::cli {
+
+struct CampaignFlags {
+  std::optional<std::uint64_t> runs;
+  std::optional<std::uint64_t> seed;
+  std::optional<replay::Shard> shard;
+  std::optional<Clock> clock;
+  std::optional<Races> races;
+  std::optional<Nanoseconds> hang_timeout;
+  std::optional<std::uint64_t> max_steps;
+  std::string junit;
+  replay::CampaignOptions options{.jobs = replay::available_cpus()};
+};
+
+void add_campaign_flags(CLI::App& command, CampaignFlags& flags);
+
+/// The options that the flags and the environment ask for. Settings that they leave open come from `base`.
+replay::CampaignOptions campaign_options(const Invocation& invocation, const CampaignFlags& flags,
+                                         const Settings& base = replay::default_settings());
+
+/// Starts the program and runs the campaign, with progress on a terminal. Ctrl-C ends it with what it has.
+replay::CampaignResult run_campaign(const recorder::Launch& launch, recorder::InputCopy input,
+                                    replay::CampaignOptions options);
+
+/// Writes the file of --junit, if there is one.
+void write_junit(const Invocation& invocation, const CampaignFlags& flags,
+                 const replay::CampaignResult& result);
+
+/// Prints the result as text or JSON, and returns the exit code.
+int print_result(const Invocation& invocation, const replay::CampaignResult& result);
+
+}  // namespace reweave::cli

@@ -1,0 +1,72 @@
+// Parses the command line, runs the chosen command, and turns every error into one line and exit code 2.
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "cli/command.h"
+#include "recorder/runner/interrupt.h"
+#include "report/report.h"
+
+namespace reweave::cli {
+namespace {
+
+constexpr int kWrongCall = 2;
+constexpr int kInconclusive = 3;
+
+int complain(std::string_view problem, int code = kWrongCall) {
+  std::cerr << "reweave: " << report::printable(problem) << '\n';
+  return code;
+}
+
+int run_command(std::vector<std::string> words) {
+  if (words.size() > 1 && words.front() == "cc" && words[1] != "--help") {
+    return compile({words.begin() + 1, words.end()});
+  }
+  Invocation invocation;
+  if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
+    invocation.program.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+  CLI::App app("Finds, records and replays the schedules under which a concurrent program fails.", "reweave");
+  app.set_version_flag("--version", "reweave " REWEAVE_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit codes: 0 pass, 1 bug found or reproduced, 2 wrong call or broken environment, 3 inconclusive.");
+  add_run_commands(app, invocation);
+  add_report_commands(app, invocation);
+  add_archive_commands(app, invocation);
+  app.add_subcommand("cc", "Compile and link an instrumented build: reweave cc COMPILER ARGS...")
+      ->callback([&] { invocation.action = [] { return compile({}); }; });
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ExtrasError& error) {
+    return complain(fmt::format("{} (a program and its arguments go after --; see --help)", error.what()));
+  }
+  if (invocation.action) return invocation.action();
+  std::cerr << app.help();
+  return kWrongCall;
+}
+
+}  // namespace
+}  // namespace reweave::cli
+
+int main(int count, char** arguments) {
+  using namespace reweave::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` then gives an error that can be reported.
+  try {
+    const int code = run_command({arguments + 1, arguments + count});
+    return std::cout.flush() && std::fflush(stdout) == 0 ? code : complain("cannot write to standard output");
+  } catch (const reweave::recorder::Interrupted& interrupt) {
+    return complain(interrupt.what(), kInconclusive);
+  } catch (const std::exception& error) {
+    return complain(error.what());
+  }
+}

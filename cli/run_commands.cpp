@@ -1,0 +1,108 @@
+// The commands that run a program: `run` and `replay`.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/campaign_flags.h"
+#include "recorder/model/error.h"
+#include "recorder/runner/interrupt.h"
+#include "replay/campaign/summary.h"
+#include "replay/pin/source.h"
+#include "replay/session/exact.h"
+#include "report/analysis/wording.h"
+#include "report/views/terminal.h"
+
+namespace reweave::cli {
+namespace {
+
+struct RunFlags {
+  CampaignFlags campaign;
+  std::optional<std::string> from;
+};
+
+int run(const Invocation& invocation, const RunFlags& flags) {
+  if (invocation.program.empty())
+    throw recorder::Error("run needs a program: reweave run [OPTIONS] -- PROGRAM [ARGS]");
+  recorder::Launch launch{.command = invocation.program, .directory = std::filesystem::current_path()};
+  std::optional<replay::Source> source;
+  if (flags.from) source = replay::load_source(*flags.from, invocation.archive);
+  replay::CampaignOptions options = campaign_options(
+      invocation, flags.campaign, source ? source->recording.run.settings : replay::default_settings());
+  recorder::InputCopy input =
+      source ? recorder::InputCopy(source->recording.input) : recorder::InputCopy::of_this_process();
+  if (source) {
+    launch.test = source->recording.launch.test;
+    options.from = {std::move(source->recording), std::move(source->pinned)};
+  }
+  const replay::CampaignResult result = run_campaign(launch, std::move(input), std::move(options));
+  const int code = print_result(invocation, result);
+  write_junit(invocation, flags.campaign, result);
+  return code;
+}
+
+void announce_command(const recorder::Launch& launch) {
+  std::string line;
+  for (const std::string& word : launch.command) line += " " + report::shell_word(word);
+  std::cerr << report::printable(fmt::format("reweave: this recording was imported. Starting, in {}:{}",
+                                             launch.directory, line))
+            << '\n';
+}
+
+std::string replay_text(const recorder::Recording& recording) {
+  const Outcome& outcome = recording.run.outcome;
+  const report::Style style = report::style_for(STDOUT_FILENO);
+  const std::string verdict =
+      paint(style, outcome.verdict() == Verdict::pass ? report::Ink::good : report::Ink::alarm,
+            report::capitals(name_of(outcome.verdict())));
+  return fmt::format("{} in {}: {} {}, trace hash {:016x}\n{}", verdict,
+                     report::printable(recorder::test_key(recording.launch)),
+                     outcome.ending == Ending::diverged ? "the replay stopped after" : "replayed exactly,",
+                     report::counted(outcome.steps, "step"), outcome.trace_hash,
+                     report::explain(recording, style));
+}
+
+int replay(const Invocation& invocation, const std::string& argument) {
+  const replay::Source source = replay::load_source(argument, invocation.archive);
+  const recorder::Launch launch = replay::launch_for(source.recording, invocation.program);
+  if (source.recording.origin.imported && invocation.program.empty()) announce_command(launch);
+  recorder::catch_interrupts();
+  recorder::Factory factory(launch, recorder::InputCopy(source.recording.input),
+                            source.recording.run.settings.cpus);
+  replay::Session session(factory);
+  const recorder::Recording replayed = replay::replay_exactly(session, source.recording, source.pinned);
+  if (invocation.json) {
+    report::Json json = report::to_json(replayed, report::Cast(replayed.run.trace));
+    json["runs"] = 1;
+    json["exhausted"] = false;
+    json["level"] = replayed.run.outcome.has(trait::kInstrumented) ? "instrumented" : "plain";
+    std::cout << report::json_text(json, 2) << '\n';
+  } else {
+    std::cout << replay_text(replayed);
+  }
+  return replay::exit_code_of(replayed.run.outcome.verdict());
+}
+
+}  // namespace
+
+void add_run_commands(CLI::App& app, Invocation& invocation) {
+  const auto flags = std::make_shared<RunFlags>();
+  CLI::App& run_command = add_command(
+      app, invocation, "run", "Search for a failing schedule: reweave run [OPTIONS] -- PROGRAM [ARGS]",
+      [&invocation, flags] { return run(invocation, *flags); });
+  add_campaign_flags(run_command, flags->campaign);
+  run_command.add_option("--from", flags->from, "Run this schedule, and then permutations of it")
+      ->type_name("ID|FILE");
+
+  const auto argument = std::make_shared<std::string>();
+  add_command(app, invocation, "replay",
+              "Run exactly one schedule again: reweave replay ID|FILE [-- PROGRAM [ARGS]]",
+              [&invocation, argument] { return replay(invocation, *argument); })
+      .add_option("recording", *argument, "An ID, a recording's file or a schedule file")
+      ->required()
+      ->type_name("ID|FILE");
+}
+
+}  // namespace reweave::cli

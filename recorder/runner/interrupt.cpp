@@ -1,0 +1,26 @@
+#include "recorder/runner/interrupt.h"
+
+#include <csignal>
+#include <initializer_list>
+
+namespace reweave::recorder {
+namespace {
+
+volatile std::sig_atomic_t requested = 0;
+
+}  // namespace
+
+void catch_interrupts() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Under nohup.
+    action.sa_handler = [](int) { requested = 1; };
+    action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
+    sigaction(signal, &action, nullptr);
+  }
+}
+
+bool interrupted() { return requested != 0; }
+
+}  // namespace reweave::recorder

@@ -1,0 +1,51 @@
+// The supervisor's end of one lane.
+#pragma once
+
+#include <memory>
+
+#include "engine/protocol/lane.h"
+#include "recorder/model/recording.h"
+#include "recorder/runner/descriptor.h"
+#include "recorder/runner/input.h"
+
+namespace reweave::recorder {
+
+class Job {
+ public:
+  /// Asks the factory at `control` for a lane.
+  Job(const Descriptor& control, const InputCopy& input);
+
+  [[nodiscard]] Lane& lane() const { return *lane_; }
+  [[nodiscard]] bool busy() const { return busy_; }
+  [[nodiscard]] const Descriptor& socket() const { return socket_; }
+
+  /// Empties the order, the tables that go with it and those that answer it. `learned` stays.
+  void clear();
+  /// Sends the order that the lane holds.
+  void start();
+  /// Waits for the answer. Throws Error if the lane's process has gone.
+  void finish();
+  /// Ends the batch at once. Its tally and hashes are left with only the runs that passed.
+  void cancel();
+
+  /// The last run of the batch, without symbols.
+  [[nodiscard]] Run last_run() const;
+
+ private:
+  struct Unmap {
+    void operator()(Lane* lane) const;
+  };
+
+  std::unique_ptr<Lane, Unmap> lane_;
+  Descriptor socket_;
+  Descriptor output_ = memory_file("reweave output");
+  bool busy_ = false;
+};
+
+/// A fresh, sparse lane in `memory`, which is an empty memory_file. It is sizeof(Lane) long.
+Lane* map_lane(const Descriptor& memory);
+
+/// The run that `lane` holds, without its output.
+Run read_run(const Lane& lane);
+
+}  // namespace reweave::recorder

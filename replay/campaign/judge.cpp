@@ -1,0 +1,137 @@
+#include "replay/campaign/judge.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "replay/session/exact.h"
+#include "report/analysis/wording.h"
+
+namespace reweave::replay {
+namespace {
+
+using recorder::Run;
+
+constexpr std::uint32_t kHighPatience = 100'000;
+constexpr int kLongComputeFactor = 10;
+
+TaskId last_task(const recorder::Trace& trace) {
+  TaskId task{};
+  Event event;
+  for (EventReader reader = trace.read(); reader.next(event);) {
+    if (event.kind == EventKind::step) task = event.task;
+  }
+  return task;
+}
+
+/// Half the limit, so that a computation which ends just past it is not taken for a wait.
+bool is_freed_by_others(Session& session, const Run& run) {
+  const std::vector<TaskName> names = task_names(run.trace);
+  const std::size_t task = raw(last_task(run.trace));
+  if (run.outcome.steps == 0 || run.outcome.tasks < 2 || task >= names.size()) return false;
+  Trial trial = directed_trial(run, directives_of(run.trace, run.outcome.steps - 1));
+  trial.directives.push_back({.kind = Directive::Kind::hold, .task = names[task]});
+  trial.settings.compute_limit /= 2;
+  const Run held = session.run(trial);
+  if (held.outcome.ending != Ending::computing) return true;
+  // Another task may wait in the same way, further on.
+  return task_names(held.trace).at(raw(last_task(held.trace))) != names[task] &&
+         is_freed_by_others(session,
+                            {.settings = run.settings, .outcome = held.outcome, .trace = held.trace});
+}
+
+Run reconsider_computing(Session& session, Run run) {
+  if (is_freed_by_others(session, run)) {
+    run.outcome.ending = Ending::escaped;
+    add_note(run, NoteKind::insight,
+             "The task goes on if the others run first, so it is waiting for them in a loop that reweave "
+             "cannot see. Build the program with `reweave cc` to make such a loop a switch point.");
+    return run;
+  }
+  const Nanoseconds long_limit = run.settings.hang_timeout * kLongComputeFactor;
+  Nanoseconds allowed = run.settings.compute_limit;
+  if (run.settings.clock != Clock::strict && allowed < long_limit) {
+    Trial trial = directed_trial(run, directives_of(run.trace));
+    allowed = trial.settings.compute_limit = long_limit;
+    if (Run longer = session.run(trial); longer.outcome.ending != Ending::computing) return longer;
+  }
+  add_note(
+      run, NoteKind::insight,
+      fmt::format("The task had not come back after {} of CPU time, and running the others first did not "
+                  "free it. If it is only computing, raise --hang-timeout.",
+                  report::duration_text(allowed)));
+  return run;
+}
+
+std::string likely_source(const Run& run) {
+  if (const recorder::Note* remark = run.trace.note(NoteKind::remark)) return remark->text;
+  if (run.outcome.has(trait::kWaitedOutside)) return "the timing or content of its outside input";
+  return "state that outlasts a run (a file, or under reweave::explore a static variable), a process ID, or "
+         "a "
+         "clock that is read without a library call";
+}
+
+}  // namespace
+
+Run second_opinion(Session& session, Run run) {
+  if (run.outcome.ending == Ending::computing) run = reconsider_computing(session, std::move(run));
+  const bool clock_may_have_rushed =
+      run.outcome.has(trait::kPassedSpinners) && run.settings.patience < kHighPatience;
+  if (run.outcome.verdict() == Verdict::pass || run.outcome.verdict() == Verdict::hang ||
+      !clock_may_have_rushed) {
+    return run;
+  }
+  Trial trial = directed_trial(run, directives_of(run.trace));
+  trial.settings.patience = kHighPatience;
+  Run patient = session.run(trial);
+  return patient.outcome.verdict() == Verdict::pass ? patient : run;
+}
+
+Confirmation confirm(Session& session, Run run) {
+  Run again = session.run(exact_trial(run));
+  if (run.outcome.ending == Ending::escaped && again.outcome.ending == Ending::computing) {
+    again.outcome.ending = Ending::escaped;
+  }
+  if (repeats(run.outcome, again.outcome)) {
+    for (const recorder::Note& note : run.trace.notes) {
+      if (note.kind == NoteKind::insight) again.trace.notes.push_back(note);
+    }
+    return {std::move(again)};
+  }
+  std::string difference =
+      fmt::format("One schedule, run twice, gave two results: {}. The likely source is {}.",
+                  describe_divergence(run.outcome, again), likely_source(run));
+  if (run.outcome.verdict() != Verdict::pass) {
+    // The failure may be there although the steps to it are not quite the same.
+    Trial trial = directed_trial(run, directives_of(run.trace));
+    trial.detailed = true;
+    if (Run similar = session.run(trial); similar.outcome.ending == run.outcome.ending) {
+      if (repeats(similar.outcome, session.run(exact_trial(similar)).outcome)) return {std::move(similar)};
+      run = std::move(similar);
+    }
+  }
+  return {std::move(run), std::move(difference)};
+}
+
+std::uint64_t fingerprint(const Run& run) {
+  std::uint64_t hash = fold(raw(run.outcome.ending), static_cast<std::uint64_t>(run.outcome.code));
+  const recorder::Note* cause = run.trace.note(NoteKind::cause);
+  if (cause != nullptr && cause->stack != StackId::none) {
+    for (const recorder::Note& note : run.trace.notes) {
+      if (note.kind != NoteKind::cause && note.kind != NoteKind::related) continue;
+      for (const recorder::Address frame : run.trace.stack(note.stack)) hash = fold(hash, frame);
+    }
+    return hash;
+  }
+  // Wrappers that are not inlined give every lock one address, so the objects have to tell waits apart.
+  std::set<std::uint64_t> waits;
+  Event event;
+  for (EventReader reader = run.trace.read(); reader.next(event);) {
+    if (event.kind != EventKind::pending) continue;
+    waits.insert(fold(run.trace.site(event.site()).code, run.trace.object(event.object()).address));
+  }
+  for (const std::uint64_t wait : waits) hash = fold(hash, wait);
+  return hash;
+}
+
+}  // namespace reweave::replay

@@ -1,0 +1,156 @@
+#include "replay/campaign/summary.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "report/analysis/wording.h"
+#include "report/views/terminal.h"
+
+namespace reweave::replay {
+namespace {
+
+using report::counted;
+using report::Ink;
+using report::printable;
+
+/// A search that found something new in the last quarter of its runs has probably more to find.
+bool was_still_finding(const CampaignResult& result) {
+  return result.coverage.last_novelty > result.runs * 3 / 4;
+}
+
+bool has(const CampaignResult& result, std::uint32_t bit) { return (result.tally.traits & bit) != 0; }
+
+double seconds(Nanoseconds duration) { return std::chrono::duration<double>(duration).count(); }
+
+std::string replay_line(const recorder::Recording& recording, std::string_view archive) {
+  return fmt::format("replay: reweave replay {}{}\n", recording.id,
+                     archive.empty() ? "" : " --archive " + printable(report::shell_word(archive)));
+}
+
+std::string finding_text(const CampaignResult& result, const Finding& finding, const report::Style& style) {
+  const recorder::Recording& recording = finding.recording;
+  const Outcome& outcome = recording.run.outcome;
+  std::string text = paint(style, Ink::alarm, report::capitals(name_of(outcome.verdict())));
+  text += fmt::format(" in {} on run {} (seed {}), ", printable(recorder::test_key(recording.launch)),
+                      finding.first_run, result.seed);
+  if (outcome.preemptions < finding.original.preemptions) {
+    text += fmt::format("shrunk from {} to {}\n", counted(finding.original.preemptions, "preemption"),
+                        outcome.preemptions);
+  } else {
+    text += fmt::format("with {}\n", counted(outcome.preemptions, "preemption"));
+  }
+  if (result.runs > finding.first_run) {
+    text += fmt::format("seen in {} of {} ({:.3g}%)\n", finding.count, counted(result.runs, "run"),
+                        100.0 * static_cast<double>(finding.count) / static_cast<double>(result.runs));
+  }
+  return text + report::explain(recording, style);
+}
+
+std::vector<std::string> coverage_lines(const CampaignResult& result) {
+  if (result.tally.most_tasks < 2) return {"The program never had two tasks, so nothing was explored."};
+  std::vector<std::string> lines;
+  lines.emplace_back(has(result, trait::kInstrumented)
+                         ? "Instrumented build: atomics and shared plain accesses were switch points."
+                         : "Plain build: atomics and plain accesses were not switch points. Build with "
+                           "`reweave cc` to explore them and to find data races.");
+  if (has(result, trait::kUsedTimers) && result.clock != Clock::late) {
+    lines.emplace_back(
+        "It used sleeps or timeouts, and no task was ever late for one. `--clock late` tries that.");
+  }
+  if (result.coverage.last_novelty != 0) {
+    lines.push_back(
+        fmt::format(was_still_finding(result)
+                        ? fmt::runtime("New orders of operations were still turning up at run {}: more "
+                                       "runs may find more.")
+                        : fmt::runtime("No new order of operations turned up after run {}."),
+                    result.coverage.last_novelty));
+  }
+  return lines;
+}
+
+std::string pass_text(const CampaignResult& result, const report::Style& style) {
+  std::string text = result.interrupted
+                         ? paint(style, Ink::alarm, "INCONCLUSIVE") + ": interrupted, with no failure in "
+                         : paint(style, Ink::good, "PASS") + ": ";
+  text +=
+      fmt::format("{} (seed {}) in {:.2f} s, {}{}, up to {}\n", counted(result.runs, "run"), result.seed,
+                  seconds(result.elapsed), result.distinct_is_exact ? "" : "about ",
+                  counted(result.distinct, "distinct schedule"), counted(result.tally.most_tasks, "task"));
+  if (!result.first_pass) return text;
+  for (const std::string& line : coverage_lines(result)) text += line + "\n";
+  for (const recorder::Note& note : result.first_pass->run.trace.notes) {
+    if (note.kind == NoteKind::remark) text += printable(note.text) + "\n";
+  }
+  return text;
+}
+
+std::vector<std::string> remarks_of(const CampaignResult& result) {
+  std::vector<std::string> remarks = result.coverage.remarks;
+  remarks.insert(remarks.end(), result.remarks.begin(), result.remarks.end());
+  return remarks;
+}
+
+report::Json finding_json(const CampaignResult& result, const Finding& finding) {
+  const recorder::Recording& recording = finding.recording;
+  return {{"id", recording.id},
+          {"verdict", name_of(recording.run.outcome.verdict())},
+          {"cause", recording.cause},
+          {"preemptions", recording.run.outcome.preemptions},
+          {"first_run", finding.first_run},
+          {"count", finding.count},
+          {"rate", static_cast<double>(finding.count) / static_cast<double>(std::max(result.runs, 1UL))}};
+}
+
+}  // namespace
+
+std::string summary_text(const CampaignResult& result, const report::Style& style, std::string_view archive) {
+  std::string remarks;
+  for (const std::string& remark : remarks_of(result)) remarks += printable(remark) + "\n";
+  if (result.findings.empty()) return pass_text(result, style) + remarks;
+  std::string text = remarks;
+  for (const Finding& finding : result.findings) {
+    text += (text.empty() ? "" : "\n") + finding_text(result, finding, style) +
+            replay_line(finding.recording, archive);
+  }
+  if (result.findings.size() > 1) {
+    text += fmt::format("\n{} in {}\n", counted(result.findings.size(), "distinct failure"),
+                        counted(result.runs, "run"));
+  }
+  return text;
+}
+
+report::Json summary_json(const CampaignResult& result) {
+  const recorder::Recording* recording = result.recording();
+  report::Json json = {{"verdict", nullptr}, {"runs", result.runs}, {"id", nullptr}, {"trace_hash", nullptr},
+                       {"steps", 0},         {"preemptions", 0},    {"tasks", 0}};
+  if (recording != nullptr) {
+    json.update(report::to_json(*recording, report::Cast(recording->run.trace)));
+    json["shrunk_from"] =
+        recording->origin.shrunk_from.empty() ? report::Json() : report::Json(recording->origin.shrunk_from);
+    json["spurious_wakeups"] = recording->run.outcome.spurious_wakeups;
+    json["late_timers"] = recording->run.outcome.late_timers;
+  }
+  json["verdict"] = name_of(result.verdict);
+  json["exhausted"] = result.coverage.exhausted;
+  json["seed"] = result.seed;
+  json["seconds"] = seconds(result.elapsed);
+  json["distinct_schedules"] = result.distinct;
+  json["level"] = has(result, trait::kInstrumented) ? "instrumented" : "plain";
+  json["clock"] = name_of(result.clock);
+  json["deterministic"] = result.deterministic;
+  json["interrupted"] = result.interrupted;
+  json["still_finding"] =
+      result.coverage.last_novelty != 0 ? report::Json(was_still_finding(result)) : report::Json();
+  json["caveats"] = remarks_of(result);
+  json["failures"] = report::Json::array();
+  for (const Finding& finding : result.findings) json["failures"].push_back(finding_json(result, finding));
+  return json;
+}
+
+int exit_code_of(Verdict verdict) {
+  if (verdict == Verdict::pass) return 0;
+  return verdict == Verdict::inconclusive ? 3 : 1;
+}
+
+}  // namespace reweave::replay

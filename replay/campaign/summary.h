@@ -1,0 +1,21 @@
+// A campaign's result, for people and for programs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "replay/campaign/campaign.h"
+#include "report/report.h"
+#include "report/views/json.h"
+
+namespace reweave::replay {
+
+/// Each failure's report, or what a pass covered. `archive` is named in replay commands unless it is empty.
+std::string summary_text(const CampaignResult& result, const report::Style& style, std::string_view archive);
+
+/// docs/cli.md lists the keys.
+report::Json summary_json(const CampaignResult& result);
+
+int exit_code_of(Verdict verdict);
+
+}  // namespace reweave::replay

@@ -1,0 +1,130 @@
+#include "replay/schedule/directives.h"
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+namespace reweave::replay {
+namespace {
+
+constexpr std::uint64_t kLongestStretch = kLongestDirectedRun / 2;
+
+struct Life {
+  TaskName name = TaskName::root;
+  std::uint64_t choices = 0;
+  std::array<std::uint32_t, kOpTraits.size()> performed{};
+  /// The `run` that stopped while the task could have gone on. Its next operation says where.
+  std::optional<std::size_t> cut_short;
+};
+
+class Translation {
+ public:
+  Translation(const recorder::Trace& trace, std::uint64_t steps)
+      : trace_(&trace), names_(task_names(trace)), steps_left_(steps) {}
+
+  Schedule finish() && {
+    Event event;
+    for (EventReader reader = trace_->read(); reader.next(event);) {
+      if (event.kind == EventKind::step && steps_left_ == 0) {
+        end_stretch();
+        past_the_end_ = true;
+      }
+      if (event.kind == EventKind::pending) end_stretch();
+      if (event.kind == EventKind::step || event.kind == EventKind::pending) place_cut(event);
+      if (!past_the_end_) take(event);
+    }
+    return std::move(schedule_);
+  }
+
+ private:
+  Life& life(TaskId task) {
+    const auto [found, is_new] = lives_.try_emplace(task);
+    if (is_new && raw(task) < names_.size()) found->second.name = names_[raw(task)];
+    return found->second;
+  }
+
+  void take(const Event& event) {
+    if (event.kind == EventKind::step) {
+      take_step(event);
+    } else if (event.kind == EventKind::choice && event.flags != raw(ChoiceKind::input)) {
+      Life& chooser = life(event.task);
+      ++chooser.choices;
+      if (event.value == 0) return;
+      schedule_.push_back({.kind = Directive::Kind::choose,
+                           .task = chooser.name,
+                           .count = chooser.choices,
+                           .value = event.value});
+    } else if (event.kind == EventKind::clock) {
+      if (event.flags == raw(ClockMove::late)) {
+        end_stretch();
+        schedule_.push_back({.kind = Directive::Kind::late, .count = event.value - now_});
+      }
+      now_ = event.value;
+    } else if (event.kind == EventKind::block || event.kind == EventKind::finish) {
+      if (running_ == event.task) running_.reset();
+      if (event.kind == EventKind::finish) lives_.erase(event.task);
+    }
+  }
+
+  void take_step(const Event& step) {
+    --steps_left_;
+    const bool spurious = step.has(step_flag::kSpurious);
+    if (running_ != step.task || spurious || length_ == kLongestStretch) {
+      end_stretch();
+      place_cut(step);
+      if (spurious) schedule_.push_back({.kind = Directive::Kind::wake, .task = life(step.task).name});
+      stretch_ = schedule_.size();
+      schedule_.push_back({.task = life(step.task).name});
+      running_ = step.task;
+      length_ = 0;
+    }
+    ++length_;
+    ++life(step.task).performed[raw(trace_->site(step.site()).op)];
+  }
+
+  void end_stretch() {
+    if (running_) life(*running_).cut_short = stretch_;
+    running_.reset();
+  }
+
+  void place_cut(const Event& next) {
+    Life& owner = life(next.task);
+    if (!owner.cut_short) return;
+    Directive& run = schedule_[*std::exchange(owner.cut_short, std::nullopt)];
+    run.op = trace_->site(next.site()).op;
+    run.count = owner.performed[raw(run.op)] + 1;
+  }
+
+  const recorder::Trace* trace_;
+  std::vector<TaskName> names_;
+  std::uint64_t steps_left_;
+  bool past_the_end_ = false;
+  std::unordered_map<TaskId, Life> lives_;
+  Schedule schedule_;
+  std::optional<TaskId> running_;
+  std::size_t stretch_ = 0;
+  std::uint64_t length_ = 0;
+  std::uint64_t now_ = 0;
+};
+
+}  // namespace
+
+Schedule directives_of(const recorder::Trace& trace, std::uint64_t steps) {
+  return Translation(trace, steps).finish();
+}
+
+std::vector<TaskName> task_names(const recorder::Trace& trace) {
+  std::vector<TaskName> names{TaskName::root};
+  std::vector<std::uint32_t> children{0};
+  Event event;
+  for (EventReader reader = trace.read(); reader.next(event);) {
+    if (event.kind != EventKind::spawn || raw(event.task) != names.size() || event.value >= names.size())
+      continue;
+    names.push_back(child_name(names[event.value], ++children[event.value]));
+    children.push_back(0);
+  }
+  return names;
+}
+
+}  // namespace reweave::replay

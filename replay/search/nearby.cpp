@@ -1,0 +1,87 @@
+#include "replay/search/nearby.h"
+
+#include <bit>
+
+#include "engine/strategy/random_source.h"
+#include "replay/session/trial.h"
+
+namespace reweave::replay {
+namespace {
+
+/// Bounds what one batch copies when the schedule is long.
+constexpr std::size_t kMostBatchDirectives = 1 << 18;
+
+class Nearby final : public Planner {
+ public:
+  Nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs, std::unique_ptr<Planner> after)
+      : centre_(std::move(centre)), random_(seed), left_(runs), after_(std::move(after)) {}
+
+  bool fill(Lane& lane, std::uint64_t most_runs) override {
+    if (left_ == 0 || centre_.empty()) return after_->fill(lane, most_runs);
+    for (std::uint64_t plans = std::min({most_runs, left_, std::uint64_t{kMaxBatchPlans}}); plans != 0;
+         --plans) {
+      if (lane.directives.size > kMostBatchDirectives || !add_neighbour(lane)) break;
+      --left_;
+    }
+    return lane.plans.size != 0;
+  }
+
+  std::uint64_t learn(const Lane& lane) override { return after_->learn(lane); }
+
+  [[nodiscard]] Coverage coverage() const override { return {}; }
+
+ private:
+  /// Half of the neighbours edit the schedule. The others follow it part of the way and then wander.
+  bool add_neighbour(Lane& lane) {
+    Schedule schedule = centre_;
+    Plan plan{.seed = random_.next(), .length = schedule.size()};
+    if (random_.below(2) == 0) {
+      do edit(schedule);
+      while (!schedule.empty() && random_.below(2) == 0);
+    } else {
+      schedule.resize(schedule.size() - 1 - distance(schedule.size()));
+      plan.method = Method::pos;
+    }
+    return add_plan(lane, plan, schedule);
+  }
+
+  /// Below `limit`, with every power of two equally likely.
+  std::size_t distance(std::size_t limit) {
+    return random_.below(std::min(limit, std::size_t{1} << random_.below(std::bit_width(limit) + 1)));
+  }
+
+  void edit(Schedule& schedule) {
+    const std::size_t index = random_.below(schedule.size());
+    const auto at = schedule.begin() + static_cast<std::ptrdiff_t>(index);
+    switch (random_.below(4)) {
+      case 0:  // Later than it was.
+        std::rotate(at, at + 1,
+                    at + static_cast<std::ptrdiff_t>(std::min(2 + distance(8), schedule.size() - index)));
+        break;
+      case 1:  // Not at all, so that its task waits for its next turn.
+        schedule.erase(at);
+        break;
+      default:  // Stopping elsewhere, or taking another alternative.
+        if (at->kind == Directive::Kind::choose) {
+          at->value = random_.below(at->value + 2);
+        } else if (at->kind == Directive::Kind::run) {
+          at->count = at->count != 0 ? at->count - 1 + 2 * random_.below(2) : 1 + distance(16);
+          if (at->op == Op::start) at->op = Op::lock;
+        }
+    }
+  }
+
+  Schedule centre_;
+  engine::RandomSource random_;
+  std::uint64_t left_;
+  std::unique_ptr<Planner> after_;
+};
+
+}  // namespace
+
+std::unique_ptr<Planner> make_nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs,
+                                     std::unique_ptr<Planner> after) {
+  return std::make_unique<Nearby>(std::move(centre), seed, runs, std::move(after));
+}
+
+}  // namespace reweave::replay

@@ -1,0 +1,102 @@
+#include "replay/session/exact.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "recorder/model/error.h"
+
+namespace reweave::replay {
+namespace {
+
+using recorder::Recording;
+using recorder::Run;
+
+std::string describe_end(const Outcome& outcome) {
+  std::string verdict(name_of(outcome.verdict()));
+  if (outcome.ending == Ending::signal) verdict += fmt::format(" (signal {})", outcome.code);
+  if (outcome.ending == Ending::exit_status) verdict += fmt::format(" (exit status {})", outcome.code);
+  return fmt::format("{} after step {}", verdict, outcome.steps);
+}
+
+/// What further runs showed of the recorded run holds for its replay too.
+void carry_over_insights(const Run& recorded, Run& run) {
+  for (const recorder::Note& note : recorded.trace.notes) {
+    if (note.kind == NoteKind::insight) add_note(run, note.kind, note.text);
+  }
+}
+
+void mark_diverged(const Recording& recording, Run& run, bool same_build) {
+  if (run.outcome.ending != Ending::diverged) {
+    std::string text = describe_divergence(recording.run.outcome, run);
+    std::erase_if(run.trace.notes, [](const recorder::Note& note) {
+      return note.kind == NoteKind::cause || note.kind == NoteKind::related || note.kind == NoteKind::advice;
+    });
+    add_note(run, NoteKind::cause, std::move(text));
+    run.outcome.ending = Ending::diverged;
+    run.outcome.code = 0;
+  }
+  add_note(run, NoteKind::advice,
+           same_build
+               ? "The executable is the recorded one, so look at what else it reads: libraries, files, "
+                 "the environment, the network."
+               : "The executable is not the recorded one. After a code change, use `reweave verify`.");
+}
+
+}  // namespace
+
+recorder::Launch launch_for(const Recording& recording, const std::vector<std::string>& program) {
+  recorder::Launch launch = recording.launch;
+  if (!program.empty()) {
+    launch.command = program;
+    launch.directory = std::filesystem::current_path();
+    launch.wrapped.clear();
+  } else if (launch.command.empty()) {
+    throw recorder::Error("a schedule file names no program; add -- PROGRAM");
+  } else if (std::error_code ignored; !std::filesystem::is_directory(launch.directory, ignored)) {
+    throw recorder::Error(
+        fmt::format("it was recorded in {}, which is not here; add -- PROGRAM", launch.directory));
+  }
+  return launch;
+}
+
+Trial trial_for(const Recording& recording, const std::optional<Schedule>& pinned, bool same_build) {
+  if (!pinned) return exact_trial(recording.run, same_build);
+  Trial trial = directed_trial(recording.run, *pinned);
+  trial.detailed = true;
+  return trial;
+}
+
+Recording replay_exactly(Session& session, const Recording& recording,
+                         const std::optional<Schedule>& pinned) {
+  Run run = session.run(trial_for(recording, pinned, false));
+  const Outcome& expected = recording.run.outcome;
+  // The engine cannot know that a task which computes for ever was found to be waiting for another.
+  if (expected.ending == Ending::escaped && run.outcome.ending == Ending::computing) {
+    run.outcome.ending = Ending::escaped;
+  }
+  const bool same =
+      pinned ? run.outcome.trace_hash == expected.trace_hash && run.outcome.verdict() == expected.verdict()
+             : repeats(expected, run.outcome);
+  if (same) {
+    carry_over_insights(recording.run, run);
+  } else {
+    mark_diverged(recording, run, session.build_id() == recording.build_id);
+  }
+  Recording result = session.recording_of(std::move(run), recording.origin);
+  result.id = recording.id;
+  return result;
+}
+
+std::string describe_divergence(const Outcome& first, const Run& second) {
+  const recorder::Note* cause = second.trace.note(NoteKind::cause);
+  if (second.outcome.ending == Ending::diverged && cause != nullptr) return cause->text;
+  return fmt::format("the replay diverged by step {}: the recording expected {}, but {} came{}",
+                     std::min(first.steps, second.outcome.steps), describe_end(first),
+                     describe_end(second.outcome),
+                     first.steps == second.outcome.steps && first.trace_hash != second.outcome.trace_hash
+                         ? ", by other steps"
+                         : "");
+}
+
+}  // namespace reweave::replay

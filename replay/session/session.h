@@ -1,0 +1,50 @@
+// Single runs of one program, and the recordings that are made of them.
+#pragma once
+
+#include "recorder/runner/factory.h"
+#include "recorder/symbols/symbolizer.h"
+#include "replay/session/trial.h"
+
+namespace reweave::replay {
+
+/// Every method may throw recorder::Error, and those that run the program recorder::Interrupted.
+class Session {
+ public:
+  explicit Session(recorder::Factory& factory) : factory_(&factory) {}
+
+  [[nodiscard]] recorder::Factory& factory() const { return *factory_; }
+
+  /// Runs it on the first job that is not busy. The result has no symbols yet.
+  recorder::Run run(const Trial& trial);
+
+  /// How many of the last trial's directives could be followed.
+  [[nodiscard]] std::uint64_t directives_followed() const { return directives_followed_; }
+
+  /// Acts on a batch that ended with a message to the supervisor, and says whether it did. If so, the batch
+  /// counts for nothing, and `job` and every other may be gone.
+  bool took_message(const recorder::Job& job);
+
+  /// Resolves the run's symbols, and returns its cause. Empty for a pass.
+  std::string diagnose(recorder::Run& run);
+
+  recorder::Recording recording_of(recorder::Run run, recorder::Origin origin);
+
+  /// The build ID of the executable. It takes a run to find out, so it is empty before the first.
+  [[nodiscard]] const std::string& build_id() const { return build_id_; }
+
+ private:
+  recorder::Job& idle_job();
+
+  recorder::Factory* factory_;
+  recorder::Symbolizer symbolizer_;
+  std::uint64_t directives_followed_ = 0;
+  unsigned wrappers_ = 0;
+  std::string build_id_;
+};
+
+/// Whether two runs made the same steps and ended in the same way.
+bool repeats(const Outcome& first, const Outcome& second);
+
+void add_note(recorder::Run& run, NoteKind kind, std::string text);
+
+}  // namespace reweave::replay

@@ -1,0 +1,19 @@
+// Makes a failing schedule as plain as it can be while it still fails in the same way.
+#pragma once
+
+#include <optional>
+
+#include "replay/session/session.h"
+
+namespace reweave::replay {
+
+/// What shrinking minimises: preemptions, spurious wakeups and late timers.
+inline std::uint64_t departures(const Outcome& outcome) {
+  return outcome.preemptions + outcome.spurious_wakeups + outcome.late_timers;
+}
+
+/// A smaller run with the verdict and cause of `failure`, confirmed and with stacks, if one was found within
+/// the budget. An interrupt ends the search with the best so far unconfirmed, and so with nothing.
+std::optional<recorder::Run> shrink_failure(Session& session, const recorder::Recording& failure);
+
+}  // namespace reweave::replay
