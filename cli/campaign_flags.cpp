@@ -147,6 +147,14 @@ replay::CampaignResult run_campaign(const recorder::Launch& launch, recorder::In
   return replay::run_campaign(session, options);
 }
 
+void announce_command(const recorder::Launch& launch) {
+  std::string line;
+  for (const std::string& word : launch.command) line += " " + report::shell_word(word);
+  std::cerr << report::printable(fmt::format("reweave: this recording was imported. Starting, in {}:{}",
+                                             launch.directory, line))
+            << '\n';
+}
+
 void write_junit(const Invocation& invocation, const CampaignFlags& flags,
                  const replay::CampaignResult& result) {
   if (flags.junit.empty() || (result.findings.empty() && result.verdict != Verdict::pass)) return;

@@ -28,6 +28,9 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
 replay::CampaignResult run_campaign(const recorder::Launch& launch, recorder::InputCopy input,
                                     replay::CampaignOptions options);
 
+/// Says what is about to be started, since the command of an imported recording is someone else's.
+void announce_command(const recorder::Launch& launch);
+
 /// Writes the file of --junit, if there is one.
 void write_junit(const Invocation& invocation, const CampaignFlags& flags,
                  const replay::CampaignResult& result);

@@ -30,7 +30,8 @@ CLI::App& add_command(CLI::App& app, Invocation& invocation, const std::string& 
                       const std::string& description, std::function<int()> action);
 
 void add_run_commands(CLI::App& app, Invocation& invocation);      // run, replay
-void add_report_commands(CLI::App& app, Invocation& invocation);   // show, export, verify, debug
+void add_report_commands(CLI::App& app, Invocation& invocation);   // show, export
+void add_fix_commands(CLI::App& app, Invocation& invocation);      // verify, debug
 void add_archive_commands(CLI::App& app, Invocation& invocation);  // list, check, prune, rm, import, merge
 
 /// `reweave cc`. Its arguments are the compiler's, so they bypass the parser.

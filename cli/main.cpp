@@ -38,6 +38,7 @@ int run_command(std::vector<std::string> words) {
   app.footer(
       "Exit codes: 0 pass, 1 bug found or reproduced, 2 wrong call or broken environment, 3 inconclusive.");
   add_run_commands(app, invocation);
+  add_fix_commands(app, invocation);
   add_report_commands(app, invocation);
   add_archive_commands(app, invocation);
   app.add_subcommand("cc", "Compile and link an instrumented build: reweave cc COMPILER ARGS...")

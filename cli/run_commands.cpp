@@ -43,14 +43,6 @@ int run(const Invocation& invocation, const RunFlags& flags) {
   return code;
 }
 
-void announce_command(const recorder::Launch& launch) {
-  std::string line;
-  for (const std::string& word : launch.command) line += " " + report::shell_word(word);
-  std::cerr << report::printable(fmt::format("reweave: this recording was imported. Starting, in {}:{}",
-                                             launch.directory, line))
-            << '\n';
-}
-
 std::string replay_text(const recorder::Recording& recording) {
   const Outcome& outcome = recording.run.outcome;
   const report::Style style = report::style_for(STDOUT_FILENO);

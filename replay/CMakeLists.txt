@@ -1,3 +1,9 @@
 find_package(rapidcheck REQUIRED)
 
 reweave_component(reweave_replay reweave_report reweave_recorder rapidcheck)
+
+# gdb's commands are compiled into the program, so that `debug` needs no installed files.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS debug/commands.py)
+file(READ debug/commands.py debugger_commands)
+configure_file(debug/commands.h.in generated/replay/debug/commands.h @ONLY)
+target_include_directories(reweave_replay PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -55,11 +55,8 @@ struct GivenStack {
 
 [[noreturn]] void serve_tasks(Fiber* fiber) {
   load_thread_block(fiber->thread);
-  if (single_use) {
-    if (switch_hooks.after != nullptr) switch_hooks.after(*fiber);
-  } else {
-    find_thread_locals();
-  }
+  if (switch_hooks.after != nullptr) switch_hooks.after(*fiber);
+  if (!single_use) find_thread_locals();
   for (;;) {
     fiber->entry(*fiber);
     reset_thread_locals();
@@ -150,6 +147,8 @@ void switch_fiber(Fiber& from, Fiber& to) {
   if (switch_hooks.after != nullptr) [[unlikely]]
     switch_hooks.after(from);
 }
+
+SwitchHooks watch_switches(const SwitchHooks& hooks) { return std::exchange(switch_hooks, hooks); }
 
 void use_fibers_once(const SwitchHooks& hooks) {
   single_use = true;

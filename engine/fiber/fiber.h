@@ -53,6 +53,9 @@ struct SwitchHooks {
 };
 void use_fibers_once(const SwitchHooks& hooks);
 
+/// Sets the hooks alone, at any time. Returns those that they replace, for them to call.
+SwitchHooks watch_switches(const SwitchHooks& hooks);
+
 /// Another thread's copy of an initial-exec `thread_local`.
 template <class T>
 T& variable_of(pthread_t thread, T& own) {

@@ -25,6 +25,9 @@ struct Directive {
     choose,
     /// From here on, run `task` only when nothing else can, the clock included.
     hold,
+    /// Do not count operations on the executable's variables from address `count` up to `value`, as in its
+    /// file, or with a `value` of 0 on those of shared libraries. These come before all other directives.
+    ignore,
   };
 
   Kind kind = Kind::run;

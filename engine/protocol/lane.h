@@ -82,6 +82,7 @@ struct Order {
   InputState input = InputState::ended;
   bool detailed = false;    ///< Collect stacks.
   bool fresh = false;       ///< Use a worker that has made no run.
+  bool debugged = false;    ///< Keep the probe for a debugger up to date.
   bool same_build = false;  ///< Method::replay: sites must match as well as operations.
 };
 

@@ -1,6 +1,7 @@
 // Follows a schedule that is written by task and operation, skipping what cannot be followed.
 #include <array>
 
+#include "engine/strategy/ignored.h"
 #include "engine/strategy/search.h"
 #include "engine/strategy/strategies.h"
 
@@ -11,6 +12,7 @@ struct Progress {
   Task* task = nullptr;
   TaskId id{};
   bool held = false;
+  bool ignored_last = false;
   std::uint64_t choices = 0;
   std::array<std::uint32_t, kOpTraits.size()> performed{};
 };
@@ -30,7 +32,7 @@ Task* live_task(const Progress& progress) {
 
 class Directed final : public Picker {
  public:
-  Directed(std::span<const Directive> directives, Picker& rest) : left_(directives), rest_(rest) {
+  Directed(std::span<const Directive> directives, Picker& rest) : left_(directives), ignored_(directives), rest_(rest) {
     for (const Directive& directive : directives) {
       if (directive.kind != Directive::Kind::choose) continue;
       alternatives_taken[fold(raw(directive.task), directive.count)] = directive.value;
@@ -47,7 +49,9 @@ class Directed final : public Picker {
   Task& pick(Task* running) override {
     for (; !left_.empty(); left_ = left_.subspan(1)) {
       if (Task* task = follow(left_.front())) {
-        ++progress_of(task->name).performed[raw(task->pending.op)];
+        Progress& progress = progress_of(task->name);
+        progress.ignored_last = ignored_.covers(task->pending, progress.ignored_last);
+        if (!progress.ignored_last) ++progress.performed[raw(task->pending.op)];
         return *task;
       }
     }
@@ -78,6 +82,8 @@ class Directed final : public Picker {
           if (steps_++ == 0) ++lane().directives_followed;
           return task;
         }
+        if (steps_ != 0 && directive.count != 0 && (task == nullptr || !has_reached(directive, progress, *task)))
+          --lane().directives_followed;
         steps_ = 0;
         return nullptr;
       case Directive::Kind::wake:
@@ -101,6 +107,7 @@ class Directed final : public Picker {
         holds_ = progress.held = true;
         return nullptr;
       case Directive::Kind::choose:
+      case Directive::Kind::ignore:
         return nullptr;
     }
     return nullptr;
@@ -109,9 +116,12 @@ class Directed final : public Picker {
   [[nodiscard]] bool goes_on(const Directive& directive, const Progress& progress, const Task& task) const {
     const bool has_blocked = steps_ != 0 && task.transitions != 0;
     if (!task.ready() || has_blocked || steps_ >= kLongestDirectedRun) return false;
-    const std::uint64_t reached =
-        progress.performed[raw(directive.op)] + (task.pending.op == directive.op ? 1 : 0);
-    return directive.count == 0 || reached < directive.count;
+    return directive.count == 0 || !has_reached(directive, progress, task);
+  }
+
+  [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress, const Task& task) const {
+    const bool is_next = task.pending.op == directive.op && !ignored_.covers(task.pending, progress.ignored_last);
+    return progress.performed[raw(directive.op)] + (is_next ? 1U : 0U) >= directive.count;
   }
 
   /// A held task waits for the others, and for a while for the clock: a ticker would keep it waiting for
@@ -131,6 +141,7 @@ class Directed final : public Picker {
   }
 
   std::span<const Directive> left_;
+  Ignored ignored_;
   Picker& rest_;
   std::uint64_t steps_ = 0;  ///< Made under the first of `left_`.
   bool holds_ = false;

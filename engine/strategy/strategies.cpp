@@ -2,6 +2,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/worker/probe.h"
 
 namespace reweave::engine {
 namespace {
@@ -31,7 +32,7 @@ Picker& make_picker() {
   const Plan& plan = lane().plan;
   Picker* picker = &make_method(plan, fold(fold(plan.seed, lane().run_in_plan), plan.seed));
   if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
-  return *picker;
+  return lane().order.debugged ? make_probed(*picker) : *picker;
 }
 
 }  // namespace reweave::engine

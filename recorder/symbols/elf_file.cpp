@@ -58,7 +58,7 @@ std::string without_brackets(std::string_view text) {
 
 }  // namespace
 
-std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, const std::string& build_id) {
+std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, const std::optional<std::string>& build_id) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return nullptr;
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -67,7 +67,7 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, const 
   std::unique_ptr<ElfFile> file(new ElfFile(elf_begin(descriptor, ELF_C_READ_MMAP, nullptr)));
   const bool usable = elf_kind(file->handle()) == ELF_K_ELF && elf_cntl(file->handle(), ELF_C_FDREAD) == 0;
   ::close(descriptor);
-  if (!usable || build_id_of(file->handle()) != build_id) return nullptr;
+  if (!usable || (build_id && build_id_of(file->handle()) != *build_id)) return nullptr;
   file->read_symbols();
   return file;
 }

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,11 @@ class ElfFile {
   };
 
   /// Null unless `path` is an ELF file with this build ID, since another build would give wrong lines.
-  static std::unique_ptr<ElfFile> open(const std::filesystem::path& path, const std::string& build_id);
+  /// Without an ID, any build will do.
+  static std::unique_ptr<ElfFile> open(const std::filesystem::path& path,
+                                       const std::optional<std::string>& build_id);
+
+  [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
 
   /// The symbol that covers `address`, or null.
   [[nodiscard]] const Symbol* symbol_at(Address address) const;

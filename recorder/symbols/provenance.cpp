@@ -15,15 +15,12 @@ bool is_runtime_module(std::string_view path) {
 }
 
 bool is_runtime_source(std::string_view path) {
-  constexpr auto kFolders =
-      std::to_array<std::string_view>({"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/lib/gcc/",
-                                       "/lib/clang/", "/include/reweave/"});
   return std::ranges::any_of(
-      kFolders, [path](std::string_view folder) { return path.find(folder) != std::string_view::npos; });
+      kRuntimeFolders, [path](std::string_view folder) { return path.find(folder) != std::string_view::npos; });
 }
 
 bool is_installed_source(std::string_view path) {
-  return path.starts_with("/usr/include/") || path.starts_with("/usr/local/include/");
+  return std::ranges::any_of(kInstalledFolders, [path](std::string_view folder) { return path.starts_with(folder); });
 }
 
 }  // namespace reweave::recorder

@@ -222,6 +222,9 @@ bool read_fact(std::string_view key, Line& line, recorder::Recording& recording)
     recording.launch.test = line.quoted();
   } else if (key == "hash") {
     recording.run.outcome.trace_hash = line.hexadecimal();
+  } else if (key == "build") {
+    line.keyword("instrumented");
+    recording.run.outcome.traits |= trait::kInstrumented;
   } else if (key == "stdin") {
     recording.input.bytes = line.quoted();
   } else if (key == "stdin-stays") {
@@ -261,6 +264,8 @@ PinnedSchedule parse_schedule(std::string_view text, std::string_view name) {
       schedule.directives.push_back(*directive);
     } else if (key != "input" && !seen.insert(key).second) {
       line.fail(fmt::format("'{}' is given twice", key));
+    } else if (key == "statics") {
+      for (Statics& statics = schedule.statics.emplace(); !line.at_end();) statics.insert(line.quoted());
     } else if (!read_setting(key, line, schedule.recording.run.settings) &&
                !read_fact(key, line, schedule.recording)) {
       line.unexpected("a setting, or run, wake, late, choose or hold", key);

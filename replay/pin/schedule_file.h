@@ -8,6 +8,7 @@
 
 #include "engine/protocol/directive.h"
 #include "recorder/model/recording.h"
+#include "replay/pin/statics.h"
 
 namespace reweave::replay {
 
@@ -16,6 +17,7 @@ struct PinnedSchedule {
   /// command and there are no events.
   recorder::Recording recording;
   std::vector<Directive> directives;
+  std::optional<Statics> statics;
 };
 
 /// `directives` are those of the recording's trace.

@@ -49,7 +49,9 @@ Source source_of(recorder::Recording recording) {
   Source source{.recording = std::move(recording)};
   const recorder::Note* note = source.recording.run.trace.note(NoteKind::schedule);
   if (source.recording.launch.command.empty() && note != nullptr) {
-    source.pinned = parse_schedule(note->text, source.recording.id).directives;
+    PinnedSchedule schedule = parse_schedule(note->text, source.recording.id);
+    source.pinned = std::move(schedule.directives);
+    source.statics = std::move(schedule.statics);
   }
   return source;
 }

@@ -8,6 +8,7 @@
 
 #include "engine/protocol/directive.h"
 #include "recorder/model/recording.h"
+#include "replay/pin/statics.h"
 
 namespace reweave::replay {
 
@@ -16,6 +17,7 @@ struct Source {
   /// Set if this is a schedule file, or was imported from one. Then the recording has no events and no
   /// command, and a run was exactly this schedule if it has the recording's trace hash.
   std::optional<std::vector<Directive>> pinned;
+  std::optional<Statics> statics;  ///< What that file says.
 };
 
 /// `argument` is a schedule file, a recording file, or an ID in the archive. The archive is opened and closed

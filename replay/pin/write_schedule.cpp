@@ -53,6 +53,7 @@ std::string header_of(const recorder::Recording& recording) {
   add(!recording.cause.empty(), "cause", in_quotes(recording.cause));
   add(!recording.launch.test.empty(), "test", in_quotes(recording.launch.test));
   add(true, "hash", fmt::format("{:016x}", run.outcome.trace_hash));
+  add(run.outcome.has(trait::kInstrumented), "build", "instrumented");
   add(true, "clock", name_of(settings.clock));
   add(settings.races != usual.races, "races", name_of(settings.races));
   add(settings.cpus != usual.cpus, "cpus", settings.cpus);
@@ -67,6 +68,11 @@ std::string header_of(const recorder::Recording& recording) {
     if (note.kind == NoteKind::test_input) add(true, "input", in_quotes(note.text));
   }
   add(!run.learned.empty(), "learned", fmt::format("{:x}", fmt::join(run.learned, " ")));
+  if (const std::optional<Statics> statics = statics_of(run.trace)) {
+    text += "statics";
+    for (const std::string& name : *statics) text += " " + in_quotes(name);
+    text += "\n";
+  }
   return text;
 }
 
@@ -111,6 +117,8 @@ std::string directive_text(const Directive& directive, const std::string& task) 
       return fmt::format("choose {} at {} take {}", task, directive.count, directive.value);
     case Directive::Kind::hold:
       return "hold " + task;
+    case Directive::Kind::ignore:  // Made anew for each build, from `statics`.
+      break;
   }
   return {};
 }

@@ -1,0 +1,114 @@
+// The commands that take a recording back to the program: `debug` and `verify`.
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/campaign_flags.h"
+#include "cli/values.h"
+#include "recorder/model/error.h"
+#include "replay/campaign/summary.h"
+#include "replay/debug/debugger.h"
+#include "replay/pin/verify.h"
+#include "replay/session/exact.h"
+
+namespace reweave::cli {
+namespace {
+
+struct VerifyFlags {
+  std::string source;
+  CampaignFlags campaign;
+};
+
+struct DebugFlags {
+  std::string source;
+  replay::DebugOptions options;
+};
+
+recorder::Launch launch_of(const Invocation& invocation, const recorder::Recording& recording) {
+  recorder::Launch launch = replay::launch_for(recording, invocation.program);
+  if (recording.origin.imported && invocation.program.empty()) announce_command(launch);
+  return launch;
+}
+
+int verify(const Invocation& invocation, const VerifyFlags& flags) {
+  const replay::Source source = replay::load_source(flags.source, invocation.archive);
+  const recorder::Launch launch = launch_of(invocation, source.recording);
+  replay::CampaignOptions options = campaign_options(invocation, flags.campaign, source.recording.run.settings);
+  replay::aim_at(options, source, launch);
+  const replay::CampaignResult result =
+      run_campaign(launch, recorder::InputCopy(source.recording.input), options);
+  const replay::Verification found = replay::verification_of(options, result);
+  if (invocation.json) {
+    report::Json json = replay::summary_json(result);
+    json.update({{"reproduced", found.reproduced},
+                 {"switches", found.switches},
+                 {"switches_reached", found.switches_reached},
+                 {"nearby_runs", found.nearby_runs},
+                 {"fresh_runs", found.fresh_runs}});
+    std::cout << report::json_text(json, 2) << '\n';
+  } else {
+    std::cout << found.text;
+    print_result(invocation, result);
+  }
+  write_junit(invocation, flags.campaign, result);
+  return replay::exit_code_of(result.verdict);
+}
+
+int debug(const Invocation& invocation, const DebugFlags& flags) {
+  const replay::Source source = replay::load_source(flags.source, invocation.archive);
+  const recorder::Recording rehearsal = replay::rehearse(source, launch_of(invocation, source.recording));
+  const Verdict verdict = rehearsal.run.outcome.verdict();
+  const bool diverged = rehearsal.run.outcome.ending == Ending::diverged;
+  replay::DebugOptions options = flags.options;
+  options.keep_output_clear = invocation.json;
+  if (diverged) std::cerr << report::explain(rehearsal, report::style_for(STDERR_FILENO));
+  const int code = diverged ? replay::exit_code_of(verdict) : replay::debug(rehearsal, options);
+  if (invocation.json) {
+    std::cout << report::json_text({{"id", rehearsal.id}, {"verdict", name_of(verdict)}}, 2) << '\n';
+  }
+  return code;
+}
+
+void add_source(CLI::App& command, std::string& source) {
+  command.add_option("recording", source, "An ID, a recording's file or a schedule file")
+      ->required()
+      ->type_name("ID|FILE");
+}
+
+void add_verify(CLI::App& app, Invocation& invocation) {
+  const auto flags = std::make_shared<VerifyFlags>();
+  CLI::App& command = add_command(
+      app, invocation, "verify",
+      "After a code change, look for a recorded bug again: reweave verify ID|FILE -- PROGRAM [ARGS]",
+      [&invocation, flags] { return verify(invocation, *flags); });
+  add_source(command, flags->source);
+  add_campaign_flags(command, flags->campaign);
+}
+
+void add_debug(CLI::App& app, Invocation& invocation) {
+  const auto flags = std::make_shared<DebugFlags>();
+  CLI::App& command =
+      add_command(app, invocation, "debug", "Replay under gdb: reweave debug ID|FILE [-- PROGRAM [ARGS]]",
+                  [&invocation, flags] { return debug(invocation, *flags); });
+  add_source(command, flags->source);
+  command
+      .add_option_function<std::string>(
+          "--at", [flags](const std::string& text) { flags->options.at = StepNumber{parse_count("--at", text, 1)}; },
+          "Stop just before this step (default: at the failure)")
+      ->type_name("STEP");
+  command.add_option("--ex", flags->options.commands, "Give gdb this command after the first stop")
+      ->type_name("COMMAND")
+      ->allow_extra_args(false);
+  command.add_flag("--batch", flags->options.batch, "Quit after the commands of --ex");
+}
+
+}  // namespace
+
+void add_fix_commands(CLI::App& app, Invocation& invocation) {
+  add_verify(app, invocation);
+  add_debug(app, invocation);
+}
+
+}  // namespace reweave::cli

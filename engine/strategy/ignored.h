@@ -1,0 +1,40 @@
+// The objects whose operations a directed schedule does not count. See Directive::Kind::ignore.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "engine/core/log.h"
+#include "engine/core/task.h"
+#include "engine/protocol/directive.h"
+
+namespace reweave::engine {
+
+class Ignored {
+ public:
+  explicit Ignored(std::span<const Directive> directives)
+      : ranges_(directives.begin(), std::ranges::find_if(directives, [](const Directive& directive) {
+                  return directive.kind != Directive::Kind::ignore;
+                })) {}
+
+  /// A `resume` has no object, and goes with the operation before it.
+  [[nodiscard]] bool covers(const Operation& operation, bool covered_last) const {
+    if (ranges_.empty()) return false;
+    if (operation.op == Op::resume) return covered_last;
+    if (operation.object == nullptr) return false;
+    const std::uintptr_t address = operation.object->address;
+    const std::span<const RawModule> modules = lane().modules.view();
+    const auto module = std::ranges::find_if(
+        modules, [address](const RawModule& each) { return address >= each.begin && address < each.end; });
+    if (module == modules.end()) return false;
+    return std::ranges::any_of(ranges_, [&](const Directive& range) {
+      if (module != modules.begin()) return range.value == 0;
+      return address - module->bias >= range.count && address - module->bias < range.value;
+    });
+  }
+
+ private:
+  std::span<const Directive> ranges_;
+};
+
+}  // namespace reweave::engine

@@ -1,0 +1,149 @@
+#include "replay/debug/debugger.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "recorder/archive/file.h"
+#include "recorder/model/error.h"
+#include "recorder/runner/input.h"
+#include "recorder/runner/job.h"
+#include "recorder/runner/program.h"
+#include "recorder/symbols/provenance.h"
+#include "replay/debug/commands.h"
+#include "replay/session/trial.h"
+#include "report/analysis/cast.h"
+#include "report/report.h"
+#include "report/views/json.h"
+
+namespace reweave::replay {
+namespace {
+
+using recorder::Descriptor;
+using recorder::Error;
+using recorder::Recording;
+using report::shell_word;
+
+Descriptor file_with(const char* name, std::string_view text) {
+  Descriptor file = recorder::memory_file(name);
+  recorder::File(file.path(), O_WRONLY).write(text);
+  return file;
+}
+
+Descriptor lane_for(const Recording& recording) {
+  Descriptor memory = recorder::memory_file("reweave lane");
+  Lane* lane = recorder::map_lane(memory);
+  write_trial(exact_trial(recording.run), *lane);
+  lane->order.detailed = false;
+  lane->order.debugged = true;
+  lane->order.input = recording.input.ended ? InputState::ended : InputState::open;
+  munmap(lane, sizeof(Lane));
+  return memory;
+}
+
+/// What commands.py needs to speak in the report's terms.
+std::string facts_of(const recorder::Run& run) {
+  const report::Cast cast(run.trace);
+  std::vector<std::string> tasks;
+  std::vector<std::string> objects;
+  std::vector<std::string_view> operations;
+  std::set<std::string> runtime_modules;
+  for (const report::Cast::Task& task : cast.tasks()) tasks.push_back(report::printable(task.name));
+  for (std::uint32_t index = 0; index < run.trace.objects.size(); ++index) {
+    objects.push_back(report::printable(cast.brief_name(ObjectId{index})));
+  }
+  for (const OpTraits& traits : kOpTraits) operations.push_back(traits.name);
+  for (const recorder::Module& module : run.trace.modules) {
+    if (recorder::is_runtime_module(module.path)) runtime_modules.insert(module.path);
+  }
+  return report::json_text({{"verdict", name_of(run.outcome.verdict())},
+                            {"ending", raw(run.outcome.ending)},
+                            {"steps", run.outcome.steps},
+                            {"tasks", tasks},
+                            {"objects", objects},
+                            {"operations", operations},
+                            {"engine", recorder::engine_path().native()},
+                            {"runtime_modules", runtime_modules},
+                            {"runtime_folders", recorder::kRuntimeFolders},
+                            {"installed_folders", recorder::kInstalledFolders}});
+}
+
+/// gdb starts the program through this script. Only the program must get the engine, and not gdb's shell.
+std::string starter_for(const Recording& recording, const Descriptor& lane, const Descriptor& input) {
+  const recorder::Launch& launch = recording.launch;
+  recorder::Variables variables = recorder::engine_variables(launch, recording.run.settings.cpus);
+  variables[kDirectVariable] = lane.path();
+  std::string script = fmt::format("cd {} || exit\n", shell_word(launch.directory));
+  for (const auto& [name, value] : variables) script += fmt::format("export {}={}\n", name, shell_word(value));
+  script += "exec";
+  for (const std::string& word : launch.command) script += " " + shell_word(word);
+  return script + fmt::format(" <{}\n", input.path());
+}
+
+/// Ctrl-C is for gdb, which interrupts the program with it.
+int run_in_foreground(const std::vector<std::string>& command, bool keep_output_clear) {
+  std::vector<char*> words;
+  words.reserve(command.size() + 1);
+  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  if (keep_output_clear) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw Error(fmt::format("cannot run gdb: {}; is it installed?", strerrordesc_np(error)));
+
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGTERM, SIG_DFL);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+}  // namespace
+
+int debug(const Recording& recording, const DebugOptions& options) {
+  const Outcome& outcome = recording.run.outcome;
+  if (raw(options.at) > outcome.steps) {
+    throw Error(fmt::format("there is no step {}: the run has {}", raw(options.at), outcome.steps));
+  }
+  if (!recording.launch.wrapped.empty()) {
+    throw Error(fmt::format("gdb cannot start the program through {}; name it directly: -- {} [ARGS]",
+                            recording.launch.command.front(), shell_word(recording.launch.wrapped)));
+  }
+  const Descriptor lane = lane_for(recording);
+  const Descriptor input = file_with("reweave input", recording.input.bytes);
+  const Descriptor starter = file_with("reweave starter", starter_for(recording, lane, input));
+  const Descriptor script = file_with("reweave commands", kDebuggerCommands);
+  const Descriptor facts = file_with("reweave facts", facts_of(recording.run));
+
+  // A task that never reaches a switch point was stopped by the watchdog, and here nothing would stop it.
+  const bool never_ends = outcome.ending == Ending::computing;
+  const std::uint64_t step = options.at == StepNumber::none && never_ends ? outcome.steps : raw(options.at);
+  std::vector<std::string> script_commands{
+      "set exec-wrapper /bin/sh " + starter.path(),
+      fmt::format("python reweave = {{}}; exec(compile(open('{}').read(), 'reweave', 'exec'), reweave)",
+                  script.path()),
+      fmt::format("python reweave['start']('{}')", facts.path()),
+      "reweave goto " + (step == 0 ? "end" : std::to_string(step))};
+  if (never_ends) script_commands.emplace_back(R"(echo reweave: to see the hang, `continue` and press Ctrl-C\n)");
+  script_commands.insert(script_commands.end(), options.commands.begin(), options.commands.end());
+
+  std::vector<std::string> command{"gdb", "--quiet"};
+  if (options.batch) command.emplace_back("--batch");
+  for (const std::string& each : script_commands) command.insert(command.end(), {"-ex", each});
+  command.push_back(recorder::find_program(recording.launch).lexically_normal());
+  return run_in_foreground(command, options.keep_output_clear);
+}
+
+}  // namespace reweave::replay

@@ -1,0 +1,30 @@
+// Keeps a schedule's counts right when a change adds synchronisation of its own, such as a logger's mutex.
+//
+// "Until its third lock" would stop a task too early if it now takes another lock on the way. What is added
+// is nearly always static, and a static variable has a name that outlives a rebuild. So a schedule keeps the
+// names of those that its run used, and operations on any other are not counted.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/protocol/directive.h"
+#include "recorder/model/trace.h"
+
+namespace reweave::replay {
+
+/// The executable's variables by name, and kLibraryStatics for all those of shared libraries.
+using Statics = std::set<std::string>;
+inline constexpr const char* kLibraryStatics = "(libraries)";
+
+/// Nothing if one of them has no name, as in a stripped program.
+std::optional<Statics> statics_of(const recorder::Trace& trace);
+
+/// The directives that ignore every other static variable of `executable`. If one of `known` is not there, it
+/// may have been renamed, so none is ignored.
+std::vector<Directive> ignore_all_but(const Statics& known, const std::filesystem::path& executable);
+
+}  // namespace reweave::replay

@@ -1,0 +1,84 @@
+#include "replay/pin/verify.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "recorder/runner/program.h"
+#include "replay/schedule/directives.h"
+#include "report/analysis/wording.h"
+#include "report/report.h"
+
+namespace reweave::replay {
+namespace {
+
+using report::counted;
+
+/// A quarter of the budget, up to this many runs, stays near the recorded schedule.
+constexpr std::uint64_t kMostNearbyRuns = 2000;
+
+std::string what_was_recorded(const recorder::Recording& recording) {
+  return fmt::format("the recorded {}{}", name_of(recording.run.outcome.verdict()),
+                     recording.cause.empty() ? "" : " (" + report::printable(recording.cause) + ")");
+}
+
+std::string text_of(const Verification& found, const recorder::Recording& recorded,
+                    const CampaignResult& result) {
+  const std::string reach = fmt::format("reached {} of {}", found.switches_reached,
+                                        counted(found.switches, "recorded switch"));
+  if (found.reproduced) {
+    return fmt::format("Still there: the first run {}, and ended like {}.\n", reach,
+                       what_was_recorded(recorded));
+  }
+  if (!result.findings.empty() && result.findings.front().first_run == 1) {
+    return fmt::format("The first run {}, and its verdict is not that of {}.\n", reach,
+                       what_was_recorded(recorded));
+  }
+  std::string text = fmt::format(
+      "The first run {}, and did not repeat {}.\nThen {} near that schedule and {} were searched.\n", reach,
+      what_was_recorded(recorded), counted(found.nearby_runs, "run"), counted(found.fresh_runs, "fresh run"));
+  if (result.verdict == Verdict::pass && recorded.run.outcome.has(trait::kInstrumented) &&
+      (result.tally.traits & trait::kInstrumented) == 0) {
+    text +=
+        "The recording is of an instrumented build and this one is plain, which may hide the bug. "
+        "Build it with `reweave cc`.\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Schedule portable_schedule(const Source& source, const recorder::Launch& launch) {
+  const recorder::Trace& trace = source.recording.run.trace;
+  Schedule schedule;
+  if (const std::optional<Statics> known = source.pinned ? source.statics : statics_of(trace)) {
+    schedule = ignore_all_but(*known, launch.wrapped.empty() ? recorder::find_program(launch).native() : launch.wrapped);
+  }
+  const Schedule recorded = source.pinned ? *source.pinned : directives_of(trace);
+  schedule.insert(schedule.end(), recorded.begin(), recorded.end());
+  return schedule;
+}
+
+void aim_at(CampaignOptions& options, const Source& source, const recorder::Launch& launch) {
+  options.from = {source.recording, portable_schedule(source, launch), std::min(options.runs / 4, kMostNearbyRuns)};
+  options.history = false;
+}
+
+Verification verification_of(const CampaignOptions& options, const CampaignResult& result) {
+  const Centre& centre = options.from.value();
+  const std::uint64_t searched = std::max<std::uint64_t>(result.runs, 1) - 1;
+  Verification found;
+  for (const Directive& directive : centre.pinned.value()) {
+    if (directive.kind != Directive::Kind::ignore) ++found.switches;
+  }
+  found.switches_reached = std::min(result.directives_followed, found.switches);
+  found.nearby_runs = std::min(searched, centre.nearby_runs);
+  found.fresh_runs = searched - found.nearby_runs;
+  found.reproduced = std::ranges::any_of(result.findings, [&centre](const Finding& finding) {
+    return finding.first_run == 1 && finding.original.verdict() == centre.recording.run.outcome.verdict();
+  });
+  if (result.runs != 0) found.text = text_of(found, centre.recording, result);
+  return found;
+}
+
+}  // namespace reweave::replay
