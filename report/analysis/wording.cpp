@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 
@@ -72,6 +73,30 @@ std::string capitals(std::string_view word) {
 std::string operation_text(const Cast& cast, const Moment& moment) {
   const std::string object = cast.brief_name(moment.event.object());
   return fmt::format("{}{}{}", reweave::name_of(moment.op), object.empty() ? "" : " ", object);
+}
+
+std::string action_text(Op op, std::string_view object) {
+  using Verb = std::pair<Op, std::string_view>;
+  constexpr auto kVerbs = std::to_array<Verb>({
+      {Op::lock, "takes"},           {Op::try_lock, "tries to take"},
+      {Op::read_lock, "shares"},     {Op::try_read_lock, "tries to share"},
+      {Op::acquire, "acquires"},     {Op::try_acquire, "tries to acquire"},
+      {Op::release, "releases"},     {Op::wait, "waits on"},
+      {Op::futex_wait, "waits on"},  {Op::notify_one, "notifies"},
+      {Op::notify_all, "notifies"},  {Op::futex_wake, "notifies"},
+      {Op::destroy, "destroys"},     {Op::enter_once, "enters"},
+      {Op::arrive, "arrives at"},    {Op::inspect, "looks at"},
+      {Op::read, "reads"},           {Op::write, "writes to"},
+      {Op::poll, "polls"},           {Op::close, "closes"},
+      {Op::send, "sends on"},        {Op::receive, "receives from"},
+      {Op::atomic_load, "reads"},    {Op::load, "reads"},
+      {Op::atomic_store, "writes"},  {Op::store, "writes"},
+      {Op::atomic_update, "updates"}, {Op::compare_exchange, "compares and swaps"},
+      {Op::free, "frees"},
+  });
+  const auto* verb = std::ranges::find(kVerbs, op, &Verb::first);
+  return verb != kVerbs.end() ? fmt::format("{} {}", verb->second, object)
+                              : fmt::format("does {} on {}", reweave::name_of(op), object);
 }
 
 std::string waiting_text(const Cast& cast, const Moment& moment) {

@@ -20,6 +20,9 @@ std::string capitals(std::string_view word);
 /// An operation with its object, such as "lock orders".
 std::string operation_text(const Cast& cast, const Moment& moment);
 
+/// The same as part of a sentence, such as "takes mutex orders".
+std::string action_text(Op op, std::string_view object);
+
 /// What a task that is at this operation is doing, such as "waits for mutex orders".
 std::string waiting_text(const Cast& cast, const Moment& moment);
 

@@ -1,0 +1,52 @@
+// Compares the order in which two runs of one program used their objects.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "report/analysis/moment.h"
+
+namespace reweave::replay {
+
+/// A step, or an operation that was pending at the end.
+struct Act {
+  /// The task, the operation, and how many of that kind the task had reached. No schedule changes it.
+  using Key = std::tuple<TaskName, Op, std::uint32_t>;
+
+  Key key;
+  report::Moment moment;
+
+  [[nodiscard]] TaskName task() const { return std::get<TaskName>(key); }
+  [[nodiscard]] bool happened() const { return moment.is(EventKind::step); }
+};
+
+/// A detailed run's acts. Step n has the index n - 1, and the pending ones come last.
+class Acts {
+ public:
+  /// `trace` must outlive this.
+  explicit Acts(const recorder::Trace& trace);
+
+  [[nodiscard]] const std::vector<Act>& all() const { return acts_; }
+
+  /// This run's step for an act of `other`, if it made one at the same place in the code.
+  [[nodiscard]] const Act* step_like(const Act& act, const Acts& other) const;
+
+ private:
+  const recorder::Trace* trace_;
+  std::vector<Act> acts_;
+  std::map<Act::Key, std::size_t> steps_;
+};
+
+/// Whether two tasks compete for one object in these acts, so that their order can decide something.
+bool compete(const Act& first, const Act& second);
+
+struct Reversal {
+  const Act* early;  ///< Of the passing run.
+  const Act* late;   ///< Of the failing run, in which it came first.
+};
+
+/// The first few acts of `passing` that got ahead of a competitor. The runs have `common` steps in common.
+std::vector<Reversal> reversals(const Acts& failing, const Acts& passing, std::uint64_t common);
+
+}  // namespace reweave::replay

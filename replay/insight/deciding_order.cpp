@@ -1,0 +1,228 @@
+#include "replay/insight/deciding_order.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <ranges>
+
+#include "recorder/runner/interrupt.h"
+#include "replay/insight/acts.h"
+#include "replay/schedule/directives.h"
+#include "report/analysis/wording.h"
+
+namespace reweave::replay {
+namespace {
+
+using recorder::Run;
+using report::Moment;
+
+/// A longer run has no stacks at its end, so an order there could not be put in the user's terms.
+constexpr std::uint64_t kMostSteps = 100'000;
+constexpr std::uint64_t kStepBudget = 500'000;
+constexpr std::size_t kMostChangesOfAKind = 10;
+/// For programs whose runs are slow. Others are bounded by the counts above, so a seed decides the result.
+constexpr std::chrono::seconds kTimeBudget{5};
+
+/// Follow the failure for `steps` steps, and then go another way.
+struct Change {
+  std::uint64_t steps = 0;
+  std::vector<TaskName> tasks;  ///< To run before the default policy takes over.
+  Moment omitted;               ///< The departure that it leaves out, if any.
+};
+
+template <class T>
+std::vector<T> latest(std::vector<T> items) {
+  std::ranges::reverse(items);
+  items.resize(std::min(items.size(), kMostChangesOfAKind));
+  return items;
+}
+
+std::vector<Change> omissions(const recorder::Trace& trace) {
+  std::vector<Change> changes;
+  report::MomentReader reader(trace);
+  for (Moment moment; reader.next(moment);) {
+    if (moment.is(EventKind::clock) && moment.event.flags == raw(ClockMove::late)) {
+      changes.push_back({.steps = raw(moment.step), .omitted = moment});
+    } else if (moment.is(EventKind::step) && moment.event.flags != 0) {
+      changes.push_back({.steps = raw(moment.step) - 1, .omitted = moment});
+    }
+  }
+  return latest(std::move(changes));
+}
+
+/// `to` may need what third tasks did in between, so they run too.
+Change overtaking(const std::vector<Act>& acts, std::size_t from, std::size_t to) {
+  Change change{.steps = from, .tasks = {acts[to].task()}};
+  for (std::size_t index = from; index <= to; ++index) {
+    const TaskName task = acts[index].task();
+    const bool matters = index == to || (acts[index].happened() && task != acts[from].task());
+    if (matters && task != change.tasks.back()) change.tasks.push_back(task);
+  }
+  return change;
+}
+
+std::vector<Change> overtakings(const std::vector<Act>& acts) {
+  constexpr std::size_t kLookBack = 8;
+  std::map<ObjectId, std::vector<std::size_t>> users;
+  std::vector<std::pair<std::size_t, std::size_t>> pairs;
+  for (std::size_t index = 0; index < acts.size(); ++index) {
+    std::vector<std::size_t>& earlier = users[acts[index].moment.event.object()];
+    for (const std::size_t other : earlier | std::views::reverse | std::views::take(kLookBack)) {
+      if (!compete(acts[other], acts[index])) continue;
+      pairs.emplace_back(other, index);
+      break;
+    }
+    if (acts[index].happened()) earlier.push_back(index);
+  }
+  std::ranges::sort(pairs);
+  std::vector<Change> changes;
+  for (const auto& [from, to] : latest(std::move(pairs))) changes.push_back(overtaking(acts, from, to));
+  return changes;
+}
+
+/// For what two tasks share without a visible operation: one that was left behind runs before the last step.
+std::vector<Change> catchings_up(const std::vector<Act>& acts, std::uint64_t steps) {
+  std::vector<Change> changes;
+  for (const Act& act : acts) {
+    if (!act.happened() && act.moment.event.flags == raw(Blocking::runnable)) {
+      changes.push_back({.steps = steps - 1, .tasks = {act.task()}});
+    }
+  }
+  return latest(std::move(changes));
+}
+
+/// The failing schedule, less the turns that ended within its first `steps` steps.
+Schedule rest_of(const recorder::Trace& trace, std::uint64_t steps) {
+  Schedule rest = directives_of(trace);
+  const std::size_t done = std::min(directives_of(trace, steps).size(), rest.size());
+  rest.erase(rest.begin(), rest.begin() + static_cast<std::ptrdiff_t>(done));
+  return rest;
+}
+
+class Experiments {
+ public:
+  Experiments(Session& session, const Run& failure)
+      : session_(&session), failure_(&failure), acts_(failure.trace), cast_(failure.trace) {}
+
+  std::optional<std::string> run() {
+    std::vector<Change> changes = omissions(failure_->trace);
+    // Each hang takes real time, and one that needs no departure seldom has a passing neighbour.
+    if (failure_->outcome.verdict() != Verdict::hang) {
+      std::ranges::move(overtakings(acts_.all()), std::back_inserter(changes));
+      std::ranges::move(catchings_up(acts_.all(), failure_->outcome.steps), std::back_inserter(changes));
+    }
+    for (const Change& change : changes) {
+      if (is_spent()) break;
+      if (std::optional<Run> passing = pass_under(schedule_for(change))) return explain(change, *passing);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] bool is_spent() const {
+    return steps_ > kStepBudget || std::chrono::steady_clock::now() - start_ > kTimeBudget;
+  }
+
+  [[nodiscard]] Schedule schedule_for(const Change& change) const {
+    Schedule schedule = directives_of(failure_->trace, change.steps);
+    while (change.omitted.is(EventKind::clock) && !schedule.empty() && schedule.back().kind == Directive::Kind::late) {
+      schedule.pop_back();
+    }
+    for (const TaskName task : change.tasks) schedule.push_back({.task = task});
+    return schedule;
+  }
+
+  std::optional<Run> pass_under(Schedule schedule) {
+    Trial trial = directed_trial(*failure_, std::move(schedule));
+    trial.detailed = true;
+    trial.settings.max_steps = std::min(trial.settings.max_steps, kStepBudget);
+    Run run = session_->run(trial);
+    steps_ += run.outcome.steps;
+    return run.outcome.ending == Ending::completed ? std::optional(std::move(run)) : std::nullopt;
+  }
+
+  std::optional<std::string> explain(const Change& change, Run& passing) {
+    const Moment& omitted = change.omitted;
+    if (omitted.is(EventKind::step) && omitted.event.has(step_flag::kSpurious)) {
+      return fmt::format("Passes without the spurious wakeup of {}{}.", cast_.name(omitted.event.task),
+                         place_of(cast_, omitted));
+    }
+    session_->diagnose(passing);
+    const Acts acts(passing.trace);
+    const report::Cast cast(passing.trace);
+    const std::vector<Reversal> found = reversals(acts_, acts, change.steps);
+    for (std::size_t index = 0; index < found.size(); ++index) {
+      const bool is_last = index + 1 == found.size();
+      if (is_last || is_enough(change, passing, found[index], *found[index + 1].early)) {
+        return order_text(found[index], cast);
+      }
+    }
+    if (omitted.is(EventKind::clock)) {
+      return fmt::format("Passes if the tasks that can run do so before the clock reaches {}.",
+                         report::duration_text(omitted.event.time().time_since_epoch()));
+    }
+    if (change.steps >= std::min(passing.outcome.steps, failure_->outcome.steps)) return std::nullopt;
+    const Act& early = acts.all()[change.steps];
+    const Act& late = acts_.all()[change.steps];
+    if (early.task() == late.task()) return std::nullopt;
+    return fmt::format("Passes if {} before {}.", turn_text(early, cast), turn_text(late, cast_));
+  }
+
+  /// Whether the run still passes if it goes back to the failing schedule just before `next`.
+  bool is_enough(const Change& change, const Run& passing, const Reversal& reversal, const Act& next) {
+    if (is_spent()) return false;
+    Schedule schedule = directives_of(passing.trace, raw(next.moment.step) - 1);
+    schedule.push_back({.op = reversal.late->moment.op, .task = reversal.late->task(), .count = std::get<std::uint32_t>(reversal.late->key) + 1U});
+    std::ranges::copy(rest_of(failure_->trace, change.steps), std::back_inserter(schedule));
+    return pass_under(std::move(schedule)).has_value();
+  }
+
+  /// Tasks are numbered as they start, so the failing run may know one by another name.
+  [[nodiscard]] std::string name_of(const Act& act, const report::Cast& cast) const {
+    const auto known = std::ranges::find(cast_.tasks(), act.task(), &report::Cast::Task::stable_name);
+    return known != cast_.tasks().end() ? known->name : cast.path(act.moment.event.task);
+  }
+
+  static std::string place_of(const report::Cast& cast, const Moment& moment) {
+    const std::string& where = cast.backtrace(moment).place().where;
+    return where.empty() ? "" : " (" + where + ")";
+  }
+
+  [[nodiscard]] std::string order_text(const Reversal& reversal, const report::Cast& cast) const {
+    const Moment& early = reversal.early->moment;
+    const Moment& late = reversal.late->moment;
+    const std::string first = report::action_text(early.op, cast_.name(late.event.object()));
+    const std::string second = early.op == late.op ? "does" : report::action_text(late.op, "it");
+    return fmt::format("Passes if {} {}{} before {} {}{}.", name_of(*reversal.early, cast), first,
+                       place_of(cast, early), cast_.name(late.event.task), second, place_of(cast_, late));
+  }
+
+  [[nodiscard]] std::string turn_text(const Act& act, const report::Cast& cast) const {
+    return fmt::format("{} {}{}", name_of(act, cast), act.moment.op == Op::start ? "starts" : "goes on",
+                       place_of(cast, act.moment));
+  }
+
+  Session* session_;
+  const Run* failure_;
+  Acts acts_;
+  report::Cast cast_;
+  std::uint64_t steps_ = 0;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+std::optional<std::string> deciding_order(Session& session, const Run& failure) {
+  const Outcome& outcome = failure.outcome;
+  if (outcome.tasks < 2 || outcome.steps > kMostSteps || outcome.verdict() == Verdict::inconclusive) {
+    return std::nullopt;
+  }
+  try {
+    return Experiments(session, failure).run();
+  } catch (const recorder::Interrupted&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace reweave::replay

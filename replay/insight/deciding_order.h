@@ -1,0 +1,20 @@
+// Finds, by experiment, the order of two operations on which a failure turns.
+//
+// The failing schedule is followed almost to its end and then changed in one way: a departure from the
+// default policy is left out, or a task gets to an object ahead of another. The latest change that gives a
+// pass is the point of no return. That run may differ in several orders, so it is then cut back: after each
+// in turn it returns to the failing schedule, and the first that is enough for a pass is the answer.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "replay/session/session.h"
+
+namespace reweave::replay {
+
+/// A sentence such as "Passes if A takes mutex m (a.cpp:3) before B does (b.cpp:9).", which a run has just
+/// borne out. `failure` is detailed and has symbols. Nothing if no experiment passed, or on an interrupt.
+std::optional<std::string> deciding_order(Session& session, const recorder::Run& failure);
+
+}  // namespace reweave::replay
