@@ -35,7 +35,8 @@ recorder::Launch launch_of(const Invocation& invocation, const recorder::Recordi
 int verify(const Invocation& invocation, const VerifyFlags& flags) {
   const replay::Source source = replay::load_source(flags.source, invocation.archive);
   const recorder::Launch launch = launch_of(invocation, source.recording);
-  replay::CampaignOptions options = campaign_options(invocation, flags.campaign, source.recording.run.settings);
+  replay::CampaignOptions options =
+      campaign_options(invocation, flags.campaign, source.recording.run.settings);
   replay::aim_at(options, source, launch);
   const replay::CampaignResult result =
       run_campaign(launch, recorder::InputCopy(source.recording.input), options);
@@ -95,7 +96,8 @@ void add_debug(CLI::App& app, Invocation& invocation) {
   add_source(command, flags->source);
   command
       .add_option_function<std::string>(
-          "--at", [flags](const std::string& text) { flags->options.at = StepNumber{parse_count("--at", text, 1)}; },
+          "--at",
+          [flags](const std::string& text) { flags->options.at = StepNumber{parse_count("--at", text, 1)}; },
           "Stop just before this step (default: at the failure)")
       ->type_name("STEP");
   command.add_option("--ex", flags->options.commands, "Give gdb this command after the first stop")

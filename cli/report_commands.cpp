@@ -60,7 +60,8 @@ struct ExportOptions {
 std::string text_in(Format format, const replay::Source& source) {
   const recorder::Recording& recording = source.recording;
   if (source.pinned && format != Format::schedule) {
-    throw recorder::Error("a schedule has no steps to draw; record them with `reweave verify ID|FILE -- PROGRAM`");
+    throw recorder::Error(
+        "a schedule has no steps to draw; record them with `reweave verify ID|FILE -- PROGRAM`");
   }
   if (source.pinned) return recording.run.trace.note(NoteKind::schedule)->text;
   if (format == Format::html) return report::timeline_html(recording);
@@ -85,10 +86,12 @@ int export_to_file(const Invocation& invocation, const ExportOptions& options) {
 
 void add_export(CLI::App& app, Invocation& invocation) {
   const auto options = std::make_shared<ExportOptions>();
-  CLI::App& command = add_command(app, invocation, "export", "Write a recording, its schedule or its timeline to a file",
-                                  [&invocation, options] { return export_to_file(invocation, *options); });
+  CLI::App& command =
+      add_command(app, invocation, "export", "Write a recording, its schedule or its timeline to a file",
+                  [&invocation, options] { return export_to_file(invocation, *options); });
   command.add_option("id", options->id, "An ID or a recording's file")->required()->type_name("ID|FILE");
-  command.add_option("--format", options->format, "recording (default), schedule, html or perfetto")->type_name("FORMAT");
+  command.add_option("--format", options->format, "recording (default), schedule, html or perfetto")
+      ->type_name("FORMAT");
   command.add_option("-o,--output", options->file, "The file to write")->required()->type_name("FILE");
 }
 

@@ -32,7 +32,8 @@ Task* live_task(const Progress& progress) {
 
 class Directed final : public Picker {
  public:
-  Directed(std::span<const Directive> directives, Picker& rest) : left_(directives), ignored_(directives), rest_(rest) {
+  Directed(std::span<const Directive> directives, Picker& rest)
+      : left_(directives), ignored_(directives), rest_(rest) {
     for (const Directive& directive : directives) {
       if (directive.kind != Directive::Kind::choose) continue;
       alternatives_taken[fold(raw(directive.task), directive.count)] = directive.value;
@@ -82,7 +83,8 @@ class Directed final : public Picker {
           if (steps_++ == 0) ++lane().directives_followed;
           return task;
         }
-        if (steps_ != 0 && directive.count != 0 && (task == nullptr || !has_reached(directive, progress, *task)))
+        if (steps_ != 0 && directive.count != 0 &&
+            (task == nullptr || !has_reached(directive, progress, *task)))
           --lane().directives_followed;
         steps_ = 0;
         return nullptr;
@@ -119,8 +121,10 @@ class Directed final : public Picker {
     return directive.count == 0 || !has_reached(directive, progress, task);
   }
 
-  [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress, const Task& task) const {
-    const bool is_next = task.pending.op == directive.op && !ignored_.covers(task.pending, progress.ignored_last);
+  [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress,
+                                 const Task& task) const {
+    const bool is_next =
+        task.pending.op == directive.op && !ignored_.covers(task.pending, progress.ignored_last);
     return progress.performed[raw(directive.op)] + (is_next ? 1U : 0U) >= directive.count;
   }
 

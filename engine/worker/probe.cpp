@@ -48,7 +48,8 @@ struct Probe {
 extern "C" {
 [[gnu::visibility("default")]] constinit Probe reweave_probe;
 
-/// The debugger's breakpoint. It is called on the stack of the task whose step is next, or that ended the run.
+/// The debugger's breakpoint. It is called on the stack of the task whose step is next, or that ended the
+/// run.
 [[gnu::visibility("default"), gnu::noinline]] void reweave_probe_stop() { asm volatile("" : : : "memory"); }
 }
 
@@ -120,7 +121,9 @@ class Probed final : public Picker {
     return picker_.choose(task, kind, alternatives);
   }
   bool consult_outside(bool idle) override { return picker_.consult_outside(idle); }
-  std::uint64_t observe(Task& task, std::uint64_t observed) override { return picker_.observe(task, observed); }
+  std::uint64_t observe(Task& task, std::uint64_t observed) override {
+    return picker_.observe(task, observed);
+  }
 
  private:
   Picker& picker_;

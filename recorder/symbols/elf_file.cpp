@@ -58,7 +58,8 @@ std::string without_brackets(std::string_view text) {
 
 }  // namespace
 
-std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path, const std::optional<std::string>& build_id) {
+std::unique_ptr<ElfFile> ElfFile::open(const std::filesystem::path& path,
+                                       const std::optional<std::string>& build_id) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return nullptr;
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);

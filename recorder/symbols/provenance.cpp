@@ -15,12 +15,14 @@ bool is_runtime_module(std::string_view path) {
 }
 
 bool is_runtime_source(std::string_view path) {
-  return std::ranges::any_of(
-      kRuntimeFolders, [path](std::string_view folder) { return path.find(folder) != std::string_view::npos; });
+  return std::ranges::any_of(kRuntimeFolders, [path](std::string_view folder) {
+    return path.find(folder) != std::string_view::npos;
+  });
 }
 
 bool is_installed_source(std::string_view path) {
-  return std::ranges::any_of(kInstalledFolders, [path](std::string_view folder) { return path.starts_with(folder); });
+  return std::ranges::any_of(kInstalledFolders,
+                             [path](std::string_view folder) { return path.starts_with(folder); });
 }
 
 }  // namespace reweave::recorder

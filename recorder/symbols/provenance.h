@@ -8,10 +8,11 @@ namespace reweave::recorder {
 
 /// These may come anywhere in a path.
 inline constexpr auto kRuntimeFolders =
-      std::to_array<std::string_view>({"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/lib/gcc/",
-                                       "/lib/clang/", "/include/reweave/"});
+    std::to_array<std::string_view>({"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/lib/gcc/",
+                                     "/lib/clang/", "/include/reweave/"});
 /// These begin a path.
-inline constexpr auto kInstalledFolders = std::to_array<std::string_view>({"/usr/include/", "/usr/local/include/"});
+inline constexpr auto kInstalledFolders =
+    std::to_array<std::string_view>({"/usr/include/", "/usr/local/include/"});
 
 /// Whether the module at `path` is reweave's engine, or the C or C++ runtime.
 bool is_runtime_module(std::string_view path);

@@ -6,6 +6,7 @@
 
 #include "recorder/archive/limits.h"
 #include "replay/campaign/judge.h"
+#include "replay/insight/deciding_order.h"
 #include "replay/shrink/shrink.h"
 
 namespace reweave::replay {
@@ -90,7 +91,12 @@ void Findings::add_failure(Run run, std::uint64_t number) {
   store(recording);
   if (is_new) finding = findings.insert(finding, {.original = outcome, .first_run = number, .count = 1});
   finding->recording = std::move(recording);
-  if (options_->shrink && difference.empty()) shrink(*finding);
+  if (!options_->shrink || !difference.empty()) return;
+  shrink(*finding);
+  if (std::optional<std::string> order = deciding_order(*session_, finding->recording.run)) {
+    add_note(finding->recording.run, NoteKind::insight, std::move(*order));
+    store(finding->recording);
+  }
 }
 
 void Findings::flush(bool all) {

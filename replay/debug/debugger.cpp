@@ -82,7 +82,8 @@ std::string starter_for(const Recording& recording, const Descriptor& lane, cons
   recorder::Variables variables = recorder::engine_variables(launch, recording.run.settings.cpus);
   variables[kDirectVariable] = lane.path();
   std::string script = fmt::format("cd {} || exit\n", shell_word(launch.directory));
-  for (const auto& [name, value] : variables) script += fmt::format("export {}={}\n", name, shell_word(value));
+  for (const auto& [name, value] : variables)
+    script += fmt::format("export {}={}\n", name, shell_word(value));
   script += "exec";
   for (const std::string& word : launch.command) script += " " + shell_word(word);
   return script + fmt::format(" <{}\n", input.path());
@@ -136,7 +137,8 @@ int debug(const Recording& recording, const DebugOptions& options) {
                   script.path()),
       fmt::format("python reweave['start']('{}')", facts.path()),
       "reweave goto " + (step == 0 ? "end" : std::to_string(step))};
-  if (never_ends) script_commands.emplace_back(R"(echo reweave: to see the hang, `continue` and press Ctrl-C\n)");
+  if (never_ends)
+    script_commands.emplace_back(R"(echo reweave: to see the hang, `continue` and press Ctrl-C\n)");
   script_commands.insert(script_commands.end(), options.commands.begin(), options.commands.end());
 
   std::vector<std::string> command{"gdb", "--quiet"};

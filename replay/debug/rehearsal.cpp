@@ -11,7 +11,8 @@ recorder::Recording rehearse(const Source& source, const recorder::Launch& launc
   recorder::Recording exact = replay_exactly(session, recorded, source.pinned);
   if (exact.run.outcome.ending != Ending::diverged) return exact;
 
-  recorder::Run followed = session.run(trial_for(recorded, portable_schedule(source, factory.launch()), false));
+  recorder::Run followed =
+      session.run(trial_for(recorded, portable_schedule(source, factory.launch()), false));
   if (followed.outcome.verdict() != recorded.run.outcome.verdict()) return exact;
   recorder::Recording result = session.recording_of(std::move(followed), recorded.origin);
   result.id = recorded.id;

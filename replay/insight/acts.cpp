@@ -61,7 +61,8 @@ std::vector<Reversal> reversals(const Acts& failing, const Acts& passing, std::u
     const Act* early_before = failing.step_like(early, passing);
     for (const Act& other : acts) {
       const Act* late = compete(early, other) ? failing.step_like(other, passing) : nullptr;
-      if (late == nullptr || (early_before != nullptr && early_before->moment.step < late->moment.step)) continue;
+      if (late == nullptr || (early_before != nullptr && early_before->moment.step < late->moment.step))
+        continue;
       found.push_back({&early, late});
       break;
     }

@@ -126,7 +126,8 @@ class Experiments {
 
   [[nodiscard]] Schedule schedule_for(const Change& change) const {
     Schedule schedule = directives_of(failure_->trace, change.steps);
-    while (change.omitted.is(EventKind::clock) && !schedule.empty() && schedule.back().kind == Directive::Kind::late) {
+    while (change.omitted.is(EventKind::clock) && !schedule.empty() &&
+           schedule.back().kind == Directive::Kind::late) {
       schedule.pop_back();
     }
     for (const TaskName task : change.tasks) schedule.push_back({.task = task});
@@ -173,7 +174,9 @@ class Experiments {
   bool is_enough(const Change& change, const Run& passing, const Reversal& reversal, const Act& next) {
     if (is_spent()) return false;
     Schedule schedule = directives_of(passing.trace, raw(next.moment.step) - 1);
-    schedule.push_back({.op = reversal.late->moment.op, .task = reversal.late->task(), .count = std::get<std::uint32_t>(reversal.late->key) + 1U});
+    schedule.push_back({.op = reversal.late->moment.op,
+                        .task = reversal.late->task(),
+                        .count = std::get<std::uint32_t>(reversal.late->key) + 1U});
     std::ranges::copy(rest_of(failure_->trace, change.steps), std::back_inserter(schedule));
     return pass_under(std::move(schedule)).has_value();
   }

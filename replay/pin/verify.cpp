@@ -24,8 +24,8 @@ std::string what_was_recorded(const recorder::Recording& recording) {
 
 std::string text_of(const Verification& found, const recorder::Recording& recorded,
                     const CampaignResult& result) {
-  const std::string reach = fmt::format("reached {} of {}", found.switches_reached,
-                                        counted(found.switches, "recorded switch"));
+  const std::string reach =
+      fmt::format("reached {} of {}", found.switches_reached, counted(found.switches, "recorded switch"));
   if (found.reproduced) {
     return fmt::format("Still there: the first run {}, and ended like {}.\n", reach,
                        what_was_recorded(recorded));
@@ -52,7 +52,8 @@ Schedule portable_schedule(const Source& source, const recorder::Launch& launch)
   const recorder::Trace& trace = source.recording.run.trace;
   Schedule schedule;
   if (const std::optional<Statics> known = source.pinned ? source.statics : statics_of(trace)) {
-    schedule = ignore_all_but(*known, launch.wrapped.empty() ? recorder::find_program(launch).native() : launch.wrapped);
+    schedule = ignore_all_but(
+        *known, launch.wrapped.empty() ? recorder::find_program(launch).native() : launch.wrapped);
   }
   const Schedule recorded = source.pinned ? *source.pinned : directives_of(trace);
   schedule.insert(schedule.end(), recorded.begin(), recorded.end());
@@ -60,7 +61,8 @@ Schedule portable_schedule(const Source& source, const recorder::Launch& launch)
 }
 
 void aim_at(CampaignOptions& options, const Source& source, const recorder::Launch& launch) {
-  options.from = {source.recording, portable_schedule(source, launch), std::min(options.runs / 4, kMostNearbyRuns)};
+  options.from = {source.recording, portable_schedule(source, launch),
+                  std::min(options.runs / 4, kMostNearbyRuns)};
   options.history = false;
 }
 
