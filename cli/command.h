@@ -33,6 +33,7 @@ void add_run_commands(CLI::App& app, Invocation& invocation);      // run, repla
 void add_report_commands(CLI::App& app, Invocation& invocation);   // show, export
 void add_fix_commands(CLI::App& app, Invocation& invocation);      // verify, debug
 void add_archive_commands(CLI::App& app, Invocation& invocation);  // list, check, prune, rm, import, merge
+void add_serve_command(CLI::App& app, Invocation& invocation);     // For reweave::explore. Not in the help.
 
 /// `reweave cc`. Its arguments are the compiler's, so they bypass the parser.
 int compile(const std::vector<std::string>& command);

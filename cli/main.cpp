@@ -41,6 +41,7 @@ int run_command(std::vector<std::string> words) {
   add_fix_commands(app, invocation);
   add_report_commands(app, invocation);
   add_archive_commands(app, invocation);
+  add_serve_command(app, invocation);
   app.add_subcommand("cc", "Compile and link an instrumented build: reweave cc COMPILER ARGS...")
       ->callback([&] { invocation.action = [] { return compile({}); }; });
   try {

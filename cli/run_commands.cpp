@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/campaign_flags.h"
+#include "cli/serve.h"
 #include "recorder/model/error.h"
 #include "recorder/runner/interrupt.h"
 #include "replay/campaign/summary.h"
@@ -23,7 +24,7 @@ struct RunFlags {
   std::optional<std::string> from;
 };
 
-int run(const Invocation& invocation, const RunFlags& flags) {
+int run(const Invocation& invocation, const RunFlags& flags, const CLI::App& command) {
   if (invocation.program.empty())
     throw recorder::Error("run needs a program: reweave run [OPTIONS] -- PROGRAM [ARGS]");
   recorder::Launch launch{.command = invocation.program, .directory = std::filesystem::current_path()};
@@ -37,7 +38,12 @@ int run(const Invocation& invocation, const RunFlags& flags) {
     launch.test = source->recording.launch.test;
     options.from = {std::move(source->recording), std::move(source->pinned)};
   }
-  const replay::CampaignResult result = run_campaign(launch, std::move(input), std::move(options));
+  replay::CampaignResult result;
+  try {
+    result = run_campaign(launch, std::move(input), std::move(options));
+  } catch (const replay::UsesLibrary&) {
+    result = explore_bubbles(invocation, launch, command);
+  }
   const int code = print_result(invocation, result);
   write_junit(invocation, flags.campaign, result);
   return code;
@@ -83,7 +89,7 @@ void add_run_commands(CLI::App& app, Invocation& invocation) {
   const auto flags = std::make_shared<RunFlags>();
   CLI::App& run_command = add_command(
       app, invocation, "run", "Search for a failing schedule: reweave run [OPTIONS] -- PROGRAM [ARGS]",
-      [&invocation, flags] { return run(invocation, *flags); });
+      [&app, &invocation, flags] { return run(invocation, *flags, *app.get_subcommand("run")); });
   add_campaign_flags(run_command, flags->campaign);
   run_command.add_option("--from", flags->from, "Run this schedule, and then permutations of it")
       ->type_name("ID|FILE");

@@ -13,3 +13,9 @@ target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-
                        $<$<CONFIG:Release>:-O2>)
 # Binding at load time spares every forked worker from doing it again.
 target_link_options(reweave PRIVATE LINKER:-z,now LINKER:-z,defs)
+
+# Only headers: the user's own GoogleTest is the one that gets linked. Its main is taken if there is no other.
+add_library(reweave_gtest INTERFACE)
+target_compile_definitions(reweave_gtest INTERFACE REWEAVE_WITH_GTEST)
+target_link_libraries(reweave_gtest INTERFACE reweave $<TARGET_NAME_IF_EXISTS:GTest::gtest_main>
+                      $<TARGET_NAME_IF_EXISTS:GTest::gtest>)

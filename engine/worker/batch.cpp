@@ -23,6 +23,7 @@ constexpr std::uint64_t kRunsBetweenMemoryChecks = 256;
 constinit int input_writer = -1;
 constinit InputState input_in_place = InputState::ended;
 constinit bool has_input = false;
+constinit bool one_run_only = false;
 
 void fill_input_pipe(int source) {
   if (input_writer >= 0) raw_syscall(SYS_close, input_writer);
@@ -117,12 +118,14 @@ void prepare_streams(const LaneFiles& files) {
   if (raw_syscall(SYS_lseek, STDOUT_FILENO, 0, SEEK_END) != 0) raw_syscall(SYS_ftruncate, STDOUT_FILENO, 0);
 }
 
+void make_one_run_only() { one_run_only = true; }
+
 /// A run may take two microseconds, so there is no time for a system call between two of them. Their output
 /// piles up instead; the run that confirms a failure has a worker of its own, and so only its own output.
 void go_to_next_run(const LaneFiles& files) {
   const bool used_input = lane().outcome.has(trait::kReadInput);
   const bool more = count_run();
-  if (more && !used_input && lane().tally.runs % kRunsBetweenMemoryChecks != 0) [[likely]]
+  if (more && !used_input && !one_run_only && lane().tally.runs % kRunsBetweenMemoryChecks != 0) [[likely]]
     return;
   if (__fpending(stdout) != 0) std::fflush(stdout);
   if (!more) {
@@ -130,7 +133,7 @@ void go_to_next_run(const LaneFiles& files) {
     await_order(files);
     if (lane().order.fresh) hand_back();
   }
-  if (has_leaked_too_much()) hand_back();
+  if (one_run_only || has_leaked_too_much()) hand_back();
   prepare_streams(files);
 }
 

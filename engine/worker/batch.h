@@ -19,6 +19,9 @@ void report_done(const LaneFiles& files);
 /// Gives the next run its own standard input and empty output, unless the last run left them so.
 void prepare_streams(const LaneFiles& files);
 
+/// From now on, go_to_next_run leaves each further run to a new worker.
+void make_one_run_only();
+
 /// For a worker whose run has passed. Returns when it is to make another, and exits if a new worker should.
 void go_to_next_run(const LaneFiles& files);
 

@@ -8,8 +8,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "engine/protocol/call.h"
 #include "recorder/model/error.h"
 #include "recorder/runner/interrupt.h"
+#include "recorder/runner/missed_test.h"
 
 namespace reweave::recorder {
 namespace {
@@ -71,11 +73,15 @@ void Factory::restart(Launch launch) {
 /// Binding every symbol once saves each run from doing it, but fails for a program that has a symbol which it
 /// never calls and nothing defines.
 void Factory::start() {
-  const Variables plain = engine_variables(launch_, cpus_);
+  Variables plain = engine_variables(launch_, cpus_);
+  if (!launch_.test.empty()) plain[kSkipVariable] = "1";
   Variables bound = plain;
   if (std::getenv("LD_BIND_NOW") == nullptr) bound.insert({{"LD_BIND_NOW", "1"}, {kBindVariable, "1"}});
   if (start_with(bound)) return;
   if (program_->output().find("undefined symbol") != std::string::npos && start_with(plain)) return;
+  for (const Variables& variables : other_ways_to_test(plain, program_->output())) {
+    if (start_with(variables)) return;
+  }
   const int status = program_->end();
   throw Error(describe_early_end(launch_, status, program_->output()));
 }

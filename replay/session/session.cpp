@@ -63,8 +63,9 @@ bool Session::took_message(const Job& job) {
       factory_->restart(std::move(launch));
       return true;
     }
-    case Ending::refused:
     case Ending::uses_library:
+      throw UsesLibrary(cause_text(job));
+    case Ending::refused:
       throw Error(cause_text(job));
     default:
       return false;

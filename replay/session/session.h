@@ -1,11 +1,18 @@
 // Single runs of one program, and the recordings that are made of them.
 #pragma once
 
+#include "recorder/model/error.h"
 #include "recorder/runner/factory.h"
 #include "recorder/symbols/symbolizer.h"
 #include "replay/session/trial.h"
 
 namespace reweave::replay {
+
+/// A whole program turned out to call reweave::explore.
+class UsesLibrary : public recorder::Error {
+ public:
+  using Error::Error;
+};
 
 /// Every method may throw recorder::Error, and those that run the program recorder::Interrupted.
 class Session {

@@ -1,0 +1,171 @@
+#include "cli/serve.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstring>
+#include <random>
+
+#include "cli/campaign_flags.h"
+#include "recorder/runner/interrupt.h"
+#include "replay/serve/caller.h"
+
+namespace reweave::cli {
+namespace {
+
+using recorder::Error;
+using Words = std::vector<std::string>;
+
+constexpr std::array kVariables = std::to_array<std::pair<const char*, const char*>>({
+    {"REWEAVE_TIME", "--time"},
+    {"REWEAVE_RUNS", "--runs"},
+    {"REWEAVE_SEED", "--seed"},
+    {"REWEAVE_JOBS", "--jobs"},
+    {"REWEAVE_STRATEGY", "--strategy"},
+    {"REWEAVE_CLOCK", "--clock"},
+    {"REWEAVE_HANG_TIMEOUT", "--hang-timeout"},
+});
+
+/// The options of one call. Each layer of flags overrides those before it.
+class Layers {
+ public:
+  explicit Layers(Invocation invocation) : invocation_(std::move(invocation)) {}
+
+  /// `source` says in a complaint where the words came from.
+  void add(std::string_view source, Words words) {
+    CLI::App parser;
+    parser.allow_extras();
+    add_campaign_flags(parser, flags_);
+    parser.add_option_function<std::string>(
+        "--archive", [this](const std::string& folder) { invocation_.archive = folder; });
+    try {
+      std::ranges::reverse(words);
+      parser.parse(words);
+    } catch (const std::runtime_error& error) {
+      throw Error(fmt::format("in {}: {}", source, error.what()));
+    }
+    if (parser.count("--time") != 0 && parser.count("--runs") == 0) flags_.runs.reset();
+  }
+
+  [[nodiscard]] replay::CampaignOptions options_for(const Call& call) {
+    if (!flags_.shard) {  // Or a job array would share out every test of a suite.
+      flags_.shard.emplace();
+      if (!flags_.seed) flags_.seed = std::random_device()();
+    }
+    replay::CampaignOptions options = campaign_options(invocation_, flags_);
+    if (call.second_try_runs != 0) options.runs = std::max(call.second_try_runs, options.shard.count);
+    if (call.generates_input && options.strategy == Strategy::exhaustive) {
+      throw Error("a property has a new input in each run, so its schedules cannot be exhausted");
+    }
+    return options;
+  }
+
+  [[nodiscard]] std::string archive_to_name() const { return invocation_.archive_to_name(); }
+
+ private:
+  Invocation invocation_;
+  CampaignFlags flags_;
+};
+
+Layers layers_of(const Invocation& invocation, const Call& call) {
+  Layers layers(invocation);
+  layers.add("its Options", call.flags);
+  for (const auto& [variable, flag] : kVariables) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') layers.add(variable, {flag, value});
+  }
+  return layers;
+}
+
+/// Leaves the offset of a file, which the caller shares, where it was.
+recorder::InputCopy borrow_input() {
+  const off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  recorder::InputCopy input = recorder::InputCopy::of_this_process();
+  if (offset >= 0) lseek(STDIN_FILENO, offset, SEEK_SET);
+  return input;
+}
+
+int serve(const Invocation& invocation) {
+  std::optional<replay::Caller> caller = replay::Caller::accept(kServeDescriptor);
+  if (!caller) throw Error("serve is what reweave::explore starts; it is not for the command line");
+  bool has_options = false;
+  try {
+    Layers layers = layers_of(invocation, caller->call());
+    const replay::CampaignOptions options = layers.options_for(caller->call());
+    has_options = true;
+    caller->answer(caller->run(options, borrow_input()), options, layers.archive_to_name());
+  } catch (const std::exception& error) {
+    has_options ? caller->give_up(error.what()) : caller->reject(error.what());
+  }
+  return 0;
+}
+
+Words flags_given_to(const CLI::App& command, const Invocation& invocation) {
+  Words words{"--archive", invocation.archive};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->count() == 0 || option->get_name() == "--archive") continue;
+    words.push_back(option->get_name());
+    if (option->get_items_expected_max() != 0) words.push_back(option->results().back());
+  }
+  return words;
+}
+
+void check_end(recorder::Program& program, const recorder::Launch& launch, unsigned calls) {
+  const int status = program.end();
+  if (status == 0 && calls != 0) return;
+  const std::string& name = launch.command.front();
+  if (status == 0)
+    throw Error(fmt::format("{} called reweave::explore once, but not when it was started again", name));
+  throw Error(fmt::format("no bubble failed, but {} itself ended with {}; run it without reweave to see why",
+                          name,
+                          WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                                              : fmt::format("exit status {}", WEXITSTATUS(status))));
+}
+
+}  // namespace
+
+replay::CampaignResult explore_bubbles(const Invocation& invocation, const recorder::Launch& launch,
+                                       const CLI::App& command) {
+  recorder::Launch every = launch;
+  every.test = kEveryTest;
+  std::optional<recorder::Program> program;  // It outlives the socket, whose closing tells it to hurry.
+  auto [ours, theirs] = recorder::socket_pair();
+  program.emplace(every, recorder::engine_variables(every, replay::default_settings().cpus), theirs);
+  theirs = {};
+
+  replay::CampaignResult total;
+  std::optional<replay::CampaignResult> first_try;
+  unsigned calls = 0;
+  while (std::optional<replay::Caller> caller = replay::Caller::accept(ours.number())) {
+    Layers layers = layers_of(invocation, caller->call());
+    layers.add("the command line", flags_given_to(command, invocation));
+    const replay::CampaignOptions options = layers.options_for(caller->call());
+    replay::CampaignResult result = caller->run(options, borrow_input());
+    if (caller->answer(result, options, layers.archive_to_name())) {
+      first_try = std::move(result);
+      continue;
+    }
+    if (first_try && result.verdict == Verdict::pass && first_try->verdict != Verdict::pass)
+      result = *first_try;
+    first_try.reset();
+    if (result.interrupted || (result.verdict != Verdict::pass && !options.keep_going)) return result;
+    replay::add_campaign(total, std::move(result));
+    ++calls;
+  }
+  if (total.verdict == Verdict::pass) check_end(*program, launch, calls);
+  total.remarks.push_back(
+      fmt::format("The program made {} of reweave::explore. Their bodies were explored; the rest of it ran "
+                  "once, natively.",
+                  calls == 1 ? "one call" : fmt::format("{} calls", calls)));
+  return total;
+}
+
+void add_serve_command(CLI::App& app, Invocation& invocation) {
+  add_command(app, invocation, "serve", "", [&invocation] { return serve(invocation); }).group("");
+}
+
+}  // namespace reweave::cli

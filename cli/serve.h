@@ -1,0 +1,14 @@
+// Supervising calls of reweave::explore.
+#pragma once
+
+#include "cli/command.h"
+#include "replay/campaign/campaign.h"
+
+namespace reweave::cli {
+
+/// `reweave run` for a program that calls reweave::explore: it runs once, natively, and each call becomes a
+/// campaign. The flags that `command` was given override the calls' own options.
+replay::CampaignResult explore_bubbles(const Invocation& invocation, const recorder::Launch& launch,
+                                       const CLI::App& command);
+
+}  // namespace reweave::cli

@@ -1,0 +1,61 @@
+#include "engine/library/body.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+#include "engine/library/tasks.h"
+#include "engine/protocol/call.h"
+#include "engine/worker/batch.h"
+
+namespace reweave::engine {
+namespace {
+
+void set_up(void* argument) {
+  const auto& subject = *static_cast<Subject*>(argument);
+  if (subject.prepare_framework != nullptr) {
+    subject.prepare_framework();
+  } else if (subject.test->break_on_failure != nullptr) {
+    // Without <reweave/gtest.h>, a failed EXPECT_* would be lost with the worker, and the run would pass.
+    *subject.test->break_on_failure = true;
+  }
+  if (subject.isolated) make_one_run_only();
+  if (*subject.setup) (*subject.setup)();
+}
+
+void run(Task& root) {
+  static_cast<Subject*>(root.argument)->test->body();
+  wind_down();
+}
+
+Body body_of(Subject& subject) {
+  clean_environment();
+  unsetenv(kSkipVariable);
+  return {set_up, run, &subject};
+}
+
+}  // namespace
+
+void become_factory(int control, Subject subject) { serve_body(control, body_of(subject)); }
+
+void run_directly(const std::string& lane_path, Subject subject) {
+  run_body_directly(lane_path.c_str(), body_of(subject));
+}
+
+}  // namespace reweave::engine
+
+namespace reweave::detail {
+
+void fail_run(std::string_view message) {
+  if (engine::current_task() != nullptr) engine::fail(message);
+  // The trace belongs to the bubble's thread, which may be writing it just now.
+  std::fprintf(stderr, "%.*s\n", static_cast<int>(message.size()), message.data());
+  std::abort();
+}
+
+void remark(std::string_view text) {
+  if (engine::current_task() != nullptr) engine::add_note(NoteKind::remark, text);
+}
+
+}  // namespace reweave::detail

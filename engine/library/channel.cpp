@@ -1,0 +1,185 @@
+// Making, closing and destroying channels.
+#include "engine/library/channel.h"
+
+#include <cstdlib>
+#include <memory>
+#include <new>
+
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+#include "engine/core/observer.h"
+#include "engine/core/scheduler.h"
+#include "engine/core/spin.h"
+#include "reweave/context.h"
+
+namespace reweave::engine {
+namespace {
+
+struct NilObject : ChannelObject {
+  static constexpr ObjectKind kKind = ObjectKind::channel;
+  bool named = false;
+};
+
+void wake_all_as_closed(Task* task, WaiterQueue& queue) {
+  while (Waiter* waiter = first_waiter(queue)) {
+    // As in Go, the timers of an instant have all fired before a close at that instant.
+    if (waiter->selection->promised) {
+      dequeue(*waiter);
+    } else {
+      waiter->clause->closed = true;
+      claim(task, *waiter);
+    }
+  }
+}
+
+/// Whoever still waits on the channel did so through a handle that is gone, and now waits for ever.
+void detach_from_run(Task* task, Channel& channel) {
+  const BoundaryLock lock(channel.is_outside() || tasks_waiting_outside != 0);
+  if (channel.is_outside()) forget_vanished_threads(channel);
+  keep_promise(task, channel);
+  disarm(channel.alarm);
+  for (WaiterQueue* queue : {&channel.senders, &channel.receivers}) {
+    while (queue->front != nullptr) dequeue(*queue->front);
+  }
+  if (task != nullptr && channel.object_run == home_of(task)) channel.object->destroyed = true;
+}
+
+void destroy(Channel& channel) {
+  Task* const task = current_task();
+  const bool at_home = task != nullptr && channel.home == home_of(task);
+  if (at_home || channel.is_outside()) detach_from_run(task, channel);
+  for (std::size_t index = 0; index < channel.size && channel.drop != nullptr; ++index) {
+    Slot& slot = channel.slots[(channel.head + index) % channel.capacity];
+    if (at_home) order_acquire(*task, slot.order);
+    channel.drop(slot.value);
+  }
+  std::free(channel.slots);
+  delete &channel;
+}
+
+}  // namespace
+
+Text describe(const Channel& channel) {
+  constexpr auto kKinds = std::to_array<std::string_view>({"channel", "timer", "ticker"});
+  return describe(kKinds[raw(channel.kind)], channel.name, channel.made);
+}
+
+ChannelObject& introduce(Channel* channel) {
+  if (channel == nullptr) {
+    auto& nil = object_at<NilObject>(nullptr);
+    if (!std::exchange(nil.named, true)) add_note(NoteKind::object_name, "a nil channel", {.object = nil.id});
+    return nil;
+  }
+  auto& object = make_for_run<ChannelObject>();
+  enroll(object, channel->is_timer() ? ObjectKind::timer : ObjectKind::channel,
+         reinterpret_cast<std::uintptr_t>(channel));
+  if (lane().order.detailed) add_note(NoteKind::object_name, describe(*channel), {.object = object.id});
+  channel->object = &object;
+  channel->object_run = Home{run_epoch};
+  return object;
+}
+
+void report_destroyed() {
+  fail("a channel was used after its last handle was destroyed; let the task capture a copy of the Chan");
+}
+
+void forget_vanished_threads(Channel& channel) {
+  if (std::exchange(channel.generation, fork_generation()) == fork_generation()) return;
+  channel.senders = {};
+  channel.receivers = {};
+}
+
+void claim(Task* task, Waiter& waiter) {
+  Selection& selection = *waiter.selection;
+  selection.taken = waiter.clause;
+  dequeue(waiter);
+  if (selection.task == nullptr) {
+    nudge(selection.signal);
+  } else if (task != nullptr) {  // Otherwise the scheduler finds out when it next looks outside.
+    for (const Waiter& other : selection.waiters) {
+      if (&other != &waiter) record_also(*task, *other.object, Access::write);
+    }
+    order_acquire(*task, selection.order);
+    order_release(*task, selection.order);
+    wake(*selection.task);
+  }
+}
+
+}  // namespace reweave::engine
+
+namespace reweave::detail {
+
+using engine::Task;
+
+Channel* make_channel(std::size_t capacity, void (*drop)(Word), std::string_view name, const Location& made) {
+  auto channel = std::make_unique<Channel>();
+  channel->home = engine::home_of(engine::current_task());
+  channel->capacity = capacity;
+  channel->drop = drop;
+  channel->made = made;
+  if (!name.empty()) channel->name = name;
+  if (capacity != 0) {
+    channel->slots = static_cast<engine::Slot*>(std::calloc(capacity, sizeof(engine::Slot)));
+    if (channel->slots == nullptr) {
+      engine::misuse(engine::Text("there is no memory for a capacity of ", capacity, " in ",
+                                  engine::describe(*channel)));
+    }
+  }
+  return channel.release();
+}
+
+void retain(Channel* channel) noexcept {
+  if (channel != nullptr) channel->references.fetch_add(1, std::memory_order_relaxed);
+}
+
+void release(Channel* channel) noexcept {
+  if (channel->references.fetch_sub(1, std::memory_order_acq_rel) == 1) engine::destroy(*channel);
+}
+
+void close_channel(Channel* channel) {
+  if (channel == nullptr) engine::misuse("close of a nil channel");
+  if (channel->is_timer()) engine::misuse(engine::Text("close of ", engine::describe(*channel)));
+  Task* const task = engine::current_task();
+  engine::check_access(*channel, task, "close of");
+  if (task != nullptr) {
+    engine::ChannelObject& object = engine::object_of(channel);
+    engine::perform(*task, {Op::close, &object, REWEAVE_CALLER});
+    engine::check_alive(object);
+    engine::order_release(*task, object.order);
+  }
+  engine::BoundaryLock lock(channel->is_outside() || engine::tasks_waiting_outside != 0);
+  if (channel->is_outside()) engine::forget_vanished_threads(*channel);
+  if (std::exchange(channel->closed, true)) {
+    engine::misuse(engine::Text("close of closed ", engine::describe(*channel)));
+  }
+  engine::wake_all_as_closed(task, channel->receivers);
+  engine::wake_all_as_closed(task, channel->senders);
+  lock.unlock();
+  if (task == nullptr) return;
+  engine::note_progress();
+  engine::resume(*task, REWEAVE_CALLER);
+}
+
+void announce_cancel(Channel* done) {
+  Task* const task = engine::current_task();
+  engine::check_access(*done, task, "cancel of the");
+  if (task != nullptr) engine::perform(*task, {Op::send, &engine::object_of(done), REWEAVE_CALLER});
+}
+
+std::size_t size_of(Channel* channel) {
+  if (channel == nullptr) return 0;
+  Task* const task = engine::current_task();
+  if (task != nullptr && (channel->is_outside() || channel->home == engine::home_of(task))) {
+    engine::ChannelObject& object = engine::object_of(channel);
+    engine::perform(*task, {Op::inspect, &object, REWEAVE_CALLER});
+    engine::check_alive(object);
+  }
+  const engine::BoundaryLock lock(channel->is_outside());
+  return channel->size;
+}
+
+std::size_t capacity_of(const Channel* channel) noexcept {
+  return channel != nullptr ? channel->capacity : 0;
+}
+
+}  // namespace reweave::detail

@@ -1,0 +1,61 @@
+#include "engine/library/process.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <stdexcept>
+
+namespace reweave::engine {
+namespace {
+
+namespace fs = std::filesystem;
+
+constinit const char* directory_at_load = nullptr;
+
+[[gnu::constructor]] void note_directory() { directory_at_load = getcwd(nullptr, 0); }
+
+const link_map& own_module() {
+  Dl_info info{};
+  link_map* module = nullptr;
+  dladdr1(&directory_at_load, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  return *module;
+}
+
+}  // namespace
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string first_directory() { return directory_at_load != nullptr ? directory_at_load : "/"; }
+
+// Unlike `argv`, the kernel's copy still has the flags that a framework took out.
+std::vector<std::string> own_command() {
+  std::vector<std::string> words;
+  std::ifstream file("/proc/self/cmdline");
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  if (words.empty()) words.emplace_back();
+  words.front() = fs::read_symlink("/proc/self/exe");
+  return words;
+}
+
+std::string supervisor_path() {
+  const fs::path library = fs::weakly_canonical(fs::path(first_directory()) / own_module().l_name);
+  return library.parent_path().parent_path() / "bin/reweave";
+}
+
+void check_link_order() {
+  for (const link_map* module = &own_module(); module != nullptr; module = module->l_prev) {
+    if (!std::string_view(module->l_name).ends_with("/libc.so.6")) continue;
+    throw std::runtime_error(
+        "libc was loaded before libreweave.so, so threads and clocks cannot be controlled. Link the "
+        "executable itself with reweave::reweave (-Wl,--no-as-needed -lreweave), or set LD_PRELOAD");
+  }
+}
+
+}  // namespace reweave::engine

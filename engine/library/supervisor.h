@@ -1,0 +1,16 @@
+// The caller's side of protocol/call.h. Failures throw std::runtime_error.
+#pragma once
+
+#include "engine/library/body.h"
+#include "engine/protocol/call.h"
+
+namespace reweave::engine {
+
+/// Forks a factory and has a campaign run on it: by the supervisor at the socket `supervisor`, or if that is
+/// -1 by a new one.
+Answer ask(const Call& call, const Subject& subject, int supervisor);
+
+/// For a program that a supervisor started for this test alone.
+[[noreturn]] void serve_and_exit(int control, const Subject& subject);
+
+}  // namespace reweave::engine

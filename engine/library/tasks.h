@@ -1,0 +1,20 @@
+// What the library's own files need of tasks and of the body's end.
+#pragma once
+
+#include <memory>
+
+#include "engine/core/task.h"
+#include "reweave/detail/job.h"
+
+namespace reweave::engine {
+
+/// Runs `job` in a child of `task`, or in a detached thread if that is null. A switch point follows.
+void start_job(Task* task, std::unique_ptr<detail::Job> job, Code code);
+
+/// For the root, once the body has returned: cancels its context, runs the cleanups and drops the functions
+/// that are still waiting for their time.
+void wind_down();
+
+void drop_callbacks();
+
+}  // namespace reweave::engine
