@@ -56,6 +56,7 @@ bool attend() {
   if (bubble.unfinished == 0) return false;
   if (lane().outcome.steps >= bubble.alarm) do_duties();
   while (bubble.ready.empty()) {
+    if (!bubble.dozing.empty() && is_literal() && bubble.picker->wakes_dozer()) break;
     if (!bubble.resting.empty()) {
       if (!bubble.external.empty()) bubble.picker->consult_outside(false);
       if (bubble.ready.empty()) tend_spinners();

@@ -18,6 +18,9 @@ class Picker {
   /// Returns a number below `alternatives`, which is at least 2.
   virtual std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) = 0;
 
+  /// No task is ready. Returns true to have pick() called all the same, for a spurious wakeup.
+  virtual bool wakes_dozer() { return false; }
+
   /// `parent` is null for the root.
   virtual void on_spawn(Task* /*parent*/, Task& /*child*/) {}
 

@@ -57,6 +57,8 @@ void creep() {
 
 }  // namespace
 
+bool is_literal() { return lane().outcome.steps < settings().literal_steps; }
+
 bool take_free_spin(Task& task) {
   if (task.free_spins == 0 || task.spin_round != progress_count) return false;
   --task.free_spins;
@@ -71,7 +73,7 @@ void spin(Task& task, Op op, Code code, Object* object) {
   task.free_spins = 0;
   announce(task, {op, object, code});
   task.yielding = true;
-  if (++task.spins >= bubble.spins_before_rest) {
+  if (!is_literal() && ++task.spins >= bubble.spins_before_rest) {
     task.resting = true;
     bubble.ready.erase(task);
     bubble.resting.push(&task);
@@ -81,7 +83,7 @@ void spin(Task& task, Op op, Code code, Object* object) {
 
 void note_miss(Task& task, Code code) {
   record_failed_attempt(task);
-  if (++task.misses > kMissesBeforeSpinning) spin(task, Op::yield, code);
+  if (!is_literal() && ++task.misses > kMissesBeforeSpinning) spin(task, Op::yield, code);
 }
 
 void end_rests() {

@@ -14,6 +14,9 @@
 
 namespace reweave::engine {
 
+/// See Settings::literal_steps. While it holds, a loop's operations must be performed like any others.
+bool is_literal();
+
 /// A step that gives way, such as Op::yield. Makes no step if the task has a free spin.
 void spin(Task& task, Op op, Code code, Object* object = nullptr);
 

@@ -22,6 +22,9 @@ struct Settings {
   std::uint64_t max_steps = 50'000'000;
   /// Seeds the bytes that the program gets when it asks the system for randomness.
   std::uint64_t data_seed = 0;
+  /// For this many steps every turn of a loop is a step, and no task is made to rest. Exhaustive search sets
+  /// it, since a switch point that is skipped would be a schedule that is not tried.
+  std::uint64_t literal_steps = 0;
 
   bool operator==(const Settings&) const = default;
 };

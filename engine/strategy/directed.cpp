@@ -70,6 +70,15 @@ class Directed final : public Picker {
     return left_.empty() ? rest_.choose(task, kind, alternatives) : 0;
   }
 
+  bool wakes_dozer() override {
+    for (const Directive& next : left_.subspan(steps_ != 0 ? 1 : 0)) {
+      if (next.kind == Directive::Kind::choose) continue;
+      const Task* task = live_task(progress_of(next.task));
+      return next.kind == Directive::Kind::wake && task != nullptr && task->dozing_index != Task::kNowhere;
+    }
+    return false;
+  }
+
   void on_end() override { rest_.on_end(); }
 
  private:

@@ -44,6 +44,11 @@ class Replay final : public Picker {
     return static_cast<std::uint32_t>(take().value);
   }
 
+  bool wakes_dozer() override {
+    // A spurious wakeup that follows a move of the clock must wait for it.
+    return expects(EventKind::step) && next_.has(step_flag::kSpurious) && !follows_settle_;
+  }
+
   std::uint64_t observe(Task& task, std::uint64_t /*observed*/) override {
     if (!expects(EventKind::choice) || next_.flags != raw(ChoiceKind::input)) diverge(task, "looked outside");
     return take().value;
@@ -74,7 +79,9 @@ class Replay final : public Picker {
   [[nodiscard]] bool expects(EventKind kind) const { return has_next_ && next_.kind == kind; }
 
   void advance() {
+    follows_settle_ = false;
     while ((has_next_ = script_.next(next_)) && !next_.is_decision()) {
+      follows_settle_ |= next_.kind == EventKind::settle;
     }
   }
 
@@ -104,6 +111,7 @@ class Replay final : public Picker {
   EventReader script_;
   Event next_;
   bool has_next_ = false;
+  bool follows_settle_ = false;
 };
 
 }  // namespace

@@ -41,6 +41,7 @@ int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex
 
   Woken woken = Woken::by_task;
   if (task.queue == nullptr) {
+    task.expired = deadline <= now();  // Tells a strategy whether the wait needed its notify.
     perform(task, {Op::wake_up, &condition, code});
   } else {
     woken = park(task, {Op::wake_up, &condition, code}, {.deadline = deadline, .may_be_spurious = true});

@@ -57,7 +57,8 @@ Origin read(const stored::Origin& in) {
 }
 
 void write(const Settings& settings, stored::Settings& out) {
-  const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed] = settings;
+  const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
+               literal_steps] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -66,6 +67,7 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_compute_limit(compute_limit.count());
   out.set_max_steps(max_steps);
   out.set_data_seed(data_seed);
+  out.set_literal_steps(literal_steps);
 }
 
 Settings read(const stored::Settings& in) {
@@ -76,7 +78,8 @@ Settings read(const stored::Settings& in) {
           .hang_timeout = Nanoseconds{in.hang_timeout()},
           .compute_limit = Nanoseconds{in.compute_limit()},
           .max_steps = in.max_steps(),
-          .data_seed = in.data_seed()};
+          .data_seed = in.data_seed(),
+          .literal_steps = in.literal_steps()};
 }
 
 /// Applies a reader's limits to a message with repeated items.

@@ -91,6 +91,7 @@ class Campaign {
     settings.cpus = earlier.cpus;
     settings.data_seed = earlier.data_seed;
     settings.patience = earlier.patience;
+    settings.literal_steps = earlier.literal_steps;
     return settings;
   }
 

@@ -200,6 +200,8 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.max_steps = line.number<std::uint64_t>(1);
   } else if (key == "data-seed") {
     settings.data_seed = line.number();
+  } else if (key == "literal-steps") {
+    settings.literal_steps = line.number();
   } else {
     return false;
   }

@@ -62,6 +62,7 @@ std::string header_of(const recorder::Recording& recording) {
   add(settings.compute_limit != usual.compute_limit, "compute-limit", exact_duration(settings.compute_limit));
   add(settings.max_steps != usual.max_steps, "max-steps", settings.max_steps);
   add(settings.data_seed != usual.data_seed, "data-seed", settings.data_seed);
+  add(settings.literal_steps != usual.literal_steps, "literal-steps", settings.literal_steps);
   add(!recording.input.bytes.empty(), "stdin", in_quotes(recording.input.bytes));
   add(!recording.input.ended, "stdin-stays", "open");
   for (const recorder::Note& note : run.trace.notes) {
