@@ -103,8 +103,9 @@ enum class NoteKind : std::uint8_t {
   shown_input,  ///< The same input, for people.
   insight,      ///< Added by the supervisor: something that further runs showed about this one.
   schedule,     ///< The text of the schedule file that this recording was imported from.
+  excerpt,      ///< Lines of source around a place that an insight names.
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::schedule) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::excerpt) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

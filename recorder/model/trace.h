@@ -54,7 +54,7 @@ struct Module {
 
 /// What debug information says of an address. Unknown parts are empty or 0.
 struct SourceLocation {
-  std::string name;  ///< The function; for a data address, the variable, such as "forks+48".
+  std::string name;  ///< The function; for a data address, the variable, such as "forks[1].mu".
   std::string file;
   std::uint32_t line = 0;
   std::string text;  ///< That line of source, kept for the user's own files.

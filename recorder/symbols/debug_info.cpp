@@ -54,6 +54,23 @@ bool descend(Dwarf_Die& scope, Address address) {
   return false;
 }
 
+/// 0 unless the variable has one fixed address.
+Address static_address(Dwarf_Die& variable) {
+  Dwarf_Attribute location{};
+  Dwarf_Op* operations = nullptr;
+  std::size_t count = 0;
+  if (dwarf_attr(&variable, DW_AT_location, &location) == nullptr ||
+      dwarf_getlocation(&location, &operations, &count) != 0 || count != 1) {
+    return 0;
+  }
+  if (operations->atom == DW_OP_addr) return operations->number;
+  Dwarf_Attribute indexed{};
+  Dwarf_Addr address = 0;
+  const bool is_indexed =
+      operations->atom == DW_OP_addrx && dwarf_getlocation_attr(&location, operations, &indexed) == 0;
+  return is_indexed && dwarf_formaddr(&indexed, &address) == 0 ? address : 0;
+}
+
 SourceLocation call_site_of(Dwarf_Die& call) {
   SourceLocation location{.line = static_cast<std::uint32_t>(number_of(call, DW_AT_call_line))};
   Dwarf_Die unit{};
@@ -108,6 +125,8 @@ void DebugInfo::index_children(Dwarf_Die parent, const Dwarf_Die* scope) {
   for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
     const int tag = dwarf_tag(&child);
     if (tag == DW_TAG_lexical_block) index_children(child, scope);
+    if (const Address address = tag == DW_TAG_variable ? static_address(child) : 0)
+      variables_.emplace(address, child);
     if (tag == DW_TAG_subprogram) add_ranges(functions_, child, child);
     if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_class_type ||
         tag == DW_TAG_structure_type || tag == DW_TAG_union_type) {
@@ -135,6 +154,11 @@ std::string DebugInfo::qualified_name(Dwarf_Die entry) {
     entry = scope->second;
   }
   return name;
+}
+
+const Dwarf_Die* DebugInfo::variable_at(Address address) const {
+  const auto found = variables_.find(address);
+  return found != variables_.end() ? &found->second : nullptr;
 }
 
 std::vector<SourceLocation> DebugInfo::locate(Address address) {

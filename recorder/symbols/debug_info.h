@@ -27,6 +27,10 @@ class DebugInfo {
   /// The innermost inlined function at `address`, then those around it. Source text is left empty.
   std::vector<SourceLocation> locate(Address address);
 
+  /// The static variable that begins at `address`, or null. To keep large programs quick, it is looked for
+  /// only in the units whose code has been located.
+  [[nodiscard]] const Dwarf_Die* variable_at(Address address) const;
+
  private:
   struct Range {
     Address begin = 0;
@@ -46,6 +50,7 @@ class DebugInfo {
   /// Entries are keyed by where they are mapped, which unlike their offsets is unique across split files.
   std::unordered_set<const void*> indexed_;
   std::unordered_map<const void*, Dwarf_Die> enclosing_scope_;
+  std::unordered_map<Address, Dwarf_Die> variables_;
 };
 
 }  // namespace reweave::recorder

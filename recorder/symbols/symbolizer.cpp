@@ -5,29 +5,19 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 #include <unordered_map>
 
 #include "recorder/symbols/debug_info.h"
 #include "recorder/symbols/elf_file.h"
+#include "recorder/symbols/member_path.h"
 #include "recorder/symbols/provenance.h"
+#include "recorder/symbols/source_file.h"
 
 namespace reweave::recorder {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Generated source can have enormous lines, and a report shows only their start.
-constexpr std::size_t kMaxLineLength = 200;
-
-std::string trimmed(std::string_view line) {
-  if (constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf"; line.starts_with(kByteOrderMark)) {
-    line.remove_prefix(kByteOrderMark.size());
-  }
-  line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-  return std::string(line.substr(0, std::min(line.find_last_not_of(" \t\r") + 1, kMaxLineLength)));
-}
 
 /// One module's files, and what has been looked up in them.
 class ModuleSymbols {
@@ -72,7 +62,14 @@ class ModuleSymbols {
     const ElfFile::Symbol* symbol = (detached_ ? detached_ : file_)->symbol_at(address);
     if (symbol != nullptr && symbol->is_data) {
       const Address offset = address - symbol->begin;
-      return {{.name = short_name(symbol->name) + (offset != 0 ? fmt::format("+{}", offset) : "")}};
+      const Dwarf_Die* variable = debug_info_ ? debug_info_->variable_at(symbol->begin) : nullptr;
+      std::string name = short_name(symbol->name);
+      if (variable != nullptr) {
+        name += member_path(*variable, offset);
+      } else if (offset != 0) {
+        name += fmt::format("+{}", offset);
+      }
+      return {{.name = std::move(name)}};
     }
     std::vector<SourceLocation> locations;
     if (debug_info_) locations = debug_info_->locate(address);
@@ -93,8 +90,7 @@ class ModuleSymbols {
     std::error_code error;
     if (is_new && !is_runtime_source(path) && !is_installed_source(path) &&
         fs::is_regular_file(path, error) && fs::last_write_time(path, error) <= built_) {
-      std::ifstream source(path);
-      for (std::string line; std::getline(source, line);) entry->second.push_back(trimmed(line));
+      entry->second = read_source(path);
     }
     return entry->second;
   }

@@ -93,10 +93,7 @@ void Findings::add_failure(Run run, std::uint64_t number) {
   finding->recording = std::move(recording);
   if (!options_->shrink || !difference.empty()) return;
   shrink(*finding);
-  if (std::optional<std::string> order = deciding_order(*session_, finding->recording.run)) {
-    add_note(finding->recording.run, NoteKind::insight, std::move(*order));
-    store(finding->recording);
-  }
+  if (add_deciding_order(*session_, finding->recording.run)) store(finding->recording);
 }
 
 void Findings::flush(bool all) {

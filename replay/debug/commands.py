@@ -66,6 +66,10 @@ def aim(step: int = 0, at_switch: bool = False) -> None:
     gdb.selected_inferior().write_memory(probe_address(), struct.pack("2Q", step, at_switch))
 
 
+def is_between_steps() -> bool:
+    return gdb.newest_frame().name() == "reweave_probe_stop" and not probe().ended
+
+
 def task_address(task: int) -> int:
     """0 if the task has finished."""
     return read("Q", probe().tasks + 8 * task)[0]
@@ -102,6 +106,7 @@ class Replay:
         self.facts = facts
         self.runtime_modules = {os.path.realpath(path) for path in facts["runtime_modules"]}
         self.engine = os.path.realpath(facts["engine"])
+        self.stop: Stop | None = None
         self.target = 0
 
     def named(self, table: str, index: int) -> str:
@@ -120,13 +125,23 @@ class Replay:
         library = gdb.solib_name(frame.pc())
         return os.path.realpath(library) if library else ""
 
-    def is_users(self, frame: gdb.Frame) -> bool:
+    def source_of(self, frame: gdb.Frame) -> str:
         source = frame.find_sal().symtab
-        if source is None or self.module_of(frame) in self.runtime_modules:
-            return False
-        path = os.path.normpath(source.fullname())
+        return os.path.normpath(source.fullname()) if source else ""
+
+    def is_runtime(self, frame: gdb.Frame) -> bool:
+        if frame.pc() == 0 or self.module_of(frame) in self.runtime_modules:
+            return True
+        return any(folder in self.source_of(frame) for folder in self.facts["runtime_folders"])
+
+    def is_users(self, frame: gdb.Frame) -> bool:
+        path = self.source_of(frame)
         is_installed = path.startswith(tuple(self.facts["installed_folders"]))
-        return not is_installed and not any(folder in path for folder in self.facts["runtime_folders"])
+        return bool(path) and not is_installed and not self.is_runtime(frame)
+
+    def attach(self, event: gdb.NewObjFileEvent) -> None:
+        if self.stop is None and os.path.realpath(event.new_objfile.filename or "") == self.engine:
+            self.stop = Stop(self)
 
     def users_frame(self) -> gdb.Frame | None:
         frame = gdb.newest_frame()
@@ -138,6 +153,8 @@ class Replay:
 
     def operation_of(self, task: int) -> str:
         state, address = probe(), task_address(task)
+        if self.state_of(task) == "running" and not is_between_steps():
+            return ""
         text = self.named("operations", read("B", address + state.op_offset)[0])
         (target,) = read("Q", address + state.object_offset)
         if target != 0:
@@ -221,8 +238,9 @@ class Stop(gdb.Breakpoint):  # type: ignore[misc]
             gdb.execute("frame")
 
 
-class HideEngine:
-    """A frame filter. `backtrace -no-filters` shows the engine's frames too."""
+class FoldRuntime:
+    """Hides the frames of reweave and of the standard library, but for the calls that were made into them.
+    `backtrace -no-filters` shows all."""
 
     def __init__(self, replay: Replay) -> None:
         self.name, self.priority, self.enabled = "reweave", 100, True
@@ -230,7 +248,13 @@ class HideEngine:
         gdb.frame_filters[self.name] = self
 
     def filter(self, frames: Iterator[Any]) -> Iterator[Any]:
-        return (each for each in frames if self.replay.module_of(each.inferior_frame()) != self.replay.engine)
+        return (each for each in frames if self.is_shown(each.inferior_frame()))
+
+    def is_shown(self, frame: gdb.Frame) -> bool:
+        if not self.replay.is_runtime(frame):
+            return True
+        caller = frame.older()
+        return caller is not None and not self.replay.is_runtime(caller)
 
 
 def list_tasks(replay: Replay, _argument: str) -> None:
@@ -287,8 +311,7 @@ def previous_switch(replay: Replay, _argument: str) -> None:
     """Go back to the latest switch before this point, by replaying.
     Usage: reweave back"""
     state = probe()
-    is_between_steps = gdb.newest_frame().name() == "reweave_probe_stop" and not state.ended
-    step = state.turn_before if is_between_steps and state.step == state.turn else state.turn
+    step = state.turn_before if is_between_steps() and state.step == state.turn else state.turn
     if step == 0:
         raise gdb.GdbError("This is the first step.")
     replay.go_to(step)
@@ -338,6 +361,6 @@ def start(facts_path: str) -> None:
     }
     for name, action in actions.items():
         add_command(name, replay, action)
-    HideEngine(replay)
-    Stop(replay)
+    FoldRuntime(replay)
+    gdb.events.new_objfile.connect(replay.attach)
     print(f"reweave: commands are reweave {', '.join(actions)}; see `help reweave`")

@@ -8,6 +8,7 @@
 
 #include "recorder/runner/interrupt.h"
 #include "replay/insight/acts.h"
+#include "replay/insight/excerpt.h"
 #include "replay/schedule/directives.h"
 #include "report/analysis/wording.h"
 
@@ -119,6 +120,9 @@ class Experiments {
     return std::nullopt;
   }
 
+  /// Of the places that the sentence names.
+  [[nodiscard]] const std::vector<std::string>& excerpts() const { return excerpts_; }
+
  private:
   [[nodiscard]] bool is_spent() const {
     return steps_ > kStepBudget || std::chrono::steady_clock::now() - start_ > kTimeBudget;
@@ -167,7 +171,8 @@ class Experiments {
     const Act& early = acts.all()[change.steps];
     const Act& late = acts_.all()[change.steps];
     if (early.task() == late.task()) return std::nullopt;
-    return fmt::format("Passes if {} before {}.", turn_text(early, cast), turn_text(late, cast_));
+    const std::string first = turn_text(early, cast);
+    return fmt::format("Passes if {} before {}.", first, turn_text(late, cast_));
   }
 
   /// Whether the run still passes if it goes back to the failing schedule just before `next`.
@@ -187,21 +192,24 @@ class Experiments {
     return known != cast_.tasks().end() ? known->name : cast.path(act.moment.event.task);
   }
 
-  static std::string place_of(const report::Cast& cast, const Moment& moment) {
-    const std::string& where = cast.backtrace(moment).place().where;
-    return where.empty() ? "" : " (" + where + ")";
+  std::string place_of(const report::Cast& cast, const Moment& moment) {
+    const report::Frame& place = cast.backtrace(moment).place();
+    if (std::string excerpt = excerpt_around(place); !excerpt.empty())
+      excerpts_.push_back(std::move(excerpt));
+    return place.where.empty() ? "" : " (" + place.where + ")";
   }
 
-  [[nodiscard]] std::string order_text(const Reversal& reversal, const report::Cast& cast) const {
+  std::string order_text(const Reversal& reversal, const report::Cast& cast) {
     const Moment& early = reversal.early->moment;
     const Moment& late = reversal.late->moment;
-    const std::string first = report::action_text(early.op, cast_.name(late.event.object()));
+    const std::string first =
+        report::action_text(early.op, cast_.brief_name(late.event.object())) + place_of(cast, early);
     const std::string second = early.op == late.op ? "does" : report::action_text(late.op, "it");
-    return fmt::format("Passes if {} {}{} before {} {}{}.", name_of(*reversal.early, cast), first,
-                       place_of(cast, early), cast_.name(late.event.task), second, place_of(cast_, late));
+    return fmt::format("Passes if {} {} before {} {}{}.", name_of(*reversal.early, cast), first,
+                       cast_.name(late.event.task), second, place_of(cast_, late));
   }
 
-  [[nodiscard]] std::string turn_text(const Act& act, const report::Cast& cast) const {
+  std::string turn_text(const Act& act, const report::Cast& cast) {
     return fmt::format("{} {}{}", name_of(act, cast), act.moment.op == Op::start ? "starts" : "goes on",
                        place_of(cast, act.moment));
   }
@@ -210,21 +218,27 @@ class Experiments {
   const Run* failure_;
   Acts acts_;
   report::Cast cast_;
+  std::vector<std::string> excerpts_;
   std::uint64_t steps_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
 
-std::optional<std::string> deciding_order(Session& session, const Run& failure) {
+bool add_deciding_order(Session& session, Run& failure) {
   const Outcome& outcome = failure.outcome;
   if (outcome.tasks < 2 || outcome.steps > kMostSteps || outcome.verdict() == Verdict::inconclusive) {
-    return std::nullopt;
+    return false;
   }
   try {
-    return Experiments(session, failure).run();
+    Experiments experiments(session, failure);
+    std::optional<std::string> order = experiments.run();
+    if (!order) return false;
+    add_note(failure, NoteKind::insight, std::move(*order));
+    for (const std::string& excerpt : experiments.excerpts()) add_note(failure, NoteKind::excerpt, excerpt);
+    return true;
   } catch (const recorder::Interrupted&) {
-    return std::nullopt;
+    return false;
   }
 }
 

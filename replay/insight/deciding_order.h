@@ -6,15 +6,13 @@
 // in turn it returns to the failing schedule, and the first that is enough for a pass is the answer.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "replay/session/session.h"
 
 namespace reweave::replay {
 
-/// A sentence such as "Passes if A takes mutex m (a.cpp:3) before B does (b.cpp:9).", which a run has just
-/// borne out. `failure` is detailed and has symbols. Nothing if no experiment passed, or on an interrupt.
-std::optional<std::string> deciding_order(Session& session, const recorder::Run& failure);
+/// Adds an insight such as "Passes if A takes mutex m (a.cpp:3) before B does (b.cpp:9).", which a run has
+/// just borne out, and the source around those places. `failure` is detailed and has symbols. Returns false,
+/// and adds nothing, if no experiment passed or an interrupt came.
+bool add_deciding_order(Session& session, recorder::Run& failure);
 
 }  // namespace reweave::replay

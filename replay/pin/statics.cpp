@@ -8,8 +8,8 @@
 namespace reweave::replay {
 namespace {
 
-/// Without the offset into it, or the number that a C compiler gives to a function's own variable.
-std::string variable_in(const std::string& name) { return name.substr(0, name.find_first_of("+.")); }
+/// Without the way to a part of it, or the number that a C compiler gives to a function's own variable.
+std::string variable_in(const std::string& name) { return name.substr(0, name.find_first_of("+.[")); }
 
 Directive ignore(recorder::Address begin, recorder::Address end) {
   return {.kind = Directive::Kind::ignore, .count = begin, .value = end};

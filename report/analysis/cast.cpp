@@ -6,7 +6,6 @@
 #include <array>
 #include <deque>
 #include <ranges>
-#include <unordered_map>
 #include <utility>
 
 #include "recorder/model/error.h"
@@ -42,6 +41,18 @@ std::string_view receiver_in(std::string_view source, std::initializer_list<std:
     receiver = before.substr(before.find_last_not_of(kExpressionCharacters) + 1);
   }
   return receiver;
+}
+
+/// The same for any object, from the name of the function that the line called.
+std::string object_in_call(const Backtrace& backtrace, ObjectKind kind) {
+  const std::string& source = backtrace.innermost().source;
+  std::string name = object_in_source(source, kind);
+  const bool is_inside_receiver = kind == ObjectKind::futex || kind == ObjectKind::once ||
+                                  kind == ObjectKind::memory || kind == ObjectKind::semaphore;
+  if (name.empty() && is_inside_receiver && backtrace.call.starts_with("std::")) {
+    name = receiver_in(source, {fmt::format(".{}(", backtrace.call.substr(backtrace.call.rfind(':') + 1))});
+  }
+  return name;
 }
 
 /// The function that a task exists to run: the outermost one that has a telling name.
@@ -86,7 +97,10 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
   constexpr int kStacksToTry = 4;
   std::vector<Progress> progress(1);
   std::vector<std::string> functions(1);
-  std::vector<Moment> first_uses(trace.objects.size());
+  // An object is named after the first of its first few uses whose source says what it is.
+  constexpr std::uint8_t kUsesToTry = 16;
+  std::vector<std::uint8_t> uses_tried(trace.objects.size());
+  objects_.resize(trace.objects.size());
 
   MomentReader reader(trace);
   for (Moment moment; reader.next(moment);) {
@@ -110,10 +124,14 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
       ++own.stacks_tried;
       functions[raw(event.task)] = role_in(backtraces_.of(moment));
     }
-    if (Moment& first = first_uses.at(raw(event.object())); !first) first = moment;
+    const std::uint32_t object = raw(event.object());
+    if (objects_.at(object).empty() && uses_tried[object] < kUsesToTry) {
+      ++uses_tried[object];
+      objects_[object] = object_in_call(backtraces_.of(moment), trace.objects[object].kind);
+    }
   }
   name_tasks(functions);
-  name_objects(first_uses);
+  name_objects();
 }
 
 void Cast::add_task(const Event& spawn, std::uint32_t ordinal) {
@@ -135,25 +153,23 @@ void Cast::name_tasks(const std::vector<std::string>& functions) {
   tasks_.front().name = "main";
 }
 
-void Cast::name_objects(const std::vector<Moment>& first_uses) {
+void Cast::name_objects() {
   std::array<std::uint32_t, kObjectKindNames.size()> counts{};
-  std::unordered_map<std::string, std::uint32_t> uses;
+  std::map<std::pair<ObjectKind, std::string>, std::uint32_t> uses;
   std::vector<std::string> variables;
   for (std::size_t index = 0; index < trace_->objects.size(); ++index) {
     const recorder::ObjectInfo& object = trace_->objects[index];
     ordinals_.push_back(++counts.at(raw(object.kind)));
-    const Frame& user = backtraces_.of(first_uses[index]).innermost();
     const auto symbol = trace_->symbols.find(object.address);
     variables.push_back(symbol != trace_->symbols.end() && !symbol->second.empty() ? symbol->second[0].name
                                                                                    : "");
-    objects_.push_back(object_in_source(user.source, object.kind));
-    ++uses[objects_.back()];
+    ++uses[{object.kind, objects_[index]}];
   }
   for (std::size_t index = 0; index < objects_.size(); ++index) {
     std::string& name = objects_[index];
     if (!variables[index].empty()) {
       name = variables[index];
-    } else if (!name.empty() && uses[name] > 1) {
+    } else if (!name.empty() && uses[{trace_->objects[index].kind, name}] > 1) {
       name += fmt::format("#{}", ordinals_[index]);
     }
   }
@@ -184,9 +200,11 @@ TaskId Cast::find(std::string_view wanted) const {
 }
 
 std::string Cast::brief_name(ObjectId object) const {
-  const bool is_task = trace_->object(object).kind == ObjectKind::task;
-  return is_task || noted_.contains(object) || objects_[raw(object)].empty() ? name(object)
-                                                                             : objects_[raw(object)];
+  const ObjectKind kind = trace_->object(object).kind;
+  if (kind == ObjectKind::task || noted_.contains(object)) return name(object);
+  if (!objects_[raw(object)].empty()) return objects_[raw(object)];
+  if (kind == ObjectKind::once) return fmt::format("once #{}", ordinals_[raw(object)]);
+  return kind == ObjectKind::condition ? fmt::format("condition #{}", ordinals_[raw(object)]) : name(object);
 }
 
 std::string Cast::name(ObjectId object) const {
@@ -196,8 +214,8 @@ std::string Cast::name(ObjectId object) const {
   if (info.kind == ObjectKind::task) return name(static_cast<TaskId>(info.address));
   if (info.kind == ObjectKind::descriptor) return fmt::format("descriptor {}", info.address);
   const std::string& own = objects_[raw(object)];
-  return own.empty() ? fmt::format("{} #{}", name_of(info.kind), ordinals_[raw(object)])
-                     : fmt::format("{} {}", name_of(info.kind), own);
+  if (own.empty()) return fmt::format("{} #{}", name_of(info.kind), ordinals_[raw(object)]);
+  return info.kind == ObjectKind::memory ? own : fmt::format("{} {}", name_of(info.kind), own);
 }
 
 const Backtrace& Cast::backtrace(const Moment& moment) const {

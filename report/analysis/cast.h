@@ -50,7 +50,7 @@ class Cast {
  private:
   void add_task(const Event& spawn, std::uint32_t ordinal);
   void name_tasks(const std::vector<std::string>& functions);
-  void name_objects(const std::vector<Moment>& first_uses);
+  void name_objects();
 
   const recorder::Trace* trace_;
   mutable Backtraces backtraces_;

@@ -42,6 +42,7 @@ std::string summary_of(const Run& run) {
     case Ending::exit_status:
       return fmt::format("The program exited with status {}.", run.outcome.code);
     case Ending::signal:
+      if (run.trace.note(NoteKind::cause) != nullptr) return {};
       return fmt::format("The program was ended by {}.", signal_text(run.outcome.code));
     case Ending::deadlock:
       return "Every task is durably blocked, and no timer can wake one.";
@@ -147,8 +148,10 @@ class Author {
       if (note.kind == NoteKind::waiting) waiting_[note.task] = note.text;
       if (note.kind == NoteKind::advice) add_once(result_.advice);
       if (note.kind == NoteKind::remark) add_once(result_.remarks);
-      if (note.kind == NoteKind::schedule) result_.remarks.push_back("Imported from this schedule:\n" + note.text);
+      if (note.kind == NoteKind::schedule)
+        result_.remarks.push_back("Imported from this schedule:\n" + note.text);
       if (note.kind == NoteKind::insight) add_once(result_.insights);
+      if (note.kind == NoteKind::excerpt) add_once(result_.excerpts);
       if (note.kind == NoteKind::shown_input) result_.inputs.push_back(note.text);
     }
   }

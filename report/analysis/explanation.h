@@ -62,6 +62,7 @@ struct Explanation {
   std::vector<TaskId> cycle;  ///< Each waits for the next, and the last for the first.
   std::vector<Row> story;
   std::vector<std::string> insights;
+  std::vector<std::string> excerpts;
   std::vector<std::string> inputs;
   std::vector<std::string> remarks;
   std::vector<std::string> advice;

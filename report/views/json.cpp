@@ -93,6 +93,7 @@ Json to_json(const recorder::Recording& recording, const Cast& cast) {
           {"cycle", array_of(explanation.cycle)},
           {"story", array_of(explanation.story)},
           {"insights", explanation.insights},
+          {"excerpts", explanation.excerpts},
           {"inputs", explanation.inputs},
           {"remarks", explanation.remarks},
           {"advice", explanation.advice},

@@ -51,6 +51,10 @@ class Page {
     story();
     gap();
     for (const std::string& text : explanation_->insights) paragraph("", text, Ink::strong);
+    for (const std::string& text : explanation_->excerpts) {
+      for (const std::string& part : printable_lines(text))
+        line("  " + clipped(part, std::max(style_.width, 40U) - 4));
+    }
     for (const std::string& text : explanation_->inputs) paragraph("input: ", text);
     if (run.outcome.ending != Ending::completed) output(run.output);
     gap();

@@ -55,6 +55,7 @@ json in_browser(const recorder::Recording& recording, const std::string& probe) 
                                    "--disable-background-networking",
                                    "--disable-component-update",
                                    "--disable-sync",
+                                   "--host-resolver-rules=MAP * ~NOTFOUND",
                                    "--window-size=1200,800",
                                    "--user-data-dir=" + folder / "profile",
                                    "--dump-dom",
