@@ -19,3 +19,7 @@ add_library(reweave_gtest INTERFACE)
 target_compile_definitions(reweave_gtest INTERFACE REWEAVE_WITH_GTEST)
 target_link_libraries(reweave_gtest INTERFACE reweave $<TARGET_NAME_IF_EXISTS:GTest::gtest_main>
                       $<TARGET_NAME_IF_EXISTS:GTest::gtest>)
+
+# What GCC finds for -ltsan when it links an instrumented program: see cli/compile.cpp.
+file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/reweave/libtsan.so
+     CONTENT "/* An empty linker script. libreweave.so has ThreadSanitizer's entry points. */\n")

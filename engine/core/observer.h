@@ -13,6 +13,14 @@ class Observer {
   /// What `task` has done so far comes before whatever acquires `clock` from now on.
   virtual void on_release(Task& task, SyncClock& clock) = 0;
   virtual void on_acquire(Task& task, SyncClock& clock) = 0;
+  virtual void on_lock(Task& task, Object& lock, Access access) = 0;
+  virtual void on_unlock(Task& task, Object& lock, SyncClock& clock) = 0;
+  /// `task`'s step uses the primitive that lies at `address` in the program's memory.
+  virtual void on_use(Task& task, std::uintptr_t address) = 0;
+  /// `task` has initialised the static variable of this guard. Inline code reads the guard without a call.
+  virtual void on_guard_release(Task& task, const void* guard) = 0;
+  /// `task`'s step compares a futex word, and so conflicts with atomic writes to it.
+  virtual void on_compare(Task& task, const std::uint32_t* word) = 0;
   /// `task` returns from reweave::wait(): what every task has done so far comes before that.
   virtual void on_settle(Task& task) = 0;
 
@@ -34,6 +42,23 @@ inline void order_release(Task& task, SyncClock& clock) {
 inline void order_acquire(Task& task, SyncClock& clock) {
   if (observer != nullptr) [[unlikely]]
     observer->on_acquire(task, clock);
+}
+
+/// Like order_acquire of the lock's own clock, and lists the lock in the reports of races.
+inline void order_lock(Task& task, Object& lock, Access access = Access::write) {
+  if (observer != nullptr) [[unlikely]]
+    observer->on_lock(task, lock, access);
+}
+
+inline void order_unlock(Task& task, Object& lock, SyncClock& clock) {
+  if (observer != nullptr) [[unlikely]]
+    observer->on_unlock(task, lock, clock);
+}
+
+/// For a primitive in the program's memory, which must not have been freed.
+inline void note_use(Task& task, const volatile void* primitive) {
+  if (observer != nullptr) [[unlikely]]
+    observer->on_use(task, reinterpret_cast<std::uintptr_t>(primitive));
 }
 
 }  // namespace reweave::engine

@@ -2,6 +2,7 @@
 #include <cxxabi.h>
 #include <pthread.h>
 
+#include "engine/core/observer.h"
 #include "engine/core/real.h"
 #include "engine/sync/once.h"
 
@@ -48,6 +49,7 @@ extern "C" int __cxa_guard_acquire(__guard* guard) {
 
 extern "C" void __cxa_guard_release(__guard* guard) noexcept {
   if (Task* task = current_task()) leave_once(*task, guard, REWEAVE_CALLER);
+  if (observer != nullptr && current_task() != nullptr) observer->on_guard_release(*current_task(), guard);
   REAL(__cxa_guard_release)(guard);
 }
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "engine/core/ending.h"
+#include "engine/core/observer.h"
 #include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/sync/mutex.h"
@@ -22,6 +23,7 @@ struct Condition : Object {
 
 Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
   perform(task, {op, &object_at<Condition>(native), code});
+  note_use(task, native);
   if ((native->__data.__wrefs & kDestroyedBit) != 0) {
     fail("a condition variable was used after it was destroyed", native);
   }

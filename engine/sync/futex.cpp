@@ -20,6 +20,7 @@ long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, s
                 VirtualTime deadline) {
   auto& futex = object_at<Futex>(word);
   perform(task, {Op::futex_wait, &futex, code});
+  if (observer != nullptr) observer->on_compare(task, word);
   if (__atomic_load_n(word, __ATOMIC_SEQ_CST) != expected) {
     record_failed_attempt(task);
     return -EAGAIN;

@@ -87,7 +87,7 @@ bool is_private(const pthread_mutex_t* native) {
   mutex.owner = task.id;
   ++mutex.depth;
   set_gate(mutex.free, false);
-  order_acquire(task, mutex.order);
+  order_lock(task, mutex);
   return result;
 }
 
@@ -140,7 +140,7 @@ int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resum
     }
   }
   perform(task, {Op::unlock, &mutex, code});
-  order_release(task, mutex.order);
+  order_unlock(task, mutex, mutex.order);
   int result = 0;
   if (is_private(native) && mutex.depth == 1) [[likely]] {
     native->__data.__lock = 0;

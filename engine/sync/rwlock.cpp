@@ -25,7 +25,7 @@ struct RwLock : Object {
   }
 
   void take(Task& task, Access access) {
-    order_acquire(task, order);
+    order_lock(task, *this, access);
     if (access == Access::read) {
       ++readers;
     } else {
@@ -70,7 +70,7 @@ int unlock_rwlock(Task& task, pthread_rwlock_t* native, Code code) {
   const bool wrote = lock.writer == task.id;
   perform(task, {wrote ? Op::unlock : Op::read_unlock, &lock, code});
   if (!wrote && lock.readers == 0) return EPERM;
-  order_release(task, wrote ? lock.order : lock.reads);
+  order_unlock(task, lock, wrote ? lock.order : lock.reads);
   if (wrote) {
     lock.writer = TaskId::none;
   } else {

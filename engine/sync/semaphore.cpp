@@ -31,6 +31,7 @@ bool take(Task& task, sem_t* native) {
   const bool taken = count_of(native) > 0 && REAL(sem_trywait)(native) == 0;
   Semaphore& semaphore = semaphore_of(native);
   if (taken) order_acquire(task, semaphore.order);
+  note_use(task, native);
   return taken;
 }
 
@@ -56,6 +57,7 @@ int try_acquire_semaphore(Task& task, sem_t* native, Code code) {
 
 int release_semaphore(Task& task, sem_t* native, Code code) {
   perform(task, {Op::release, &semaphore_of(native), code});
+  note_use(task, native);
   if (REAL(sem_post)(native) != 0) return errno;
   order_release(task, semaphore_of(native).order);
   note_progress();

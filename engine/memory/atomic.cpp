@@ -1,0 +1,97 @@
+#include "engine/memory/atomic.h"
+
+#include "engine/core/bubble.h"
+#include "engine/core/spin.h"
+#include "engine/memory/access.h"
+#include "engine/memory/findings.h"
+#include "engine/memory/location.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+void check_not_freed(Actor& actor, const Atomic& atomic) {
+  if (!peek_cell(atomic.address).is_freed()) [[likely]]
+    return;
+  const Record kind = atomic.op == Op::atomic_load ? kAtomicRead : kAtomicWrite;
+  report_use_after_free(actor, atomic.address,
+                        kind | (Record{raw(actor.calls.origin(atomic.code))} << kOriginShift));
+}
+
+void read_from(Actor& actor, const Location& location, MemoryOrder order) {
+  VectorClock& into = order.acquires() ? actor.clock : actor.glimpsed;
+  for_each_overlap(location, [&into](const Location& written) { into.join(written.released); });
+}
+
+/// An update continues the release sequence that it reads from, and a store ends it. Before C++20, and in C,
+/// a relaxed store by the task that began the sequence continues it too. That is allowed for.
+void write_to(Actor& actor, Location& location, const Effect& effect) {
+  if (!effect.reads && (effect.order.releases() || location.storer != actor.task->id)) {
+    location.released.zero();
+    location.storer = TaskId::none;
+  }
+  if (effect.order.releases()) {
+    location.storer = actor.task->id;
+    actor.release(location.released);
+  } else {
+    location.released.join(actor.fenced);
+  }
+}
+
+void remember_value(Actor& actor, Location& location, std::uint64_t value) {
+  location.value = value;
+  // A plain write must clear `has_value`, so it must not pass for a repeat of an earlier one.
+  if (!std::exchange(location.has_value, true)) actor.tick();
+}
+
+}  // namespace
+
+bool before_atomic(Actor& actor, const Atomic& atomic, bool is_idle, std::uint64_t seen) {
+  check_not_freed(actor, atomic);
+  if (atomic.size == 1 && atomic.op == Op::atomic_load && location_at(atomic.address, 1).is_final)
+    return false;
+  const bool stepped =
+      step_on_memory(actor, {atomic.op, atomic.address, atomic.size, atomic.code, is_idle, seen});
+  check_not_freed(actor, atomic);
+  return stepped;
+}
+
+void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
+  Location& location = location_at(atomic.address, atomic.size);
+  const bool keeps_order = actor.ignores_order == 0;
+  if (effect.reads && keeps_order) {
+    // Code without hooks has changed it, so nothing is known of who did, or with what order.
+    if (location.has_value && location.value != effect.before) [[unlikely]] {
+      actor.acquire_everything();
+      location.released.join(actor.clock);
+    }
+    read_from(actor, location, effect.order);
+  }
+  check_access(actor, atomic.address, atomic.size, effect.writes ? kAtomicWrite : kAtomicRead,
+               actor.calls.origin(atomic.code));
+  if (effect.writes && keeps_order) write_to(actor, location, effect);
+  if (effect.after != effect.before) {
+    for_each_overlap(location, [&location](Location& other) { other.has_value &= &other == &location; });
+    note_progress();
+  }
+  remember_value(actor, location, effect.after);
+}
+
+void fence(Actor& actor, MemoryOrder order, Code code) {
+  actor.loops.before_idle(*actor.task, {Op::fence, nullptr, code}, reinterpret_cast<std::uintptr_t>(code));
+  if (order.acquires()) actor.acquire(actor.glimpsed);
+  if (order.releases()) actor.release(actor.fenced);
+}
+
+void release_guard(Actor& actor, std::uintptr_t guard) {
+  Location& location = location_at(guard, 1);
+  actor.release(location.released);
+  location.has_value = false;
+  // A worker's later runs of a body never see the guard released, and must make the same steps.
+  location.is_final = bubble.whole_program && !is_literal();
+}
+
+void watch_atomic(Actor& actor, std::uintptr_t address, std::size_t size, std::uint64_t value) {
+  if (!peek_cell(address).is_freed()) remember_value(actor, location_at(address, size), value);
+}
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,165 @@
+// The functions that `-fsanitize=thread` makes the compiler call in place of atomic operations. Each carries
+// its operation out for real, since threads outside the bubble may share the memory.
+#include <type_traits>
+
+#include "engine/core/real.h"
+#include "engine/core/scheduler.h"
+#include "engine/memory/atomic.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+using Atomic8 = std::uint8_t;
+using Atomic16 = std::uint16_t;
+using Atomic32 = std::uint32_t;
+using Atomic64 = std::uint64_t;
+using Atomic128 = __uint128_t;
+
+template <class T>
+T real_load(const T* address) {
+  return __atomic_load_n(address, __ATOMIC_SEQ_CST);
+}
+
+/// Returns what was there.
+template <class T>
+T real_swap_if(T* address, T expected, T desired) {
+  return __sync_val_compare_and_swap(address, expected, desired);
+}
+
+/// An aligned vector load is atomic on every processor with AVX, and unlike a swap it can read constants.
+Atomic128 real_load(const Atomic128* address) {
+  Atomic128 value = 0;
+  asm volatile("movdqa %1, %0" : "=x"(value) : "m"(*address) : "memory");
+  return value;
+}
+
+[[gnu::target("cx16")]] Atomic128 real_swap_if(Atomic128* address, Atomic128 expected, Atomic128 desired) {
+  return __sync_val_compare_and_swap(address, expected, desired);
+}
+
+template <class T, class Change>
+T real_update(T* address, Change change) {
+  for (T old = real_load(address);;) {
+    const T found = real_swap_if(address, old, change(old));
+    if (found == old) return old;
+    old = found;
+  }
+}
+
+template <class T>
+std::uint64_t digest(T value) {
+  if constexpr (std::is_same_v<T, Atomic128>) {
+    return fold(fold(0, static_cast<std::uint64_t>(value)), static_cast<std::uint64_t>(value >> 64));
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+Atomic describe(Op op, const T* address, Code code) {
+  return {op, reinterpret_cast<std::uintptr_t>(address), sizeof(T), code};
+}
+
+template <class T>
+T load(const T* address, int order, Code code) {
+  Actor* actor = current_actor();
+  if (actor == nullptr) return real_load(address);
+  const Atomic atomic = describe(Op::atomic_load, address, code);
+  before_atomic(*actor, atomic, true, digest(real_load(address)));
+  const T value = real_load(address);
+  after_atomic(*actor, atomic, {digest(value), digest(value), true, false, MemoryOrder(order)});
+  return value;
+}
+
+template <class T, class Change>
+T update(Op op, T* address, int order, Code code, Change change) {
+  Actor* actor = current_actor();
+  if (actor == nullptr) return real_update(address, change);
+  const Atomic atomic = describe(op, address, code);
+  const T seen = real_load(address);
+  before_atomic(*actor, atomic, change(seen) == seen, digest(seen));
+  const T old = real_update(address, change);
+  after_atomic(*actor, atomic,
+               {digest(old), digest(change(old)), op != Op::atomic_store, true, MemoryOrder(order)});
+  return old;
+}
+
+/// Returns what was there. A weak one never fails spuriously.
+template <class T>
+T compare_exchange(T* address, T expected, T desired, int order, int failure_order, Code code) {
+  Actor* actor = current_actor();
+  if (actor == nullptr) return real_swap_if(address, expected, desired);
+  const Atomic atomic = describe(Op::compare_exchange, address, code);
+  const T seen = real_load(address);
+  const bool stepped = before_atomic(*actor, atomic, seen != expected || seen == desired, digest(seen));
+  const T old = real_swap_if(address, expected, desired);
+  const bool swapped = old == expected;
+  if (stepped && !swapped) record_failed_attempt(*actor->task);
+  after_atomic(*actor, atomic,
+               {digest(old), digest(swapped ? desired : old), true, swapped,
+                MemoryOrder(swapped ? order : failure_order)});
+  return old;
+}
+
+template <class T>
+int try_exchange(T* address, T* expected, T desired, int order, int failure_order, Code code) {
+  const T wanted = *expected;
+  const T old = compare_exchange(address, wanted, desired, order, failure_order, code);
+  if (old != wanted) *expected = old;
+  return old == wanted ? 1 : 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define REWEAVE_UPDATE_HOOK(bits, name, result)                                                           \
+  REWEAVE_INTERPOSER Atomic##bits __tsan_atomic##bits##_##name(Atomic##bits* address, Atomic##bits value, \
+                                                               int order) {                               \
+    return update(Op::atomic_update, address, order, REWEAVE_CALLER,                                      \
+                  [value]([[maybe_unused]] auto old) { return static_cast<Atomic##bits>(result); });      \
+  }
+
+#define REWEAVE_TRY_HOOK(bits, name)                                                                        \
+  REWEAVE_INTERPOSER int __tsan_atomic##bits##_##name(Atomic##bits* address, Atomic##bits* expected,        \
+                                                      Atomic##bits desired, int order, int failure_order) { \
+    return try_exchange(address, expected, desired, order, failure_order, REWEAVE_CALLER);                  \
+  }
+
+#define REWEAVE_ATOMIC_HOOKS(bits)                                                                        \
+  REWEAVE_INTERPOSER Atomic##bits __tsan_atomic##bits##_load(const Atomic##bits* address, int order) {    \
+    return load(address, order, REWEAVE_CALLER);                                                          \
+  }                                                                                                       \
+  REWEAVE_INTERPOSER void __tsan_atomic##bits##_store(Atomic##bits* address, Atomic##bits value,          \
+                                                      int order) {                                        \
+    update(Op::atomic_store, address, order, REWEAVE_CALLER, [value](auto /*old*/) { return value; });    \
+  }                                                                                                       \
+  REWEAVE_INTERPOSER Atomic##bits __tsan_atomic##bits##_compare_exchange_val(                             \
+      Atomic##bits* address, Atomic##bits expected, Atomic##bits desired, int order, int failure_order) { \
+    return compare_exchange(address, expected, desired, order, failure_order, REWEAVE_CALLER);            \
+  }                                                                                                       \
+  REWEAVE_TRY_HOOK(bits, compare_exchange_strong)                                                         \
+  REWEAVE_TRY_HOOK(bits, compare_exchange_weak)                                                           \
+  REWEAVE_UPDATE_HOOK(bits, exchange, value)                                                              \
+  REWEAVE_UPDATE_HOOK(bits, fetch_add, old + value)                                                       \
+  REWEAVE_UPDATE_HOOK(bits, fetch_sub, old - value)                                                       \
+  REWEAVE_UPDATE_HOOK(bits, fetch_and, (old & value))                                                     \
+  REWEAVE_UPDATE_HOOK(bits, fetch_or, old | value)                                                        \
+  REWEAVE_UPDATE_HOOK(bits, fetch_xor, old ^ value)                                                       \
+  REWEAVE_UPDATE_HOOK(bits, fetch_nand, ~(old & value))
+// NOLINTEND(bugprone-macro-parentheses)
+
+REWEAVE_ATOMIC_HOOKS(8)
+REWEAVE_ATOMIC_HOOKS(16)
+REWEAVE_ATOMIC_HOOKS(32)
+REWEAVE_ATOMIC_HOOKS(64)
+REWEAVE_ATOMIC_HOOKS(128)
+
+REWEAVE_INTERPOSER void __tsan_atomic_thread_fence(int order) {
+  if (Actor* actor = current_actor()) fence(*actor, MemoryOrder(order), REWEAVE_CALLER);
+  __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+/// It orders nothing between tasks.
+REWEAVE_INTERPOSER void __tsan_atomic_signal_fence(int /*order*/) {}
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,134 @@
+// Wakes the detector, and passes on to it what the rest of the engine says of tasks and primitives.
+#include "engine/memory/detector.h"
+
+#include <link.h>
+
+#include <atomic>
+
+#include "engine/core/bubble.h"
+#include "engine/core/hooks.h"
+#include "engine/core/log.h"
+#include "engine/core/real.h"
+#include "engine/fiber/fiber.h"
+#include "engine/memory/access.h"
+#include "engine/memory/atomic.h"
+#include "engine/memory/findings.h"
+#include "engine/memory/heap.h"
+#include "engine/memory/lessons.h"
+#include "engine/memory/libstdcxx.h"
+#include "engine/memory/location.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+constinit std::atomic<bool> has_hooked_module = false;
+
+VectorClock& clock_in(SyncClock& clock) {
+  if (clock.state == nullptr) clock.state = &make_for_run<VectorClock>();
+  return *static_cast<VectorClock*>(clock.state);
+}
+
+/// The thread-locals of a module that came by dlopen are on the heap, and the fiber's next task gets them.
+void forget_thread_locals() {
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
+        if (module->dlpi_tls_data == nullptr) return 0;
+        for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+          if (segment.p_type != PT_TLS) continue;
+          forget_range(reinterpret_cast<std::uintptr_t>(module->dlpi_tls_data), segment.p_memsz);
+        }
+        return 0;
+      },
+      nullptr);
+}
+
+class Detector final : public Observer {
+ public:
+  void on_spawn(Task* parent, Task& child) override {
+    // The thread control block, with the thread-locals below it, lies above the stack.
+    const Fiber& fiber = *child.fiber;
+    if (fiber.stack_low != 0) forget_range(fiber.stack_low, fiber.thread + kPage - fiber.stack_low);
+    add_actor(child, parent != nullptr ? static_cast<Actor*>(parent->memory_state) : nullptr);
+  }
+
+  void on_finish(Task& task) override {
+    if (task.fiber->stack_low != 0) forget_thread_locals();
+    remove_actor(task);
+  }
+
+  void on_release(Task& task, SyncClock& clock) override {
+    if (task.memory_state != nullptr) actor_of(task).release(clock_in(clock));
+  }
+
+  void on_acquire(Task& task, SyncClock& clock) override {
+    if (task.memory_state != nullptr && clock.state != nullptr) actor_of(task).acquire(clock_in(clock));
+  }
+
+  void on_lock(Task& task, Object& lock, Access access) override {
+    on_acquire(task, lock.order);
+    on_use(task, lock.address);
+    actor_of(task).calls.take_lock(lock.address, access == Access::read,
+                                   {task.pending.code, REWEAVE_CALLER_STACK});
+  }
+
+  void on_unlock(Task& task, Object& lock, SyncClock& clock) override {
+    on_use(task, lock.address);
+    actor_of(task).calls.drop_lock(lock.address);
+    on_release(task, clock);
+  }
+
+  /// Uses conflict with building, moving or freeing the primitive, but not with each other.
+  void on_use(Task& task, std::uintptr_t address) override {
+    Actor& actor = actor_of(task);
+    check_access(actor, address, 1, kAtomicRead,
+                 actor.calls.origin(Call{task.pending.code, REWEAVE_CALLER_STACK}));
+  }
+
+  void on_guard_release(Task& task, const void* guard) override {
+    release_guard(actor_of(task), reinterpret_cast<std::uintptr_t>(guard));
+  }
+
+  void on_compare(Task& task, const std::uint32_t* word) override {
+    declare_overlaps(task, {Op::atomic_load, reinterpret_cast<std::uintptr_t>(word), sizeof *word}, nullptr);
+  }
+
+  void on_settle(Task& task) override { actor_of(task).acquire_everything(); }
+};
+constinit Detector detector;
+
+void start_detector() {
+  if (!has_hooked_module) return;
+  const Uncontrolled uncontrolled;
+  find_string_functions();
+  reset_heap();
+  reset_shadow();
+  pool = {};
+  reset_locations();
+  reset_actors();
+  reset_origins(lane().order.detailed || knows_any(Lesson::suppressed));
+  reset_accesses();
+  reset_findings();
+  observer = &detector;
+}
+REWEAVE_HOOK(run_start, start_detector);
+
+/// Spares each forked worker from doing it.
+void prepare_detector() {
+  if (has_hooked_module) find_string_functions();
+}
+REWEAVE_HOOK(factory_start, prepare_detector);
+
+}  // namespace
+
+/// Each module with hooks calls this from a constructor: before the first run, or in the middle of one. No
+/// access has been seen until then, so the order that the tasks had among them does not matter.
+REWEAVE_INTERPOSER void __tsan_init() {
+  has_hooked_module = true;
+  if (observer != nullptr || bubble.running == nullptr || current_task() == nullptr) return;
+  start_detector();
+  for (Task* task : bubble.tasks) {
+    if (task != nullptr) add_actor(*task, nullptr);
+  }
+}
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,179 @@
+#include "engine/memory/findings.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <bit>
+
+#include "engine/core/bubble.h"
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+#include "engine/core/text.h"
+#include "engine/fiber/fiber.h"
+#include "engine/memory/heap.h"
+#include "engine/memory/lessons.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+/// Of those that do not end their run. Later runs report the rest.
+constexpr std::uint32_t kMaxRacesPerRun = 64;
+
+struct Range {
+  std::uintptr_t begin;
+  std::size_t size;
+
+  [[nodiscard]] bool has(std::uintptr_t address) const { return address - begin < size; }
+};
+
+/// What was allowed outside any run, by the constructors of statics for the most part. The newest are kept.
+constinit std::array<Range, 256> lasting_allowances{};
+constinit std::atomic<std::uint32_t> lasting_allowance_count = 0;
+
+/// For each granule, the bytes that this run has allowed.
+constinit RunMap<Record> allowances;
+
+constinit RunMap<bool> pairs_seen;
+constinit RunMap<bool> pairs_noted;
+constinit std::uint32_t races_noted = 0;
+
+std::uintptr_t code_of(OriginId origin) {
+  return reinterpret_cast<std::uintptr_t>(origin_at(origin).code) - 1;
+}
+
+bool is_allowed(std::uintptr_t address) {
+  const Record* bytes = allowances.find(address / kGranule);
+  if (bytes != nullptr && (*bytes & bytes_at(address, 1)) != 0) return true;
+  const auto count = std::min<std::size_t>(lasting_allowance_count, lasting_allowances.size());
+  return std::ranges::any_of(std::span(lasting_allowances).first(count),
+                             [address](const Range& range) { return range.has(address); });
+}
+
+bool is_suppressed(OriginId origin) {
+  for (; origin != OriginId::none; origin = origin_at(origin).caller) {
+    if (is_learned(word_for(Lesson::suppressed, code_of(origin)))) return true;
+  }
+  return false;
+}
+
+std::string_view name_of_kind(Record record) {
+  if ((record & kPlain) != 0) return (record & kWrites) != 0 ? "write" : "read";
+  return (record & kWrites) != 0 ? "atomic write" : "atomic read";
+}
+
+void note_locks(TaskId task, OriginId origin) {
+  for (HoldId held = origin_at(origin).holds; held != HoldId::none; held = hold_at(held).earlier) {
+    const Hold& hold = hold_at(held);
+    add_note(NoteKind::related, hold.shared ? "held a read lock, taken" : "held a lock, taken",
+             {.task = task, .stack = stack_of(hold.taken), .address = hold.lock});
+  }
+}
+
+std::string_view locks_text(OriginId origin) {
+  return lane().order.detailed && origin_at(origin).holds == HoldId::none ? ", holding no lock" : "";
+}
+
+void note_allocation(std::uintptr_t address) {
+  const Block* block = block_at(address);
+  if (block == nullptr) return;
+  add_note(NoteKind::related,
+           Text("allocated the block (", block->size, " bytes; this is byte ", address - block->begin, ")"),
+           {.task = block->task, .stack = stack_of(block->origin)});
+}
+
+void note_owner(std::uintptr_t address) {
+  for (const Task* task : bubble.tasks) {
+    if (task == nullptr || address >= task->fiber->stack_high + kPage) continue;
+    // The root of a whole program is on the process's own stack, which lies above every other mapping.
+    const bool is_host = task->fiber->stack_low == 0;
+    if (address >= (is_host ? task->fiber->stack_high - default_stack_bytes() : task->fiber->stack_low)) {
+      return add_note(NoteKind::related, "has the variable on its stack", {.task = task->id});
+    }
+  }
+  note_allocation(address);
+}
+
+void note_race(NoteKind kind, const Actor& actor, std::uintptr_t address, Record now, Record earlier,
+               Deed deed) {
+  const TaskId other = owner_of(epoch_of(earlier)).task;
+  add_note(kind,
+           Text("data race: ", deed == Deed::free ? "free" : name_of_kind(now), locks_text(origin_of(now))),
+           {.task = actor.task->id, .stack = stack_of(origin_of(now)), .address = address});
+  add_note(NoteKind::related, Text("earlier ", name_of_kind(earlier), locks_text(origin_of(earlier))),
+           {.task = other, .stack = stack_of(origin_of(earlier))});
+  note_locks(actor.task->id, origin_of(now));
+  note_locks(other, origin_of(earlier));
+  note_owner(address);
+}
+
+[[noreturn]] void report_freed(const Actor& actor, std::uintptr_t address, OriginId origin,
+                               std::string_view cause) {
+  add_note(NoteKind::cause, cause, {.task = actor.task->id, .stack = stack_of(origin), .address = address});
+  if (const Block* freed = quarantined_at(address)) {
+    add_note(NoteKind::related, "freed it", {.task = freed->task, .stack = stack_of(freed->origin)});
+  }
+  note_allocation(address);
+  end_run(Ending::use_after_free);
+}
+
+}  // namespace
+
+void report_race(const Actor& actor, std::uintptr_t address, Record now, Record earlier, Deed deed) {
+  address = address - address % kGranule + std::countr_zero(now & earlier & kByteBits) - 32;
+  const OriginId origin = origin_of(now);
+  const OriginId other = origin_of(earlier);
+  const std::uint64_t pair = (std::uint64_t{raw(origin)} << 32) | raw(other);
+  const std::uint64_t first = word_for(Lesson::racy, code_of(origin));
+  const std::uint64_t second = word_for(Lesson::racy, code_of(other));
+  const bool is_excused =
+      is_allowed(address) ||
+      (knows_any(Lesson::suppressed) &&
+       (is_learned(word_for(Lesson::suppressed, address)) || is_suppressed(origin) || is_suppressed(other)));
+  if (!is_excused && settings().races == Races::fail) {
+    const Uncontrolled uncontrolled;
+    note_race(NoteKind::cause, actor, address, now, earlier, deed);
+    add_note(
+        NoteKind::advice,
+        "Order the two accesses with a lock, or make them atomic. If a library orders them, build it with "
+        "`reweave cc` too. To search past this race, use --suppressions or --races report.");
+    end_run(Ending::race);
+  }
+  if (!std::exchange(pairs_seen[pair], true)) {
+    if ((now & kPlain) != 0) teach(first);
+    if ((earlier & kPlain) != 0) teach(second);
+  }
+  if (is_excused || settings().races == Races::off || races_noted == kMaxRacesPerRun) return;
+  const std::uint64_t word = reported_word(first, second);
+  if (is_learned(word) || std::exchange(pairs_noted[word], true)) return;
+  ++races_noted;
+  teach(word);
+  add_trait(trait::kReportedRace);
+  note_race(NoteKind::race, actor, address, now, earlier, deed);
+}
+
+void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use) {
+  report_freed(actor, address, origin_of(use), Text(name_of_kind(use), " of freed memory"));
+}
+
+void report_double_free(const Actor& actor, std::uintptr_t address, OriginId origin) {
+  report_freed(actor, address, origin, "double free");
+}
+
+void allow_races(std::uintptr_t address, std::size_t size) {
+  dl_find_object module{};
+  if (current_actor() == nullptr || _dl_find_object(reinterpret_cast<void*>(address), &module) == 0) {
+    if (!std::ranges::any_of(lasting_allowances,
+                             [&](const Range& old) { return old.begin == address && old.size >= size; })) {
+      lasting_allowances[lasting_allowance_count++ % lasting_allowances.size()] = {address, size};
+    }
+  }
+  if (current_actor() == nullptr) return;
+  for (const std::uintptr_t end = address + size; address < end; address = (address | (kGranule - 1)) + 1) {
+    allowances[address / kGranule] |=
+        bytes_at(address, std::min(end - address, kGranule - address % kGranule));
+  }
+}
+
+void reset_findings() { races_noted = 0; }
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,26 @@
+// Decides what a race means for the run, and writes the notes that explain races and uses of freed memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/memory/actor.h"
+#include "engine/memory/shadow.h"
+
+namespace reweave::engine::memory {
+
+enum class Deed : std::uint8_t { access, free };
+
+/// Ends the run, unless races are allowed or this one is suppressed.
+[[gnu::cold]] void report_race(const Actor& actor, std::uintptr_t address, Record now, Record earlier,
+                               Deed deed);
+
+[[noreturn]] void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use);
+[[noreturn]] void report_double_free(const Actor& actor, std::uintptr_t address, OriginId origin);
+
+/// The program says that races on these bytes are intended. May be called outside the bubble.
+void allow_races(std::uintptr_t address, std::size_t size);
+
+void reset_findings();
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,172 @@
+#include "engine/memory/heap.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "engine/core/log.h"
+#include "engine/core/raw_syscall.h"
+#include "engine/core/real.h"
+#include "engine/memory/access.h"
+#include "engine/memory/findings.h"
+#include "engine/memory/libstdcxx.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+// The oldest block leaves the quarantine when either limit is passed. A larger one would find older uses, and
+// would slow every program that allocates much, whose blocks and cells then miss the processor's caches.
+constexpr std::size_t kQuarantineBytes = std::size_t{4} << 20;
+constexpr std::uint32_t kQuarantineBlocks = 1 << 14;
+
+/// The pages of a larger block go back to the system when it is freed, so it counts as this much.
+constexpr std::size_t kLargeBlock = std::size_t{256} << 10;
+
+/// Up to this size, realloc always moves a block that it enlarges, which exposes pointers to the old one.
+constexpr std::size_t kLargestMovedBlock = std::size_t{16} << 10;
+
+/// A ring.
+struct Quarantine {
+  Block* blocks = nullptr;
+  std::uint32_t oldest = 0;
+  std::uint32_t count = 0;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] Block& operator[](std::uint32_t age) const {
+    return blocks[(oldest + age) % kQuarantineBlocks];
+  }
+
+  void push(const Block& block) {
+    (*this)[count++] = block;
+    bytes += std::min(block.size, kLargeBlock);
+  }
+
+  Block pop() {
+    const Block block = (*this)[0];
+    ++oldest;
+    --count;
+    bytes -= std::min(block.size, kLargeBlock);
+    return block;
+  }
+};
+constinit Quarantine quarantine;
+
+/// By address. Only a detailed run keeps them, since they would take more memory than small blocks do.
+constinit RunMap<Block> allocations;
+constinit std::size_t largest_allocation = 0;
+constinit bool keeps_allocations = false;
+
+std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.begin)); }
+
+/// Makes the checks that come before a block is given up. Returns its size, or 0 if it is no block, which the
+/// allocator is left to complain of.
+std::size_t check_release(Actor& actor, void* pointer, const Call& call) {
+  const std::uintptr_t address = number(pointer);
+  const Code code = instrumented_site(actor, call);
+  if (code != nullptr) step_if_racy(actor, Op::free, address, kGranule, code);
+  if (peek_cell(address).is_freed()) report_double_free(actor, address, actor.calls.origin(call));
+  const std::size_t size = address % kGranule == 0 ? malloc_usable_size(pointer) : 0;
+  if (size > kMaxShadowedBytes) return 0;
+  // A library without hooks may count references with atomics that order the free, unseen.
+  if (code != nullptr) check_free(actor, address, size, actor.calls.origin(code));
+  return size;
+}
+
+void detain(Actor& actor, void* pointer, std::size_t size, const Call& call) {
+  const std::uintptr_t address = number(pointer);
+  while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
+    const Block oldest = quarantine.pop();
+    forget_range(oldest.begin, oldest.size);
+    give_back(oldest);
+  }
+  mark_freed(address, size);
+  quarantine.push(
+      {address, size, keeps_allocations ? actor.calls.origin(call) : OriginId::none, actor.task->id});
+  if (size > kLargeBlock) {
+    const std::uintptr_t first_page = (address | (kPage - 1)) + 1;
+    raw_syscall(SYS_madvise, first_page, (address + size - first_page) / kPage * kPage, MADV_DONTNEED);
+  }
+}
+
+}  // namespace
+
+void* note_allocated(Actor& actor, void* pointer, std::size_t size, const Call& call) {
+  if (pointer == nullptr) return nullptr;
+  // A thread outside the bubble, or the engine, may have freed it.
+  forget_range(number(pointer), size);
+  if (keeps_allocations) {
+    allocations[number(pointer)] = {number(pointer), size, actor.calls.origin(call), actor.task->id};
+    largest_allocation = std::max(largest_allocation, size);
+  }
+  return pointer;
+}
+
+void free_block(Actor& actor, void* pointer, const Call& call) {
+  const int error = errno;
+  if (const std::size_t size = check_release(actor, pointer, call); size != 0) {
+    detain(actor, pointer, size, call);
+  } else {
+    REAL(free)(pointer);
+  }
+  errno = error;
+}
+
+void* resize_block(Actor& actor, void* pointer, std::size_t size, const Call& call) {
+  const std::size_t old_size = check_release(actor, pointer, call);
+  if (size > old_size && old_size != 0 && old_size <= kLargestMovedBlock) {
+    void* moved = note_allocated(actor, REAL(malloc)(size), size, call);
+    if (moved == nullptr) return nullptr;
+    std::memcpy(moved, pointer, old_size);
+    detain(actor, pointer, old_size, call);
+    return moved;
+  }
+  const std::uintptr_t address = number(pointer);
+  void* resized = REAL(realloc)(pointer, size);
+  if (number(resized) != address) {
+    if (resized != nullptr || size == 0) forget_range(address, old_size);
+    return note_allocated(actor, resized, size, call);
+  }
+  const std::size_t kept = (std::min(size, old_size) + kGranule - 1) / kGranule * kGranule;
+  if (const std::size_t most = std::max(size, old_size); most > kept)
+    forget_range(address + kept, most - kept);
+  if (Block* block = allocations.find(address)) block->size = size;
+  largest_allocation = std::max(largest_allocation, size);
+  return resized;
+}
+
+const Block* block_at(std::uintptr_t address) {
+  if (!keeps_allocations) return nullptr;
+  const std::uintptr_t start = address - address % kGranule;
+  for (std::size_t back = 0; back <= std::min(largest_allocation, start); back += kGranule) {
+    const Block* block = allocations.find(start - back);
+    if (block != nullptr && address - block->begin < block->size) return block;
+  }
+  return nullptr;
+}
+
+const Block* quarantined_at(std::uintptr_t address) {
+  for (std::uint32_t age = 0; age < quarantine.count; ++age) {
+    if (address - quarantine[age].begin < quarantine[age].size) return &quarantine[age];
+  }
+  return nullptr;
+}
+
+void reset_heap() {
+  if (quarantine.blocks == nullptr) {
+    quarantine.blocks = static_cast<Block*>(allocate_lasting(kQuarantineBlocks * sizeof(Block)));
+  }
+  while (quarantine.count != 0) {
+    const Block block = quarantine.pop();
+    unmark_freed_pages(block.begin, block.size);
+    give_back(block);
+  }
+  quarantine.oldest = 0;
+  keeps_allocations = lane().order.detailed;
+  largest_allocation = 0;
+}
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,38 @@
+// The program's heap, as the detector sees it.
+//
+// A freed block is not given back to the allocator at once. It waits in a quarantine, marked in the shadow,
+// so that a use of it is seen and its address is not handed out again.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/memory/actor.h"
+
+namespace reweave::engine::memory {
+
+/// A block, with who allocated or freed it, and where.
+struct Block {
+  std::uintptr_t begin;
+  std::size_t size;
+  OriginId origin;
+  TaskId task;
+};
+
+/// `pointer` may be null. Returns it.
+void* note_allocated(Actor& actor, void* pointer, std::size_t size, const Call& call);
+
+/// These stand for the allocator's functions. `pointer` is not null.
+void free_block(Actor& actor, void* pointer, const Call& call);
+void* resize_block(Actor& actor, void* pointer, std::size_t size, const Call& call);
+
+/// The allocation that `address` is or was last in. Null if unknown, as it is unless the run is detailed.
+const Block* block_at(std::uintptr_t address);
+
+/// The freeing of the block that `address` is in. Null if it is not in the quarantine.
+const Block* quarantined_at(std::uintptr_t address);
+
+/// Gives back what the last run left in the quarantine. Call before reset_shadow.
+void reset_heap();
+
+}  // namespace reweave::engine::memory

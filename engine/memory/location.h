@@ -1,0 +1,63 @@
+// Bytes of memory that steps operate on, or that tasks synchronise through: an atomic, a variable that has
+// raced, or an address that annotations name. A location lasts until its memory is freed.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/core/object.h"
+#include "engine/memory/actor.h"
+#include "engine/memory/shadow.h"
+
+namespace reweave::engine::memory {
+
+struct Location : Object {
+  Location* next = nullptr;  ///< In the same granule.
+  Record bytes = 0;
+  VectorClock released;
+  VectorClock read_released;     ///< For an annotated lock: what its readers released.
+  std::uint64_t value = 0;       ///< A digest of what the last atomic operation left in it.
+  TaskId storer = TaskId::none;  ///< Who began the present release sequence.
+  std::uint32_t pins = 0;        ///< Tasks that have announced an operation on it.
+  bool has_value = false;
+  bool is_annotated = false;
+  bool is_final = false;  ///< The guard of a static variable that has been initialised.
+};
+
+/// The location of `size` bytes, cut at the end of their first granule. The memory must not be freed.
+Location& location_at(std::uintptr_t address, std::size_t size);
+
+/// What annotations mean by `address`, which need not be memory at all. Null if it is freed memory.
+Location* annotated_location(std::uintptr_t address);
+
+/// Calls `action` for each location that shares a byte with `location`, itself included.
+template <class Action>
+void for_each_overlap(const Location& location, Action action) {
+  for (Location* other = peek_cell(location.address).annex()->locations; other != nullptr;
+       other = other->next) {
+    if ((other->bytes & location.bytes) != 0) action(*other);
+  }
+}
+
+struct MemoryStep {
+  Op op;
+  std::uintptr_t address;
+  std::size_t size;
+  Code code;
+  bool is_idle = false;    ///< As things stand, it will change nothing.
+  std::uint64_t seen = 0;  ///< If so, a digest of what it will read.
+};
+
+/// The switch point before an operation on memory that is not freed, though it may be afterwards. Returns
+/// whether a step was made: a task that spins skips most.
+bool step_on_memory(Actor& actor, const MemoryStep& step);
+
+/// Records that the task's last step conflicts with steps on each location that it overlaps, other than
+/// `own`.
+void declare_overlaps(Task& task, const MemoryStep& step, const Location* own);
+
+/// The memory of this list of locations is gone.
+void drop_locations(Location* first);
+
+void reset_locations();
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,132 @@
+#include "engine/memory/loop_watch.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/core/scheduler.h"
+#include "engine/core/spin.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+/// So that a short retry loop is explored like any other code.
+constexpr std::uint32_t kOrdinaryRepeats = 8;
+
+/// Each is four times as long as the one before: 21,844 turns in all.
+constexpr std::uint32_t kBursts = 7;
+
+/// Bursts take time, so each place in the code gets them only for its first few waits of a run.
+constexpr std::uint32_t kPatientWaits = 4;
+
+/// A task may poll in a loop that also writes, or is too long to be recognised. It gives way this often.
+constexpr std::uint32_t kOperationsBetweenRests = 1024;
+
+/// Reading the same few addresses for this many windows, and writing nothing, is polling.
+constexpr std::uint64_t kWindowsBeforePolling = 16;
+
+/// A real machine needs about as long for a window as for this many turns of spin.h.
+constexpr std::uint32_t kTurnsPerWindow = 8;
+
+/// Any other stretch gives way after this many windows, and again each time that its length has doubled. So
+/// one that never ends is left to the watchdog.
+constexpr std::uint64_t kWindowsBeforeRest = 1024;
+
+constinit RunMap<std::uint32_t> waits_at;
+
+bool may_be_part_of_spin(Op op) {
+  switch (op) {
+    case Op::atomic_load:
+    case Op::atomic_store:
+    case Op::atomic_update:
+    case Op::compare_exchange:
+    case Op::fence:
+    case Op::load:
+    case Op::yield:
+    case Op::read_clock:
+      return true;
+    default:
+      return false;
+  }
+}
+
+/// A step after which the task waits until another has got somewhere, or none can.
+void give_way(Task& task, const Operation& operation) {
+  if (take_free_spin(task)) return;
+  task.spin_round = progress_count;
+  task.spins = std::max(task.spins, bubble.spins_before_rest);
+  spin(task, operation.op, operation.code, operation.object);
+}
+
+}  // namespace
+
+/// Brent's cycle detection ("An improved Monte Carlo factorization algorithm", 1980).
+bool LoopWatch::repeats(std::uint64_t sight) {
+  if (streak_.period != 0 && sights_[(streak_.length - streak_.period) % kLongestLap] != sight) reset();
+  const std::uint32_t now = streak_.length++;
+  if (streak_.period == 0 && now != 0) {
+    const std::uint32_t lap = now - streak_.anchor;
+    if (sights_[streak_.anchor % kLongestLap] == sight) {
+      streak_.period = lap;
+    } else if (lap > streak_.anchor || lap == kLongestLap) {
+      streak_.anchor = now;
+    }
+  }
+  sights_[now % kLongestLap] = sight;
+  return streak_.period != 0;
+}
+
+void LoopWatch::step_in_loop(Task& task, const Operation& operation) {
+  const std::uint32_t ordinary = kOrdinaryRepeats * streak_.period;
+  if (streak_.steps < ordinary) {
+    ++streak_.steps;
+    return perform(task, operation);
+  }
+  if (streak_.steps == ordinary) {
+    streak_.patient = ++waits_at[reinterpret_cast<std::uintptr_t>(operation.code)] <= kPatientWaits;
+    ++streak_.steps;
+  }
+  const std::uint32_t bursts = streak_.steps - ordinary;
+  if (!streak_.patient || bursts > kBursts) return give_way(task, operation);
+  ++streak_.steps;
+  spin(task, operation.op, operation.code, operation.object);
+  streak_.burst = 1U << (2 * bursts);
+  streak_.progress = progress_count;
+}
+
+void LoopWatch::step(Task& task, const Operation& operation) {
+  if (is_literal() || ++operations_ % kOperationsBetweenRests != 0) return perform(task, operation);
+  task.free_spins = 0;
+  give_way(task, operation);
+}
+
+void LoopWatch::before_change(Task& task, const Operation& operation) {
+  reset();
+  step(task, operation);
+}
+
+void LoopWatch::before_idle(Task& task, const Operation& operation, std::uint64_t sight) {
+  if (!may_be_part_of_spin(task.pending.op)) reset();
+  if (is_literal() || !repeats(sight)) return step(task, operation);
+  if (streak_.burst != 0 && streak_.progress == progress_count) {
+    --streak_.burst;
+    return;
+  }
+  step_in_loop(task, operation);
+}
+
+void StretchWatch::end_window(Task& task, std::uint64_t trail, Code code) {
+  if (step_ != task.last_step) windows_ = repeats_ = 0;
+  const std::uint64_t window = trail - std::exchange(trail_, trail);
+  repeats_ = std::exchange(last_window_, window) == window && window < kTrailOfWrite ? repeats_ + 1 : 0;
+  if (repeats_ >= kWindowsBeforePolling) {
+    give_way(task, {Op::yield, nullptr, code});
+    for (std::uint32_t turn = 1; turn < kTurnsPerWindow; ++turn) take_free_spin(task);
+  } else if (!is_literal() && ++windows_ >= kWindowsBeforeRest && std::has_single_bit(windows_) &&
+             bubble.ready.size() + bubble.resting.size() > 1) {
+    task.free_spins = 0;
+    give_way(task, {Op::yield, nullptr, code});
+  }
+  step_ = task.last_step;
+}
+
+}  // namespace reweave::engine::memory

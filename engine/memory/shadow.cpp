@@ -1,0 +1,197 @@
+#include "engine/memory/shadow.h"
+
+#include <sys/mman.h>
+
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
+#include "engine/core/raw_syscall.h"
+#include "engine/memory/location.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+constexpr std::uint32_t kMaxChunks = kMaxShadowedBytes / kPage;
+constexpr std::uint32_t kSharedChunks = 2;
+
+/// Huge pages make a large run much faster, and a small one much slower. They start after this many chunks.
+constexpr std::uint32_t kChunksOnSmallPages = 256;
+
+/// A byte for each region says whether any of its pages has had a chunk.
+constexpr std::uintptr_t kRegion = std::uintptr_t{1} << 18;
+constexpr std::uintptr_t kRegions = kPages * kPage / kRegion;
+constexpr std::uintptr_t kRegionsAddress = kChunksAddress + kMaxChunks * sizeof(Chunk);
+
+/// Many tasks may read the same bytes without order. These limits bound the time and memory that takes.
+constexpr std::uint32_t kMaxAnnexRecords = 64;
+constexpr std::size_t kMaxRecordsInAnnexes = std::size_t{2} << 20;
+
+constexpr Cell kFreedCell{{0, 0, 0, Cell::kFreed}};
+
+struct State {
+  std::size_t records_in_annexes = 0;
+  std::uint64_t evictions = 0;
+};
+constinit State state;
+constinit bool mapped = false;
+constinit bool freed_chunk_is_filled = false;
+constinit std::uint32_t chunks_ever_used = 0;
+constinit Array<std::uintptr_t> chunk_pages;  ///< By ChunkId: an address in the page that last had it.
+constinit Array<ChunkId> spare_chunks;
+
+bool& region_is_used(std::uintptr_t address) {
+  return reinterpret_cast<bool*>(kRegionsAddress)[address / kRegion % kRegions];
+}
+
+Chunk& cells_of(ChunkId chunk) { return reinterpret_cast<Chunk*>(kChunksAddress)[raw(chunk)]; }
+
+std::span<Cell> cells_of(ChunkId chunk, std::uintptr_t begin, std::uintptr_t end) {
+  return {&cell_in(chunk, begin), &cell_in(chunk, end - 1) + 1};
+}
+
+void map_shadow() {
+  if (raw_syscall(SYS_mmap, kPageTableAddress, kRegionsAddress + kRegions - kPageTableAddress,
+                  PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
+                  -1, 0) < 0) {
+    refuse("cannot map the race detector's memory; is the address space limited (ulimit -v)?");
+  }
+}
+
+void drop_annex(Annex& annex) {
+  drop_locations(annex.locations);
+  state.records_in_annexes -= annex.capacity;
+  pool.give_back(annex.records, annex.capacity);
+  pool.give_back(&annex);
+}
+
+void fill(std::span<Cell> cells, const Cell& value) {
+  for (Cell& cell : cells) {
+    if (Annex* annex = cell.annex()) [[unlikely]]
+      drop_annex(*annex);
+    cell = value;
+  }
+}
+
+/// Sets a range within one page to what a shared chunk holds.
+void set_range(std::uintptr_t begin, std::uintptr_t end, ChunkId shared, const Cell& value) {
+  ChunkId& chunk = chunk_of(begin);
+  if (chunk == shared) return;
+  if (end - begin < kPage)
+    return fill(cells_of(chunk > ChunkId::freed ? chunk : own_chunk(begin), begin, end), value);
+  if (chunk > ChunkId::freed) {
+    for (const Cell& cell : cells_of(chunk)) {
+      if (Annex* annex = cell.annex()) drop_annex(*annex);
+    }
+    spare_chunks.push(chunk);
+  }
+  if (shared == ChunkId::freed && !std::exchange(freed_chunk_is_filled, true)) cells_of(shared).fill(value);
+  region_is_used(begin) = true;
+  chunk = shared;
+}
+
+ChunkId take_chunk() {
+  if (!spare_chunks.empty()) return spare_chunks.pop();
+  if (chunk_pages.size() == kMaxChunks) refuse("the race detector follows at most 64 GiB of memory");
+  const ChunkId chunk{chunk_pages.size()};
+  chunk_pages.push(0);
+  if (raw(chunk) == kChunksOnSmallPages) {
+    raw_syscall(SYS_madvise, &cells_of(chunk), (kMaxChunks - raw(chunk)) * sizeof(Chunk), MADV_HUGEPAGE);
+  }
+  return chunk;
+}
+
+void note_eviction() {
+  if (state.evictions++ != 0) return;
+  add_note(
+      NoteKind::remark,
+      "Some memory had more unordered accesses than the detector keeps, so a race may have gone unseen.");
+}
+
+}  // namespace
+
+Annex& Cell::make_annex() {
+  if (Annex* existing = annex()) return *existing;
+  Annex& made = *new (pool.take<Annex>()) Annex;
+  const Record link = ((reinterpret_cast<std::uintptr_t>(&made) - kArenaAddress) / 16 << 32) | kEpochBits;
+  if (const Record displaced = std::exchange(words.back(), link); displaced != 0) {
+    const auto vacant = std::ranges::find(words, Record{0});
+    if (vacant != words.end()) {
+      *vacant = displaced;
+    } else {
+      overflow(displaced);
+    }
+  }
+  return made;
+}
+
+void Cell::overflow(Record record) {
+  const Annex* existing = annex();
+  if (state.records_in_annexes >= kMaxRecordsInAnnexes ||
+      (existing != nullptr && existing->capacity == kMaxAnnexRecords)) {
+    note_eviction();
+    // A write conflicts with more than a read does, so it is the better one to keep.
+    const auto end = words.end() - 1;
+    const auto read = std::find_if(words.begin(), end, [](Record old) { return (old & kWrites) == 0; });
+    *(read != end ? read : end - 1) = record;
+    return;
+  }
+  Annex& extra = make_annex();
+  if (const auto vacant = std::ranges::find(extra.more(), Record{0}); vacant != extra.more().end()) {
+    *vacant = record;
+    return;
+  }
+  const std::uint32_t capacity = std::max(extra.capacity * 2, 2U);
+  auto* larger = pool.take<Record>(capacity);
+  for (std::uint32_t at = 0; at < capacity; ++at) larger[at] = at < extra.capacity ? extra.records[at] : 0;
+  larger[extra.capacity] = record;
+  pool.give_back(extra.records, extra.capacity);
+  state.records_in_annexes += capacity - extra.capacity;
+  extra.records = larger;
+  extra.capacity = capacity;
+}
+
+ChunkId own_chunk(std::uintptr_t address) {
+  const ChunkId chunk = take_chunk();
+  if (chunk_of(address) == ChunkId::freed) {
+    cells_of(chunk).fill(kFreedCell);
+  } else if (raw(chunk) < chunks_ever_used) {
+    cells_of(chunk).fill({});
+  }
+  chunks_ever_used = std::max(chunks_ever_used, raw(chunk) + 1);
+  chunk_pages[raw(chunk)] = address;
+  region_is_used(address) = true;
+  return chunk_of(address) = chunk;
+}
+
+void forget_range(std::uintptr_t begin, std::size_t size) {
+  for (const std::uintptr_t end = begin + size; begin < end;) {
+    const std::uintptr_t stop = std::min(end, (begin | (kRegion - 1)) + 1);
+    if (region_is_used(begin)) {
+      for_each_page(begin, stop, [](auto from, auto to) { set_range(from, to, ChunkId::empty, {}); });
+    }
+    begin = stop;
+  }
+}
+
+void mark_freed(std::uintptr_t begin, std::size_t size) {
+  for_each_page(begin, begin + size,
+                [](auto from, auto to) { set_range(from, to, ChunkId::freed, kFreedCell); });
+}
+
+void unmark_freed_pages(std::uintptr_t begin, std::size_t size) {
+  for_each_page(begin, begin + size, [](auto from, auto /*to*/) {
+    if (chunk_of(from) == ChunkId::freed) chunk_of(from) = ChunkId::empty;
+  });
+}
+
+void reset_shadow() {
+  if (!std::exchange(mapped, true)) map_shadow();
+  state = {};
+  for (std::uint32_t chunk = kSharedChunks; chunk < chunk_pages.size(); ++chunk) {
+    chunk_of(chunk_pages[chunk]) = ChunkId::empty;
+  }
+  chunk_pages.clear();
+  spare_chunks.clear();
+  while (chunk_pages.size() < kSharedChunks) chunk_pages.push(0);
+}
+
+}  // namespace reweave::engine::memory
