@@ -15,6 +15,9 @@ target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-
 target_link_options(reweave PRIVATE LINKER:-z,now LINKER:-z,defs)
 
 # Only headers: the user's own GoogleTest is the one that gets linked. Its main is taken if there is no other.
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(GTest QUIET)
+endif()
 add_library(reweave_gtest INTERFACE)
 target_compile_definitions(reweave_gtest INTERFACE REWEAVE_WITH_GTEST)
 target_link_libraries(reweave_gtest INTERFACE reweave $<TARGET_NAME_IF_EXISTS:GTest::gtest_main>

@@ -3,7 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
+#include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/library/tasks.h"
 #include "engine/protocol/call.h"
@@ -12,7 +14,8 @@
 namespace reweave::engine {
 namespace {
 
-void set_up(void* argument) {
+/// An exception must not unwind into the worker's copy of the caller.
+void set_up(void* argument) noexcept {
   const auto& subject = *static_cast<Subject*>(argument);
   if (subject.prepare_framework != nullptr) {
     subject.prepare_framework();
@@ -28,6 +31,14 @@ void run(Task& root) {
   static_cast<Subject*>(root.argument)->test->body();
   wind_down();
 }
+
+void advise_on_outside_threads() {
+  if (!has_outside_threads || lane().outcome.ending != Ending::deadlock) return;
+  add_note(NoteKind::advice,
+           "A thread outside the bubble cannot wake a task through a condition variable, a future or a "
+           "semaphore. If one was meant to, use a reweave::Chan that is made outside.");
+}
+REWEAVE_HOOK(run_end, advise_on_outside_threads);
 
 Body body_of(Subject& subject) {
   clean_environment();

@@ -7,10 +7,12 @@
 #include "engine/core/ending.h"
 #include "engine/core/hooks.h"
 #include "engine/core/lifecycle.h"
+#include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/library/boundary.h"
 #include "reweave/context.h"
+#include "reweave/linearizable.h"
 #include "reweave/task.h"
 
 namespace reweave::engine {
@@ -29,6 +31,11 @@ struct BodyState {
   bool has_wound_down = false;
 };
 constinit BodyState body;
+
+struct Moments : Object {
+  static constexpr ObjectKind kKind = ObjectKind::other;
+  std::uint64_t count = 0;
+};
 
 void forget_body() { body = {}; }
 REWEAVE_HOOK(run_start, forget_body);
@@ -112,6 +119,15 @@ void add_cleanup(std::unique_ptr<Job> job) {
   engine::order_release(task, engine::body.order);
   engine::body.cleanups =
       &engine::make_for_run<engine::Cleanup>(engine::Cleanup{job.release(), engine::body.cleanups});
+}
+
+std::uint64_t next_moment() {
+  auto& moments = engine::object_at<engine::Moments>(nullptr);
+  if (moments.count == 0 && engine::lane().order.detailed) {
+    engine::add_note(NoteKind::object_name, "the history of operations", {.object = moments.id});
+  }
+  engine::perform(engine::task_for("check_linearizable"), {Op::add, &moments, REWEAVE_CALLER});
+  return ++moments.count;
 }
 
 Job* find_body_context() {

@@ -36,14 +36,20 @@ REWEAVE_INTERPOSER int pthread_cond_clockwait(pthread_cond_t* condition, pthread
 
 REWEAVE_INTERPOSER int pthread_cond_signal(pthread_cond_t* condition) noexcept {
   Task* task = current_task();
-  if (task == nullptr) return REAL_VERSION(pthread_cond_signal, "GLIBC_2.3.2")(condition);
+  if (task == nullptr) {
+    check_notify_from_outside(condition);
+    return REAL_VERSION(pthread_cond_signal, "GLIBC_2.3.2")(condition);
+  }
   notify_one(*task, condition, REWEAVE_CALLER);
   return 0;
 }
 
 REWEAVE_INTERPOSER int pthread_cond_broadcast(pthread_cond_t* condition) noexcept {
   Task* task = current_task();
-  if (task == nullptr) return REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(condition);
+  if (task == nullptr) {
+    check_notify_from_outside(condition);
+    return REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(condition);
+  }
   notify_all(*task, condition, REWEAVE_CALLER);
   return 0;
 }

@@ -1,7 +1,10 @@
 #include "engine/sync/condition.h"
 
 #include <cerrno>
+#include <cstdio>
+#include <cstdlib>
 
+#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/observer.h"
 #include "engine/core/real.h"
@@ -71,6 +74,15 @@ void notify_all(Task& task, pthread_cond_t* native, Code code) {
   }
   set_gate(condition.unused, true);
   resume(task, code);
+}
+
+void check_notify_from_outside(pthread_cond_t* native) {
+  if (!has_outside_threads) return;
+  Condition* const* condition = objects_by_address<Condition>.find(reinterpret_cast<std::uintptr_t>(native));
+  if (condition == nullptr || *condition == nullptr || (*condition)->waiters.empty()) return;
+  std::fputs("reweave: a condition variable that a task waits on was notified from outside the bubble\n",
+             stderr);
+  std::abort();
 }
 
 int destroy_condition(Task& task, pthread_cond_t* native, Code code) {

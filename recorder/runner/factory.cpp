@@ -80,7 +80,9 @@ void Factory::start() {
   if (start_with(bound)) return;
   if (program_->output().find("undefined symbol") != std::string::npos && start_with(plain)) return;
   for (const Variables& variables : other_ways_to_test(plain, program_->output())) {
-    if (start_with(variables)) return;
+    if (!start_with(variables)) continue;
+    launch_.test = variables.at(kTestVariable);
+    return;
   }
   const int status = program_->end();
   throw Error(describe_early_end(launch_, status, program_->output()));

@@ -150,6 +150,8 @@ class Campaign {
       lane.order = {.settings = settings_, .input = session_->factory().input().state()};
       lane.learned.size = 0;
       lane.learned.append(learned_);
+      if (options_->from)
+        lane.test_input.append(directed_trial(options_->from->recording.run, {}).test_input);
       if (!planner_->fill(lane, runs)) return;
       job.start();
       ordered_[&job] = runs;

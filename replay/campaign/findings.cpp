@@ -7,6 +7,7 @@
 #include "recorder/archive/limits.h"
 #include "replay/campaign/judge.h"
 #include "replay/insight/deciding_order.h"
+#include "replay/serve/shrink_input.h"
 #include "replay/shrink/shrink.h"
 
 namespace reweave::replay {
@@ -120,7 +121,9 @@ void Findings::store(Recording& recording) { archive_.store({&recording, 1}); }
 
 void Findings::shrink(Finding& finding) {
   if (options_->on_progress) options_->on_progress({.runs = result_->runs, .shrinking = true});
-  std::optional<Run> smaller = shrink_failure(*session_, finding.recording);
+  std::optional<Run> smaller = shrink_input(*session_, finding.recording);
+  const Recording& start = smaller ? session_->recording_of(*smaller, {}) : finding.recording;
+  if (std::optional<Run> plainer = shrink_failure(*session_, start)) smaller = std::move(plainer);
   if (!smaller) return;
   recorder::Origin from = finding.recording.origin;
   from.shrunk_from = finding.recording.id;

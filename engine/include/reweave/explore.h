@@ -85,14 +85,23 @@ REWEAVE_API void leave_test();
 /// For a task: adds to Result::remarks.
 REWEAVE_API void remark(std::string_view text);
 
+template <class Body, class... Arguments>
+void call_checked(Body& body, Arguments&... arguments) {
+  if constexpr (std::is_same_v<std::invoke_result_t<Body&, Arguments&...>, bool>) {
+    if (!body(arguments...)) fail_run("the body returned false");
+  } else {
+    body(arguments...);
+  }
+}
+
 /// Calls `body`, or a copy of it if the call could change what it captured by value.
 template <class Body, class... Arguments>
 void call_afresh(Body& body, Arguments&... arguments) {
   if constexpr (!std::is_invocable_v<const Body&, Arguments&...> && std::is_copy_constructible_v<Body>) {
     Body copy = body;
-    copy(arguments...);
+    call_checked(copy, arguments...);
   } else {
-    body(arguments...);
+    call_checked(body, arguments...);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "reweave/connection.h"
 #include "reweave/context.h"
 #include "reweave/explore.h"
+#include "reweave/linearizable.h"
 #include "reweave/select.h"
 #include "reweave/task.h"
 #include "reweave/timer.h"

@@ -1,0 +1,11 @@
+reweave_test(LIBRARIES reweave::reweave rapidcheck)
+
+foreach(example ttl_cache outside_channel deadlock)
+  reweave_test_program(${example} SOURCES ${PROJECT_SOURCE_DIR}/examples/bubbles/${example}.cpp
+                       LIBRARIES reweave::reweave)
+endforeach()
+reweave_test_program(property SOURCES ${PROJECT_SOURCE_DIR}/examples/bubbles/property.cpp OPTIONS -O0
+                     LIBRARIES reweave::reweave rapidcheck)
+reweave_test_program(suite OPTIONS -O0 LIBRARIES reweave::gtest)
+reweave_test_program(bare_gtest OPTIONS -O0 LIBRARIES reweave::reweave GTest::gtest_main)
+reweave_test_program(calls OPTIONS -O0 LIBRARIES reweave::reweave)
