@@ -59,6 +59,12 @@ void show_progress(const replay::Progress& progress) {
                                   progress.failures != 0
                                       ? ", " + report::counted(progress.failures, "failure")
                                       : ""));
+  if (const auto& search = progress.exhaustion) {
+    std::cerr << fmt::format(", {} abandoned", search->abandoned);
+    if (search->covered_preemptions) {
+      std::cerr << ", done up to " << report::counted(*search->covered_preemptions, "preemption");
+    }
+  }
 }
 
 struct ProgressLine {
@@ -92,6 +98,17 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
       [&](Text name, Text text) {
         options.strategy = static_cast<Strategy>(parse_name(name, text, kStrategyNames));
       });
+  const auto add_bound = [&](Text name, Text help, std::uint32_t& bound) {
+    add(name, "N", help, [&](Text flag, Text text) {
+      bound = static_cast<std::uint32_t>(parse_count(flag, text, 0, exploration::kMaxDepth));
+      flags.bound = flag;
+    });
+  };
+  exploration::Bounds& bounds = options.exhaustive.bounds;
+  add_bound("--max-preemptions", "exhaustive: search the schedules with up to N, fewest first (default: all)",
+            bounds.preemptions);
+  add_bound("--max-spurious-wakeups", "exhaustive: in one run (default: 1)", bounds.spurious_wakeups);
+  add_bound("--max-late-timers", "exhaustive with --clock late: in one run (default: 1)", bounds.late_timers);
   add("--clock", "POLICY", "When virtual time may move: strict, relaxed (default) or late",
       [&](Text name, Text text) { flags.clock = static_cast<Clock>(parse_name(name, text, kClockNames)); });
   add("--races", "MODE", "Data races in an instrumented build: off, report or fail (default)",
@@ -121,6 +138,13 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
   options.runs = flags.runs.value_or(options.time ? replay::kUnlimited : replay::kDefaultRuns);
   const std::optional<replay::Shard> shard = flags.shard ? flags.shard : shard_of_job_array();
   options.shard = shard.value_or(replay::Shard{});
+  if (options.strategy != Strategy::exhaustive && !flags.bound.empty()) {
+    throw recorder::Error(flags.bound + " bounds an exhaustive search, so it needs --strategy exhaustive");
+  }
+  if (options.strategy == Strategy::exhaustive && options.shard.count > 1) {
+    throw recorder::Error(
+        "an exhaustive search cannot be split into shards: use --jobs, and in a job array --shard 1/1");
+  }
   if (options.runs < options.shard.count) {
     throw recorder::Error(fmt::format("{} cannot be shared among {} shards",
                                       report::counted(options.runs, "run"), options.shard.count));

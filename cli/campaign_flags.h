@@ -14,6 +14,7 @@ struct CampaignFlags {
   std::optional<Races> races;
   std::optional<Nanoseconds> hang_timeout;
   std::optional<std::uint64_t> max_steps;
+  std::string bound;  ///< The last flag given that only an exhaustive search has a use for.
   std::string junit;
   replay::CampaignOptions options{.jobs = replay::available_cpus()};
 };

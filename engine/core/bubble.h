@@ -61,6 +61,8 @@ struct Bubble {
   bool closing = false;
   /// While the run is being concluded: the fiber that a resumed task must go back to with its stack.
   Fiber* inspector = nullptr;
+  /// For a strategy: called once, on the stack of the next task that is switched back to.
+  void (*on_resume)(Task&) = nullptr;
 };
 
 inline constinit Bubble bubble;

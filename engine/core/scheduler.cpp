@@ -120,6 +120,8 @@ void arm_timeout(Task& task, VirtualTime deadline) {
   switch_fiber(own, next != nullptr ? *next->fiber : host_fiber());
   if (bubble.inspector != nullptr) [[unlikely]]
     show_stack(task);
+  if (bubble.on_resume != nullptr) [[unlikely]]
+    std::exchange(bubble.on_resume, nullptr)(task);
 }
 
 [[gnu::always_inline]] inline void set_pending(Task& task, const Operation& operation) {

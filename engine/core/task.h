@@ -60,6 +60,7 @@ struct Task {
   TaskId id{};
   /// What the task does when it is next chosen. While it runs, what it last did.
   Operation pending;
+  std::uint64_t operands = 0;  ///< A hash of them, if `pending` is an atomic update or a compare-exchange.
   std::uintptr_t stack_pointer = 0;  ///< Where `pending` was announced.
 
   // The scheduler's.

@@ -56,6 +56,10 @@ std::vector<std::string> flags_of(const Options& options) {
   if (options.seed) add("--seed=", std::to_string(*options.seed));
   if (options.time) add("--time=", time(*options.time));
   if (options.max_preemptions) add("--max-preemptions=", std::to_string(*options.max_preemptions));
+  if (options.max_spurious_wakeups) {
+    add("--max-spurious-wakeups=", std::to_string(*options.max_spurious_wakeups));
+  }
+  if (options.max_late_timers) add("--max-late-timers=", std::to_string(*options.max_late_timers));
   if (!options.archive.empty()) add("--archive=", options.archive);
   if (!options.shrink) add("--no-shrink", "");
   if (!options.history) add("--no-history", "");

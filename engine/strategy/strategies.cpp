@@ -21,6 +21,8 @@ Picker& make_method(const Plan& plan, std::uint64_t seed) {
       return make_pos(plan, seed);
     case Method::replay:
       return make_replay();
+    case Method::exhaustive:
+      return make_exhaustive();
     default:
       refuse("this engine does not have the strategy that was asked for");
   }

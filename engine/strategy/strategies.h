@@ -16,6 +16,7 @@ Picker& make_sticky(const Plan& plan, std::uint64_t seed);
 Picker& make_pct(const Plan& plan, std::uint64_t seed);
 Picker& make_pos(const Plan& plan, std::uint64_t seed);
 Picker& make_replay();
+Picker& make_exhaustive();
 
 /// Follows `directives`, and then leaves the choices to `rest`.
 Picker& make_directed(std::span<const Directive> directives, Picker& rest);

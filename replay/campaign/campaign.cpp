@@ -8,6 +8,7 @@
 #include "replay/campaign/distinct.h"
 #include "replay/campaign/findings.h"
 #include "replay/campaign/judge.h"
+#include "replay/exhaustive/planner.h"
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
 
@@ -107,6 +108,7 @@ class Campaign {
   }
 
   [[nodiscard]] std::unique_ptr<Planner> make_planner() const {
+    if (options_->strategy == Strategy::exhaustive) return make_exhaustive(*options_, seed());
     std::unique_ptr<Planner> planner = make_portfolio(options_->strategy, seed());
     if (!options_->from) return planner;
     return make_nearby(schedule_of(*options_->from), seed(), options_->from->nearby_runs, std::move(planner));
@@ -164,6 +166,7 @@ class Campaign {
       next_progress_ = elapsed() + kProgressInterval;
       Progress progress{result_.runs, distinct_.count(), result_.findings.size(), elapsed()};
       for (const auto& [job, runs] : ordered_) progress.runs += job->lane().tally.runs;
+      if (options_->strategy == Strategy::exhaustive) progress.exhaustion = planner_->coverage().exhaustion;
       options_->on_progress(progress);
     }
     return session_->factory().await_any(kProgressInterval);
@@ -234,6 +237,10 @@ class Campaign {
     result_.distinct = std::min(distinct_.count(), result_.tally.runs);
     result_.distinct_is_exact = distinct_.is_exact();
     if (planner_) result_.coverage = planner_->coverage();
+    if (const std::optional<Exhaustion>& search = result_.coverage.exhaustion) {
+      result_.deterministic = result_.deterministic && !search->observations.has(exploration::Gap::diverged);
+      result_.distinct = std::min(result_.distinct, result_.runs);
+    }
     result_.coverage.exhausted = result_.coverage.exhausted && !abandoned_ && result_.deterministic;
     result_.elapsed = elapsed();
   }

@@ -37,6 +37,7 @@ struct Progress {
   std::size_t failures = 0;  ///< Distinct ones.
   Nanoseconds elapsed{};
   bool shrinking = false;
+  std::optional<Exhaustion> exhaustion;
 };
 
 struct CampaignOptions {
@@ -45,6 +46,7 @@ struct CampaignOptions {
   std::uint64_t seed = 0;
   std::size_t jobs = 1;
   Strategy strategy = Strategy::portfolio;
+  ExhaustiveOptions exhaustive;
   Settings settings;
   bool record_all = false;
   bool keep_going = false;

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "replay/exhaustive/claim.h"
 #include "report/analysis/wording.h"
 #include "report/views/terminal.h"
 
@@ -78,7 +79,9 @@ std::string pass_text(const CampaignResult& result, const report::Style& style) 
                   seconds(result.elapsed), result.distinct_is_exact ? "" : "about ",
                   counted(result.distinct, "distinct schedule"), counted(result.tally.most_tasks, "task"));
   if (!result.first_pass) return text;
-  for (const std::string& line : coverage_lines(result)) text += line + "\n";
+  if (!result.coverage.exhaustion) {
+    for (const std::string& line : coverage_lines(result)) text += line + "\n";
+  }
   for (const recorder::Note& note : result.first_pass->run.trace.notes) {
     if (note.kind == NoteKind::remark) text += printable(note.text) + "\n";
   }
@@ -106,6 +109,9 @@ report::Json finding_json(const CampaignResult& result, const Finding& finding) 
 
 std::string summary_text(const CampaignResult& result, const report::Style& style, std::string_view archive) {
   std::string remarks;
+  if (result.coverage.exhaustion) {
+    for (const std::string& line : claim_lines(result)) remarks += line + "\n";
+  }
   for (const std::string& remark : remarks_of(result)) remarks += printable(remark) + "\n";
   if (result.findings.empty()) return pass_text(result, style) + remarks;
   std::string text = remarks;
@@ -133,6 +139,7 @@ report::Json summary_json(const CampaignResult& result) {
   }
   json["verdict"] = name_of(result.verdict);
   json["exhausted"] = result.coverage.exhausted;
+  if (result.coverage.exhaustion) json.update(claim_json(result));
   json["seed"] = result.seed;
   json["seconds"] = seconds(result.elapsed);
   json["distinct_schedules"] = result.distinct;

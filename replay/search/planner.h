@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/protocol/lane.h"
+#include "replay/search/exhaustion.h"
 
 namespace reweave::replay {
 
@@ -16,6 +18,7 @@ struct Coverage {
   std::uint64_t last_novelty = 0;
   /// Sentences for the report.
   std::vector<std::string> remarks;
+  std::optional<Exhaustion> exhaustion;  ///< Set by an exhaustive search.
 };
 
 class Planner {

@@ -110,6 +110,7 @@ void add_campaign(CampaignResult& total, CampaignResult next) {
   total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
   total.tally.traits |= next.tally.traits;
   total.coverage.exhausted &= next.coverage.exhausted;
+  total.coverage.exhaustion = combined(total.coverage.exhaustion, next.coverage.exhaustion);
   total.deterministic &= next.deterministic;
   total.interrupted |= next.interrupted;
   total.elapsed += next.elapsed;

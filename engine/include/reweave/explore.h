@@ -43,6 +43,10 @@ struct Options {
   std::uint64_t max_steps = 50'000'000;
   /// For Strategy::exhaustive: leave out the schedules with more preemptions.
   std::optional<std::uint32_t> max_preemptions{};
+  /// For Strategy::exhaustive: the most in one run. By default one of each; timers are late only under
+  /// Clock::late.
+  std::optional<std::uint32_t> max_spurious_wakeups{};
+  std::optional<std::uint32_t> max_late_timers{};
   Races races = Races::fail;
   bool shrink = true;
   /// Try the archive's earlier failures of this test first.

@@ -1,0 +1,53 @@
+#include "engine/strategy/exhaustive/analysis.h"
+
+#include "engine/core/bubble.h"
+#include "engine/strategy/exhaustive/races.h"
+
+namespace reweave::engine::exhaustive {
+
+void Analysis::find_conflicts(const Step& step) {
+  if (search().reduction == Reduction::source_sets) reverse_races(*history_, step);
+  if (search().reduction == Reduction::bounded) allow_switches(*history_, step);
+}
+
+void Analysis::add(const Step& step) {
+  if (path_->is_fresh()) find_conflicts(step);
+  history_->add(step);
+  path_->disturb(step.touches);
+  if (search().reduction == Reduction::source_sets) end_stretch();
+  // A join that does not wait sees whether a task has finished, which any step of that task may bring about.
+  if (step.op == Op::join && !step.is_gated) expand_epoch();
+  if (step.reach == Footprint::Reach::every_step) {
+    // It ended the run, so the tasks that were left must have their turn first.
+    expand(step.at);
+    if (search().reduction == Reduction::bounded) expand(history_->at(step.stretch).at);
+  }
+}
+
+/// Under a bound a move stands for the rest of its stretch, since that is what can be moved at no cost.
+void Analysis::end_stretch() {
+  Footprint rest{.reach = Footprint::Reach::listed};
+  const StepIndex first = std::exchange(described_, history_->end());
+  for (StepIndex index = history_->end(); index-- > first && path_->is_new(history_->at(index).at.node);) {
+    const Step& step = history_->at(index);
+    Footprint footprint{.reach = std::max(rest.reach, step.reach), .first_unseen = step.at.first_unseen};
+    for (const Touch touch : rest.listed()) footprint.add(touch);
+    for (const Touch touch : step.touches) footprint.add(touch);
+    branch_at(step.at.node).footprint = rest = footprint;
+  }
+}
+
+void Analysis::add_blocked_steps(bool has_settled) {
+  if (!path_->is_fresh()) return;
+  for (const Task* task : bubble.tasks) {
+    if (task == nullptr) continue;
+    if (const std::optional<Step> step = tracker_->blocked_step(*task, has_settled)) find_conflicts(*step);
+  }
+}
+
+void Analysis::expand_epoch() {
+  const StepIndex first = std::max(std::exchange(expanded_, history_->end()), history_->epoch());
+  for (StepIndex index = first; index < history_->end(); ++index) expand(history_->at(index).at);
+}
+
+}  // namespace reweave::engine::exhaustive

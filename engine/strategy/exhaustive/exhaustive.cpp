@@ -1,0 +1,400 @@
+// One run of an exhaustive search: follow the lane's path, extend it, and note what else must be tried.
+//
+// A run that can show nothing new is not cut off, since that would cost a worker. It goes on to its end
+// outside the search, and is counted as abandoned.
+#include "engine/core/bubble.h"
+#include "engine/strategy/exhaustive/analysis.h"
+#include "engine/strategy/exhaustive/idlers.h"
+#include "engine/strategy/exhaustive/races.h"
+#include "engine/strategy/strategies.h"
+
+namespace reweave::engine::exhaustive {
+namespace {
+
+/// Outside the search, a task runs for this many steps at a time. Less if one is known to be spinning.
+constexpr std::uint32_t kSlice = 4096;
+constexpr std::uint32_t kSliceAmongSpinners = 16;
+
+// These keep their memory from run to run.
+constinit Path path;
+constinit History history;
+constinit Tracker tracker;
+constinit LoopFinder loops;
+constinit Idlers idlers;
+
+Task& task_making(Move move) { return *bubble.tasks[raw(move)]; }
+
+bool is_joining(const Task& task) { return task.pending.op == Op::join && task.gate != nullptr; }
+
+/// Nothing that another task does can depend on when this step is made.
+bool is_private(const Task& task) {
+  return access_of(task.pending.op) == Access::none && task.pending.op != Op::exit;
+}
+
+/// The order in which moves are taken when nothing else decides. A run that exits early has to be made again.
+enum class Liking : std::uint8_t { none, clock, exit, spurious_wakeup, step, join, staying };
+
+Liking liking_for(Move move, const Task* running) {
+  if (move == Move::clock) return Liking::clock;
+  const Task& task = task_making(move);
+  if (task.pending.op == Op::exit) return Liking::exit;
+  if (!task.ready()) return Liking::spurious_wakeup;
+  if (&task == running) return Liking::staying;
+  return is_joining(task) ? Liking::join : Liking::step;
+}
+
+Move usual_move(const MoveSet& awake, const Task* running) {
+  Move best = Move::none;
+  Liking best_liking = Liking::none;
+  awake.for_each([&](Move move) {
+    const Liking liking = liking_for(move, running);
+    if (liking <= best_liking) return;
+    best = move;
+    best_liking = liking;
+  });
+  return best;
+}
+
+/// The run was ended in the middle of a step, by the task that was making it.
+bool is_ended_by_task(Ending ending) {
+  return bubble.unfinished != 0 && ending != Ending::deadlock && ending != Ending::leak;
+}
+
+bool is_cut_short(Ending ending) {
+  return verdict_of(ending) == Verdict::hang || verdict_of(ending) == Verdict::inconclusive;
+}
+
+class Exhaustive final : public Picker {
+ public:
+  Exhaustive() : left_(search().bounds) {
+    search().in_use = true;
+    path.begin();
+    history.begin();
+    tracker.begin(history);
+    loops.begin(history);
+    idlers.begin(history);
+    if (settings().clock != Clock::late) left_.late_timers = 0;
+  }
+
+  Task& pick(Task* running) override {
+    if (searching_ && tracker.is_open()) close_step(false);
+    while (searching_) {
+      if (Task* task = idlers.is_checking() ? check_idlers() : pass_node(running)) return *task;
+    }
+    return finish_run(running);
+  }
+
+  bool wakes_dozer() override {
+    return searching_ && std::ranges::any_of(bubble.dozing, [](const Task* task) {
+             return tracker.will_wake_spuriously(*task);
+           });
+  }
+
+  std::uint32_t choose(Task& /*task*/, ChoiceKind kind, std::uint32_t alternatives) override {
+    if (!searching_ || !tracker.is_open()) return 0;
+    tracker.on_choice(kind);
+    return pass_choice(alternatives);
+  }
+
+  void on_spawn(Task* /*parent*/, Task& child) override {
+    if (searching_ && raw(child.id) >= kMaxSearchedTasks) give_up(Gap::too_many_tasks);
+    if (searching_) tracker.on_spawn(child);
+  }
+
+  std::uint64_t observe(Task& /*task*/, std::uint64_t observed) override {
+    if (searching_) give_up(Gap::outside);
+    return observed;
+  }
+
+  void on_end() override {
+    const Ending ending = lane().outcome.ending;
+    bubble.on_resume = nullptr;
+    if (searching_ && tracker.is_open()) close_step(is_ended_by_task(ending), true);
+    if (searching_ && is_cut_short(ending)) give_up(Gap::cut_short);
+    if (searching_) stop();
+    if (suspected_ && verdict_of(ending) != Verdict::hang) search().observations.add(*suspected_);
+    if (is_redundant_ || !wasted_.empty() || preemptions_ < search().least_new_preemptions) {
+      add_trait(trait::kRedundant);
+      ++search().abandoned;
+    }
+    if (search().observations.gaps != 0 || !has_next_run()) lane().batch_ends = true;
+    search().in_use = false;
+  }
+
+ private:
+  void give_up(Gap gap) {
+    search().observations.add(gap);
+    searching_ = false;
+  }
+
+  /// The path ends here.
+  void stop() {
+    if (!path.is_fresh()) {
+      give_up(Gap::diverged);
+      return;
+    }
+    end_epoch(false);
+    searching_ = false;
+  }
+
+  void abandon() {
+    is_redundant_ = true;
+    stop();
+  }
+
+  [[nodiscard]] bool may_run_late() const {
+    return left_.late_timers != 0 && lane().outcome.has(trait::kUsedTimers);
+  }
+
+  void end_epoch(bool has_settled) {
+    analysis_.end_stretch();
+    analysis_.add_blocked_steps(has_settled);
+    if (may_run_late()) analysis_.expand_epoch();
+  }
+
+  void begin_epoch() {
+    history.begin_epoch();
+    path.wake_all();
+    loops.interrupt();
+    idlers.release(idlers.moves());
+  }
+
+  void close_step(bool ends_run, bool is_last = false) {
+    const Tracker::Closed closed = tracker.close(ends_run);
+    const Outcome& outcome = lane().outcome;
+    if (outcome.has(trait::kWaitedOutside)) return give_up(Gap::outside);
+    if (outcome.has(trait::kUnmodelledOrder)) return give_up(Gap::unmodelled);
+    if (closed.gap) return give_up(*closed.gap);
+    analysis_.add(closed.step);
+    if (closed.ends_epoch) {
+      end_epoch(true);
+      begin_epoch();
+      if (!is_last) plan_spurious_wakeups();
+    } else if (closed.is_eventful || is_last) {
+      loops.interrupt();
+    } else {
+      look_for_idle_turn(closed.step);
+    }
+  }
+
+  void look_for_idle_turn(const Step& step) {
+    std::uint32_t& idle_steps = branch_at(step.at.node).idle_steps;
+    if (path.is_new(step.at.node)) {
+      const LoopFinder::Finding found = loops.after_step(*bubble.tasks[raw(step.task)]);
+      if (found.is_new) {
+        path.repeat_through(history.at(loops.stretch()).at.node);
+        has_spinners_ = is_redundant_ = true;
+        searching_ = false;
+        return;
+      }
+      idle_steps = found.idle_steps;
+    }
+    if (idle_steps == 0) return;
+    has_spinners_ = true;
+    idlers.add(idle_steps);
+    loops.interrupt();
+    if (!is_visible(history, {history.end() - idle_steps, history.end()})) suspected_ = Gap::hidden_loop;
+  }
+
+  /// Follows the path, or extends it by `usual`. Gives Move::none if the search has ended.
+  Move pass(std::uint64_t fingerprint, Move usual, const MoveSet& wanted) {
+    if (!path.is_fresh()) {
+      const Move move = path.follow(fingerprint);
+      if (move == Move::none) give_up(Gap::diverged);
+      return move;
+    }
+    if (path.is_full() || lane().outcome.steps + 1 >= settings().literal_steps) {
+      give_up(Gap::too_long);
+      return Move::none;
+    }
+    path.extend(fingerprint, usual, wanted);
+    return usual;
+  }
+
+  std::uint32_t pass_choice(std::uint32_t alternatives) {
+    if (alternatives > raw(Move::none)) give_up(Gap::unmodelled);
+    if (!searching_) return 0;
+    MoveSet all;
+    for (std::uint32_t index = 0; index < alternatives; ++index) all.add(static_cast<Move>(index));
+    const Move move = pass(alternatives, Move{}, all);
+    return move != Move::none ? raw(move) : 0;
+  }
+
+  /// Whether a wait ends spuriously is chosen when it begins, and again in each later epoch. When exactly it
+  /// then ends is a matter of order, like any step.
+  void plan_spurious_wakeup(const Task& task) {
+    search().observations.met_condition = true;
+    if (left_.spurious_wakeups == 0 || pass_choice(2) == 0) return;
+    --left_.spurious_wakeups;
+    tracker.plan_spurious_wakeup(task);
+  }
+
+  void plan_spurious_wakeups() {
+    for (const Task* task : bubble.tasks) {
+      if (task == nullptr || task->dozing_index == Task::kNowhere || tracker.will_wake_spuriously(*task))
+        continue;
+      plan_spurious_wakeup(*task);
+    }
+  }
+
+  [[nodiscard]] MoveSet enabled_steps() const {
+    // Under a bound, an idle turn may have been the free switch that the rest of a schedule needs.
+    if (search().reduction != Reduction::source_sets) idlers.release(idlers.stale());
+    MoveSet enabled;
+    for (const Task* task : bubble.ready) enabled.add(move_of(task->id));
+    for (const Task* task : bubble.dozing) {
+      if (tracker.will_wake_spuriously(*task)) enabled.add(move_of(task->id));
+    }
+    return enabled - idlers.moves() - wasted_;
+  }
+
+  static std::uint64_t fingerprint_of(const MoveSet& enabled) {
+    const Step& last = history.at(history.end() - 1);
+    std::uint64_t hash = fold(enabled.fold_into(raw(history.first_unseen())), raw(last.thing));
+    if (const Task* task = bubble.tasks[raw(last.task)]) {
+      hash = fold(fold(hash, raw(task->pending.op)), reinterpret_cast<std::uintptr_t>(task->pending.code));
+    }
+    return hash;
+  }
+
+  /// Without reduction every move is wanted, unless there is a private one that costs nothing to make first.
+  static Move enumerate(const Crossroads& at, Move usual, bool must_stay, MoveSet& wanted) {
+    Move first = must_stay && is_private(task_making(usual)) ? usual : Move::none;
+    if (search().bounds.preemptions == kUnbounded) {
+      at.enabled.for_each([&](Move move) {
+        if (first == Move::none && move != Move::clock && is_private(task_making(move))) first = move;
+      });
+    }
+    if (first != Move::none && settings().clock != Clock::late) return first;
+    if (at.may_switch) wanted = at.enabled;
+    if (!at.may_switch && !(at.enabled - MoveSet(usual)).empty()) search().observations.met_bound = true;
+    return usual;
+  }
+
+  /// Returns null if no task has been chosen yet.
+  Task* pass_node(Task* running) {
+    const Reduction reduction = search().reduction;
+    Crossroads at{.node = path.depth(), .enabled = enabled_steps(), .asleep = path.asleep()};
+    if (at.enabled.empty()) {
+      meet_standstill();
+      return nullptr;
+    }
+    MoveSet wanted;
+    if (left_.late_timers != 0 && next_deadline() != kNever && !bubble.closing) wanted.add(Move::clock);
+    at.enabled |= wanted;
+    at.first_unseen = history.first_unseen();
+
+    // Whether a join blocks depends on the order of steps that do not conflict, so a switch there is free.
+    const bool must_stay = running != nullptr && !running->yielding && at.enabled.has(move_of(running->id)) &&
+                           history.end() != history.epoch() &&
+                           !(reduction == Reduction::bounded && is_joining(*running));
+    at.may_switch = !must_stay || preemptions_ < search().bounds.preemptions;
+    if (!must_stay) analysis_.end_stretch();
+
+    Move move = Move::none;
+    if (path.is_fresh()) {
+      const bool is_free = !must_stay || search().bounds.preemptions == kUnbounded;
+      move = is_free ? usual_move(at.enabled - at.asleep, running) : move_of(running->id);
+      if (move == Move::none) {
+        abandon();
+        return nullptr;
+      }
+      if (reduction == Reduction::none) move = enumerate(at, move, must_stay, wanted);
+    }
+    move = pass(fingerprint_of(at.enabled), move, wanted);
+    if (move == Move::none) return nullptr;
+    if (may_run_late()) expand(at);
+    if (move == Move::clock) {
+      run_late();
+      return nullptr;
+    }
+    // A stretch that the clock may interrupt cannot be moved as a whole.
+    if (reduction == Reduction::source_sets ||
+        (reduction == Reduction::bounded && settings().clock != Clock::late)) {
+      path.sleep_on_siblings();
+    }
+    Task& task = task_making(move);
+    if (must_stay && &task != running) {
+      ++preemptions_;
+      analysis_.end_stretch();
+    }
+    open_step(task, at, must_stay && &task == running);
+    return &task;
+  }
+
+  void open_step(Task& task, const Crossroads& at, bool continues) {
+    // The wakeup that was to be spurious has found a reason, so another branch has this task's future.
+    if (task.pending.op == Op::wake_up && task.ready() && tracker.will_wake_spuriously(task)) {
+      wasted_.add(move_of(task.id));
+    }
+    tracker.open(task, at, continues);
+    if (path.is_new(at.node) && loops.wants_to_see(task)) {
+      if (&task == current_task()) {
+        loops.before_step(task);
+      } else {
+        bubble.on_resume = [](Task& resumed) { loops.before_step(resumed); };
+      }
+    }
+    if (task.pending.op == Op::wait) plan_spurious_wakeup(task);
+  }
+
+  void run_late() {
+    end_epoch(false);
+    --left_.late_timers;
+    move_clock(next_deadline(), ClockMove::late);
+    begin_epoch();
+  }
+
+  /// The tasks that are ready have all been set aside.
+  void meet_standstill() {
+    if (!wasted_.empty() || !idlers.stale().empty()) {
+      abandon();
+    } else {
+      idlers.start_check();
+    }
+  }
+
+  Task* check_idlers() {
+    if (Task* task = idlers.continue_check()) return task;
+    if (const std::optional<Gap> gap = idlers.gap()) {
+      give_up(*gap);
+    } else if (settings().clock == Clock::strict || bubble.closing || next_deadline() == kNever) {
+      suspected_ = Gap::hidden_loop;  // Unless the scheduler finds that they spin for ever.
+      stop();
+    } else {
+      end_epoch(false);
+      move_clock(next_deadline(), ClockMove::late);
+      begin_epoch();
+      plan_spurious_wakeups();
+    }
+    return nullptr;
+  }
+
+  Task& finish_run(Task* running) {
+    if (bubble.ready.empty()) return *bubble.dozing[0];  // wakes_dozer() has promised one.
+    const std::uint32_t slice = has_spinners_ ? kSliceAmongSpinners : kSlice;
+    if (running != nullptr && !running->yielding && ++stay_ < slice) return *running;
+    stay_ = 0;
+    return **std::ranges::min_element(bubble.ready, {}, &Task::last_step);
+  }
+
+  Analysis analysis_{history, path, tracker};
+  Bounds left_;
+  std::uint32_t preemptions_ = 0;
+  bool searching_ = true;
+  bool is_redundant_ = false;
+  bool has_spinners_ = false;
+  MoveSet wasted_;
+  /// Holds unless the run ends as a hang.
+  std::optional<Gap> suspected_;
+  std::uint32_t stay_ = 0;
+};
+
+}  // namespace
+}  // namespace reweave::engine::exhaustive
+
+namespace reweave::engine {
+
+Picker& make_exhaustive() { return make_for_run<exhaustive::Exhaustive>(); }
+
+}  // namespace reweave::engine

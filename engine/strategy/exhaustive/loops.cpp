@@ -1,0 +1,149 @@
+#include "engine/strategy/exhaustive/loops.h"
+
+#include <bit>
+
+#include "engine/strategy/exhaustive/snapshot.h"
+
+namespace reweave::engine::exhaustive {
+namespace {
+
+/// Hashing memory is slow. A loop that is known to idle gets it for this many turns, and otherwise it waits
+/// until the locals have come round once, twice, four times and so on.
+constexpr std::uint32_t kEarlyHashes = 8;
+constexpr StepIndex kLongestTurn = 1024;
+
+/// The operands of these are all in what snapshot.h hashes.
+bool may_begin_turn(Op op) {
+  switch (op) {
+    case Op::atomic_load:
+    case Op::atomic_update:
+    case Op::compare_exchange:
+    case Op::load:
+    case Op::lock:
+    case Op::try_lock:
+    case Op::read_lock:
+    case Op::try_read_lock:
+    case Op::acquire:
+    case Op::try_acquire:
+    case Op::inspect:
+    case Op::receive:
+    case Op::select:
+    case Op::yield:
+      return true;
+    default:
+      return false;
+  }
+}
+
+/// The same in every run.
+std::uint64_t place_of(Op op, Code code) { return fold(reinterpret_cast<std::uintptr_t>(code), raw(op)); }
+std::uint64_t place_of(const Task& task) { return place_of(task.pending.op, task.pending.code); }
+
+std::uint64_t position_of(const Task& task) {
+  return fold(place_of(task), reinterpret_cast<std::uintptr_t>(task.pending.object));
+}
+
+bool is_known(std::uint64_t place) {
+  const std::span<const std::uint64_t> known = search().loop_places.view();
+  return std::ranges::find(known, place) != known.end();
+}
+
+int change_in_holds(const Step& step) {
+  if (step.failed) return 0;
+  if (takes_hold(step.op) || step.op == Op::acquire || step.op == Op::try_acquire) return 1;
+  return ends_hold(step.op) || step.op == Op::release ? -1 : 0;
+}
+
+}  // namespace
+
+void LoopFinder::begin(const History& history) {
+  history_ = &history;
+  task_ = TaskId::none;
+}
+
+void LoopFinder::interrupt() {
+  stretch_ = history_->end();
+  early_hashes_ = 0;
+}
+
+bool LoopFinder::wants_to_see(const Task& task) {
+  if (std::exchange(task_, task.id) != task.id) interrupt();
+  if (!may_begin_turn(task.pending.op)) return false;
+  return std::exchange(last_seen_[position_of(task)], history_->end()) >= stretch_ ||
+         is_known(place_of(task));
+}
+
+void LoopFinder::before_step(const Task& task) {
+  const Frame frame = frame_of_caller(task);
+  if (frame.stack_pointer == 0) return;
+  Sighting& sighting = sightings_[fold(position_of(task), hash_locals(task, frame))];
+  sighting = {history_->end(), sighting.step >= stretch_ ? sighting.repeats + 1 : 0};
+  if (std::has_single_bit(sighting.repeats) ||
+      (is_known(place_of(task)) && ++early_hashes_ <= kEarlyHashes)) {
+    sighting.memory = hash_memory(task, frame);
+    last_hashed_[position_of(task)] = sighting.step;
+  }
+}
+
+LoopFinder::Finding LoopFinder::after_step(const Task& task) {
+  const StepIndex* hashed = last_hashed_.find(position_of(task));
+  if (hashed == nullptr || *hashed < stretch_ || task.id != task_) return {};
+  const Frame frame = frame_of_caller(task);
+  if (frame.stack_pointer == 0) return {};
+  const Sighting* last = sightings_.find(fold(position_of(task), hash_locals(task, frame)));
+  if (last == nullptr || last->step < stretch_ || !last->memory || !is_balanced(last->step) ||
+      last->memory != hash_memory(task, frame)) {
+    return {};
+  }
+  return {history_->end() - last->step, learn(place_of(task), last->step)};
+}
+
+/// A task is not left idle while it holds a lock that it would let go of in the next turn.
+bool LoopFinder::is_balanced(StepIndex first) const {
+  if (history_->end() - first > kLongestTurn) return false;
+  int total = 0;
+  for (StepIndex index = first; index < history_->end(); ++index) {
+    const Step& step = history_->at(index);
+    total += change_in_holds(step);
+    if (change_in_holds(step) >= 0) continue;
+    int held = 0;
+    for (StepIndex earlier = first; earlier <= index; ++earlier) {
+      if (history_->at(earlier).thing == step.thing) held += change_in_holds(history_->at(earlier));
+    }
+    if (held < 0) return false;
+  }
+  return total == 0;
+}
+
+bool LoopFinder::learn(std::uint64_t place, StepIndex first) {
+  if (is_known(place) || !search().loop_places.push(place)) return false;
+  if (search().reduction == Reduction::source_sets) return true;
+  // The other searches switch at yields, so a task's turns may only ever run from one yield to the next.
+  for (StepIndex index = first; index < history_->end(); ++index) {
+    const Step& step = history_->at(index);
+    if (step.op != Op::yield || is_known(place_of(step.op, step.code))) continue;
+    search().loop_places.push(place_of(step.op, step.code));
+  }
+  return true;
+}
+
+bool is_stale(const History& history, Turn turn) {
+  for (StepIndex index = turn.begin; index < turn.end; ++index) {
+    for (const Touch touch : history.at(index).touches) {
+      for (const Visit* write = history.state_of(touch.thing).last_write;
+           write != nullptr && write->step >= turn.end; write = write->earlier_write) {
+        if (!history.at(write->step).is_idle) return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool is_visible(const History& history, Turn turn) {
+  for (StepIndex index = turn.begin; index < turn.end; ++index) {
+    if (!history.at(index).touches.empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace reweave::engine::exhaustive

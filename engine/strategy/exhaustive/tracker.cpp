@@ -1,0 +1,188 @@
+#include "engine/strategy/exhaustive/tracker.h"
+
+#include "engine/core/bubble.h"
+
+namespace reweave::engine::exhaustive {
+namespace {
+
+/// On these, a task that another has woken has been dealt with already, and only goes on its way.
+bool is_served_by_waker(ObjectKind kind) {
+  return kind == ObjectKind::condition || kind == ObjectKind::futex || kind == ObjectKind::barrier ||
+         kind == ObjectKind::channel;
+}
+
+std::optional<Gap> gap_of(Op op) {
+  // A signal or a cancellation takes effect at steps that do not declare it.
+  if (op == Op::send_signal || op == Op::wait_for_signal || op == Op::cancel) return Gap::unmodelled;
+  if (op == Op::read_clock) return Gap::clock_crept;
+  // Whether a futex is called at all depends on the atomics around it.
+  const bool is_futex = op == Op::futex_wait || op == Op::futex_wake;
+  if (is_futex && !lane().outcome.has(trait::kInstrumented)) return Gap::hidden_atomics;
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Tracker::begin(History& history) {
+  history_ = &history;
+  task_ = nullptr;
+}
+
+void Tracker::on_spawn(Task& child) {
+  lives_[raw(child.id)] = {.last = history_->end() - (is_open() ? 0 : 1)};
+  history_->thing_for(child.object.id);
+  closed_.is_eventful = true;
+}
+
+Thing Tracker::thing_of(const Operation& operation) {
+  if (access_of(operation.op) == Access::none) return Thing::none;
+  return operation.object != nullptr ? history_->thing_for(operation.object->id) : Thing::kernel;
+}
+
+void Tracker::touch(Thing thing, Access access) {
+  if (thing == Thing::none || access == Access::none) return;
+  for (Touch& known : touches_) {
+    if (known.thing != thing) continue;
+    known.access = std::max(known.access, access);
+    return;
+  }
+  touches_.push({thing, access});
+}
+
+std::span<const Touch> Tracker::take_touches() {
+  if (touches_.empty()) return {};
+  auto* copy = static_cast<Touch*>(allocate_for_run(touches_.size() * sizeof(Touch)));
+  return {copy, std::ranges::copy(touches_, copy).out};
+}
+
+void Tracker::open(Task& task, const Crossroads& at, bool continues) {
+  Life& life = lives_[raw(task.id)];
+  const Operation& operation = task.pending;
+  task_ = &task;
+  task_thing_ = history_->thing_for(task.object.id);
+  events_before_ = lane().events.size;
+  closed_ = {.step = {.task = task.id,
+                      .op = operation.op,
+                      .thing = thing_of(operation),
+                      .code = operation.code,
+                      .is_gated = task.gate != nullptr,
+                      .gate = task.gate,
+                      .previous = life.last,
+                      .stretch = continues ? history_->at(life.last).stretch : history_->end(),
+                      .at = at},
+             .gap = gap_of(operation.op)};
+  const Thing thing = closed_.step.thing;
+  history_->read_gates(thing);
+  touches_.clear();
+  touch(thing, access_of(operation.op));
+  only_tries_ = thing != Thing::kernel;
+  closed_.is_eventful = thing == Thing::kernel || operation.op == Op::wait || operation.op == Op::set_timer;
+  if (task.parked || operation.op == Op::wake_up) open_end_of_wait(task);
+  life.is_waiting = life.is_waiting || operation.op == Op::wait;
+}
+
+void Tracker::open_end_of_wait(const Task& task) {
+  Life& life = lives_[raw(task.id)];
+  Step& step = closed_.step;
+  // A wait that could have ended by itself races with its waker, through the object that they share.
+  step.waker = task.expired || life.wakes_itself ? 0 : life.waker;
+  life = {.last = life.last};
+  only_tries_ = false;
+  closed_.is_eventful = true;
+  if (step.thing == Thing::none) return;
+
+  // A select is still among the waiters of all its cases, and passes on the ticks that it leaves.
+  const std::span<const Touch> cases = history_->at(step.previous).touches;
+  const auto is_timer = [this](Touch it) { return history_->state_of(it.thing).kind == ObjectKind::timer; };
+  if (step.op == Op::select && std::ranges::any_of(cases, is_timer)) {
+    for (const Touch it : cases) touch(it.thing, Access::write);
+  } else if (step.waker != 0 && is_served_by_waker(history_->state_of(step.thing).kind)) {
+    touches_.clear();
+  }
+}
+
+void Tracker::on_choice(ChoiceKind kind) {
+  closed_.is_eventful = true;
+  if (kind != ChoiceKind::waiter) closed_.step.reach = Footprint::Reach::any_object;
+}
+
+void Tracker::read_events(Closed& closed) {
+  bool finished = false;
+  Event event;
+  for (EventReader reader(lane().events.view().subspan(events_before_)); reader.next(event);) {
+    if (event.kind == EventKind::settle) {
+      closed.ends_epoch = true;
+    } else if (event.kind == EventKind::clock && event.flags == raw(ClockMove::past_spin)) {
+      closed.gap = Gap::clock_crept;
+    } else if (closed.ends_epoch) {
+      continue;
+    } else if (event.kind == EventKind::also) {
+      touch(history_->thing_for(event.object()), static_cast<Access>(event.flags));
+    } else if (event.kind == EventKind::fail) {
+      closed.step.failed = true;
+    } else if (event.kind == EventKind::finish) {
+      finished = true;
+    }
+  }
+  // With more objects than one, a write to one of them could turn a read of the others into a write.
+  if (closed.step.failed && only_tries_ && touches_.size() == 1) touches_[0].access = Access::read;
+  if (finished) touch(task_thing_, Access::write);
+}
+
+bool Tracker::note_wakeups() {
+  bool any = false;
+  for (const Task* task : bubble.tasks) {
+    if (task == nullptr) continue;
+    Life& life = lives_[raw(task->id)];
+    const bool is_woken =
+        life.is_waiting ? task->queue == nullptr : task->parked && task->woken == Woken::by_task;
+    if (!is_woken || life.waker != 0) continue;
+    life.waker = history_->end();
+    any = true;
+  }
+  return any;
+}
+
+void Tracker::note_announcement(const Task& task) {
+  const Thing thing = thing_of(task.pending);
+  lives_[raw(task.id)].gate = task.gate;
+  if (task.gate == nullptr || thing == Thing::none) return;
+  history_->watch_gate(thing, *task.gate);
+  // Blocking here is what makes the next switch free, and another order might not have it block.
+  if (search().reduction == Reduction::bounded && !task.gate->open && task.pending.op != Op::join) {
+    touch(thing, Access::write);
+  }
+}
+
+Tracker::Closed Tracker::close(bool ends_run) {
+  const TaskId id = closed_.step.task;
+  const Task* task = bubble.tasks[raw(id)];
+  read_events(closed_);
+  const bool woke_any = note_wakeups();
+  if (task != nullptr && !ends_run) note_announcement(*task);
+  closed_.is_eventful = closed_.is_eventful || woke_any || closed_.ends_epoch || task == nullptr ||
+                        !task->ready() || task->parked;
+  closed_.step.touches = take_touches();
+  if (ends_run) closed_.step.reach = Footprint::Reach::every_step;
+  lives_[raw(id)].last = history_->end();
+  task_ = nullptr;
+  return closed_;
+}
+
+std::optional<Step> Tracker::blocked_step(const Task& task, bool has_settled) {
+  const bool is_blocked = has_settled ? !task.parked : task.gate != nullptr && !task.ready();
+  const Thing thing = is_blocked ? thing_of(task.pending) : Thing::none;
+  if (thing == Thing::none) return std::nullopt;
+  touches_.clear();
+  touch(thing, access_of(task.pending.op));
+  const Life& life = lives_[raw(task.id)];
+  return Step{.task = task.id,
+              .op = task.pending.op,
+              .thing = thing,
+              .is_gated = true,
+              .gate = life.gate,
+              .previous = life.last,
+              .touches = take_touches()};
+}
+
+}  // namespace reweave::engine::exhaustive
