@@ -1,6 +1,10 @@
 // The scheduler has decided before Boost is entered, so Boost's own scheduler never runs: each switch resumes
-// a context directly. Boost keeps the active context in a `thread_local`, so every call into it is made under
-// one thread control block that is set aside for it. That also keeps its thread-local scheduler from being
+// a context directly.
+//
+// Boost keeps the active context in a `thread_local`, and each fiber has thread-locals of its own. Loading a
+// thread control block is the dearest part of a switch, so rather than load a common one for Boost, a fiber
+// puts its own context in its own copy of that variable while it switches away. The variable is found once,
+// by its value, under a block that is set aside. That also keeps Boost's thread-local scheduler from being
 // destroyed at exit, which would wait for the parked fibers for ever.
 #include "engine/fiber/fiber.h"
 
@@ -10,7 +14,10 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/fiber/context.hpp>
+#include <ranges>
 
 #include "engine/core/arena.h"
 #include "engine/core/raw_syscall.h"
@@ -25,13 +32,22 @@ constexpr std::size_t kGuardBytes = 16 * kPage;
 /// For the engine's own frames, which a real thread would not have.
 constexpr std::size_t kEngineBytes = 8 * kPage;
 
+/// A program that has needed many fibers is given a few more at a time.
+constexpr std::size_t kFibersPerExtra = 8;
+constexpr std::size_t kMostAtOnce = 128;
+
+/// Stacks are whole pages, so their tops would all compete for the same few cache sets. Each is shifted by a
+/// multiple of this, which is the alignment that Boost gives its context.
+constexpr std::size_t kShiftBytes = 256;
+
 struct Pool {
   std::size_t stack_bytes;
-  Fiber* spare;
+  std::size_t made;
+  Array<Fiber*> spare;
 };
 
 constinit Fiber host;
-constinit pthread_t boost_thread = 0;
+constinit std::uintptr_t active_offset = 0;  ///< Of Boost's variable, from the thread control block.
 constinit bool can_write_base = false;
 constinit std::size_t default_bytes = 0;
 constinit std::uintptr_t next_stack = kStacksAddress;
@@ -68,26 +84,43 @@ Pool& pool_for(std::size_t stack_bytes) {
   for (Pool& pool : pools) {
     if (pool.stack_bytes == stack_bytes) return pool;
   }
-  pools.push({stack_bytes, nullptr});
+  pools.push({stack_bytes, 0, {}});
   return pools.back();
 }
 
-/// Maps a stack above a guard, and gives it a thread control block.
-bool make_stack(Fiber& fiber) {
-  const std::size_t bytes =
-      (fiber.stack_bytes + kEngineBytes + thread_block_bytes() + kPage - 1) / kPage * kPage;
-  fiber.stack_low = next_stack + kGuardBytes;
-  if (raw_syscall(SYS_mmap, fiber.stack_low, bytes, PROT_READ | PROT_WRITE,
+/// Maps a stack above a guard. Its `bytes` are 0 if the system refuses.
+ThreadBlock map_stack(std::size_t usable_bytes, std::size_t shift) {
+  const std::size_t bytes = (usable_bytes + kEngineBytes + thread_block_bytes() + kPage - 1) / kPage * kPage;
+  const std::uintptr_t low = next_stack + kGuardBytes;
+  if (raw_syscall(SYS_mmap, low, bytes, PROT_READ | PROT_WRITE,
                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_FIXED_NOREPLACE, -1, 0) < 0) {
-    return false;
+    return {};
   }
   // The guard is the gap below: the kernel places nothing of its own accord in this part of the address
   // space.
-  next_stack = fiber.stack_low + bytes;
-  const ThreadBlock block = borrow_thread_block(fiber.stack_low, bytes);
-  fiber.thread = block.thread;
-  fiber.stack_high = block.stack_top;
-  return block.thread != 0;
+  next_stack = low + bytes;
+  return {low, bytes - shift};
+}
+
+Fiber& fiber_on(const ThreadBlock& block, std::size_t stack_bytes) {
+  Fiber& fiber = *new (allocate_lasting(sizeof(Fiber))) Fiber{.thread = block.thread,
+                                                              .stack_low = block.stack,
+                                                              .stack_high = block.stack_top,
+                                                              .stack_bytes = stack_bytes};
+  GivenStack given;
+  given.stack.sp = reinterpret_cast<void*>(fiber.stack_high);
+  given.stack.size = fiber.stack_high - fiber.stack_low;
+  fiber.context = boost::fibers::make_worker_context(boost::fibers::launch::post, given, [&fiber] {
+                    serve_tasks(&fiber);
+                  }).detach();
+  return fiber;
+}
+
+bool find_active_variable(const ThreadBlock& block) {
+  const std::span words(reinterpret_cast<void**>(block.stack_top), reinterpret_cast<void**>(block.thread));
+  if (std::ranges::count(words, host.context) != 1) return false;
+  active_offset = reinterpret_cast<std::uintptr_t>(&*std::ranges::find(words, host.context)) - block.thread;
+  return true;
 }
 
 }  // namespace
@@ -100,15 +133,16 @@ const char* start_fibers() {
   pthread_attr_getstacksize(&defaults, &default_bytes);
   pthread_attr_destroy(&defaults);
 
-  Fiber set_aside{.stack_bytes = 16 * kPage};
-  if (!make_stack(set_aside)) return "the system refused a thread or a mapping for the engine";
-  boost_thread = set_aside.thread;
+  ThreadBlock set_aside = map_stack(16 * kPage, 0);
+  if (set_aside.bytes != 0) borrow_thread_blocks({&set_aside, 1});
+  if (set_aside.thread == 0) return "the system refused a thread or a mapping for the engine";
   host.thread = pthread_self();
   host.stack_high = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  load_thread_block(boost_thread);
+  load_thread_block(set_aside.thread);
   host.context = boost::fibers::context::active();
   load_thread_block(host.thread);
-  return nullptr;
+  return find_active_variable(set_aside) ? nullptr
+                                         : "Boost.Fiber does not keep its state where reweave expects";
 }
 
 Fiber& host_fiber() { return host; }
@@ -116,33 +150,58 @@ Fiber& host_fiber() { return host; }
 std::size_t default_stack_bytes() { return default_bytes; }
 
 Fiber* take_spare_fiber(std::size_t stack_bytes) {
-  Pool& pool = pool_for(stack_bytes);
-  return pool.spare == nullptr ? nullptr : std::exchange(pool.spare, pool.spare->next_spare);
+  Array<Fiber*>& spare = pool_for(stack_bytes).spare;
+  if (spare.empty()) return nullptr;
+  Fiber* fiber = spare.pop();
+  if (spare.size() > kFibersInCache) [[unlikely]] {
+    __builtin_prefetch(spare[spare.size() - 2]);
+    prefetch_fiber(*spare.back());
+  }
+  return fiber;
 }
 
 Fiber* make_fiber(std::size_t stack_bytes) {
-  Fiber& fiber =
-      *new (allocate_lasting(sizeof(Fiber))) Fiber{.stack_bytes = pool_for(stack_bytes).stack_bytes};
-  if (!make_stack(fiber)) return nullptr;
-  GivenStack given;
-  given.stack.sp = reinterpret_cast<void*>(fiber.stack_high);
-  given.stack.size = fiber.stack_high - fiber.stack_low;
-  fiber.context = boost::fibers::make_worker_context(boost::fibers::launch::post, given, [&fiber] {
-                    serve_tasks(&fiber);
-                  }).detach();
-  return &fiber;
+  Pool& pool = pool_for(stack_bytes);
+  std::array<ThreadBlock, kMostAtOnce> room;
+  const std::size_t wanted = std::min(1 + pool.made / kFibersPerExtra, kMostAtOnce);
+  std::size_t count = 0;
+  for (; count < wanted; ++count) {
+    room[count] = map_stack(pool.stack_bytes, pool.made++ * kShiftBytes % kPage);
+    if (room[count].bytes == 0) break;
+  }
+  const std::span blocks(room.data(), count);
+  borrow_thread_blocks(blocks);
+  for (const ThreadBlock& block : blocks | std::views::reverse) {
+    if (block.thread != 0) pool.spare.push(&fiber_on(block, pool.stack_bytes));
+  }
+  return pool.spare.empty() ? nullptr : pool.spare.pop();
 }
 
 void recycle_fiber(Fiber& fiber) {
-  if (single_use || &fiber == &host) return;
-  fiber.next_spare = std::exchange(pool_for(fiber.stack_bytes).spare, &fiber);
+  if (!single_use && &fiber != &host) pool_for(fiber.stack_bytes).spare.push(&fiber);
+}
+
+void prefetch_fiber(const Fiber& fiber) {
+  constexpr std::uintptr_t kLine = 64;
+  constexpr std::uintptr_t kShallowStackBytes = 16 * kLine;
+  constexpr std::uintptr_t kFirstLocalsBytes = 5 * kLine;
+  const auto fetch = [](std::uintptr_t begin, std::uintptr_t end) {
+    for (; begin < end; begin += kLine) __builtin_prefetch(reinterpret_cast<const void*>(begin), 1);
+  };
+  const auto context = reinterpret_cast<std::uintptr_t>(fiber.context);
+  const auto tenant = reinterpret_cast<std::uintptr_t>(fiber.tenant);
+  fetch(context - kShallowStackBytes, context + sizeof(boost::fibers::context));
+  fetch(fiber.thread - kFirstLocalsBytes, fiber.thread + kLine);
+  fetch(tenant, tenant + 7 * kLine);
 }
 
 void switch_fiber(Fiber& from, Fiber& to) {
   if (switch_hooks.before != nullptr) [[unlikely]]
     switch_hooks.before(from, to);
-  load_thread_block(boost_thread);
+  void*& active = *reinterpret_cast<void**>(from.thread + active_offset);
+  void* const programs_own = std::exchange(active, from.context);
   static_cast<boost::fibers::context*>(to.context)->resume();
+  active = programs_own;
   load_thread_block(from.thread);
   if (switch_hooks.after != nullptr) [[unlikely]]
     switch_hooks.after(from);

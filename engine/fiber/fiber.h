@@ -21,7 +21,6 @@ struct Fiber {
   std::uintptr_t stack_low = 0;
   std::uintptr_t stack_high = 0;
   std::size_t stack_bytes = 0;  ///< As requested.
-  Fiber* next_spare = nullptr;
 };
 
 /// Call once, on the thread that will run the bubble or be forked to do so. Returns what is wrong, or null.
@@ -36,11 +35,17 @@ std::size_t default_stack_bytes();
 /// Null if the pool has no fiber of that size.
 Fiber* take_spare_fiber(std::size_t stack_bytes);
 
-/// Starts and ends a real thread. Null if the system refuses.
+/// Starts and ends a real thread, or several to stock the pool. Null if the system refuses.
 Fiber* make_fiber(std::size_t stack_bytes);
 
 /// The fiber may still be running, provided that it only switches away and then returns from its entry.
 void recycle_fiber(Fiber& fiber);
+
+/// With more fibers than this in use, the next to run has probably left the processor's caches.
+inline constexpr std::uint32_t kFibersInCache = 64;
+
+/// Starts loading what a switch to `fiber` will touch.
+void prefetch_fiber(const Fiber& fiber);
 
 void switch_fiber(Fiber& from, Fiber& to);
 

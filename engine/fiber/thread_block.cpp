@@ -4,6 +4,7 @@
 #include <link.h>
 #include <linux/futex.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <clocale>
@@ -24,20 +25,26 @@ struct Image {
   std::size_t bytes;
 };
 
-constinit Array<Image> static_images;
+/// The first values of neighbouring modules' thread-locals, to be put back with one copy.
+struct Stretch {
+  std::uintptr_t offset;
+  std::size_t bytes;
+  char* data;
+};
+
+/// Modules that are this close have only padding between them.
+constexpr std::uintptr_t kWidestPadding = 63;
+
+constinit Array<Stretch> stretches;
 constinit const link_map* last_module = nullptr;
 constinit bool has_dynamic_images = false;
 
-struct Donation {
-  ThreadBlock block;
-  std::atomic<int> alive = 1;
-};
-
 void* donate(void* data) {
-  auto& donation = *static_cast<Donation*>(data);
-  donation.block = {pthread_self(), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))};
-  // The kernel clears this word once the thread is off its stack. It would otherwise clear glibc's thread ID.
-  raw_syscall(SYS_set_tid_address, &donation.alive);
+  auto& block = *static_cast<ThreadBlock*>(data);
+  block.thread = pthread_self();
+  block.stack_top = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  // The kernel would otherwise clear glibc's thread ID.
+  raw_syscall(SYS_set_tid_address, &block.is_in_use);
   for (;;) raw_syscall(SYS_exit, 0);
 }
 
@@ -70,6 +77,18 @@ void restore(const Image& image) {
   std::memset(copy + image.data_bytes, 0, image.bytes - image.data_bytes);
 }
 
+/// The loader lays modules out downwards from the thread control block.
+void add_to_stretches(const Image& image) {
+  Stretch above{image.offset + image.bytes, 0, nullptr};
+  if (!stretches.empty() && stretches.back().offset - above.offset <= kWidestPadding) above = stretches.pop();
+  const std::size_t below = above.offset - image.offset;
+  const Stretch both{image.offset, below + above.bytes,
+                     static_cast<char*>(allocate_lasting(below + above.bytes))};
+  std::copy_n(static_cast<const char*>(image.data), image.data_bytes, both.data);
+  std::copy_n(above.data, above.bytes, both.data + below);
+  stretches.push(both);
+}
+
 }  // namespace
 
 std::size_t thread_block_bytes() {
@@ -81,7 +100,7 @@ std::size_t thread_block_bytes() {
   return bytes;
 }
 
-ThreadBlock borrow_thread_block(std::uintptr_t stack, std::size_t bytes) {
+void borrow_thread_blocks(std::span<ThreadBlock> blocks) {
   using Create = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
   static constinit Create create = nullptr;
   if (create == nullptr) create = reinterpret_cast<Create>(dlsym(RTLD_NEXT, "pthread_create"));
@@ -92,15 +111,19 @@ ThreadBlock borrow_thread_block(std::uintptr_t stack, std::size_t bytes) {
   raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstack(&attributes, reinterpret_cast<void*>(stack), bytes);
-  Donation donation;
-  pthread_t thread = 0;
-  if (create(&thread, &attributes, donate, &donation) == 0) {
-    while (donation.alive != 0) raw_syscall(SYS_futex, &donation.alive, FUTEX_WAIT, 1, nullptr);
+  for (ThreadBlock& block : blocks) {
+    pthread_attr_setstack(&attributes, reinterpret_cast<void*>(block.stack), block.bytes);
+    block.is_in_use = 1;
+    pthread_t thread = 0;
+    if (create(&thread, &attributes, donate, &block) != 0) block.is_in_use = 0;
+  }
+  for (ThreadBlock& block : blocks) {
+    while (std::atomic_ref(block.is_in_use).load() != 0) {
+      raw_syscall(SYS_futex, &block.is_in_use, FUTEX_WAIT, 1, nullptr);
+    }
   }
   pthread_attr_destroy(&attributes);
   raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
-  return donation.block;
 }
 
 void find_thread_locals() {
@@ -109,7 +132,7 @@ void find_thread_locals() {
   while (last_module->l_next != nullptr) last_module = last_module->l_next;
   for_each_image([](const Image& image) {
     has_dynamic_images |= image.offset == 0;
-    static_images.push(image);
+    if (image.offset != 0) add_to_stretches(image);
   });
 }
 
@@ -117,7 +140,9 @@ void reset_thread_locals() {
   if (has_dynamic_images || last_module->l_next != nullptr) [[unlikely]] {
     for_each_image(restore);
   } else {
-    for (const Image& image : static_images) restore(image);
+    for (const Stretch& stretch : stretches) {
+      std::memcpy(reinterpret_cast<char*>(thread_pointer() + stretch.offset), stretch.data, stretch.bytes);
+    }
   }
   uselocale(LC_GLOBAL_LOCALE);
   errno = 0;

@@ -9,18 +9,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace reweave::engine {
 
 struct ThreadBlock {
+  std::uintptr_t stack = 0;  ///< The caller sets these two, to memory that it has mapped.
+  std::size_t bytes = 0;
   pthread_t thread = 0;          ///< 0 if the system refused.
   std::uintptr_t stack_top = 0;  ///< What lies below is free.
+  int is_in_use = 0;             ///< The kernel clears it once the real thread is off its stack.
 };
 
 /// The room that a block and its static thread-locals take at the top of a stack.
 std::size_t thread_block_bytes();
 
-ThreadBlock borrow_thread_block(std::uintptr_t stack, std::size_t bytes);
+/// The threads run side by side, since on a busy machine each has to wait for a processor.
+void borrow_thread_blocks(std::span<ThreadBlock> blocks);
 
 /// Call under a block that has not been used. The first call notes where each module's thread-locals are.
 void find_thread_locals();
