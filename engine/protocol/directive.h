@@ -14,7 +14,9 @@ namespace reweave {
 struct Directive {
   enum class Kind : std::uint8_t {
     /// Run `task` until it is about to perform `op` for the `count`-th time in its life (from 1), or until
-    /// it blocks or ends. With a `count` of 0, only the latter stop it.
+    /// it blocks or ends. With a `count` of 0, only the latter stop it. A `value` other than 0 is a code
+    /// address, and only operations there are counted: that holds better as the schedule changes, but only
+    /// within one build.
     run,
     /// Wake `task` spuriously. A `run` for it follows.
     wake,
@@ -32,6 +34,10 @@ struct Directive {
 
   Kind kind = Kind::run;
   Op op = Op::start;
+  /// A `run` that has begun does not stop at its operation, but where its task blocks or ends.
+  bool overruns = false;
+  /// A `run` whose task blocks short of its operation waits for it, while the others run.
+  bool insists = false;
   TaskName task = TaskName::root;
   std::uint64_t count = 0;
   std::uint64_t value = 0;
@@ -39,7 +45,7 @@ struct Directive {
   bool operator==(const Directive&) const = default;
 };
 
-/// A `run` ends after this many steps, in case its task has come to poll for another.
+/// A `run` that does not insist ends after this many steps, in case its task has come to poll for another.
 inline constexpr std::uint64_t kLongestDirectedRun = 8192;
 
 }  // namespace reweave

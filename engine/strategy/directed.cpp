@@ -1,7 +1,10 @@
 // Follows a schedule that is written by task and operation, skipping what cannot be followed.
+#include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "engine/strategy/ignored.h"
+#include "engine/strategy/place.h"
 #include "engine/strategy/search.h"
 #include "engine/strategy/strategies.h"
 
@@ -12,6 +15,7 @@ struct Progress {
   Task* task = nullptr;
   TaskId id{};
   bool held = false;
+  bool stopped = false;  ///< A directive left it where it could have gone on.
   bool ignored_last = false;
   std::uint64_t choices = 0;
   std::array<std::uint32_t, kOpTraits.size()> performed{};
@@ -19,6 +23,9 @@ struct Progress {
 
 constinit RunMap<Progress*> by_name;
 constinit RunMap<std::uint64_t> alternatives_taken;
+constinit RunMap<std::uint64_t> performed_at;
+
+std::uint64_t site_key(TaskName task, Op op, std::uint64_t code) { return fold(raw(task) + raw(op), code); }
 
 Progress& progress_of(TaskName name) {
   Progress*& progress = by_name[raw(name)];
@@ -49,10 +56,12 @@ class Directed final : public Picker {
 
   Task& pick(Task* running) override {
     for (; !left_.empty(); left_ = left_.subspan(1)) {
-      if (Task* task = follow(left_.front())) {
+      if (Task* task = follow(left_.front(), running)) {
         Progress& progress = progress_of(task->name);
         progress.ignored_last = ignored_.covers(task->pending, progress.ignored_last);
         if (!progress.ignored_last) ++progress.performed[raw(task->pending.op)];
+        ++performed_at[site_key(task->name, task->pending.op, traced_code(task->pending))];
+        progress.stopped = false;
         return *task;
       }
     }
@@ -83,15 +92,14 @@ class Directed final : public Picker {
 
  private:
   /// Null once the directive is done with.
-  Task* follow(const Directive& directive) {
+  Task* follow(const Directive& directive, Task* running) {
     Progress& progress = progress_of(directive.task);
     Task* task = live_task(progress);
     switch (directive.kind) {
       case Directive::Kind::run:
-        if (task != nullptr && goes_on(directive, progress, *task)) {
-          if (steps_++ == 0) ++lane().directives_followed;
-          return task;
-        }
+        if (Task* next = next_for(directive, progress, running)) return next;
+        progress.stopped = progress.stopped || (steps_ != 0 && task != nullptr && task == running);
+        helper_ = nullptr;
         if (steps_ != 0 && directive.count != 0 &&
             (task == nullptr || !has_reached(directive, progress, *task)))
           --lane().directives_followed;
@@ -124,14 +132,45 @@ class Directed final : public Picker {
     return nullptr;
   }
 
-  [[nodiscard]] bool goes_on(const Directive& directive, const Progress& progress, const Task& task) const {
-    const bool has_blocked = steps_ != 0 && task.transitions != 0;
-    if (!task.ready() || has_blocked || steps_ >= kLongestDirectedRun) return false;
-    return directive.count == 0 || !has_reached(directive, progress, task);
+  Task* next_for(const Directive& run, const Progress& progress, Task* running) {
+    Task* task = live_task(progress);
+    if (task == nullptr) return run.insists && progress.task == nullptr ? &help(running, true) : nullptr;
+    const bool arrived = run.count != 0 && has_reached(run, progress, *task);
+    if (run.insists && !arrived) {
+      if (!task->ready() || is_helping(running)) return &help(running, false);
+    } else {
+      const bool has_blocked = steps_ != 0 && task->transitions != 0;
+      if (!task->ready() || has_blocked || (!run.insists && steps_ >= kLongestDirectedRun)) return nullptr;
+      if (arrived && (!run.overruns || steps_ == 0)) return nullptr;
+    }
+    if (steps_++ == 0) ++lane().directives_followed;
+    helper_ = nullptr;
+    return task;
+  }
+
+  [[nodiscard]] bool is_helping(const Task* running) const {
+    return running != nullptr && running == helper_ && !running->yielding;
+  }
+
+  /// Who runs while a directive waits for its task. One that was stopped on purpose is the last resort, and a
+  /// task that has yet to be spawned most likely comes from one of the first.
+  Task& help(Task* running, bool to_spawn) {
+    if (is_helping(running)) return *running;
+    const auto order = [to_spawn](const Task* task) {
+      return std::tuple(task->yielding, progress_of(task->name).stopped,
+                        to_spawn && !task->yielding ? raw(task->id) : task->last_step);
+    };
+    helper_ = *std::ranges::min_element(candidates(), {}, order);
+    return *helper_;
   }
 
   [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress,
                                  const Task& task) const {
+    if (directive.value != 0) {
+      const bool is_there = task.pending.op == directive.op && traced_code(task.pending) == directive.value;
+      return performed_at[site_key(task.name, directive.op, directive.value)] + (is_there ? 1U : 0U) >=
+             directive.count;
+    }
     const bool is_next =
         task.pending.op == directive.op && !ignored_.covers(task.pending, progress.ignored_last);
     return progress.performed[raw(directive.op)] + (is_next ? 1U : 0U) >= directive.count;
@@ -157,6 +196,7 @@ class Directed final : public Picker {
   Ignored ignored_;
   Picker& rest_;
   std::uint64_t steps_ = 0;  ///< Made under the first of `left_`.
+  Task* helper_ = nullptr;
   bool holds_ = false;
 };
 

@@ -7,6 +7,9 @@
 namespace reweave::engine {
 namespace {
 
+/// A survey costs about as much as the steps themselves, and a plan has many runs only late in a campaign.
+constexpr std::uint32_t kRunsPerSurvey = 8;
+
 Picker& make_method(const Plan& plan, std::uint64_t seed) {
   switch (plan.method) {
     case Method::calm:
@@ -19,6 +22,10 @@ Picker& make_method(const Plan& plan, std::uint64_t seed) {
       return make_pct(plan, seed);
     case Method::pos:
       return make_pos(plan, seed);
+    case Method::surw:
+      return make_surw(plan, seed);
+    case Method::guided:
+      return make_guided(plan, seed);
     case Method::replay:
       return make_replay();
     case Method::exhaustive:
@@ -34,6 +41,7 @@ Picker& make_picker() {
   const Plan& plan = lane().plan;
   Picker* picker = &make_method(plan, fold(fold(plan.seed, lane().run_in_plan), plan.seed));
   if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
+  if (plan.survey && lane().run_in_plan % kRunsPerSurvey == 0) picker = &make_survey(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;
 }
 

@@ -15,11 +15,16 @@ Picker& make_random(const Plan& plan, std::uint64_t seed);
 Picker& make_sticky(const Plan& plan, std::uint64_t seed);
 Picker& make_pct(const Plan& plan, std::uint64_t seed);
 Picker& make_pos(const Plan& plan, std::uint64_t seed);
+Picker& make_surw(const Plan& plan, std::uint64_t seed);
+Picker& make_guided(const Plan& plan, std::uint64_t seed);
 Picker& make_replay();
 Picker& make_exhaustive();
 
 /// Follows `directives`, and then leaves the choices to `rest`.
 Picker& make_directed(std::span<const Directive> directives, Picker& rest);
+
+/// Leaves the choices to `inner`, and reports the pairs of operations that this lane has not seen before.
+Picker& make_survey(Picker& inner);
 
 /// The picker for the lane's present plan and run.
 Picker& make_picker();

@@ -8,6 +8,7 @@
 #include "replay/campaign/judge.h"
 #include "replay/insight/deciding_order.h"
 #include "replay/serve/shrink_input.h"
+#include "replay/session/fingerprint.h"
 #include "replay/shrink/shrink.h"
 
 namespace reweave::replay {
@@ -124,7 +125,7 @@ void Findings::shrink(Finding& finding) {
   std::optional<Run> smaller = shrink_input(*session_, finding.recording);
   const Recording& start = smaller ? session_->recording_of(*smaller, {}) : finding.recording;
   if (std::optional<Run> plainer = shrink_failure(*session_, start)) smaller = std::move(plainer);
-  if (!smaller) return;
+  if (!smaller || !repeats(smaller->outcome, second_opinion(*session_, *smaller).outcome)) return;
   recorder::Origin from = finding.recording.origin;
   from.shrunk_from = finding.recording.id;
   Recording shrunk = session_->recording_of(std::move(*smaller), std::move(from));

@@ -21,7 +21,4 @@ struct Confirmation {
 
 Confirmation confirm(Session& session, recorder::Run run);
 
-/// Equal for failures that surely have one cause, and cheap: it needs neither stacks nor symbols.
-std::uint64_t fingerprint(const recorder::Run& run);
-
 }  // namespace reweave::replay

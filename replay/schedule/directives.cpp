@@ -14,14 +14,15 @@ struct Life {
   TaskName name = TaskName::root;
   std::uint64_t choices = 0;
   std::array<std::uint32_t, kOpTraits.size()> performed{};
+  std::unordered_map<SiteId, std::uint64_t> performed_at;
   /// The `run` that stopped while the task could have gone on. Its next operation says where.
   std::optional<std::size_t> cut_short;
 };
 
 class Translation {
  public:
-  Translation(const recorder::Trace& trace, std::uint64_t steps)
-      : trace_(&trace), names_(task_names(trace)), steps_left_(steps) {}
+  Translation(const recorder::Trace& trace, std::uint64_t steps, bool anchored)
+      : trace_(&trace), names_(task_names(trace)), steps_left_(steps), anchored_(anchored) {}
 
   Schedule finish() && {
     Event event;
@@ -62,7 +63,13 @@ class Translation {
       }
       now_ = event.value;
     } else if (event.kind == EventKind::block || event.kind == EventKind::finish) {
-      if (running_ == event.task) running_.reset();
+      if (running_ == event.task) {
+        if (anchored_ && event.kind == EventKind::block) {
+          aim(schedule_[stretch_], event);
+          schedule_[stretch_].overruns = true;
+        }
+        running_.reset();
+      }
       if (event.kind == EventKind::finish) lives_.erase(event.task);
     }
   }
@@ -81,6 +88,7 @@ class Translation {
     }
     ++length_;
     ++life(step.task).performed[raw(trace_->site(step.site()).op)];
+    if (anchored_) ++life(step.task).performed_at[step.site()];
   }
 
   void end_stretch() {
@@ -90,15 +98,23 @@ class Translation {
 
   void place_cut(const Event& next) {
     Life& owner = life(next.task);
-    if (!owner.cut_short) return;
-    Directive& run = schedule_[*std::exchange(owner.cut_short, std::nullopt)];
-    run.op = trace_->site(next.site()).op;
-    run.count = owner.performed[raw(run.op)] + 1;
+    if (owner.cut_short) aim(schedule_[*owner.cut_short], next);
+    owner.cut_short.reset();
+  }
+
+  /// Makes `run` end at the operation that its task is to perform next.
+  void aim(Directive& run, const Event& next) {
+    Life& owner = life(next.task);
+    const recorder::Site& site = trace_->site(next.site());
+    run.op = site.op;
+    run.value = anchored_ ? site.code : 0;
+    run.count = (run.value != 0 ? owner.performed_at[next.site()] : owner.performed[raw(run.op)]) + 1;
   }
 
   const recorder::Trace* trace_;
   std::vector<TaskName> names_;
   std::uint64_t steps_left_;
+  bool anchored_;
   bool past_the_end_ = false;
   std::unordered_map<TaskId, Life> lives_;
   Schedule schedule_;
@@ -111,7 +127,11 @@ class Translation {
 }  // namespace
 
 Schedule directives_of(const recorder::Trace& trace, std::uint64_t steps) {
-  return Translation(trace, steps).finish();
+  return Translation(trace, steps, false).finish();
+}
+
+Schedule anchored_directives_of(const recorder::Trace& trace, std::uint64_t steps) {
+  return Translation(trace, steps, true).finish();
 }
 
 std::vector<TaskName> task_names(const recorder::Trace& trace) {

@@ -1,43 +1,123 @@
 #include "replay/search/portfolio.h"
 
-#include <array>
+#include <algorithm>
+#include <set>
 
-#include "engine/strategy/random_source.h"
+#include "replay/search/recipes.h"
+#include "replay/session/trial.h"
 
 namespace reweave::replay {
 namespace {
 
+constexpr std::uint64_t kMostPlans = 64;
+
+/// How much of its past an arm's yield forgets with each plan.
+constexpr double kForgetting = 1.0 / 16;
+/// The arm that yields most gets this many further shares of the budget. None ever loses its own share, since
+/// a bug need not come with a new pair.
+constexpr double kMostBonus = 2;
+/// Yields well below this are noise.
+constexpr double kLowYield = 0.02;
+
+struct Arm {
+  Strategy strategy;
+  Method method;
+  double share;
+  double yield = 0;   ///< The part of its recent plans that reached a new pair.
+  double credit = 0;  ///< Arms take turns by it, which is steadier than drawing lots.
+};
+
+std::vector<Arm> arms_of(Strategy strategy) {
+  std::vector<Arm> arms{{Strategy::guided, Method::guided, 6}, {Strategy::sticky, Method::sticky, 2},
+                        {Strategy::surw, Method::surw, 2},     {Strategy::pct, Method::pct, 2},
+                        {Strategy::pos, Method::pos, 1},       {Strategy::random, Method::random, 1}};
+  if (strategy != Strategy::portfolio)
+    std::erase_if(arms, [=](const Arm& arm) { return arm.strategy != strategy; });
+  return arms;
+}
+
 class Portfolio final : public Planner {
  public:
-  Portfolio(Strategy strategy, std::uint64_t seed) : strategy_(strategy), random_(seed) {}
+  Portfolio(Strategy strategy, std::uint64_t seed)
+      : arms_(arms_of(strategy)), recipes_(seed, leads_, profile_) {}
 
   bool fill(Lane& lane, std::uint64_t most_runs) override {
-    const std::uint64_t plans = std::min<std::uint64_t>(most_runs, 64);
+    if (lanes_.insert(&lane).second) lane.seen_pairs = {};
+    const std::uint64_t plans = std::min(most_runs, kMostPlans);
     for (std::uint64_t index = 0; index < plans; ++index) {
-      Plan plan{.method = method(), .seed = random_.next(), .length = length_};
-      plan.runs = static_cast<std::uint32_t>(most_runs / plans);
-      plan.parameter = static_cast<std::uint32_t>(plan.method == Method::pct ? 1 + random_.below(4)
-                                                                             : 2 + random_.below(6));
-      lane.plans.push(plan);
+      Recipe recipe = recipes_.next(next_method());
+      recipe.plan.survey = true;
+      recipe.plan.length = length_;
+      recipe.plan.runs = static_cast<std::uint32_t>(most_runs / plans + (index < most_runs % plans ? 1 : 0));
+      add_plan(lane, recipe.plan, {}, recipe.data);
     }
     return true;
   }
 
   std::uint64_t learn(const Lane& lane) override {
     length_ = std::max(length_, lane.tally.most_choices);
+    std::span<const Pair> pairs = lane.pairs.view();
+    std::uint64_t runs = 0;
+    for (std::uint32_t index = 0; index < lane.plans.view().size() && runs < lane.tally.runs; ++index) {
+      const auto others =
+          std::ranges::find_if(pairs, [index](const Pair& pair) { return pair.plan != index; });
+      const Plan& plan = lane.plans.view()[index];
+      if (leads_.add({pairs.begin(), others})) {
+        last_novelty_ = runs_ + runs + 1;
+        if (plan.method == Method::guided) leads_.keep(holds_in(lane.plan_data.view(plan.data)));
+        reward(plan.method, 1);
+      } else {
+        reward(plan.method, 0);
+      }
+      pairs = {others, pairs.end()};
+      runs += plan.runs;
+    }
+    runs_ += lane.tally.runs;
+    if (runs_ >= next_profile_) renew_profile(lane);
     return lane.tally.runs;
   }
 
+  [[nodiscard]] Coverage coverage() const override { return {.last_novelty = last_novelty_}; }
+
  private:
-  Method method() {
-    constexpr std::array kMethods{Method::random, Method::sticky, Method::pct, Method::pos};
-    const std::size_t index = raw(strategy_) - std::size_t{1};
-    return kMethods[index < kMethods.size() ? index : random_.below(kMethods.size())];
+  Method next_method() {
+    if (arms_.size() == 1) return arms_.front().method;
+    if (runs_ == 0) return Method::pos;
+    if (leads_.has_cycle()) return Method::guided;
+    const double best_yield = std::ranges::max(arms_, {}, &Arm::yield).yield + kLowYield;
+    double sum = 0;
+    for (Arm& arm : arms_) {
+      const bool has_leads = arm.method == Method::guided && leads_.untried() != 0;
+      const double weight = arm.share * (1 + kMostBonus * (has_leads ? 1 : arm.yield / best_yield));
+      arm.credit += weight;
+      sum += weight;
+    }
+    Arm& arm = *std::ranges::max_element(arms_, {}, &Arm::credit);
+    arm.credit -= sum;
+    return arm.method;
   }
 
-  Strategy strategy_;
-  engine::RandomSource random_;
+  void reward(Method method, double novelty) {
+    const auto arm = std::ranges::find(arms_, method, &Arm::method);
+    if (arm != arms_.end() && runs_ != 0) arm->yield += (novelty - arm->yield) * kForgetting;
+  }
+
+  /// One run may miss an object or a task that the next has, so the profile is taken again, ever more seldom.
+  void renew_profile(const Lane& lane) {
+    next_profile_ = runs_ + runs_ / 4 + 1;
+    if (std::ranges::find(arms_, Method::surw, &Arm::method) == arms_.end()) return;
+    if (Profile profile(lane); profile.has_shared_object()) profile_ = std::move(profile);
+  }
+
+  std::vector<Arm> arms_;
+  Leads leads_;
+  Profile profile_;
+  Recipes recipes_;
+  std::set<const Lane*> lanes_;
   std::uint64_t length_ = 0;
+  std::uint64_t runs_ = 0;
+  std::uint64_t next_profile_ = 0;
+  std::uint64_t last_novelty_ = 0;
 };
 
 }  // namespace

@@ -1,11 +1,16 @@
 // Makes a failing schedule as plain as it can be while it still fails in the same way.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "replay/session/session.h"
 
 namespace reweave::replay {
+
+/// The budget for one failure: whichever ends first.
+inline constexpr std::size_t kShrinkRuns = 5000;
+inline constexpr std::chrono::seconds kShrinkTime{10};
 
 /// What shrinking minimises: preemptions, spurious wakeups and late timers.
 inline std::uint64_t departures(const Outcome& outcome) {

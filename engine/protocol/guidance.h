@@ -1,0 +1,56 @@
+// What the words of Plan::data mean to the strategies that learn from earlier runs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/protocol/ids.h"
+#include "engine/protocol/operation.h"
+#include "engine/protocol/plan.h"
+
+namespace reweave {
+
+/// Method::guided: an ordering constraint. Its plan's data is a list of them, the firmest last. A parameter
+/// of n, other than 0, also holds tasks at one in 2^(n-1) of all other places.
+struct Hold {
+  /// Which of the arrivals at `place` are held. But for the first, each takes a random half.
+  enum class Share : std::uint8_t { all, by_previous_place, by_task, by_arrival };
+
+  /// A task that gets here waits until nothing else can run.
+  Place place{};
+  /// If set, it goes on as soon as another task has passed this place on the same object, and overtakes it.
+  Place until{};
+  Share share{};
+
+  static constexpr std::size_t kWords = 3;
+  static Hold from(std::span<const std::uint64_t> words) {
+    return {Place{words[0]}, Place{words[1]}, static_cast<Share>(words[2])};
+  }
+  bool operator==(const Hold&) const = default;
+};
+inline constexpr std::size_t kMaxHolds = 8;
+
+/// Method::surw: the data is a header, the keys of the sites that count, and a record for each task.
+namespace walk {
+
+/// The address of the object. If 0, whatever is used at the sites stands in for it.
+inline constexpr std::size_t kAddress = 0;
+inline constexpr std::size_t kSiteCount = 1;
+inline constexpr std::size_t kHeaderWords = 2;
+inline constexpr std::size_t kMaxSites = 16;
+
+/// A task's name, its accesses, and the accesses of all its descendants.
+inline constexpr std::size_t kTaskWords = 3;
+
+/// `code` is as a trace has it.
+constexpr std::uint64_t site_key(Op op, std::uint64_t code) { return (code << 8) | raw(op); }
+
+}  // namespace walk
+
+/// Whether this operation races others for its object. The rest only follow from an earlier one.
+constexpr bool contends(Op op) {
+  return access_of(op) != Access::none && !ends_hold(op) && op != Op::wake_up && op != Op::join;
+}
+
+}  // namespace reweave

@@ -1,0 +1,21 @@
+// Where a task is in the program, in a form that is the same for every task that runs the same code.
+#pragma once
+
+#include "engine/core/task.h"
+#include "engine/fiber/fiber.h"
+#include "engine/protocol/plan.h"
+
+namespace reweave::engine {
+
+/// The code address that a trace has for the operation.
+inline std::uint64_t traced_code(const Operation& operation) {
+  return reinterpret_cast<std::uint64_t>(operation.code) - 1;
+}
+
+inline Place place_of(const Task& task) {
+  const std::uint64_t depth = task.fiber->stack_high - task.stack_pointer;
+  const auto code = reinterpret_cast<std::uint64_t>(task.pending.code);
+  return Place{fold((code << 8) | raw(task.pending.op), depth << 40 | depth) | 1};
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,49 @@
+// Who accessed what in one run, and how often: what the surw strategy takes its weights from.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "engine/protocol/lane.h"
+
+namespace reweave::replay {
+
+class Profile {
+ public:
+  Profile() = default;
+  /// Of the lane's last run, or of its start if it is long.
+  explicit Profile(const Lane& lane);
+
+  /// Whether any object was written, and used by two tasks.
+  [[nodiscard]] bool has_shared_object() const { return !shared_.empty(); }
+
+  /// The data of a plan, for a shared object that is drawn by its number of accesses. With `by_code`,
+  /// whatever the same code uses counts as that object.
+  [[nodiscard]] std::vector<std::uint64_t> walk(std::uint64_t draw, bool by_code) const;
+
+ private:
+  using Counts = std::map<TaskId, std::uint64_t>;
+
+  struct Object {
+    std::uint64_t address = 0;
+    bool written = false;
+    std::uint64_t accesses = 0;
+    Counts counts;
+    std::set<std::uint64_t> sites;
+  };
+
+  struct Life {
+    TaskName name = TaskName::root;
+    TaskId parent{};
+    std::uint32_t children = 0;
+  };
+
+  std::vector<Life> lives_{1};
+  std::map<std::uint64_t, Counts> by_site_;
+  std::vector<Object> shared_;
+  std::vector<std::uint64_t> accesses_up_to_;  ///< Of `shared_`, summed.
+};
+
+}  // namespace reweave::replay

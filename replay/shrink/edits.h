@@ -1,0 +1,48 @@
+// The ways to make a schedule simpler, in the order that they are tried.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "replay/schedule/directives.h"
+
+namespace reweave::replay {
+
+/// What is done to a stretch of a schedule. In each case the default policy fills the gaps.
+enum class Edit : std::uint8_t {
+  catch_up,  ///< Drop it. Each task makes up for that at its next turn, even if others have to help.
+  extend,    ///< Let each task in it run until it blocks.
+  postpone,  ///< Drop all the turns of the tasks whose first turn is in it.
+  drop,      ///< Drop it, and skip what then cannot be followed.
+  advance,   ///< Let its one task take its next turn at once.
+  soften,    ///< Halve its one lateness.
+};
+
+/// Walks through the edits of a schedule: the whole of it, then halves, quarters and so on (Zeller and
+/// Hildebrandt's delta debugging). It can be carried over to an edited schedule, to go on from the same
+/// point.
+class EditCursor {
+ public:
+  /// The next edit that changes `schedule`. Empty once every edit of it has been given.
+  std::optional<Schedule> next(const Schedule& schedule);
+
+  /// The last edit was accepted.
+  [[nodiscard]] EditCursor after_success() const;
+
+ private:
+  static EditCursor starting(std::size_t length, bool is_polishing);
+
+  /// Returns false at the end of a round.
+  bool move_on(std::size_t length);
+
+  std::size_t size_ = 0;  ///< Of a stretch. 0 before a round.
+  Edit edit_{};
+  std::size_t begin_ = 0;
+  bool is_spent_ = false;
+  bool has_gained_ = true;  ///< In this round, so another is due.
+  /// Stretches without a departure are left for the last rounds, which make the rest easier to read.
+  bool is_polishing_ = false;
+};
+
+}  // namespace reweave::replay
