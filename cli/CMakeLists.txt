@@ -6,3 +6,5 @@ set_target_properties(reweave_cli PROPERTIES OUTPUT_NAME reweave)
 target_link_libraries(reweave_cli PRIVATE reweave_replay CLI11::CLI11)
 target_compile_definitions(reweave_cli PRIVATE REWEAVE_VERSION="${PROJECT_VERSION}")
 add_dependencies(reweave_cli reweave)
+# It only parses arguments, and optimising CLI11 would take half of the whole build.
+target_compile_options(reweave_cli PRIVATE -O0)

@@ -29,4 +29,6 @@ function(reweave_component name)
   reweave_sources(sources)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC reweave_internal ${ARGN})
+  # The supervisor mostly waits for workers, so more optimisation would only make the build longer.
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()

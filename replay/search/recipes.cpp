@@ -1,6 +1,12 @@
 #include "replay/search/recipes.h"
 
-#include <rapidcheck.h>
+#include <rapidcheck/Gen.h>
+#include <rapidcheck/Random.h>
+#include <rapidcheck/gen/Arbitrary.h>
+#include <rapidcheck/gen/Create.h>
+#include <rapidcheck/gen/Numeric.h>
+#include <rapidcheck/gen/Select.h>
+#include <rapidcheck/gen/Transform.h>
 
 #include <algorithm>
 

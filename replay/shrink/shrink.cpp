@@ -90,7 +90,7 @@ class Shrinker {
       Candidate node;
       rc::Maybe<Candidate> operator()() { return shrinker->next_edit(node); }
     };
-    return Edits{this, node};
+    return rc::makeSeq<Edits>(Edits{this, node});
   }
 
   rc::Maybe<Candidate> next_edit(Candidate& node) {
