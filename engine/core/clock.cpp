@@ -59,6 +59,8 @@ VirtualTime read_clock(Task& task, Code code) {
   return present;
 }
 
+bool reading_clock_may_switch(const Task& task) { return task.clock_reads >= kReadsBeforeSpinning; }
+
 void arm(Timer& timer, VirtualTime deadline) {
   disarm(timer);
   timer.deadline = deadline;

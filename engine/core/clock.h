@@ -31,6 +31,8 @@ inline VirtualTime now() { return present; }
 /// now(), for a task that asks the time. One that does nothing else is treated as spinning.
 VirtualTime read_clock(Task& task, const void* code);
 
+bool reading_clock_may_switch(const Task& task);
+
 /// `deadline` must be after now(). kNever disarms.
 void arm(Timer& timer, VirtualTime deadline);
 void disarm(Timer& timer);

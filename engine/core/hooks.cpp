@@ -1,5 +1,7 @@
 #include "engine/core/hooks.h"
 
+#include "engine/core/task.h"
+
 // The linker defines these around a section whose name is an identifier.
 [[gnu::weak,
   gnu::visibility("hidden")]] extern const reweave::engine::Hook kFirstHook asm("__start_reweave_hooks");
@@ -14,6 +16,11 @@ void run_hooks(Moment moment) {
   for (; hook < &kHooksEnd; ++hook) {
     if (hook->moment == moment) hook->action();
   }
+}
+
+void leave_bubble_in_child() {
+  this_task = nullptr;
+  if (std::exchange(process_is_worker, false)) run_hooks(Moment::fork_child);
 }
 
 }  // namespace reweave::engine

@@ -8,6 +8,8 @@ namespace reweave::engine {
 
 enum class Moment : std::uint8_t {
   factory_start,  ///< Once, before any worker is forked. The arena exists; the lane does not.
+  lane_start,     ///< In each lane, or in a worker that has none.
+  lane_end,       ///< In the same process or its last worker, unless that is killed.
   worker_start,   ///< In each worker, before its first run.
   run_start,      ///< The trace is empty and no task exists yet.
   run_end,        ///< Unless the worker was killed. The trace can still be written.
@@ -26,5 +28,11 @@ struct alignas(16) Hook {
   }
 
 void run_hooks(Moment moment);
+
+/// In a process that a worker has just forked. Only the first call does anything.
+void leave_bubble_in_child();
+
+/// False in the factory, in a lane, and in a process that a task forked.
+inline constinit bool process_is_worker = false;
 
 }  // namespace reweave::engine

@@ -63,7 +63,7 @@ bool attend() {
     } else if (!bubble.external.empty()) {
       if (bubble.picker->consult_outside(true)) continue;
       end_run(bubble.closing && bubble.settling.empty() ? Ending::leak : Ending::external_wait);
-    } else {
+    } else if (before_settling == nullptr || !before_settling()) {
       settle();
     }
   }

@@ -3,6 +3,7 @@
 #include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/hooks.h"
+#include "engine/core/interrupt.h"
 #include "engine/core/locals.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
@@ -105,6 +106,7 @@ Task& create_task(Task* parent, void (*entry)(Task&), Code code, std::size_t sta
   fiber->entry = run_fiber;
   Task& task = add_task(parent, *fiber, code);
   task.entry = entry;
+  if (parent != nullptr && parent->system_state != nullptr) inherit_thread_state(*parent, task);
   return task;
 }
 

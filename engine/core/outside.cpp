@@ -7,6 +7,7 @@
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/text.h"
 
 namespace reweave::engine {
 namespace {
@@ -17,6 +18,16 @@ using std::chrono::microseconds;
 constinit Nanoseconds silence{};
 constinit Array<pollfd> watched;
 constinit Array<Task*> found;
+
+struct Stretch {
+  std::uintptr_t begin;
+  std::size_t size;
+};
+constinit Array<Stretch> shared_memory;
+
+Nanoseconds pause_after(Nanoseconds spent) {
+  return std::clamp<Nanoseconds>(spent / 4, microseconds(20), microseconds(2000));
+}
 
 void wake_from_outside(Task& task) {
   silence = {};
@@ -51,9 +62,8 @@ Nanoseconds wait_for_any(std::span<Task* const> tasks, Nanoseconds limit) {
   const Nanoseconds start = real_time();
   Nanoseconds spent{};
   while (spent < limit) {
-    const Nanoseconds pause = std::clamp<Nanoseconds>(spent / 4, microseconds(20), microseconds(2000));
-    timespec nap = to_timespec(must_poll ? std::min(pause, limit - spent) : limit - spent);
-    raw_syscall(SYS_ppoll, watched.begin(), watched.size(), &nap, nullptr, 0);
+    timespec time = to_timespec(must_poll ? std::min(pause_after(spent), limit - spent) : limit - spent);
+    raw_syscall(SYS_ppoll, watched.begin(), watched.size(), &time, nullptr, 0);
     spent = real_time() - start;
     if (find_ready(tasks)) break;
   }
@@ -90,9 +100,43 @@ bool await_outside(Task& task) {
   return true;
 }
 
+bool nap(Nanoseconds& spent) {
+  const Nanoseconds pause = pause_after(spent);
+  const timespec time = to_timespec(pause);
+  raw_syscall(SYS_nanosleep, &time, nullptr);
+  ++lane().heartbeat;
+  spent += pause;
+  return spent < settings().hang_timeout;
+}
+
 void use_standard_input() {
   add_trait(trait::kReadInput);
   if (lane().order.input == InputState::unknown) end_run(Ending::needs_input);
+}
+
+void note_shared_memory(std::uintptr_t address, std::size_t size) { shared_memory.push({address, size}); }
+
+void forget_shared_memory(std::uintptr_t address, std::size_t size) {
+  for (std::uint32_t index = shared_memory.size(); index-- > 0;) {
+    const Stretch stretch = shared_memory[index];
+    if (stretch.begin < address || stretch.begin + stretch.size > address + size) continue;
+    shared_memory[index] = shared_memory.back();
+    shared_memory.pop();
+  }
+}
+
+bool is_shared_memory(const volatile void* address) {
+  return std::ranges::any_of(shared_memory, [&](const Stretch& stretch) {
+    return reinterpret_cast<std::uintptr_t>(address) - stretch.begin < stretch.size;
+  });
+}
+
+void escape_if_shared(const volatile void* address, std::string_view what) {
+  if (!has_forked || !is_shared_memory(address)) return;
+  end_run_here(
+      Ending::escaped,
+      Text("a task waited on a ", what, " that it shares with a child process, which reweave cannot control"),
+      address);
 }
 
 void start_watching(Task& task, Outside& outside) {
@@ -107,6 +151,9 @@ void stop_watching(Task& task) {
   bubble.external.pop();
 }
 
-void reset_outside() { silence = {}; }
+void reset_outside() {
+  silence = {};
+  has_forked = false;
+}
 
 }  // namespace reweave::engine

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include <span>
+#include <string_view>
 
 #include "engine/core/task.h"
 
@@ -35,6 +36,32 @@ class Outside {
 /// Call before reading or polling the run's standard input. Ends the run if the supervisor has yet to read
 /// it.
 void use_standard_input();
+
+/// Sleeps for a moment of real time, and adds it to `spent`. Returns false once that is past the hang
+/// timeout.
+bool nap(Nanoseconds& spent);
+
+/// Holds up the whole worker until `has_come()`, for up to the hang timeout. It is for a replay in which the
+/// outside is slower than it was when recorded.
+template <class Condition>
+bool catch_up(Condition has_come) {
+  for (Nanoseconds spent{}; !has_come();) {
+    if (!nap(spent)) return false;
+  }
+  return true;
+}
+
+/// The mappings that a task has made with MAP_SHARED, through which another process may end a wait.
+void note_shared_memory(std::uintptr_t address, std::size_t size);
+void forget_shared_memory(std::uintptr_t address, std::size_t size);
+bool is_shared_memory(const volatile void* address);
+
+/// Set once a task has started a process.
+inline constinit bool has_forked = false;
+
+/// Call before waiting on a primitive whose waiters only the engine knows. Ends the run if a child may use it
+/// too.
+void escape_if_shared(const volatile void* address, std::string_view what);
 
 // The rest is for the core, and for replay.
 

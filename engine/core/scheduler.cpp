@@ -3,6 +3,7 @@
 #include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/idle.h"
+#include "engine/core/interrupt.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
@@ -139,13 +140,19 @@ void arm_timeout(Task& task, VirtualTime deadline) {
 
 void announce(Task& task, const Operation& operation) { set_pending(task, operation); }
 
-void reschedule(Task& task) { take_turns(task); }
+void reschedule(Task& task) {
+  take_turns(task);
+  if (task.interrupted) [[unlikely]]
+    divert(task);
+}
 
 Task* choose_next(Task* last) { return decide(last); }
 
 void perform(Task& task, const Operation& operation) {
-  set_pending(task, operation);
-  take_turns(task);
+  do {
+    set_pending(task, operation);
+    take_turns(task);
+  } while (task.interrupted && divert(task));
 }
 
 bool pass(Task& task, Gate& gate, const Operation& operation, VirtualTime deadline) {
@@ -158,6 +165,11 @@ bool pass(Task& task, Gate& gate, const Operation& operation, VirtualTime deadli
   }
   take_turns(task);
   if (task.gate != nullptr) leave_gate(task);
+  if (task.interrupted) [[unlikely]] {
+    disarm(task.timeout);
+    divert(task);
+    return task.woken != Woken::interrupted && pass(task, gate, operation, deadline);
+  }
   if (deadline != kNever) [[unlikely]] {
     disarm(task.timeout);
     if (!gate.open) record_failed_attempt(task);
@@ -203,6 +215,17 @@ void wake(Task& sleeper, Woken reason) {
   if (sleeper.outside != nullptr) stop_watching(sleeper);
   bubble.dozing.erase(sleeper);
   make_ready(sleeper);
+  note_progress();
+}
+
+void interrupt(Task& task) {
+  task.interrupted = true;
+  if (task.gate != nullptr) {
+    leave_gate(task);
+    make_ready(task);
+  } else if (task.interruptible) {
+    wake(task, Woken::interrupted);
+  }
   note_progress();
 }
 

@@ -44,6 +44,9 @@ Woken park(Task& task, const Operation& operation, const Wait& wait = {});
 /// Enables a parked task's operation. Does nothing to a task that is not parked, or was woken already.
 void wake(Task& sleeper, Woken reason = Woken::by_task);
 
+/// Has `task` look for signals and cancellation: now if its wait allows that, else at its next step.
+void interrupt(Task& task);
+
 /// Blocks durably until every other task is durably blocked or finished.
 void await_settle(Task& task, Code code);
 

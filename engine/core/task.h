@@ -6,6 +6,7 @@
 
 #include "engine/core/clock.h"
 #include "engine/core/object.h"
+#include "engine/core/trap.h"
 #include "engine/protocol/event.h"
 
 namespace reweave::engine {
@@ -70,6 +71,8 @@ struct Task {
   bool parked = false;
   bool finished = false;
   bool expired = false;
+  bool interrupted = false;    ///< See interrupt.h.
+  bool interruptible = false;  ///< While it is parked.
   Woken woken = Woken::not_yet;
   std::uint8_t transitions = 0;  ///< Blocks and wakes recorded for `pending`.
   Gate* gate = nullptr;
@@ -124,13 +127,20 @@ inline Task* current_task() { return this_task; }
 /// While one lives, the calling task's calls go to the real functions and make no step.
 class Uncontrolled {
  public:
-  Uncontrolled() : task_(std::exchange(this_task, nullptr)) {}
-  ~Uncontrolled() { this_task = task_; }
+  Uncontrolled()
+      : task_(std::exchange(this_task, nullptr)), trapped_(task_ != nullptr && traps_system_calls) {
+    if (trapped_) traps_system_calls = false;
+  }
+  ~Uncontrolled() {
+    this_task = task_;
+    if (trapped_) traps_system_calls = true;
+  }
   Uncontrolled(const Uncontrolled&) = delete;
   Uncontrolled& operator=(const Uncontrolled&) = delete;
 
  private:
   Task* task_;
+  bool trapped_;
 };
 
 void TaskQueue::push(Task& task) {

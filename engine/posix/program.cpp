@@ -10,6 +10,8 @@
 #include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/text.h"
+#include "engine/posix/thread.h"
+#include "engine/system/wrappers.h"
 #include "engine/worker/start.h"
 
 using namespace reweave;
@@ -19,6 +21,13 @@ namespace {
 
 using Main = int (*)(int, char**, char**);
 constinit Main program_main = nullptr;
+
+struct MainCall {
+  int count;
+  char** arguments;
+  int status;
+};
+constinit MainCall main_call{};
 
 /// Larger than most environments, which lie above the stack and would otherwise shift every address on it.
 constexpr std::uintptr_t kStackAlignment = std::uintptr_t{1} << 17;
@@ -34,9 +43,17 @@ void announce_exit(int status, Code code) {
 }
 
 int run_main(int count, char** arguments, char** /*environment*/) {
-  const int status = program_main(count, arguments, environ);
-  announce_exit(status, reinterpret_cast<const char*>(program_main) + 1);
-  return status;
+  Task* task = current_task();
+  if (task == nullptr) return program_main(count, arguments, environ);  // A constructor has forked.
+  main_call = {count, arguments, 0};
+  if (run_until_exit(*task, [](Task&) {
+        main_call.status = program_main(main_call.count, main_call.arguments, environ);
+      })) {
+    announce_exit(main_call.status, reinterpret_cast<const char*>(program_main) + 1);
+  } else if (current_task() != nullptr) {
+    finish_task(*task);  // After pthread_exit, the program ends with its last thread.
+  }
+  return main_call.status;
 }
 
 }  // namespace
@@ -45,8 +62,10 @@ REWEAVE_INTERPOSER int __libc_start_main(Main main, int count, char** arguments,
                                          void (*fini)(), void (*loader_fini)(), void* stack_end) {
   serve_program_if_asked();
   if (current_task() == nullptr) {
+    if (is_dormant()) note_dormant_start();
     return REAL(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
   }
+  scout_if_launcher(arguments);
   program_main = main;
   void* gap = alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % kStackAlignment);
   const int status = REAL(__libc_start_main)(run_main, count, arguments, init, fini, loader_fini, stack_end);

@@ -1,13 +1,15 @@
 // Interposes the life of a thread: starting, joining, detaching, and what runs when it ends.
-#include <pthread.h>
+#include "engine/posix/thread.h"
 
 #include "engine/core/bubble.h"
-#include "engine/core/lifecycle.h"
+#include "engine/core/interrupt.h"
 #include "engine/core/locals.h"
 #include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/posix/deadline.h"
+#include "engine/system/cycles.h"
+#include "engine/system/wrappers.h"
 #include "engine/worker/start.h"
 
 using namespace reweave;
@@ -24,17 +26,24 @@ int join(Task& task, Task& child, void** result, Code code, VirtualTime deadline
   return 0;
 }
 
-/// Null unless both the caller and `thread` are tasks.
-Task* fellow_task(pthread_t thread) { return current_task() != nullptr ? task_of(thread) : nullptr; }
+void run_thread(Task& task) {
+  run_until_exit(task, [](Task& self) {
+    if (self.interrupted) handle_interruptions(self);
+    self.result = self.routine(self.argument);
+  });
+  if (task.system_state != nullptr) thread_state(task).cancel_enabled = false;
+}
 
 }  // namespace
 
-REWEAVE_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
-                                      void* (*routine)(void*), void* argument) noexcept {
+int reweave::engine::start_thread(pthread_t* thread, const pthread_attr_t* attributes,
+                                  void* (*routine)(void*), void* argument, Code code) {
   serve_program_if_asked();  // A library's constructor may get here before main.
   Task* task = current_task();
   if (task == nullptr) {
+    note_dormant_thread();
     if (is_worker()) has_outside_threads = true;
+    const RealCycleCounter real;
     return REAL(pthread_create)(thread, attributes, routine, argument);
   }
   std::size_t stack_bytes = 0;
@@ -43,21 +52,37 @@ REWEAVE_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* a
     pthread_attr_getstacksize(attributes, &stack_bytes);
     pthread_attr_getdetachstate(attributes, &detach_state);
   }
-  Task& child = create_task(
-      task, [](Task& self) { self.result = self.routine(self.argument); }, reinterpret_cast<Code>(routine),
-      stack_bytes);
+  Task& child = create_task(task, run_thread, reinterpret_cast<Code>(routine), stack_bytes);
   child.routine = routine;
   child.argument = argument;
   child.detached = detach_state == PTHREAD_CREATE_DETACHED;
+  if (sigset_t mask; attributes != nullptr && pthread_attr_getsigmask_np(attributes, &mask) == 0)
+    thread_state(child).blocked = mask.__val[0];
   *thread = thread_of(child);
-  perform(*task, {Op::spawn, nullptr, REWEAVE_CALLER});
+  perform(*task, {Op::spawn, nullptr, code});
   return 0;
 }
 
+int reweave::engine::join_thread(pthread_t thread, void** result, Code code) {
+  Task* child = is_worker() ? task_of(thread) : nullptr;
+  Task* task = current_task();
+  if (child != nullptr && task != nullptr) {
+    if (!child->finished) cancellation_point(*task);
+    return join(*task, *child, result, code, kNever);
+  }
+  // Destructors run outside the bubble if the main thread left it with pthread_exit.
+  if (child == nullptr || !child->finished) return REAL(pthread_join)(thread, result);
+  if (result != nullptr) *result = child->result;
+  return 0;
+}
+
+REWEAVE_INTERPOSER int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                      void* (*routine)(void*), void* argument) noexcept {
+  return start_thread(thread, attributes, routine, argument, REWEAVE_CALLER);
+}
+
 REWEAVE_INTERPOSER int pthread_join(pthread_t thread, void** result) {
-  Task* child = fellow_task(thread);
-  if (child == nullptr) return REAL(pthread_join)(thread, result);
-  return join(*current_task(), *child, result, REWEAVE_CALLER, kNever);
+  return join_thread(thread, result, REWEAVE_CALLER);
 }
 
 REWEAVE_INTERPOSER int pthread_tryjoin_np(pthread_t thread, void** result) noexcept {

@@ -7,40 +7,15 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/posix/deadline.h"
+#include "engine/system/time.h"
 
 using namespace reweave;
 using namespace reweave::engine;
 
-namespace {
-
-/// A sleep of no length neither blocks nor moves the clock, but a loop of them is a spin.
-void sleep_until(Task& task, VirtualTime deadline, Code code) {
-  if (deadline > now()) {
-    park(task, {Op::sleep, nullptr, code}, {.deadline = deadline});
-  } else {
-    read_clock(task, code);
-  }
-}
-
-int sleep_on(Task& task, int flags, const timespec& time, Code code) {
-  if (time.tv_sec < 0 || !has_valid_nanoseconds(time)) return EINVAL;
-  sleep_until(task, (flags & TIMER_ABSTIME) != 0 ? deadline_at(time) : deadline_after(time), code);
-  return 0;
-}
-
-bool counts_cpu_time(clockid_t clock) {
-  return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
-}
-
-}  // namespace
-
 REWEAVE_INTERPOSER int clock_gettime(clockid_t clock, timespec* time) noexcept {
   Task* task = current_task();
   if (task == nullptr) return REAL(clock_gettime)(clock, time);
-  if (clock > CLOCK_TAI) return with_errno(EINVAL);
-  *time = to_absolute(read_clock(*task, REWEAVE_CALLER));
-  if (counts_cpu_time(clock)) time->tv_sec -= kStartOfTime.count();
-  return 0;
+  return with_errno(get_clock_time(*task, clock, *time, REWEAVE_CALLER));
 }
 
 REWEAVE_INTERPOSER int gettimeofday(timeval* time, void* zone) noexcept {
@@ -77,27 +52,28 @@ REWEAVE_INTERPOSER clock_t clock() noexcept {
 REWEAVE_INTERPOSER int nanosleep(const timespec* time, timespec* left) {
   Task* task = current_task();
   if (task == nullptr) return REAL(nanosleep)(time, left);
-  return with_errno(sleep_on(*task, 0, *time, REWEAVE_CALLER));
+  return with_errno(sleep_on(*task, CLOCK_MONOTONIC, 0, *time, left, REWEAVE_CALLER));
 }
 
 REWEAVE_INTERPOSER int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
   Task* task = current_task();
   if (task == nullptr) return REAL(clock_nanosleep)(clock, flags, time, left);
-  return sleep_on(*task, flags, *time, REWEAVE_CALLER);
+  return sleep_on(*task, clock, flags, *time, left, REWEAVE_CALLER);
 }
 
 REWEAVE_INTERPOSER int usleep(useconds_t time) {
   Task* task = current_task();
   if (task == nullptr) return REAL(usleep)(time);
-  sleep_until(*task, deadline_after(std::chrono::microseconds(time)), REWEAVE_CALLER);
-  return 0;
+  const timespec exact = to_timespec(std::chrono::microseconds(time));
+  return with_errno(sleep_on(*task, CLOCK_MONOTONIC, 0, exact, nullptr, REWEAVE_CALLER));
 }
 
 REWEAVE_INTERPOSER unsigned sleep(unsigned time) {
   Task* task = current_task();
   if (task == nullptr) return REAL(sleep)(time);
-  sleep_until(*task, deadline_after(std::chrono::seconds(time)), REWEAVE_CALLER);
-  return 0;
+  timespec left{};
+  with_errno(sleep_on(*task, CLOCK_MONOTONIC, 0, {time, 0}, &left, REWEAVE_CALLER));
+  return static_cast<unsigned>(left.tv_sec);
 }
 
 REWEAVE_INTERPOSER int sched_yield() noexcept {

@@ -6,7 +6,9 @@
 
 #include "engine/core/bubble.h"
 #include "engine/core/ending.h"
+#include "engine/core/interrupt.h"
 #include "engine/core/observer.h"
+#include "engine/core/outside.h"
 #include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/sync/mutex.h"
@@ -24,11 +26,18 @@ struct Condition : Object {
   Gate unused;
 };
 
+bool is_process_shared(const pthread_cond_t* native) { return (native->__data.__wrefs & 1) != 0; }
+
 Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
   perform(task, {op, &object_at<Condition>(native), code});
   note_use(task, native);
   if ((native->__data.__wrefs & kDestroyedBit) != 0) {
     fail("a condition variable was used after it was destroyed", native);
+  }
+  // Any waiters in other processes.
+  if (op != Op::wait && is_process_shared(native)) {
+    const Uncontrolled uncontrolled;
+    REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(native);
   }
   return *static_cast<Condition*>(task.pending.object);
 }
@@ -38,6 +47,8 @@ Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
 int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex, Code code,
                       VirtualTime deadline) {
   if (!may_unlock_mutex(task, mutex)) return EPERM;
+  cancellation_point(task);
+  if (is_process_shared(native)) escape_if_shared(native, "condition variable");
   Condition& condition = operate(task, Op::wait, native, code);
   task.wait_mask = ~0U;
   condition.waiters.push(task);
@@ -49,13 +60,17 @@ int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex
     task.expired = deadline <= now();  // Tells a strategy whether the wait needed its notify.
     perform(task, {Op::wake_up, &condition, code});
   } else {
-    woken = park(task, {Op::wake_up, &condition, code}, {.deadline = deadline, .may_be_spurious = true});
+    // A signal ends the wait as a spurious wakeup would. Taking the mutex again runs its handler.
+    woken = is_cancelled(task) ? Woken::interrupted
+                               : park_interruptibly(task, {Op::wake_up, &condition, code},
+                                                    {.deadline = deadline, .may_be_spurious = true});
   }
   if (task.queue != nullptr) {
     condition.waiters.remove(task);
     set_gate(condition.unused, condition.waiters.empty());
   }
   const int result = lock_mutex(task, mutex, code);
+  if (woken == Woken::interrupted) cancellation_point(task);
   return result == 0 && woken == Woken::by_timeout ? ETIMEDOUT : result;
 }
 

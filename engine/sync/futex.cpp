@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "engine/core/interrupt.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/sync/waiters.h"
@@ -17,7 +18,7 @@ struct Futex : Object {
 }  // namespace
 
 long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, std::uint32_t mask, Code code,
-                VirtualTime deadline) {
+                const Wait& wait) {
   auto& futex = object_at<Futex>(word);
   perform(task, {Op::futex_wait, &futex, code});
   if (observer != nullptr) observer->on_compare(task, word);
@@ -27,7 +28,7 @@ long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, s
   }
   task.wait_mask = mask;
   futex.waiters.push(task);
-  const Woken woken = park(task, {Op::wake_up, &futex, code}, {.deadline = deadline});
+  const Woken woken = park_interruptibly(task, {Op::wake_up, &futex, code}, wait);
   if (task.queue != nullptr) futex.waiters.remove(task);
   if (woken == Woken::by_timeout) return -ETIMEDOUT;
   if (woken == Woken::interrupted) return -EINTR;
@@ -57,6 +58,10 @@ long futex_wake(Task& task, const std::uint32_t* word, std::uint32_t most, std::
   }
   resume(task, code);
   return woken;
+}
+
+bool is_known_futex(const std::uint32_t* word) {
+  return objects_by_address<Futex>.find(reinterpret_cast<std::uintptr_t>(word)) != nullptr;
 }
 
 }  // namespace reweave::engine

@@ -4,12 +4,15 @@
 
 #include <cstdint>
 
-#include "engine/core/task.h"
+#include "engine/core/scheduler.h"
 
 namespace reweave::engine {
 
 long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, std::uint32_t mask, Code code,
-                VirtualTime deadline);
+                const Wait& wait);
 long futex_wake(Task& task, const std::uint32_t* word, std::uint32_t most, std::uint32_t mask, Code code);
+
+/// Whether a task has used the word as a futex in this run.
+bool is_known_futex(const std::uint32_t* word);
 
 }  // namespace reweave::engine

@@ -1,9 +1,12 @@
 #include "engine/sync/mutex.h"
 
+#include <linux/futex.h>
+
 #include <cerrno>
 
 #include "engine/core/bubble.h"
 #include "engine/core/ending.h"
+#include "engine/core/locals.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
@@ -16,7 +19,8 @@ namespace {
 
 // The parts of glibc's `__kind`.
 constexpr int kTypeMask = 3;
-constexpr int kRobustOrShared = 16 | 128;
+constexpr int kRobust = 16;
+constexpr int kRobustOrShared = kRobust | 128;
 constexpr int kNotPlain = 0xff;
 constexpr int kDestroyed = -1;
 
@@ -25,12 +29,15 @@ struct Mutex : Object {
   Gate free;
   TaskId owner = TaskId::none;
   std::uint32_t depth = 0;
+  TaskId watched = TaskId::none;  ///< Robust mutexes: the last task that was given an exit handler for it.
 };
 
 class HeldOutside final : public Outside {
  public:
   HeldOutside(pthread_mutex_t* native, ObjectId object) : native_(native), object_(object) {}
-  bool ready() override { return __atomic_load_n(&native_->__data.__lock, __ATOMIC_RELAXED) == 0; }
+  bool ready() override {
+    return (__atomic_load_n(&native_->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) == 0;
+  }
   void explain(const Task& task) override {
     add_note(NoteKind::waiting, "a mutex that is held outside the bubble", {task.id, object_});
     add_note(NoteKind::advice, "Release the mutex before the bubble starts, or start its holder inside.");
@@ -73,6 +80,21 @@ bool is_private(const pthread_mutex_t* native) {
   return (native->__data.__kind & kNotPlain) == 0 && !has_outside_threads;
 }
 
+/// Does what the kernel would for a thread that ends while it holds a robust mutex.
+void abandon(void* object) {
+  auto& mutex = *static_cast<Mutex*>(object);
+  Task& task = *current_task();
+  if (mutex.owner != task.id) return;
+  auto* native = reinterpret_cast<pthread_mutex_t*>(mutex.address);
+  perform(task, {Op::unlock, &mutex, nullptr});
+  order_release(task, mutex.order);
+  REAL(pthread_mutex_consistent)(native);
+  for (; mutex.depth > 0; --mutex.depth) REAL(pthread_mutex_unlock)(native);
+  native->__data.__lock = FUTEX_OWNER_DIED;
+  mutex.owner = TaskId::none;
+  set_gate(mutex.free, true);
+}
+
 /// Gives EBUSY if something outside the bubble holds it.
 [[gnu::always_inline]] inline int take(Task& task, Mutex& mutex, pthread_mutex_t* native) {
   int result = 0;
@@ -83,6 +105,8 @@ bool is_private(const pthread_mutex_t* native) {
     check_alive(native);
     result = REAL(pthread_mutex_trylock)(native);
     if (result != 0 && result != EOWNERDEAD) return result;
+    if ((native->__data.__kind & kRobust) != 0 && std::exchange(mutex.watched, task.id) != task.id)
+      add_exit_handler(task, abandon, &mutex);
   }
   mutex.owner = task.id;
   ++mutex.depth;

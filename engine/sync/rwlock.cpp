@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "engine/core/observer.h"
+#include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 
@@ -15,12 +16,13 @@ struct RwLock : Object {
   Gate writable;
   TaskId writer = TaskId::none;
   std::uint32_t readers = 0;
-  SyncClock reads;  ///< Readers are ordered before later writers, but not before each other.
+  std::uint32_t queued_writers = 0;  ///< Only counted if the lock prefers them.
+  SyncClock reads;                   ///< Readers are ordered before later writers, but not before each other.
 
   Gate& gate(Access access) { return access == Access::read ? readable : writable; }
 
   void update() {
-    set_gate(readable, writer == TaskId::none);
+    set_gate(readable, writer == TaskId::none && queued_writers == 0);
     set_gate(writable, writer == TaskId::none && readers == 0);
   }
 
@@ -48,7 +50,20 @@ int lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code code, 
   RwLock& lock = rwlock_of(native);
   if (lock.writer == task.id) return EDEADLK;
   const Op op = access == Access::read ? Op::read_lock : Op::lock;
-  if (!pass(task, lock.gate(access), {op, &lock, code}, deadline)) return ETIMEDOUT;
+  if (native->__data.__shared != 0) escape_if_shared(native, "read-write lock");
+  const bool queues =
+      access == Access::write && native->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
+  if (queues) {
+    perform(task, {Op::write_intent, &lock, code});
+    ++lock.queued_writers;
+    lock.update();
+  }
+  const bool passed = pass(task, lock.gate(access), {op, &lock, code}, deadline);
+  if (queues) --lock.queued_writers;
+  if (!passed) {
+    lock.update();
+    return ETIMEDOUT;
+  }
   lock.take(task, access);
   return 0;
 }

@@ -2,7 +2,10 @@
 
 #include <cerrno>
 
+#include "engine/core/interrupt.h"
+#include "engine/core/log.h"
 #include "engine/core/observer.h"
+#include "engine/core/outside.h"
 #include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
@@ -35,12 +38,43 @@ bool take(Task& task, sem_t* native) {
   return taken;
 }
 
+class PostedOutside final : public Outside {
+ public:
+  explicit PostedOutside(sem_t* native) : native_(native) {}
+  bool ready() override { return count_of(native_) > 0; }
+  void explain(const Task& task) override {
+    add_note(NoteKind::waiting, "a semaphore that other processes share", {task.id});
+  }
+
+ private:
+  sem_t* native_;
+};
+
+int acquire_shared(Task& task, sem_t* native, Code code, VirtualTime deadline) {
+  const Operation operation{Op::acquire, &semaphore_of(native), code};
+  PostedOutside poster(native);
+  perform(task, operation);
+  while (observe(task, poster.ready() ? 1 : 0) == 0 || !catch_up([&] { return take(task, native); })) {
+    if (deadline <= now()) return ETIMEDOUT;
+    record_failed_attempt(task);
+    if (park_interruptibly(task, operation, {.deadline = deadline, .outside = &poster}) != Woken::interrupted)
+      continue;
+    cancellation_point(task);
+    if (handle_interruptions(task) == Handled::breaking) return EINTR;
+  }
+  return 0;
+}
+
 }  // namespace
 
 int acquire_semaphore(Task& task, sem_t* native, Code code, VirtualTime deadline) {
+  cancellation_point(task);
+  if (is_shared_memory(native)) return acquire_shared(task, native, code, deadline);
+  task.woken = Woken::not_yet;
   do {
     Semaphore& semaphore = semaphore_of(native);
-    if (!pass(task, semaphore.positive, {Op::acquire, &semaphore, code}, deadline)) return ETIMEDOUT;
+    if (!pass(task, semaphore.positive, {Op::acquire, &semaphore, code}, deadline))
+      return task.woken == Woken::interrupted ? EINTR : ETIMEDOUT;
   } while (!take(task, native));
   return 0;
 }

@@ -76,7 +76,7 @@ void await_order(const LaneFiles& files) {
   while (size == -EINTR) size = raw_syscall(SYS_read, files.socket, &byte, 1);
   if (size <= 0) {
     lane().cancelled = true;
-    exit_process(0);
+    end_lane();
   }
   begin_batch();
 }

@@ -11,6 +11,8 @@
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/text.h"
+#include "engine/system/cycles.h"
+#include "engine/system/kernel_signals.h"
 #include "engine/worker/start.h"
 #include "engine/worker/watchdog.h"
 
@@ -31,12 +33,10 @@ void step_back_from_bad_call(ucontext_t& context, std::uintptr_t fault) {
 }
 
 void on_crash(int signal, siginfo_t* info, void* data) {
-  if (!is_worker()) {
-    std::signal(signal, SIG_DFL);
-    raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), signal);
-    return;
-  }
   auto& context = *static_cast<ucontext_t*>(data);
+  if (!is_worker()) return forward_or_die(signal, info, context);
+  if (signal == SIGSEGV && info->si_code == SI_KERNEL && handle_cycle_fault(context)) return;
+  if (lane().phase != Phase::concluded && forward_to_program(signal, info, context)) return;
   const bool is_fault = (signal == SIGSEGV || signal == SIGBUS) && info->si_code > 0;
   const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
   const auto stack_pointer = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
@@ -55,16 +55,10 @@ void on_crash(int signal, siginfo_t* info, void* data) {
 void on_watchdog(int /*signal*/, siginfo_t* info, void* /*context*/) {
   if (!is_worker() || lane().phase == Phase::concluded) return;
   const auto ending = static_cast<Ending>(info->si_value.sival_int);
+  if (ending == Ending::escaped && call_in_kernel >= 0)
+    end_run_here(ending, Text("a task blocked in ", name_system_call(call_in_kernel),
+                              ", which reweave does not control"));
   end_run_here(ending, describe_stall(ending));
-}
-
-void catch_signal(int signal, void (*handler)(int, siginfo_t*, void*)) {
-  struct sigaction action{};
-  sigaction(signal, nullptr, &action);
-  if (action.sa_handler != SIG_DFL) return;
-  action.sa_sigaction = handler;
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
-  sigaction(signal, &action, nullptr);
 }
 
 }  // namespace
@@ -72,8 +66,9 @@ void catch_signal(int signal, void (*handler)(int, siginfo_t*, void*)) {
 void catch_crashes() {
   const stack_t stack{.ss_sp = allocate_lasting(kHandlerStackBytes), .ss_size = kHandlerStackBytes};
   raw_syscall(SYS_sigaltstack, &stack, nullptr);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP}) catch_signal(signal, on_crash);
-  catch_signal(kWatchdogSignal, on_watchdog);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
+    claim_signal(signal, on_crash, SA_ONSTACK);
+  claim_signal(kWatchdogSignal, on_watchdog, SA_ONSTACK);
 }
 
 }  // namespace reweave::engine

@@ -3,7 +3,7 @@
 
 namespace reweave::engine {
 
-/// Leaves alone any signal that already has a handler. Forked workers inherit the handlers and their stack.
+/// A handler of the program's is still called. Forked workers inherit the handlers and their stack.
 void catch_crashes();
 
 }  // namespace reweave::engine

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/text.h"
@@ -43,6 +44,7 @@ LaneFiles become_lane(const Descriptors& descriptors) {
   raw_syscall(SYS_close, file(LaneFile::memory));
   raw_syscall(SYS_close, file(LaneFile::output));
   list_modules();
+  run_hooks(Moment::lane_start);
   return {move_aside(file(LaneFile::socket)), move_aside(file(LaneFile::input))};
 }
 
@@ -61,6 +63,11 @@ LaneFiles serve_factory(int control_socket) {
   // The lanes end when their sockets close. Waiting for them lets the supervisor know that all are gone.
   while (raw_syscall(SYS_wait4, -1, nullptr, 0, nullptr) != -ECHILD) {
   }
+  exit_process(0);
+}
+
+void end_lane() {
+  run_hooks(Moment::lane_end);
   exit_process(0);
 }
 

@@ -13,6 +13,9 @@ struct LaneFiles {
 /// Returns only in a new lane, whose memory is mapped and whose output is redirected.
 LaneFiles serve_factory(int control_socket);
 
+/// Cleans up after the lane, and exits. The supervisor has gone.
+[[noreturn]] void end_lane();
+
 void map_lane(int memory);
 
 /// Moves a descriptor above those that a program is likely to use.

@@ -51,7 +51,7 @@ int watch(pid_t worker, const LaneFiles& files, Watchdog& watchdog) {
     if (signal == SIGTERM || supervisor_has_gone(files)) {
       kill_worker(worker);
       raw_syscall(SYS_wait4, worker, nullptr, 0, nullptr);
-      exit_process(0);
+      end_lane();
     }
     trim_output();
     if ((lane().cancelled && lane().phase != Phase::idle) || !watchdog.check()) kill_worker(worker);
@@ -98,7 +98,7 @@ void serve_lane(const LaneFiles& files, Workers workers) {
     Watchdog watchdog(worker);
     const int status = watch(worker, files, watchdog);
     if (lane().phase == Phase::handed_back) continue;
-    if (lane().phase == Phase::idle && lane().cancelled && supervisor_has_gone(files)) exit_process(0);
+    if (lane().phase == Phase::idle && lane().cancelled && supervisor_has_gone(files)) end_lane();
     conclude(status, watchdog, workers);
     if (count_run()) continue;
     report_done(files);

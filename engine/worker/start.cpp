@@ -18,6 +18,8 @@
 #include "engine/core/raw_syscall.h"
 #include "engine/fiber/fiber.h"
 #include "engine/strategy/strategies.h"
+#include "engine/system/environment.h"
+#include "engine/system/wrappers.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
@@ -30,12 +32,12 @@ namespace {
 constexpr std::size_t kReadyFibers = 4;
 
 constinit bool asked = false;
-constinit bool worker = false;
+constinit bool has_no_lane = false;
 
-void leave_bubble_in_child() {
-  this_task = nullptr;
-  if (std::exchange(worker, false)) run_hooks(Moment::fork_child);
+void end_as_lane() {
+  if (has_no_lane) run_hooks(Moment::lane_end);
 }
+REWEAVE_HOOK(run_end, end_as_lane);
 
 void prepare_engine() {
   asked = true;
@@ -60,11 +62,13 @@ void open_lane(const char* path) {
   map_lane(static_cast<int>(memory));
   raw_syscall(SYS_close, memory);
   list_modules();
+  run_hooks(Moment::lane_start);
+  has_no_lane = true;
   begin_batch();
 }
 
 void become_worker() {
-  worker = true;
+  process_is_worker = true;
   run_hooks(Moment::worker_start);
 }
 
@@ -82,14 +86,14 @@ void run_body(const Body& body) {
 
 /// The supervisor puts the engine first in LD_PRELOAD, or second after a sanitizer's runtime.
 void remove_from_preload() {
-  char* list = std::getenv("LD_PRELOAD");
+  char* list = find_variable(environ, "LD_PRELOAD");
   if (list == nullptr) return;
   const std::string_view text = list;
   const std::size_t name = text.find("libreweave.so");
   if (name == std::string_view::npos) return;
   const std::size_t end = text.find(':', name);
   if (end == std::string_view::npos) {
-    unsetenv("LD_PRELOAD");
+    remove_variable(environ, "LD_PRELOAD");
   } else {
     std::memmove(list, list + end + 1, text.size() - end);
   }
@@ -99,22 +103,24 @@ void remove_from_preload() {
 
 void clean_environment() {
   remove_from_preload();
-  if (std::getenv(kBindVariable) != nullptr) unsetenv("LD_BIND_NOW");
-  for (const char* name : {kControlVariable, kDirectVariable, kTestVariable, kBindVariable, kCpusVariable})
-    unsetenv(name);
+  if (find_variable(environ, kBindVariable) != nullptr) remove_variable(environ, "LD_BIND_NOW");
+  for (const char* name :
+       {kControlVariable, kDirectVariable, kTestVariable, kBindVariable, kCpusVariable, kWrappedVariable})
+    remove_variable(environ, name);
 }
 
 void serve_program_if_asked() {
-  if (std::exchange(asked, true) || std::getenv(kTestVariable) != nullptr) return;
-  const char* control = std::getenv(kControlVariable);
-  const char* direct = std::getenv(kDirectVariable);
-  if (control == nullptr && direct == nullptr) return;
+  if (std::exchange(asked, true) || find_variable(environ, kTestVariable) != nullptr) return;
+  const char* control = find_variable(environ, kControlVariable);
+  const char* direct = find_variable(environ, kDirectVariable);
+  if ((control == nullptr && direct == nullptr) || is_dormant()) return;
+  note_wrapping();
   clean_environment();
   prepare_engine();
   // Handlers run in reverse, so this one comes after all the program's destructors.
   on_exit(
       [](int status, void*) {
-        if (current_task() != nullptr) end_program(status);
+        if (current_task() != nullptr || (is_worker() && bubble.unfinished == 0)) end_program(status);
       },
       nullptr);
   if (control != nullptr) {
@@ -150,7 +156,7 @@ void run_body_directly(const char* lane_path, const Body& body) {
   exit_process(0);
 }
 
-bool is_worker() { return worker; }
+bool is_worker() { return process_is_worker; }
 
 bool serves_whole_program() { return bubble.whole_program; }
 

@@ -125,6 +125,8 @@ Variables engine_variables(const Launch& launch, std::uint32_t cpus) {
   const char* preloaded = std::getenv("LD_PRELOAD");
   Variables variables{{"LD_PRELOAD", preloadable_engine()}, {kCpusVariable, std::to_string(cpus)}};
   if (preloaded != nullptr) variables["LD_PRELOAD"] += std::string(":") + preloaded;
+  // OpenMP would spin for milliseconds before each wait, in vain while only one task runs.
+  if (std::getenv("OMP_WAIT_POLICY") == nullptr) variables["OMP_WAIT_POLICY"] = "passive";
   if (!launch.test.empty()) variables[kTestVariable] = launch.test;
   if (!launch.wrapped.empty()) variables[kWrappedVariable] = launch.wrapped;
   return variables;

@@ -1,0 +1,91 @@
+// What can cut a task's wait short: a signal, or pthread_cancel.
+//
+// Either sets Task::interrupted. A task that is chosen with that flag set gives up the step, looks at what
+// has come, and announces its operation again. So handlers run on the task that they are for, wherever it
+// waits.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "engine/core/scheduler.h"
+
+namespace reweave::engine {
+
+/// Signal N is bit N - 1, as for the kernel.
+using SignalSet = std::uint64_t;
+
+constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
+
+/// What a new thread takes over from its parent.
+struct Heritage {
+  SignalSet blocked = 0;
+  std::array<char, 16> name{};              ///< Empty stands for the process's.
+  const std::uint64_t* affinity = nullptr;  ///< Null stands for all CPUs.
+  int policy = 0;
+  int priority = 0;
+};
+
+/// What the kernel and glibc keep for each real thread. Most tasks never need one.
+struct ThreadState : Heritage {
+  SignalSet awaited = 0;  ///< While it is in sigwait.
+  bool cancel_requested = false;
+  bool cancel_enabled = true;
+  bool cancel_anywhere = false;  ///< PTHREAD_CANCEL_ASYNCHRONOUS
+
+  [[nodiscard]] bool must_cancel() const { return cancel_requested && cancel_enabled; }
+};
+
+/// The mask that the program had before the bubble began.
+inline constinit SignalSet first_signal_mask = 0;
+
+ThreadState& thread_state(Task& task);
+
+void inherit_thread_state(Task& parent, Task& child);
+
+/// How a call goes on after an interruption, from the mildest.
+enum class Handled : std::uint8_t {
+  nothing,     ///< No handler ran.
+  restarting,  ///< All that ran have SA_RESTART.
+  breaking,
+};
+
+/// Runs the handlers of the calling task's deliverable signals. Set once a signal has been sent.
+inline Handled (*run_signal_handlers)(Task&) = nullptr;
+
+/// park(), which also ends with Woken::interrupted. The caller then leaves its queues and calls the next
+/// function.
+inline Woken park_interruptibly(Task& task, const Operation& operation, const Wait& wait = {}) {
+  if (task.interrupted) [[unlikely]]
+    return Woken::interrupted;
+  task.interruptible = true;
+  const Woken woken = park(task, operation, wait);
+  task.interruptible = false;
+  return woken;
+}
+
+/// Clears Task::interrupted, and runs the signal handlers that are due.
+Handled handle_interruptions(Task& task);
+
+/// Whether cancellation_point would unwind the task.
+inline bool is_cancelled(Task& task) {
+  return task.system_state != nullptr && thread_state(task).must_cancel();
+}
+
+/// Unwinds the calling task, as pthread_exit does.
+[[noreturn]] void unwind_task(Task& task, void* result);
+
+void cancel_if_asked(Task& task);
+
+/// Unwinds the task if it has been cancelled.
+inline void cancellation_point(Task& task) {
+  if (task.system_state != nullptr) [[unlikely]]
+    cancel_if_asked(task);
+}
+
+/// For the scheduler: the task was chosen for `task.pending` while interrupted. Returns false if the step
+/// stands. Otherwise the step has failed, and `task.woken` is Woken::interrupted if it is not to be tried
+/// again.
+bool divert(Task& task);
+
+}  // namespace reweave::engine

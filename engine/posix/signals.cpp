@@ -1,0 +1,46 @@
+// Interposes the calls on signals that name a thread, or for which glibc would start one. Traps catch the
+// rest.
+#include <pthread.h>
+
+#include <csignal>
+
+#include "engine/posix/call.h"
+#include "engine/posix/thread.h"
+#include "engine/system/kernel_signals.h"
+#include "engine/system/signals.h"
+#include "engine/system/timers.h"
+#include "engine/system/trap.h"
+
+using namespace reweave::engine;
+
+namespace {
+
+int send_to(Task& target, int signal, const sigval* value, Code code) {
+  const bool is_glibcs_own = signal >= __SIGRTMIN && signal < SIGRTMIN;
+  if (signal < 0 || signal > kLastSignal || is_glibcs_own) return EINVAL;
+  if (signal != 0) signal_task(*current_task(), target, signal, value, code);
+  return 0;
+}
+
+}  // namespace
+
+REWEAVE_INTERPOSER int pthread_kill(pthread_t thread, int signal) noexcept {
+  Task* target = fellow_task(thread);
+  if (target == nullptr) return REAL(pthread_kill)(thread, signal);
+  return send_to(*target, signal, nullptr, REWEAVE_CALLER);
+}
+
+REWEAVE_INTERPOSER int pthread_sigqueue(pthread_t thread, int signal, const sigval value) noexcept {
+  Task* target = fellow_task(thread);
+  if (target == nullptr) return REAL(pthread_sigqueue)(thread, signal, value);
+  return send_to(*target, signal, &value, REWEAVE_CALLER);
+}
+
+REWEAVE_INTERPOSER int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
+  if (current_task() == nullptr || !can_trap()) return REAL(timer_create)(clock, event, timer);
+  int id = 0;
+  const long result = make_timer(clock, event, &id);
+  // glibc hands a timer_t that is not negative to the kernel as it is.
+  if (result == 0) *timer = reinterpret_cast<timer_t>(std::intptr_t{id});
+  return static_cast<int>(to_glibc(result));
+}

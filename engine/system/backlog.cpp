@@ -1,0 +1,99 @@
+#include "engine/system/backlog.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <span>
+
+#include "engine/core/hooks.h"
+#include "engine/core/raw_syscall.h"
+#include "engine/system/sockets.h"
+
+namespace reweave::engine {
+
+/// A ring of bytes.
+struct Backlog {
+  /// About what Linux's default buffers hold on loopback.
+  static constexpr std::size_t kCapacity = std::size_t{5} << 19;
+
+  char* bytes = static_cast<char*>(allocate_for_run(kCapacity));
+  std::size_t begin = 0;
+  std::size_t size = 0;
+  int lingering_fd = -1;
+  Backlog* next_spare = nullptr;
+};
+
+namespace {
+
+constinit Backlog* spare = nullptr;
+
+void forget_backlogs() { spare = nullptr; }
+REWEAVE_HOOK(run_start, forget_backlogs);
+
+long hold(Socket& socket, const msghdr& message) {
+  if (socket.backlog == nullptr)
+    socket.backlog = spare != nullptr ? std::exchange(spare, spare->next_spare) : &make_for_run<Backlog>();
+  Backlog& backlog = *socket.backlog;
+  const std::size_t before = backlog.size;
+  for (const iovec& buffer : std::span(message.msg_iov, message.msg_iovlen)) {
+    for (std::size_t done = 0; done < buffer.iov_len && backlog.size < Backlog::kCapacity;) {
+      const std::size_t end = (backlog.begin + backlog.size) % Backlog::kCapacity;
+      const std::size_t count =
+          std::min({buffer.iov_len - done, Backlog::kCapacity - backlog.size, Backlog::kCapacity - end});
+      std::memcpy(backlog.bytes + end, static_cast<const char*>(buffer.iov_base) + done, count);
+      backlog.size += count;
+      done += count;
+    }
+  }
+  return backlog.size > before ? static_cast<long>(backlog.size - before) : -EAGAIN;
+}
+
+long size_of(const msghdr& message) {
+  std::size_t size = 0;
+  for (const iovec& buffer : std::span(message.msg_iov, message.msg_iovlen)) size += buffer.iov_len;
+  return static_cast<long>(size);
+}
+
+}  // namespace
+
+long send_as_tcp(int fd, Description& description, const msghdr& message, int flags) {
+  Socket& socket = *description.socket;
+  if (socket.has_shut_writing || socket.peer_name.size == 0) return -EPIPE;
+  if (size_of(message) == 0) return 0;
+  if (has_backlog(description)) return hold(socket, message);
+  const long result = raw_syscall(SYS_sendmsg, fd, &message, flags | MSG_NOSIGNAL);
+  // TCP learns that the peer has closed only from the answer to its next segment.
+  if (result == -EPIPE && !std::exchange(socket.has_written_to_closed_peer, true)) return size_of(message);
+  // Only a task's read would flush it.
+  return result == -EAGAIN && !is_external(description) ? hold(socket, message) : result;
+}
+
+bool has_backlog(const Description& description) {
+  return description.socket != nullptr && description.socket->backlog != nullptr;
+}
+
+void flush_backlog(Description& description) {
+  if (!has_backlog(description)) return;
+  Backlog& backlog = *description.socket->backlog;
+  const int fd = backlog.lingering_fd >= 0 ? backlog.lingering_fd : description.fd;
+  while (backlog.size > 0) {
+    const long sent = raw_syscall(SYS_sendto, fd, backlog.bytes + backlog.begin,
+                                  std::min(backlog.size, Backlog::kCapacity - backlog.begin),
+                                  MSG_DONTWAIT | MSG_NOSIGNAL, nullptr, 0);
+    if (sent == -EAGAIN) return;
+    const std::size_t gone = sent > 0 ? static_cast<std::size_t>(sent) : backlog.size;
+    backlog.begin = (backlog.begin + gone) % Backlog::kCapacity;
+    backlog.size -= gone;
+  }
+  if (description.socket->has_shut_writing) raw_syscall(SYS_shutdown, fd, SHUT_WR);
+  if (backlog.lingering_fd >= 0) raw_syscall(SYS_close, std::exchange(backlog.lingering_fd, -1));
+  backlog.begin = 0;
+  backlog.next_spare = std::exchange(spare, std::exchange(description.socket->backlog, nullptr));
+}
+
+void linger(Description& description) {
+  if (!has_backlog(description)) return;
+  description.socket->backlog->lingering_fd = hidden_duplicate(description.fd);
+}
+
+}  // namespace reweave::engine

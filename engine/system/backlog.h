@@ -1,0 +1,25 @@
+// Makes a Unix socket that stands in for TCP send as TCP does.
+//
+// Loopback TCP takes in megabytes before a writer has to wait, and a Unix socket as few as 300 small
+// messages. A program that writes first and reads later would seem to deadlock, so the engine holds the
+// difference.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "engine/system/descriptors.h"
+
+namespace reweave::engine {
+
+/// sendmsg, without blocking or SIGPIPE.
+long send_as_tcp(int fd, Description& description, const msghdr& message, int flags);
+
+bool has_backlog(const Description& description);
+
+/// Call after the other end has read, or was closed.
+void flush_backlog(Description& description);
+
+/// Call before closing the last descriptor. What has not been sent still will be.
+void linger(Description& description);
+
+}  // namespace reweave::engine

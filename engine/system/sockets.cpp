@@ -1,0 +1,330 @@
+#include "engine/system/sockets.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "engine/core/hooks.h"
+#include "engine/core/log.h"
+#include "engine/core/observer.h"
+#include "engine/system/backlog.h"
+#include "engine/system/files.h"
+#include "engine/system/loopback.h"
+#include "engine/system/waiting.h"
+
+namespace reweave::engine {
+namespace {
+
+constinit Description* first_bound = nullptr;
+
+void forget_bound_sockets() { first_bound = nullptr; }
+REWEAVE_HOOK(run_start, forget_bound_sockets);
+
+/// Null unless the call's descriptor is a socket.
+Description* step_on_socket(const Call& call, Op op) {
+  Description* description = step_on(call, op, call.fd());
+  return description != nullptr && description->socket != nullptr ? description : nullptr;
+}
+
+/// The address in a call's second and third arguments. Empty if there is none that fits.
+Address address_in(const Call& call) {
+  Address address;
+  const auto size = call.get<socklen_t>(2);
+  if (call.words[1] == 0 || size > sizeof address.local) return address;
+  std::memcpy(&address.local, call.get<const void*>(1), size);
+  address.size = size;
+  return address;
+}
+
+/// 0 for an abstract name, or if nothing is there.
+std::uint64_t inode_at(const Address& address) {
+  std::array<char, sizeof address.local.sun_path + 1> path{};
+  std::memcpy(path.data(), address.local.sun_path, sizeof address.local.sun_path);
+  struct stat status{};
+  return raw_syscall(SYS_stat, path.data(), &status) == 0 ? fold(status.st_dev, status.st_ino) : 0;
+}
+
+Description* find_unix_listener(const Address& address) {
+  const std::uint64_t inode = inode_at(address);
+  for (Description* bound = first_bound; bound != nullptr; bound = bound->socket->next_bound) {
+    const Socket& socket = *bound->socket;
+    if (socket.family != AF_UNIX || !socket.listening || socket.inode != inode) continue;
+    if (inode != 0) return bound;
+    if (socket.name.size == address.size &&
+        std::memcmp(&socket.name.local, &address.local, address.size) == 0)
+      return bound;
+  }
+  return nullptr;
+}
+
+/// Which names are taken is state that all sockets share.
+struct SocketNames : Object {
+  static constexpr ObjectKind kKind = ObjectKind::other;
+};
+
+Object& socket_names() { return object_at<SocketNames>(nullptr); }
+
+long connect_inside(const Call& call, Description& client, Description& listener, const Address& address) {
+  Socket& server = *listener.socket;
+  BlockingCall blocking(call, Op::connect, call.fd(), client, POLLOUT);
+  if (server.stands_in_for_tcp) {
+    if (const long error = prepare_loopback_client(client, address); error != 0) return error;
+  }
+  const Address& target = server.stands_in_for_tcp ? server.kernel_name : address;
+  for (;;) {
+    record_also(call.task, *listener.conduit, Access::write);
+    const long result = without_blocking(
+        blocking.fd(), [&] { return raw_syscall(SYS_connect, blocking.fd(), &target.any, target.size); });
+    if (result == 0) break;
+    if (result != -EAGAIN) return result;
+    if (const long error = blocking.wait(true, listener.conduit); error != 0) return error;
+  }
+  client.conduit->two_ended = true;
+  Description& accepted = make_description(FileKind::socket, *client.conduit);
+  accepted.socket = &make_for_run<Socket>();
+  if (server.stands_in_for_tcp) join_loopback_ends(client, accepted, listener, address);
+  (server.last_pending != nullptr ? server.last_pending->socket->next_pending : server.first_pending) =
+      &accepted;
+  server.last_pending = &accepted;
+  server.has_had_clients = true;
+  order_release(call.task, client.written);
+  notify(call.task, *listener.conduit);
+  notify(call.task, *client.conduit);
+  const bool in_progress = server.stands_in_for_tcp && is_nonblocking(blocking.fd());
+  resume(call.task, call.code);
+  return in_progress ? -EINPROGRESS : 0;
+}
+
+long connect_outside(const Call& call, Description& client) {
+  make_external(*client.conduit);
+  const long result = without_blocking(call.fd(), [&] { return call.pass_on(); });
+  if (is_nonblocking(call.fd())) return result;
+  // A Unix listener whose queue is full gives nothing to wait on.
+  if (result == -EAGAIN) return call.pass_on();
+  if (result != -EINPROGRESS) return result;
+  BlockingCall blocking(call, Op::connect, call.fd(), client, POLLOUT);
+  while (!blocking.may_try()) {
+    if (const long error = blocking.wait(true); error != 0) return error == -EAGAIN ? -EINPROGRESS : error;
+  }
+  // Asking again gives the outcome, and lets a socket that was refused try anew.
+  const long outcome = raw_syscall(SYS_connect, blocking.fd(), call.words[1], call.words[2]);
+  return outcome == -EISCONN ? 0 : outcome;
+}
+
+bool comes_from_this_process(int fd) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  raw_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid == raw_syscall(SYS_getpid);
+}
+
+Description& take_pending(Socket& server) {
+  Description& accepted = *std::exchange(server.first_pending, server.first_pending->socket->next_pending);
+  if (server.first_pending == nullptr) server.last_pending = nullptr;
+  return accepted;
+}
+
+/// A wait for a first client may be meant for another program.
+void explain_private_listeners() {
+  if (lane().outcome.ending != Ending::deadlock) return;
+  for (const Description* bound = first_bound; bound != nullptr; bound = bound->socket->next_bound) {
+    if (!bound->socket->listening || bound->socket->has_had_clients) continue;
+    add_note(
+        NoteKind::remark,
+        Text("No task connected to ", name_descriptor(bound->fd),
+             ". A listener serves only the program itself: set REWEAVE_REAL_SOCKETS=1 if its clients are "
+             "other programs."));
+    return;
+  }
+}
+REWEAVE_HOOK(run_end, explain_private_listeners);
+
+}  // namespace
+
+void Address::copy_to(void* out, socklen_t* room) const {
+  if (out == nullptr) return;
+  std::memcpy(out, &local, std::min(size, *room));
+  *room = size;
+}
+
+Description*& bound_sockets() { return first_bound; }
+
+long make_socket(const Call& call) {
+  const long fd = adopt(call, call.pass_on(), FileKind::socket, "socket");
+  if (fd < 0) return fd;
+  Description& description = *find_description(static_cast<int>(fd));
+  description.socket = &make_for_run<Socket>();
+  const int family = call.get<int>(0);
+  const int type = call.get<int>(1) & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+  const bool tcp = (family == AF_INET || family == AF_INET6) && type == SOCK_STREAM &&
+                   (call.get<int>(2) == 0 || call.get<int>(2) == IPPROTO_TCP);
+  if ((tcp || (family == AF_UNIX && type != SOCK_DGRAM)) && !wants_real_sockets()) {
+    description.socket->family = family;
+  } else {
+    description.conduit->external = true;
+  }
+  return fd;
+}
+
+long make_socket_pair(const Call& call) {
+  const long result = call.pass_on();
+  if (result != 0) return result;
+  const int* fds = call.get<int*>(3);
+  adopt_pair(call, fds, FileKind::socket, "socket pair");
+  for (const int fd : {fds[0], fds[1]}) find_description(fd)->socket = &make_for_run<Socket>();
+  return 0;
+}
+
+long bind_socket(const Call& call) {
+  Description* description = step_on_socket(call, Op::control);
+  if (description == nullptr || description->socket->family == AF_UNSPEC) return call.pass_on();
+  record_also(call.task, socket_names(), Access::write);
+  Socket& socket = *description->socket;
+  const Address address = address_in(call);
+  if (socket.family != AF_UNIX && !description->conduit->external && is_loopback(address, socket.family))
+    return bind_loopback(*description, address);
+  if (const long error = call.pass_on(); error != 0) return error;
+  if (socket.family != AF_UNIX) {
+    make_external(*description->conduit);
+    return 0;
+  }
+  socket.name.size = sizeof socket.name.local;
+  raw_syscall(SYS_getsockname, call.fd(), &socket.name.any, &socket.name.size);
+  socket.inode = inode_at(socket.name);
+  socket.next_bound = std::exchange(first_bound, description);
+  return 0;
+}
+
+long listen_on_socket(const Call& call) {
+  Description* description = step_on_socket(call, Op::control);
+  if (description == nullptr) return call.pass_on();
+  record_also(call.task, socket_names(), Access::write);
+  Socket& socket = *description->socket;
+  const bool tcp = (socket.family == AF_INET || socket.family == AF_INET6) && !description->conduit->external;
+  const long result = tcp ? listen_on_loopback(*description) : call.pass_on();
+  if (result == 0) socket.listening = true;
+  notify(call.task, *description->conduit);
+  resume(call.task, call.code);
+  return result;
+}
+
+long connect_socket(const Call& call) {
+  Description* client = step_on_socket(call, Op::connect);
+  if (client == nullptr) return call.pass_on();
+  Socket& socket = *client->socket;
+  if (socket.error != 0) return -std::exchange(socket.error, 0);
+  if (client->conduit->two_ended || socket.listening)
+    return socket.stands_in_for_tcp ? -EISCONN : call.pass_on();
+  const Address address = address_in(call);
+  if (socket.family == AF_UNSPEC || address.any.sa_family != socket.family)
+    return connect_outside(call, *client);
+
+  record_also(call.task, socket_names(), Access::read);
+  Description* listener =
+      socket.family == AF_UNIX ? find_unix_listener(address) : find_loopback_listener(address);
+  if (listener != nullptr) {
+    client->conduit->external = false;
+    return connect_inside(call, *client, *listener, address);
+  }
+  if (socket.family != AF_UNIX && is_private_port(address)) return refuse_connection(call, *client);
+  if (socket.stands_in_for_tcp) make_real_again(*client);
+  return connect_outside(call, *client);
+}
+
+long accept_connection(const Call& call) {
+  Description* listener = step_on_socket(call, Op::accept);
+  if (listener == nullptr || socket_option(call.fd(), SO_ACCEPTCONN) == 0) {
+    return listener != nullptr && listener->socket->stands_in_for_tcp ? -EINVAL : call.pass_on();
+  }
+  Socket& server = *listener->socket;
+  const int flags = call.number == SYS_accept4 ? call.get<int>(3) : 0;
+  BlockingCall blocking(call, Op::accept, call.fd(), *listener, POLLIN);
+  const auto attempt = [&]() -> long {
+    if (server.has_stopped_listening) return -EINVAL;
+    return server.stands_in_for_tcp
+               ? raw_syscall(SYS_accept4, blocking.fd(), nullptr, nullptr, flags)
+               : raw_syscall(SYS_accept4, blocking.fd(), call.words[1], call.words[2], flags);
+  };
+  long result = 0;
+  while ((result = blocking.may_try() ? without_blocking(blocking.fd(), attempt) : -EAGAIN) == -EAGAIN) {
+    if (const long error = blocking.wait(true); error != 0) return error;
+  }
+  if (result < 0) return result;
+  const int fd = static_cast<int>(result);
+  if (server.first_pending != nullptr && comes_from_this_process(fd)) {
+    Description& accepted = take_pending(server);
+    install(fd, accepted);
+    record_also(call.task, *accepted.conduit, Access::write);
+    order_acquire(call.task, accepted.peer()->written);
+  } else {
+    uninstall(fd);
+    if (server.stands_in_for_tcp) adopt_outside_connection(*describe(fd), *listener);
+  }
+  if (server.stands_in_for_tcp) {
+    Description& accepted = *find_description(fd);
+    apply_options(accepted);
+    accepted.socket->peer_name.copy_to(call.get<void*>(1), call.get<socklen_t*>(2));
+  }
+  notify(call.task, *listener->conduit);
+  return fd;
+}
+
+long shut_down_socket(const Call& call) {
+  Description* description = step_on_socket(call, Op::control);
+  if (description == nullptr) return call.pass_on();
+  Socket& socket = *description->socket;
+  const int how = call.get<int>(1);
+  long result = 0;
+  if (socket.listening) {
+    // This is how programs stop a task that is in accept.
+    socket.has_stopped_listening |= how != SHUT_WR;
+    if (how != SHUT_WR) result = raw_syscall(SYS_shutdown, call.fd(), SHUT_RDWR);
+    record_also(call.task, socket_names(), Access::write);
+  } else if (has_backlog(*description) && (how == SHUT_WR || how == SHUT_RDWR)) {
+    if (how == SHUT_RDWR) raw_syscall(SYS_shutdown, call.fd(), SHUT_RD);
+  } else if (socket.stands_in_for_tcp && socket.peer_name.size == 0) {
+    result = -ENOTCONN;
+  } else {
+    result = call.pass_on();
+  }
+  if (result == 0 && how != SHUT_RD) socket.has_shut_writing = true;
+  order_release(call.task, description->written);
+  notify(call.task, *description->conduit);
+  resume(call.task, call.code);
+  return result;
+}
+
+long name_socket(const Call& call) {
+  const Description* description = find_description(call.fd());
+  if (description == nullptr || description->socket == nullptr) return call.pass_on();
+  const Socket& socket = *description->socket;
+  const Address& name = call.number == SYS_getsockname ? socket.name : socket.peer_name;
+  if (socket.family == AF_UNIX || (name.size == 0 && !socket.stands_in_for_tcp)) return call.pass_on();
+  if (name.size == 0) return -ENOTCONN;
+  name.copy_to(call.get<void*>(1), call.get<socklen_t*>(2));
+  return 0;
+}
+
+void close_socket(Task& task, Description& description) {
+  Socket& socket = *description.socket;
+  while (socket.first_pending != nullptr) notify(task, *take_pending(socket).conduit);
+  for (Description** link = &first_bound; *link != nullptr; link = &(*link)->socket->next_bound) {
+    if (*link != &description) continue;
+    *link = socket.next_bound;
+    record_also(task, socket_names(), Access::write);
+    break;
+  }
+  // What the peer has yet to send can go nowhere now.
+  if (Description* peer = description.peer()) flush_backlog(*peer);
+}
+
+int socket_option(int fd, int name) {
+  int value = 0;
+  socklen_t size = sizeof value;
+  raw_syscall(SYS_getsockopt, fd, SOL_SOCKET, name, &value, &size);
+  return value;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,73 @@
+#include "engine/system/time.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "engine/core/interrupt.h"
+
+namespace reweave::engine {
+namespace {
+
+bool counts_cpu_time(clockid_t clock) {
+  return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
+}
+
+}  // namespace
+
+int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
+  if (clock > CLOCK_TAI) return EINVAL;
+  time = to_absolute(read_clock(task, code));
+  if (counts_cpu_time(clock)) time.tv_sec -= kStartOfTime.count();
+  return 0;
+}
+
+int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code) {
+  cancellation_point(task);
+  if (time.tv_sec < 0 || !has_valid_nanoseconds(time)) return EINVAL;
+  if (clock > CLOCK_TAI || clock == CLOCK_THREAD_CPUTIME_ID) return EINVAL;
+  const bool absolute = (flags & TIMER_ABSTIME) != 0;
+  const VirtualTime deadline = absolute ? deadline_at(time) : deadline_after(time);
+  // A sleep of no length neither blocks nor moves the clock, but a loop of them is a spin.
+  if (deadline <= now()) {
+    read_clock(task, code);
+    return 0;
+  }
+  for (;;) {
+    park_interruptibly(task, {Op::sleep, nullptr, code}, {.deadline = deadline});
+    if (!task.interrupted) [[likely]]
+      return 0;
+    cancellation_point(task);
+    const bool is_over = deadline <= now();
+    const timespec rest = deadline == kNever ? time : to_timespec(deadline - now());
+    const Handled handled = handle_interruptions(task);
+    if (is_over) return 0;
+    if (handled == Handled::nothing) continue;
+    if (left != nullptr && !absolute) *left = rest;
+    return EINTR;
+  }
+}
+
+long tell_time(const Call& call) {
+  if (call.number == SYS_clock_gettime)
+    return -get_clock_time(call.task, call.get<clockid_t>(0), *call.get<timespec*>(1), call.code);
+  const timespec time = to_absolute(read_clock(call.task, call.code));
+  if (call.number == SYS_time) {
+    if (auto* out = call.get<time_t*>(0)) *out = time.tv_sec;
+    return time.tv_sec;
+  }
+  if (auto* out = call.get<timeval*>(0)) *out = {time.tv_sec, time.tv_nsec / 1000};
+  if (auto* zone = call.get<struct timezone*>(1)) *zone = {};
+  return 0;
+}
+
+long sleep_in_call(const Call& call) {
+  if (call.number == SYS_nanosleep)
+    return -sleep_on(call.task, CLOCK_MONOTONIC, 0, *call.get<timespec*>(0), call.get<timespec*>(1),
+                     call.code);
+  return -sleep_on(call.task, call.get<clockid_t>(0), call.get<int>(1), *call.get<timespec*>(2),
+                   call.get<timespec*>(3), call.code);
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,20 @@
+// Reading the bubble's clock, and sleeping on it. All of the system's clocks are that one.
+#pragma once
+
+#include <ctime>
+
+#include "engine/system/call.h"
+
+namespace reweave::engine {
+
+/// These two return 0 or an error's number, as clock_nanosleep does.
+int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code);
+int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code);
+
+/// clock_gettime, gettimeofday and time.
+long tell_time(const Call& call);
+
+/// nanosleep and clock_nanosleep.
+long sleep_in_call(const Call& call);
+
+}  // namespace reweave::engine
