@@ -28,8 +28,8 @@ long raw_syscall(long number, Arguments... arguments) {
   long result = 0;
   asm volatile("movq %5, %%r10\n movq %6, %%r8\n movq %7, %%r9\n syscall"
                : "=a"(result)
-               : "0"(number), "D"(words[0]), "S"(words[1]), "d"(words[2]), "g"(words[3]), "g"(words[4]),
-                 "g"(words[5])
+               : "0"(number), "D"(words[0]), "S"(words[1]), "d"(words[2]), "rme"(words[3]), "rme"(words[4]),
+                 "rme"(words[5])
                : "rcx", "r8", "r9", "r10", "r11", "memory");
   return result;
 }

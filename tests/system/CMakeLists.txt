@@ -1,0 +1,5 @@
+file(GLOB scenarios CONFIGURE_DEPENDS programs/scenarios/*.c programs/scenarios/*.cpp)
+add_library(system_module MODULE programs/module.cpp)
+set_target_properties(system_module PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${REWEAVE_PROGRAMS_DIR}/system)
+reweave_test_program(scenarios SOURCES ${scenarios} OPTIONS -O0 DEFINES MODULE_PATH="$<TARGET_FILE:system_module>")
+add_dependencies(system_scenarios system_module)
