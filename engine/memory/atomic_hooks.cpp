@@ -77,6 +77,7 @@ T update(Op op, T* address, int order, Code code, Change change) {
   if (actor == nullptr) return real_update(address, change);
   const Atomic atomic = describe(op, address, code);
   const T seen = real_load(address);
+  actor->task->operands = fold(fold(0, digest(change(T{}))), digest(change(static_cast<T>(~T{}))));
   before_atomic(*actor, atomic, change(seen) == seen, digest(seen));
   const T old = real_update(address, change);
   after_atomic(*actor, atomic,
@@ -91,6 +92,7 @@ T compare_exchange(T* address, T expected, T desired, int order, int failure_ord
   if (actor == nullptr) return real_swap_if(address, expected, desired);
   const Atomic atomic = describe(Op::compare_exchange, address, code);
   const T seen = real_load(address);
+  actor->task->operands = fold(fold(0, digest(expected)), digest(desired));
   const bool stepped = before_atomic(*actor, atomic, seen != expected || seen == desired, digest(seen));
   const T old = real_swap_if(address, expected, desired);
   const bool swapped = old == expected;

@@ -4,6 +4,7 @@
 
 #include "engine/core/observer.h"
 #include "engine/core/real.h"
+#include "engine/core/spin.h"
 #include "engine/sync/once.h"
 
 using namespace reweave::engine;
@@ -13,14 +14,30 @@ using __cxxabiv1::__cxa_guard_release;
 
 namespace {
 
+/// glibc's mark on a pthread_once_t whose routine has returned.
+constexpr pthread_once_t kOnceDone = 2;
+
+/// Compiled code tests a guard's first byte, and calls nothing if that is set. An exhaustive search would then
+/// never learn that a task might have come first, so for it the byte stays clear and the guard's second half,
+/// which libstdc++ does not use, says that the variable is ready.
+std::uint32_t& hidden_mark(__cxxabiv1::__guard* guard) { return reinterpret_cast<std::uint32_t*>(guard)[1]; }
+
+bool must_stay_visible() {
+  return current_task() != nullptr && bubble.whole_program && is_literal() && bubble.unfinished > 1;
+}
+
 /// The routine may throw, and may fork.
 class OnceScope {
  public:
-  OnceScope(const void* flag, Code code) : flag_(flag), code_(code) {
-    if (Task* task = current_task()) enter_once(*task, flag, code);
+  OnceScope(const pthread_once_t* flag, Code code) : flag_(flag), code_(code) {
+    Task* task = current_task();
+    if (task == nullptr) return;
+    enter_once(*task, flag, code);
+    has_left_ = is_literal() && *flag == kOnceDone;
+    if (has_left_) pass_once_by(*task, flag);
   }
   ~OnceScope() {
-    if (Task* task = current_task()) leave_once(*task, flag_, code_);
+    if (Task* task = current_task(); task != nullptr && !has_left_) leave_once(*task, flag_, code_);
   }
   OnceScope(const OnceScope&) = delete;
   OnceScope& operator=(const OnceScope&) = delete;
@@ -28,6 +45,7 @@ class OnceScope {
  private:
   const void* flag_;
   Code code_;
+  bool has_left_ = false;
 };
 
 }  // namespace
@@ -42,6 +60,11 @@ namespace __cxxabiv1 {
 extern "C" int __cxa_guard_acquire(__guard* guard) {
   Task* task = current_task();
   if (task != nullptr) enter_once(*task, guard, REWEAVE_CALLER);
+  if (hidden_mark(guard) != 0) {
+    if (task != nullptr) pass_once_by(*task, guard);
+    if (!must_stay_visible()) REAL(__cxa_guard_release)(guard);
+    return 0;
+  }
   const int must_initialise = REAL(__cxa_guard_acquire)(guard);
   if (task != nullptr && must_initialise == 0) leave_once(*task, guard, REWEAVE_CALLER);
   return must_initialise;
@@ -50,7 +73,12 @@ extern "C" int __cxa_guard_acquire(__guard* guard) {
 extern "C" void __cxa_guard_release(__guard* guard) noexcept {
   if (Task* task = current_task()) leave_once(*task, guard, REWEAVE_CALLER);
   if (observer != nullptr && current_task() != nullptr) observer->on_guard_release(*current_task(), guard);
-  REAL(__cxa_guard_release)(guard);
+  if (must_stay_visible()) {
+    hidden_mark(guard) = 1;
+    REAL(__cxa_guard_abort)(guard);
+  } else {
+    REAL(__cxa_guard_release)(guard);
+  }
 }
 
 extern "C" void __cxa_guard_abort(__guard* guard) noexcept {

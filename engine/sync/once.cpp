@@ -37,4 +37,9 @@ void leave_once(Task& task, const void* flag, Code code) {
   set_gate(once.free, true);
 }
 
+void pass_once_by(Task& task, const void* flag) {
+  if (!outlives_run(flag)) record_failed_attempt(task);
+  set_gate(object_at<Once>(flag).free, true);
+}
+
 }  // namespace reweave::engine
