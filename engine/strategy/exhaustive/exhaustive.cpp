@@ -238,14 +238,14 @@ class Exhaustive final : public Picker {
   }
 
   [[nodiscard]] MoveSet enabled_steps() const {
-    // Under a bound, an idle turn may have been the free switch that the rest of a schedule needs.
-    if (search().reduction != Reduction::source_sets) idlers.release(idlers.stale());
     MoveSet enabled;
     for (const Task* task : bubble.ready) enabled.add(move_of(task->id));
     for (const Task* task : bubble.dozing) {
       if (tracker.will_wake_spuriously(*task)) enabled.add(move_of(task->id));
     }
-    return enabled - idlers.moves() - wasted_;
+    // Under a bound, an idle turn may have been the free switch that the rest of a schedule needs.
+    const MoveSet resumable = search().reduction != Reduction::source_sets ? idlers.stale() : MoveSet();
+    return enabled - (idlers.moves() - resumable) - wasted_;
   }
 
   static std::uint64_t fingerprint_of(const MoveSet& enabled) {
@@ -327,6 +327,7 @@ class Exhaustive final : public Picker {
     if (task.pending.op == Op::wake_up && task.ready() && tracker.will_wake_spuriously(task)) {
       wasted_.add(move_of(task.id));
     }
+    idlers.release(MoveSet(move_of(task.id)));
     tracker.open(task, at, continues);
     if (path.is_new(at.node) && loops.wants_to_see(task)) {
       if (&task == current_task()) {

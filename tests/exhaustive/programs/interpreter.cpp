@@ -277,7 +277,7 @@ int main(int count, char** arguments) {
   for (int index = 2; index < count; ++index) programs.push_back(parse(arguments[index]));
 
   const auto body = [&programs] {
-    World world;
+    World& world = *new World;  // Tasks that are stuck keep it in use.
     sem_init(&world.semaphore, 0, 0);
     world.group.add(1);
     for (int number = 1; const Program& program : programs) {
@@ -286,6 +286,9 @@ int main(int count, char** arguments) {
     }
     reweave::wait();
     reweave::advance(1h);
+    // Or a spurious wakeup could set a task going while its log is read.
+    world.waiters_mutex.lock();
+    reweave::wait();
     write_outcome(world);
   };
   return reweave::explore(body, {.name = "script"}).passed() ? 0 : 1;
