@@ -17,9 +17,9 @@ namespace {
 /// glibc's mark on a pthread_once_t whose routine has returned.
 constexpr pthread_once_t kOnceDone = 2;
 
-/// Compiled code tests a guard's first byte, and calls nothing if that is set. An exhaustive search would then
-/// never learn that a task might have come first, so for it the byte stays clear and the guard's second half,
-/// which libstdc++ does not use, says that the variable is ready.
+/// Compiled code tests a guard's first byte, and calls nothing if that is set. An exhaustive search would
+/// then never learn that a task might have come first, so for it the byte stays clear and the guard's second
+/// half, which libstdc++ does not use, says that the variable is ready.
 std::uint32_t& hidden_mark(__cxxabiv1::__guard* guard) { return reinterpret_cast<std::uint32_t*>(guard)[1]; }
 
 bool must_stay_visible() {

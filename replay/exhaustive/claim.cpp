@@ -82,7 +82,8 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
           : fmt::format("{} clock: no timer fires while a task has work to do", name_of(result.clock)));
   lines.push_back(
       fmt::format("at most {} in a run", counted(search.bounds.spurious_wakeups, "spurious wakeup")));
-  lines.emplace_back("the same input, files and random bytes, and the same number of CPUs");
+  lines.emplace_back("this input, these random bytes and this number of CPUs");
+  lines.emplace_back("tasks do not communicate through regular files");
   return lines;
 }
 

@@ -24,7 +24,8 @@ const Theme kRwLocks{read_locked, write_locked, try_read_locked, try_write_locke
 const Theme kConditions{wait, timed_wait, notify_one, notify_all, sleep};
 const Theme kSemaphores{post, post, acquire, try_acquire, timed_acquire, skip_if_zero};
 const Theme kFutexes{futex_wait, futex_wake, store, call_once};
-const Theme kChannels{send, receive, try_send, try_receive, close, size, select_receives, select_send_or_receive};
+const Theme kChannels{send,  receive, try_send,        try_receive,
+                      close, size,    select_receives, select_send_or_receive};
 const Theme kTimers{select_timer, select_timer, stop_timer, reset_timer, send, try_send, sleep};
 const Theme kTasks{start_child, join_child, exchange, done, wait_for_group, yield, fail_if_zero};
 const Theme kLoops{await_flag, await_flag_locked, count_spin_locked, count_try_locked, exchange, load};
@@ -41,13 +42,16 @@ void expect_property(int cases, Property property) {
   rc::detail::TestParams parameters;
   parameters.seed = setting("REWEAVE_TEST_SEED", 1);
   parameters.maxSuccess = cases * setting("REWEAVE_TEST_SCALE", 1);
-  const rc::detail::TestResult result = rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
+  const rc::detail::TestResult result =
+      rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
 }
 
-int number_in(int least, int most) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1)); }
+int number_in(int least, int most) {
+  return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(least, most + 1));
+}
 
 Theme any_theme() {
   Theme theme;
@@ -73,7 +77,8 @@ Script any_script(const Theme& theme, int most_tasks, int most_instructions) {
 Script any_script_with_loops(int most_instructions) {
   Script script = any_script(kLoops, 3, most_instructions);
   const auto awaits = [](Instruction it) { return it.what == await_flag || it.what == await_flag_locked; };
-  if (std::ranges::any_of(script.tasks, [&](const auto& task) { return std::ranges::any_of(task, awaits); })) {
+  if (std::ranges::any_of(script.tasks,
+                          [&](const auto& task) { return std::ranges::any_of(task, awaits); })) {
     script.tasks[0].insert(std::ranges::find_if(script.tasks[0], awaits), {raise_flag});
   }
   return script;

@@ -60,14 +60,55 @@ enum class Do : std::uint8_t {
   count_try_locked,
 };
 
-inline constexpr std::array kDoNames = std::to_array<std::string_view>({
-    "load", "store", "exchange", "compare_exchange", "store_both", "count_locked", "lock", "unlock", "try_lock",
-    "timed_lock", "read_locked", "write_locked", "try_read_locked", "try_write_locked", "wait", "timed_wait",
-    "notify_one", "notify_all", "post", "acquire", "try_acquire", "timed_acquire", "futex_wait", "futex_wake",
-    "call_once", "send", "receive", "try_send", "try_receive", "close", "size", "select_receives",
-    "select_send_or_receive", "select_timer", "stop_timer", "reset_timer", "done", "wait_for_group", "sleep",
-    "yield", "start_child", "join_child", "skip_if_zero", "fail_if_zero", "raise_flag", "await_flag",
-    "await_flag_locked", "count_spin_locked", "count_try_locked"});
+inline constexpr std::array kDoNames = std::to_array<std::string_view>({"load",
+                                                                        "store",
+                                                                        "exchange",
+                                                                        "compare_exchange",
+                                                                        "store_both",
+                                                                        "count_locked",
+                                                                        "lock",
+                                                                        "unlock",
+                                                                        "try_lock",
+                                                                        "timed_lock",
+                                                                        "read_locked",
+                                                                        "write_locked",
+                                                                        "try_read_locked",
+                                                                        "try_write_locked",
+                                                                        "wait",
+                                                                        "timed_wait",
+                                                                        "notify_one",
+                                                                        "notify_all",
+                                                                        "post",
+                                                                        "acquire",
+                                                                        "try_acquire",
+                                                                        "timed_acquire",
+                                                                        "futex_wait",
+                                                                        "futex_wake",
+                                                                        "call_once",
+                                                                        "send",
+                                                                        "receive",
+                                                                        "try_send",
+                                                                        "try_receive",
+                                                                        "close",
+                                                                        "size",
+                                                                        "select_receives",
+                                                                        "select_send_or_receive",
+                                                                        "select_timer",
+                                                                        "stop_timer",
+                                                                        "reset_timer",
+                                                                        "done",
+                                                                        "wait_for_group",
+                                                                        "sleep",
+                                                                        "yield",
+                                                                        "start_child",
+                                                                        "join_child",
+                                                                        "skip_if_zero",
+                                                                        "fail_if_zero",
+                                                                        "raise_flag",
+                                                                        "await_flag",
+                                                                        "await_flag_locked",
+                                                                        "count_spin_locked",
+                                                                        "count_try_locked"});
 static_assert(kDoNames.size() == static_cast<std::size_t>(Do::count_try_locked) + 1);
 
 struct Instruction {
@@ -75,7 +116,8 @@ struct Instruction {
   int operand = 0;
 };
 
-/// The file in which each run of the interpreter leaves its outcome: what each task saw, and where it stopped.
+/// The file in which each run of the interpreter leaves its outcome: what each task saw, and where it
+/// stopped.
 struct Ledger {
   using Entry = std::array<char, 120>;
 

@@ -14,13 +14,22 @@
 namespace reweave::test {
 namespace {
 
-/// A run that fails costs a worker, and so about as much as this many others.
+/// In plain runs. One that fails costs a worker, and one that spins has its memory hashed.
 constexpr std::uint64_t kCostOfFailure = 60;
+constexpr std::uint64_t kCostOfSpinningRun = 20;
 constexpr std::uint64_t kMostCost = 12'000;
-constexpr std::uint64_t kLargestBatch = 1024;
+constexpr std::uint64_t kLargestBatch = 256;
+
+std::uint64_t cost_of(const Lane& lane) {
+  const bool spins =
+      lane.plan.method == Method::exhaustive && exploration::exploration_in(lane).loop_places.size != 0;
+  return (lane.tally.runs * (spins ? kCostOfSpinningRun : 1)) +
+         (lane.outcome.ending != Ending::completed ? kCostOfFailure : 0);
+}
 
 recorder::Launch launch_of(const Script& script, const std::string& ledger) {
-  recorder::Launch launch{.command = {program("exhaustive/interpreter"), ledger}, .directory = "/", .test = "script"};
+  recorder::Launch launch{
+      .command = {program("exhaustive/interpreter"), ledger}, .directory = "/", .test = "script"};
   for (std::string& word : script.words()) launch.command.push_back(std::move(word));
   return launch;
 }
@@ -32,7 +41,9 @@ std::vector<std::string> Script::words() const {
   for (const std::vector<Instruction>& task : tasks) {
     std::string& word = words.emplace_back();
     for (const auto& [what, operand] : task) {
-      word.append(word.empty() ? "" : " ").append(kDoNames.at(raw(what))).append(" " + std::to_string(operand));
+      word.append(word.empty() ? "" : " ")
+          .append(kDoNames.at(raw(what)))
+          .append(" " + std::to_string(operand));
     }
   }
   return words;
@@ -48,7 +59,8 @@ void Subject::Unmap::operator()(Ledger* ledger) const { munmap(ledger, sizeof(Le
 Ledger* Subject::make_ledger(const std::string& path) {
   const recorder::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   recorder::checked(ftruncate(file.number(), sizeof(Ledger)), "make the ledger");
-  return static_cast<Ledger*>(mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0));
+  return static_cast<Ledger*>(
+      mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0));
 }
 
 Subject::Subject(const Script& script)
@@ -70,8 +82,9 @@ Searched Subject::search(const SearchSetup& setup) {
                                         .exhaustive = setup.options,
                                         .settings = {.clock = setup.clock},
                                         .keep_going = true};
-  const std::unique_ptr<replay::Planner> planner =
-      setup.random_runs != 0 ? replay::make_portfolio(Strategy::portfolio, 1) : replay::make_exhaustive(options, 1);
+  const std::unique_ptr<replay::Planner> planner = setup.random_runs != 0
+                                                       ? replay::make_portfolio(Strategy::portfolio, 1)
+                                                       : replay::make_exhaustive(options, 1);
   const bool goes_one_by_one = setup.jobs == 1 && setup.options.reduces && setup.random_runs == 0;
   ledger_->cuts_loops = setup.cuts_loops;
 
@@ -84,11 +97,13 @@ Searched Subject::search(const SearchSetup& setup) {
       if (std::ranges::find(out, &job) != out.end()) continue;
       job.clear();
       job.lane().order = {.settings = options.settings};
-      if (!planner->fill(job.lane(), goes_one_by_one ? 1 : 1 + (random() % (setup.jobs > 1 ? 8 : kLargestBatch)))) break;
+      if (!planner->fill(job.lane(),
+                         goes_one_by_one ? 1 : 1 + (random() % (setup.jobs > 1 ? 8 : kLargestBatch))))
+        break;
       job.start();
       job.finish();
       read_outcomes(job.lane(), goes_one_by_one, searched);
-      cost += job.lane().tally.runs + (job.lane().outcome.ending != Ending::completed ? kCostOfFailure : 0);
+      cost += cost_of(job.lane());
       out.push_back(&job);
     }
     searched.is_too_big = cost > kMostCost;
@@ -98,8 +113,9 @@ Searched Subject::search(const SearchSetup& setup) {
     out.pop_back();
   }
   const replay::Coverage coverage = planner->coverage();
-  searched.is_finished = coverage.exhausted || (coverage.exhaustion && coverage.exhaustion->covered_preemptions ==
-                                                                           setup.options.bounds.preemptions);
+  searched.is_finished =
+      coverage.exhausted ||
+      (coverage.exhaustion && coverage.exhaustion->covered_preemptions == setup.options.bounds.preemptions);
   return searched;
 }
 

@@ -24,7 +24,7 @@ namespace {
 constexpr std::uintptr_t kPageBytes = 4096;
 constexpr std::uintptr_t kLocalBytes = 2048;
 /// In a larger mapping, only the pages that have been used are read.
-constexpr std::uintptr_t kDenseBytes = 1 << 20;
+constexpr std::uintptr_t kDenseBytes = 1 << 16;
 /// Hashing takes about a millisecond for each 4 MiB, and asking which pages are used one for each GiB.
 constexpr std::uintptr_t kMostHashedBytes = std::uintptr_t{256} << 20;
 constexpr std::uintptr_t kMostMappingBytes = std::uintptr_t{64} << 30;

@@ -76,7 +76,8 @@ void Tracker::open(Task& task, const Crossroads& at, bool continues) {
   touches_.clear();
   touch(thing, access_of(operation.op));
   // Readers decide whether a writer gets a read-write lock, so its attempt must conflict with them.
-  only_tries_ = thing != Thing::none && thing != Thing::kernel && history_->state_of(thing).kind != ObjectKind::rwlock;
+  only_tries_ =
+      thing != Thing::none && thing != Thing::kernel && history_->state_of(thing).kind != ObjectKind::rwlock;
   closed_.is_eventful = thing == Thing::kernel || operation.op == Op::wait || operation.op == Op::set_timer;
   if (task.parked || operation.op == Op::wake_up) open_end_of_wait(task);
   life.is_waiting = life.is_waiting || operation.op == Op::wait;

@@ -6,11 +6,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <reweave/reweave.h>
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
-#include <reweave/reweave.h>
 #include <shared_mutex>
 #include <sstream>
 #include <thread>
@@ -114,7 +114,8 @@ class Task {
     if (what == Do::load) see(__atomic_load_n(word, kSeqCst));
     if (what == Do::store) __atomic_store_n(word, number_, kSeqCst);
     if (what == Do::exchange) see(__atomic_exchange_n(word, ++exchanges_ * 8 + number_, kSeqCst));
-    if (what == Do::store_both) __atomic_store_n(reinterpret_cast<long*>(world_->words.data()), number_, kSeqCst);
+    if (what == Do::store_both)
+      __atomic_store_n(reinterpret_cast<long*>(world_->words.data()), number_, kSeqCst);
     if (what != Do::compare_exchange) return;
     __atomic_compare_exchange_n(word, &expected, number_, false, kSeqCst, kSeqCst);
     see(expected);
@@ -153,7 +154,8 @@ class Task {
       world_->condition.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions): those are outcomes too.
     } else {
       const timespec deadline = in(which);
-      see(pthread_cond_timedwait(world_->condition.native_handle(), lock.mutex()->native_handle(), &deadline) == 0);
+      see(pthread_cond_timedwait(world_->condition.native_handle(), lock.mutex()->native_handle(),
+                                 &deadline) == 0);
     }
     see(++world_->wakeups);
     see(in(0).tv_sec % 10);
@@ -226,7 +228,8 @@ class Task {
         return world.flag.load();
       });
     }
-    if (what == Do::count_spin_locked && spin_until(yields, [&] { return !world.spin_lock.exchange(true); })) {
+    if (what == Do::count_spin_locked &&
+        spin_until(yields, [&] { return !world.spin_lock.exchange(true); })) {
       see(++world.spin_count);
       world.spin_lock = false;
     }
@@ -281,7 +284,8 @@ int main(int count, char** arguments) {
     sem_init(&world.semaphore, 0, 0);
     world.group.add(1);
     for (int number = 1; const Program& program : programs) {
-      reweave::spawn([&world, &program, number] { Task(world, number, world.logs.at(number - 1)).run(program); });
+      reweave::spawn(
+          [&world, &program, number] { Task(world, number, world.logs.at(number - 1)).run(program); });
       ++number;
     }
     reweave::wait();

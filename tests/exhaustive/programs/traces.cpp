@@ -1,9 +1,9 @@
 // traces NAME N [library]: programs whose number of orders of conflicting operations is known, from GenMC's
 // expected results. With `library` the program explores itself, and prints the result.
+#include <reweave/reweave.h>
 #include <array>
 #include <atomic>
 #include <iostream>
-#include <reweave/reweave.h>
 #include <string>
 #include <thread>
 #include <vector>
@@ -65,6 +65,7 @@ int main(int count, char** arguments) {
   }
   const reweave::Result result =
       reweave::explore(body, {.runs = reweave::kUnlimitedRuns, .strategy = reweave::Strategy::exhaustive});
-  std::cout << R"({"runs": )" << result.runs << R"(, "exhausted": )" << std::boolalpha << result.exhausted << "}\n";
+  std::cout << R"({"runs": )" << result.runs << R"(, "exhausted": )" << std::boolalpha << result.exhausted
+            << "}\n";
   return result.passed() ? 0 : 1;
 }
