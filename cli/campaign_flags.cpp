@@ -113,6 +113,8 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
       [&](Text name, Text text) { flags.clock = static_cast<Clock>(parse_name(name, text, kClockNames)); });
   add("--races", "MODE", "Data races in an instrumented build: off, report or fail (default)",
       [&](Text name, Text text) { flags.races = static_cast<Races>(parse_name(name, text, kRacesNames)); });
+  add("--suppressions", "FILE", "Races to pass over, as ThreadSanitizer's race: lines (default: as in $TSAN_OPTIONS)",
+      [&](Text /*name*/, Text text) { options.suppressions.read(text); });
   add("--record", "WHAT", "failures (default; the first run too) or all",
       [&](Text name, Text text) { options.record_all = parse_name(name, text, kRecordNames) == 1; });
   add("--hang-timeout", "TIME", "How long to wait for the outside or a spinning task (default: 2s)",
@@ -135,6 +137,7 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
                                          const Settings& base) {
   replay::CampaignOptions options = flags.options;
   options.archive = invocation.archive;
+  if (options.suppressions.empty()) options.suppressions.read_environment();
   options.runs = flags.runs.value_or(options.time ? replay::kUnlimited : replay::kDefaultRuns);
   const std::optional<replay::Shard> shard = flags.shard ? flags.shard : shard_of_job_array();
   options.shard = shard.value_or(replay::Shard{});

@@ -33,7 +33,15 @@ constinit std::atomic<std::uint32_t> lasting_allowance_count = 0;
 /// For each granule, the bytes that this run has allowed.
 constinit RunMap<Record> allowances;
 
-constinit RunMap<bool> pairs_seen;
+/// What this run has made of the races between two origins.
+struct OriginPair {
+  bool is_known = false;
+  bool is_suppressed = false;
+  bool is_reported = false;
+};
+constinit RunMap<OriginPair> pairs;
+
+/// By the word of Lesson::reported.
 constinit RunMap<bool> pairs_noted;
 constinit std::uint32_t races_noted = 0;
 
@@ -123,12 +131,11 @@ void report_race(const Actor& actor, std::uintptr_t address, Record now, Record 
   const OriginId origin = origin_of(now);
   const OriginId other = origin_of(earlier);
   const std::uint64_t pair = (std::uint64_t{raw(origin)} << 32) | raw(other);
-  const std::uint64_t first = word_for(Lesson::racy, code_of(origin));
-  const std::uint64_t second = word_for(Lesson::racy, code_of(other));
-  const bool is_excused =
-      is_allowed(address) ||
-      (knows_any(Lesson::suppressed) &&
-       (is_learned(word_for(Lesson::suppressed, address)) || is_suppressed(origin) || is_suppressed(other)));
+  OriginPair& seen = pairs[pair];
+  const bool is_new = !std::exchange(seen.is_known, true);
+  if (is_new) seen.is_suppressed = is_suppressed(origin) || is_suppressed(other);
+  if (!is_new && (seen.is_suppressed || seen.is_reported)) return;
+  const bool is_excused = seen.is_suppressed || is_allowed(address) || is_in_suppressed_variable(address);
   if (!is_excused && settings().races == Races::fail) {
     const Uncontrolled uncontrolled;
     note_race(NoteKind::cause, actor, address, now, earlier, deed);
@@ -138,11 +145,13 @@ void report_race(const Actor& actor, std::uintptr_t address, Record now, Record 
         "`reweave cc` too. To search past this race, use --suppressions or --races report.");
     end_run(Ending::race);
   }
-  if (!std::exchange(pairs_seen[pair], true)) {
-    if ((now & kPlain) != 0) teach(first);
-    if ((earlier & kPlain) != 0) teach(second);
-  }
-  if (is_excused || settings().races == Races::off || races_noted == kMaxRacesPerRun) return;
+  const std::uint64_t first = word_for(Lesson::racy, code_of(origin));
+  const std::uint64_t second = word_for(Lesson::racy, code_of(other));
+  if (is_new && (now & kPlain) != 0) teach(first);
+  if (is_new && (earlier & kPlain) != 0) teach(second);
+  if (is_excused) return;
+  seen.is_reported = true;
+  if (settings().races == Races::off || races_noted == kMaxRacesPerRun) return;
   const std::uint64_t word = reported_word(first, second);
   if (is_learned(word) || std::exchange(pairs_noted[word], true)) return;
   ++races_noted;
@@ -152,7 +161,9 @@ void report_race(const Actor& actor, std::uintptr_t address, Record now, Record 
 }
 
 void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use) {
-  report_freed(actor, address, origin_of(use), Text(name_of_kind(use), " of freed memory"));
+  // A use of a lock or the like counts as an atomic read too.
+  const std::string_view verb = (use & (kPlain | kWrites)) == 0 ? "use" : name_of_kind(use);
+  report_freed(actor, address, origin_of(use), Text(verb, " of freed memory"));
 }
 
 void report_double_free(const Actor& actor, std::uintptr_t address, OriginId origin) {

@@ -39,6 +39,16 @@ bool is_racy(Code code) {
   return answer == Answer::yes;
 }
 
+bool is_in_suppressed_variable(std::uintptr_t address) {
+  const auto learned = lane().learned.view();
+  const auto count_up_to = [&](Lesson kind) {
+    return std::ranges::upper_bound(learned, word_for(kind, address)) -
+           std::ranges::lower_bound(learned, kind, {}, kind_of_lesson);
+  };
+  return word_for(Lesson::variable_begin, address) != 0 &&
+         count_up_to(Lesson::variable_begin) > count_up_to(Lesson::variable_end);
+}
+
 void teach(std::uint64_t word) {
   if (word != 0 && !is_learned(word) && lane().lessons.push(word)) lane().batch_ends = true;
 }

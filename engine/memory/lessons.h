@@ -22,6 +22,9 @@ bool is_learned(std::uint64_t word);
 /// Whether the plain access that `code` follows is a switch point.
 bool is_racy(Code code);
 
+/// Whether `address` is in a variable whose races are suppressed.
+bool is_in_suppressed_variable(std::uintptr_t address);
+
 /// Passes a word to the supervisor, unless it is 0 or known.
 void teach(std::uint64_t word);
 

@@ -19,6 +19,7 @@
 
 #include "engine/protocol/lane.h"
 #include "recorder/model/error.h"
+#include "recorder/runner/sanitizers.h"
 
 namespace reweave::recorder {
 namespace {
@@ -63,6 +64,9 @@ const char* obstacle_to_preloading(const fs::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) {
     return "it is setuid or setgid, so the loader ignores the engine; run a copy without that bit";
+  }
+  if (has_thread_sanitizer(path)) {
+    return "it is linked with ThreadSanitizer's runtime; build it with `reweave cc COMPILER ARGS...` instead";
   }
   std::ifstream file(path, std::ios::binary);
   Elf64_Ehdr header{};
@@ -129,6 +133,7 @@ Variables engine_variables(const Launch& launch, std::uint32_t cpus) {
   if (std::getenv("OMP_WAIT_POLICY") == nullptr) variables["OMP_WAIT_POLICY"] = "passive";
   if (!launch.test.empty()) variables[kTestVariable] = launch.test;
   if (!launch.wrapped.empty()) variables[kWrappedVariable] = launch.wrapped;
+  add_sanitizer_options(variables);
   return variables;
 }
 

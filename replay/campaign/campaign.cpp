@@ -36,7 +36,8 @@ class Campaign {
         options_(&options),
         settings_(options.settings),
         budget_(share_of(options.runs, options.shard)),
-        findings_(session, options, result_) {
+        findings_(session, options, result_),
+        races_(session, options.suppressions, result_.races) {
     result_.seed = options.seed;
     result_.clock = settings_.clock;
     settings_.data_seed = seed();
@@ -74,7 +75,7 @@ class Campaign {
     if (options_->from) {
       const Schedule schedule = schedule_of(*options_->from);
       const Run& like = options_->from->recording.run;
-      learned_ = like.learned;
+      races_.adopt(like);
       settings_ = adapted(like.settings);
       result_.directives = schedule.size();
       follow(like, schedule);
@@ -130,7 +131,15 @@ class Campaign {
         session_->took_message(*job);
         return false;
       }
+      const std::uint64_t revision = races_.revision();
       take(*job);
+      // New switch points make a new tree of schedules.
+      if (options_->strategy == Strategy::exhaustive && races_.revision() != revision && !is_over()) {
+        stop_jobs();
+        abandoned_ = false;
+        return false;
+      }
+      abandoned_ = abandoned_ || races_.revision() != revision;
     }
     return true;
   }
@@ -151,7 +160,7 @@ class Campaign {
       Lane& lane = job.lane();
       lane.order = {.settings = settings_, .input = session_->factory().input().state()};
       lane.learned.size = 0;
-      lane.learned.append(learned_);
+      lane.learned.append(races_.learned());
       if (options_->from)
         lane.test_input.append(directed_trial(options_->from->recording.run, {}).test_input);
       if (!planner_->fill(lane, runs)) return;
@@ -178,9 +187,11 @@ class Campaign {
     searched_ += lane.tally.runs;
     count(lane.tally, runs);
     for (const std::uint64_t hash : lane.hashes.view()) distinct_.add(hash);
-    add_lessons(lane.lessons.view());
+    races_.learn(lane.lessons.view());
     const bool is_wanted = (!result_.first_pass || options_->record_all) && runs != 0;
-    if (lane.outcome.ending != Ending::completed || is_wanted) judge(job.last_run());
+    if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome)) {
+      judge(job.last_run());
+    }
   }
 
   void count(const Tally& tally, std::uint64_t runs) {
@@ -191,14 +202,8 @@ class Campaign {
     result_.tally.traits |= tally.traits;
   }
 
-  void add_lessons(std::span<const std::uint64_t> lessons) {
-    if (lessons.empty()) return;
-    learned_.insert(learned_.end(), lessons.begin(), lessons.end());
-    std::ranges::sort(learned_);
-    learned_.erase(std::unique(learned_.begin(), learned_.end()), learned_.end());
-  }
-
   void judge(Run run) {
+    run = races_.review(std::move(run));
     const std::uint64_t number = std::max<std::uint64_t>(result_.runs, 1);
     if (run.outcome.ending != Ending::completed) {
       if (findings_.count_if_known(run)) return;
@@ -253,11 +258,11 @@ class Campaign {
   std::uint64_t budget_;
   CampaignResult result_;
   Findings findings_;
+  RaceBook races_;
   std::unique_ptr<Planner> planner_;
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.
   bool abandoned_ = false;                 ///< A batch was cut short behind the planner's back.
-  std::vector<std::uint64_t> learned_;
   DistinctCount distinct_;
 };
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "replay/races/race_book.h"
 #include "replay/schedule/directives.h"
 #include "replay/search/planner.h"
 #include "replay/session/session.h"
@@ -48,6 +49,7 @@ struct CampaignOptions {
   Strategy strategy = Strategy::portfolio;
   ExhaustiveOptions exhaustive;
   Settings settings;
+  Suppressions suppressions;
   bool record_all = false;
   bool keep_going = false;
   bool shrink = true;
@@ -74,6 +76,7 @@ struct CampaignResult {
   std::uint64_t seed = 0;
   std::vector<Finding> findings;  ///< Bugs in the order found, and then inconclusive runs.
   std::optional<recorder::Recording> first_pass;
+  std::vector<ReportedRaces> races;  ///< With Races::report.
   std::uint64_t distinct = 0;
   bool distinct_is_exact = true;
   Tally tally;  ///< Of all the runs.

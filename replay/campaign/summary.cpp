@@ -94,6 +94,29 @@ std::vector<std::string> remarks_of(const CampaignResult& result) {
   return remarks;
 }
 
+std::string races_text(const CampaignResult& result, const report::Style& style) {
+  std::string text;
+  for (const auto& [recording, causes] : result.races) {
+    text += fmt::format("{} that --races report let pass\n{}\n",
+                        paint(style, Ink::alarm, counted(causes.size(), "data race")),
+                        report::explain(recording, style));
+  }
+  return text;
+}
+
+report::Json races_json(const CampaignResult& result) {
+  report::Json races = report::Json::array();
+  for (const auto& [recording, causes] : result.races) {
+    const report::Json explained = report::to_json(recording, report::Cast(recording.run.trace));
+    auto cause = causes.begin();
+    for (const report::Json& finding : explained["findings"]) {
+      if (finding["related"] == false) races.push_back({{"cause", *cause++}, {"findings", report::Json::array()}});
+      races.back()["findings"].push_back(finding);
+    }
+  }
+  return races;
+}
+
 report::Json finding_json(const CampaignResult& result, const Finding& finding) {
   const recorder::Recording& recording = finding.recording;
   return {{"id", recording.id},
@@ -113,8 +136,8 @@ std::string summary_text(const CampaignResult& result, const report::Style& styl
     for (const std::string& line : claim_lines(result)) remarks += line + "\n";
   }
   for (const std::string& remark : remarks_of(result)) remarks += printable(remark) + "\n";
-  if (result.findings.empty()) return pass_text(result, style) + remarks;
-  std::string text = remarks;
+  if (result.findings.empty()) return races_text(result, style) + pass_text(result, style) + remarks;
+  std::string text = races_text(result, style) + remarks;
   for (const Finding& finding : result.findings) {
     text += (text.empty() ? "" : "\n") + finding_text(result, finding, style) +
             replay_line(finding.recording, archive);
@@ -144,6 +167,7 @@ report::Json summary_json(const CampaignResult& result) {
   json["seconds"] = seconds(result.elapsed);
   json["distinct_schedules"] = result.distinct;
   json["level"] = has(result, trait::kInstrumented) ? "instrumented" : "plain";
+  json["races"] = races_json(result);
   json["clock"] = name_of(result.clock);
   json["deterministic"] = result.deterministic;
   json["interrupted"] = result.interrupted;

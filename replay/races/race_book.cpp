@@ -1,0 +1,112 @@
+#include "replay/races/race_book.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "engine/protocol/lesson.h"
+#include "report/report.h"
+
+namespace reweave::replay {
+namespace {
+
+using recorder::Note;
+using recorder::Run;
+using Words = std::vector<std::uint64_t>;
+
+/// Returns whether any was new.
+bool merge(Words& sorted, std::span<const std::uint64_t> more) {
+  const std::size_t before = sorted.size();
+  sorted.insert(sorted.end(), more.begin(), more.end());
+  std::ranges::sort(sorted);
+  sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
+  return sorted.size() != before;
+}
+
+/// The first note, and the related ones that follow it.
+std::span<const Note> first_group(std::span<const Note> notes) {
+  const auto end = std::find_if(notes.begin() + 1, notes.end(),
+                                [](const Note& note) { return note.kind != NoteKind::related; });
+  return {notes.begin(), end};
+}
+
+/// The cause that the run would have if this race had ended it.
+std::string cause_of_race(const recorder::Trace& trace, std::span<const Note> race) {
+  Run ended{.outcome = {.ending = Ending::race},
+            .trace = {.stacks = trace.stacks,
+                      .notes = {race.begin(), race.end()},
+                      .modules = trace.modules,
+                      .symbols = trace.symbols}};
+  ended.trace.notes.front().kind = NoteKind::cause;
+  return report::cause_of(ended);
+}
+
+}  // namespace
+
+void RaceBook::learn(std::span<const std::uint64_t> lessons) {
+  if (lessons.empty()) return;
+  const auto count_changes = [this] {
+    return std::ranges::count_if(learned_, [](auto word) { return kind_of_lesson(word) != Lesson::reported; });
+  };
+  merge(learned_, lessons);
+  revision_ = static_cast<std::uint64_t>(count_changes());
+}
+
+void RaceBook::adopt(const Run& run) {
+  Words racy;
+  std::ranges::copy_if(run.learned, back_inserter(racy),
+                       [](auto word) { return kind_of_lesson(word) == Lesson::racy; });
+  learn(racy);
+}
+
+bool RaceBook::wants(const Outcome& outcome) const {
+  return outcome.has(trait::kReportedRace) || (outcome.ending == Ending::race && !suppressions_->empty());
+}
+
+Run RaceBook::review(Run run) {
+  if (run.outcome.has(trait::kReportedRace)) collect(detailed(run));
+  while (run.outcome.ending == Ending::race && !suppressions_->empty()) {
+    Run shown = detailed(run);
+    // A run that does not repeat may have met another race, or none. It has the stacks' innermost frames.
+    if (shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
+    const std::vector<Note>& notes = shown.trace.notes;
+    const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
+    if (cause == notes.end()) break;
+    const Words lessons = suppressions_->lessons_for(shown.trace, first_group({cause, notes.end()}));
+    Trial trial = directed_trial(run, directives_of(run.trace));
+    if (!merge(trial.learned, lessons)) break;
+    learn(lessons);
+    run = session_->run(trial);
+  }
+  return run;
+}
+
+Run RaceBook::detailed(const Run& run) {
+  Run again = session_->run(exact_trial(run));
+  session_->diagnose(again);
+  return again;
+}
+
+void RaceBook::collect(Run run) {
+  std::vector<Note> kept;
+  std::vector<std::string> causes;
+  for (std::span<const Note> rest = run.trace.notes; !rest.empty();) {
+    const std::span<const Note> group = first_group(rest);
+    rest = rest.subspan(group.size());
+    if (group.front().kind == NoteKind::race) {
+      const Words lessons = suppressions_->lessons_for(run.trace, group);
+      learn(lessons);
+      std::string cause = cause_of_race(run.trace, group);
+      if (!lessons.empty() || !causes_.insert(cause).second) continue;
+      causes.push_back(std::move(cause));
+    } else if (group.front().kind != NoteKind::task_name && group.front().kind != NoteKind::object_name) {
+      continue;
+    }
+    kept.insert(kept.end(), group.begin(), group.end());
+  }
+  if (causes.empty()) return;
+  run.trace.notes = std::move(kept);
+  run.outcome.ending = Ending::completed;  // Whatever else befell it is reported as a failure.
+  reported_->push_back({session_->recording_of(std::move(run), {}), std::move(causes)});
+}
+
+}  // namespace reweave::replay
