@@ -1,0 +1,218 @@
+// Bugs that only an instrumented build shows. Tests look for the lines that end in a comment.
+#include <array>
+#include <atomic>
+#include <cassert>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <shared_mutex>
+
+#include "tests/memory/programs/scenario.h"
+
+int counter = 0;
+std::array<int, 50> table{};
+
+[[gnu::noinline]] void bump(int& value) { ++value; }  // bump
+
+[[gnu::noinline]] void bump_through_library(int& value) { bump(*opaque(&value)); }
+
+namespace {
+
+using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
+/// Time passes between the two, which orders nothing.
+template <class First, class Second>
+void one_after_the_other(First first, Second second) {
+  in_parallel(first, [second] {
+    std::this_thread::sleep_for(1s);
+    second();
+  });
+}
+
+void wrong_lock() {
+  std::mutex first;
+  std::mutex second;
+  one_after_the_other(
+      [&] {
+        const std::lock_guard guard(first);  // first lock
+        bump(counter);                       // first caller
+      },
+      [&] {
+        const std::lock_guard guard(second);  // second lock
+        bump(counter);                        // second caller
+      });
+}
+
+void write_under_read_lock() {
+  std::shared_mutex mutex;
+  int* value = opaque(new int(0));  // allocation
+  const auto add = [&] {
+    const std::shared_lock guard(mutex);
+    bump(*value);
+  };
+  in_parallel(add, add);
+}
+
+/// The first run has no race, since nobody finds the lock taken.
+void race_under_contention() {
+  std::mutex mutex;
+  const auto enter = [&] {
+    if (!mutex.try_lock()) {
+      bump(counter);
+      mutex.lock();
+    }
+    mutex.unlock();
+  };
+  in_parallel(enter, enter, enter);
+}
+
+void relaxed_flag() {
+  std::atomic<bool> ready = false;
+  in_parallel(
+      [&] {
+        counter = 1;
+        ready.store(true, kRelaxed);
+      },
+      [&] {
+        while (!ready.load(std::memory_order_acquire));
+        opaque(counter);
+      });
+}
+
+void plain_write_of_an_atomic() {
+  one_after_the_other([] { opaque(__atomic_load_n(&counter, __ATOMIC_ACQUIRE)); }, [] { counter = 1; });
+}
+
+void copy_against_fill() {
+  std::array<int, 10> copy{};
+  one_after_the_other([] { std::memset(&table[9], 1, 40); },
+                      [&] { std::memcpy(opaque(copy.data()), table.data(), sizeof copy); });
+}
+
+void free_against_read() {
+  int* value = opaque(new int(0));
+  one_after_the_other([value] { opaque(*value); }, [value] { delete value; });
+}
+
+void polled_flag() {
+  static volatile bool ready = false;
+  std::thread setter([] {
+    std::this_thread::sleep_for(1s);
+    ready = true;
+  });
+  while (!ready);
+  setter.join();
+}
+
+void read_after_free() {
+  auto* block = opaque(new std::array<long, 4>{});  // new block
+  std::thread([block] { delete block; }).join();    // delete block
+  std::free(opaque(std::malloc(sizeof *block)));
+  opaque((*block)[2]);  // read block
+}
+
+void large_block_after_free() {
+  char* block = opaque(static_cast<char*>(std::malloc(8 << 20)));
+  std::free(opaque(block));
+  block[5 << 20] = 1;
+}
+
+void old_block_after_realloc() {
+  char* block = opaque(static_cast<char*>(std::malloc(10)));
+  opaque(std::realloc(opaque(block), 1000));  // NOLINT(bugprone-suspicious-realloc-usage)
+  block[0] = 1;
+}
+
+void lock_after_free() {
+  auto* mutex = opaque(new std::mutex);
+  delete opaque(mutex);
+  mutex->lock();
+}
+
+void atomic_after_free() {
+  std::atomic<std::atomic<int>*> slot = new std::atomic<int>(0);
+  in_parallel([&] { delete slot.exchange(nullptr); },
+              [&] {
+                if (std::atomic<int>* count = slot) ++*count;
+              });
+}
+
+void double_free() {
+  void* block = opaque(std::malloc(10));
+  std::free(opaque(block));  // first free
+  std::free(opaque(block));  // second free
+}
+
+template <class T>
+void lost_update() {
+  T word = 0;
+  const auto add = [&] { __atomic_store_n(&word, __atomic_load_n(&word, __ATOMIC_SEQ_CST) + 1, __ATOMIC_SEQ_CST); };
+  in_parallel(add, add);
+  assert(word == 2);
+}
+
+void lost_update_8() { lost_update<std::uint8_t>(); }
+void lost_update_16() { lost_update<std::uint16_t>(); }
+void lost_update_32() { lost_update<std::uint32_t>(); }
+void lost_update_64() { lost_update<std::uint64_t>(); }
+void lost_update_128() { lost_update<__uint128_t>(); }
+
+void plain_lost_update() {
+  in_parallel([] { bump_through_library(counter); }, [] { bump_through_library(counter); });
+  assert(counter == 2);
+}
+
+/// A stack of three slots, whose head is taken and put back while another task is about to swap it.
+void aba() {
+  std::atomic<int> head = 0;
+  std::array<std::atomic<int>, 3> next{1, 2, -1};
+  std::array<std::atomic<bool>, 3> taken{};
+  const auto pop = [&] {
+    int slot = head;
+    while (!head.compare_exchange_weak(slot, next[slot]));
+    assert(!taken[slot].exchange(true));
+    return slot;
+  };
+  in_parallel(pop, [&] {
+    const int slot = pop();
+    pop();
+    taken[slot] = false;
+    for (int old = head; next[slot] = old, !head.compare_exchange_weak(old, slot););
+  });
+  pop();
+}
+
+void two_races() {
+  in_parallel([] { bump_through_library(counter); }, [] { bump_through_library(counter); });
+  const auto fill = [] {
+    for (int& entry : table) entry = opaque(1);  // fill table
+  };
+  in_parallel(fill, fill);
+}
+
+void endless_spin() {
+  std::atomic<bool> done = false;
+  std::thread([] {}).join();
+  while (!done);  // endless spin
+}
+
+void endless_poll() {
+  static volatile bool done = false;
+  while (!done);  // endless poll
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  return run_scenario(
+      count, arguments,
+      {SCENARIO(wrong_lock), SCENARIO(write_under_read_lock), SCENARIO(race_under_contention),
+       SCENARIO(relaxed_flag), SCENARIO(plain_write_of_an_atomic), SCENARIO(copy_against_fill),
+       SCENARIO(free_against_read), SCENARIO(polled_flag), SCENARIO(read_after_free),
+       SCENARIO(large_block_after_free), SCENARIO(old_block_after_realloc), SCENARIO(lock_after_free),
+       SCENARIO(atomic_after_free), SCENARIO(double_free), SCENARIO(lost_update_8), SCENARIO(lost_update_16),
+       SCENARIO(lost_update_32), SCENARIO(lost_update_64), SCENARIO(lost_update_128),
+       SCENARIO(plain_lost_update), SCENARIO(aba), SCENARIO(two_races), SCENARIO(endless_spin),
+       SCENARIO(endless_poll)});
+}
