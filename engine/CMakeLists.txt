@@ -23,6 +23,9 @@ target_compile_definitions(reweave_gtest INTERFACE REWEAVE_WITH_GTEST)
 target_link_libraries(reweave_gtest INTERFACE reweave $<TARGET_NAME_IF_EXISTS:GTest::gtest_main>
                       $<TARGET_NAME_IF_EXISTS:GTest::gtest>)
 
+# The engine passes calls on to libatomic, which the linker then sees no need to give to the program.
+target_link_options(reweave PRIVATE LINKER:--push-state,--no-as-needed,-latomic,--pop-state)
+
 # What GCC finds for -ltsan when it links an instrumented program: see cli/compile.cpp.
 file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/reweave/libtsan.so
      CONTENT "/* An empty linker script. libreweave.so has ThreadSanitizer's entry points. */\n")

@@ -1,5 +1,6 @@
 // The functions that `-fsanitize=thread` makes the compiler call in place of atomic operations. Each carries
 // its operation out for real, since threads outside the bubble may share the memory.
+#include <cstring>
 #include <type_traits>
 
 #include "engine/core/real.h"
@@ -111,6 +112,31 @@ int try_exchange(T* address, T* expected, T desired, int order, int failure_orde
   return old == wanted ? 1 : 0;
 }
 
+/// Calls `action` with the atomic as a pointer to a number, and returns true, if a task may treat it as one.
+template <class Action>
+bool as_number(std::size_t size, void* address, Action action) {
+  if (current_actor() == nullptr || (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0) return false;
+  const auto attempt = [&]<class T>(T* typed) {
+    if (size == sizeof(T)) action(typed);
+    return size == sizeof(T);
+  };
+  return attempt(static_cast<Atomic8*>(address)) || attempt(static_cast<Atomic16*>(address)) ||
+         attempt(static_cast<Atomic32*>(address)) || attempt(static_cast<Atomic64*>(address)) ||
+         attempt(static_cast<Atomic128*>(address));
+}
+
+template <class T>
+T get(const void* from) {
+  T value = 0;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+void put(void* to, T value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -163,5 +189,47 @@ REWEAVE_INTERPOSER void __tsan_atomic_thread_fence(int order) {
 
 /// It orders nothing between tasks.
 REWEAVE_INTERPOSER void __tsan_atomic_signal_fence(int /*order*/) {}
+
+// Clang leaves an atomic structure to these functions of libatomic's if its members need less alignment than its
+// size. For the sizes that the processor lacks, libatomic takes a mutex, which is a switch point and gives order.
+#define REWEAVE_LIBATOMIC(Result, name, parameters)                               \
+  REWEAVE_INTERPOSER Result generic_##name parameters asm("__atomic_" #name); \
+  Result generic_##name parameters
+#define REAL_LIBATOMIC(name) REAL_FOUND_BY(reweave::engine::memory::generic_##name, dlsym(RTLD_NEXT, "__atomic_" #name))
+
+REWEAVE_LIBATOMIC(void, load, (std::size_t size, void* address, void* result, int order)) {
+  const Code code = REWEAVE_CALLER;
+  if (as_number(size, address, [&](auto* typed) { put(result, load(typed, order, code)); })) return;
+  REAL_LIBATOMIC(load)(size, address, result, order);
+}
+
+REWEAVE_LIBATOMIC(void, store, (std::size_t size, void* address, void* value, int order)) {
+  const Code code = REWEAVE_CALLER;
+  const auto action = [&]<class T>(T* typed) {
+    update(Op::atomic_store, typed, order, code, [&](T /*old*/) { return get<T>(value); });
+  };
+  if (!as_number(size, address, action)) REAL_LIBATOMIC(store)(size, address, value, order);
+}
+
+REWEAVE_LIBATOMIC(void, exchange, (std::size_t size, void* address, void* value, void* result, int order)) {
+  const Code code = REWEAVE_CALLER;
+  const auto action = [&]<class T>(T* typed) {
+    put(result, update(Op::atomic_update, typed, order, code, [&](T /*old*/) { return get<T>(value); }));
+  };
+  if (!as_number(size, address, action)) REAL_LIBATOMIC(exchange)(size, address, value, result, order);
+}
+
+REWEAVE_LIBATOMIC(bool, compare_exchange,
+                  (std::size_t size, void* address, void* expected, void* desired, int order, int failure_order)) {
+  const Code code = REWEAVE_CALLER;
+  bool swapped = false;
+  const auto action = [&]<class T>(T* typed) {
+    T wanted = get<T>(expected);
+    swapped = try_exchange(typed, &wanted, get<T>(desired), order, failure_order, code) != 0;
+    if (!swapped) put(expected, wanted);
+  };
+  if (as_number(size, address, action)) return swapped;
+  return REAL_LIBATOMIC(compare_exchange)(size, address, expected, desired, order, failure_order);
+}
 
 }  // namespace reweave::engine::memory

@@ -12,6 +12,7 @@
 #include "engine/fiber/fiber.h"
 #include "engine/memory/heap.h"
 #include "engine/memory/lessons.h"
+#include "engine/memory/location.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -126,7 +127,7 @@ void note_race(NoteKind kind, const Actor& actor, std::uintptr_t address, Record
 
 }  // namespace
 
-void report_race(const Actor& actor, std::uintptr_t address, Record now, Record earlier, Deed deed) {
+void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier, Deed deed) {
   address = address - address % kGranule + std::countr_zero(now & earlier & kByteBits) - 32;
   const OriginId origin = origin_of(now);
   const OriginId other = origin_of(earlier);
@@ -136,6 +137,10 @@ void report_race(const Actor& actor, std::uintptr_t address, Record now, Record 
   if (is_new) seen.is_suppressed = is_suppressed(origin) || is_suppressed(other);
   if (!is_new && (seen.is_suppressed || seen.is_reported)) return;
   const bool is_excused = seen.is_suppressed || is_allowed(address) || is_in_suppressed_variable(address);
+  if (!is_excused && acquire_from_hidden_count(actor, epoch_of(earlier))) {
+    seen.is_known = !is_new;
+    return;
+  }
   if (!is_excused && settings().races == Races::fail) {
     const Uncontrolled uncontrolled;
     note_race(NoteKind::cause, actor, address, now, earlier, deed);

@@ -12,7 +12,7 @@ namespace reweave::engine::memory {
 enum class Deed : std::uint8_t { access, free };
 
 /// Ends the run, unless races are allowed or this one is suppressed.
-[[gnu::cold]] void report_race(const Actor& actor, std::uintptr_t address, Record now, Record earlier,
+[[gnu::cold]] void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier,
                                Deed deed);
 
 [[noreturn]] void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use);

@@ -15,6 +15,10 @@ using namespace reweave::engine::memory;
 
 namespace {
 
+/// dlsym frees the message of an earlier lookup that failed, so by then `free` must have been found. The message
+/// comes from malloc, which therefore looks for both.
+[[gnu::always_inline]] inline auto real_free() { return REAL(free); }
+
 template <class Allocate>
 [[gnu::always_inline]] inline void* allocate(std::size_t size, const Call& call, Allocate real) {
   Actor* actor = actor_if_awake();
@@ -29,6 +33,7 @@ void forget_pages(const void* address, std::size_t size) {
 }  // namespace
 
 REWEAVE_INTERPOSER void* malloc(std::size_t size) noexcept {
+  real_free();
   return allocate(size, REWEAVE_CALL, [=] { return REAL(malloc)(size); });
 }
 
@@ -58,7 +63,7 @@ REWEAVE_INTERPOSER void* realloc(void* pointer, std::size_t size) noexcept {
 
 REWEAVE_INTERPOSER void free(void* pointer) noexcept {
   Actor* actor = actor_if_awake();
-  if (actor == nullptr || pointer == nullptr) return REAL(free)(pointer);
+  if (actor == nullptr || pointer == nullptr) return real_free()(pointer);
   free_block(*actor, pointer, REWEAVE_CALL);
 }
 

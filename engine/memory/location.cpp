@@ -1,13 +1,17 @@
 #include "engine/memory/location.h"
 
+#include <bit>
+
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
+#include "engine/fiber/fiber.h"
 
 namespace reweave::engine::memory {
 namespace {
 
 /// Kept apart from the pool, since a strategy may still point to a location that has been dropped.
 constinit Location* spares = nullptr;
+constinit Array<Location*> locations;  ///< Those in use and the spares.
 
 Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   Cell& cell = cell_at(address);
@@ -16,13 +20,19 @@ Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   for (Location* known = annex.locations; known != nullptr; known = known->next) {
     if (known->bytes == bytes && known->is_annotated == is_annotated) return *known;
   }
-  Location& made =
-      spares != nullptr ? *new (std::exchange(spares, spares->next)) Location : make_for_run<Location>();
+  if (spares == nullptr) locations.push(spares = &make_for_run<Location>());
+  Location& made = *new (std::exchange(spares, spares->next)) Location;
   made.address = address;
   made.bytes = bytes;
   made.is_annotated = is_annotated;
   made.next = std::exchange(annex.locations, &made);
   return made;
+}
+
+bool is_on_a_stack(std::uintptr_t address) {
+  constexpr std::uintptr_t kStacksEnd = kPageTableAddress;
+  return (address >= kStacksAddress && address < kStacksEnd) ||
+         address >= host_fiber().stack_high - default_stack_bytes();
 }
 
 Location& as_object(Location& location) {
@@ -76,12 +86,29 @@ bool step_on_memory(Actor& actor, const MemoryStep& step) {
 void drop_locations(Location* first) {
   while (first != nullptr) {
     Location& location = *std::exchange(first, first->next);
+    location.has_value = false;
     location.released.clear();
     location.read_released.clear();
     if (location.pins == 0) location.next = std::exchange(spares, &location);
   }
 }
 
-void reset_locations() { spares = nullptr; }
+bool acquire_from_hidden_count(Actor& actor, Epoch wanted) {
+  for (Location* location : locations) {
+    if (!location->has_value || location->value == 0) continue;
+    // What is left of an atomic in a frame that has returned may be overwritten by anything.
+    if (location->released[owner_of(wanted).slot] < wanted || is_on_a_stack(location->address)) continue;
+    const std::span bytes(reinterpret_cast<const char*>(location->address), std::popcount(location->bytes));
+    if (std::ranges::any_of(bytes, [](char byte) { return byte != 0; })) continue;
+    actor.acquire(location->released);
+    return true;
+  }
+  return false;
+}
+
+void reset_locations() {
+  spares = nullptr;
+  locations.clear();
+}
 
 }  // namespace reweave::engine::memory

@@ -28,7 +28,8 @@ function(memory_program name)
 endfunction()
 
 memory_program(bugs)
-memory_program(correct $<TARGET_FILE:absl::base> $<TARGET_FILE:absl::spinlock_wait> -latomic)
+memory_program(correct $<TARGET_FILE:absl::base> $<TARGET_FILE:absl::spinlock_wait>
+               $<TARGET_FILE:absl::raw_logging_internal> -latomic)
 target_link_libraries(memory_correct PRIVATE absl::base atomic)
 foreach(name bugs correct)
   target_include_directories(memory_${name} PRIVATE ${PROJECT_SOURCE_DIR})
