@@ -22,7 +22,7 @@ Record make_record(const Actor& actor, Record kind, OriginId origin) {
 /// Puts one access into a cell.
 class Update {
  public:
-  Update(const Actor& actor, std::uintptr_t address, Record record)
+  Update(Actor& actor, std::uintptr_t address, Record record)
       : actor_(&actor), address_(address), record_(record) {}
 
   [[gnu::always_inline]] void visit(Record& old) {
@@ -51,7 +51,7 @@ class Update {
   }
 
  private:
-  const Actor* actor_;
+  Actor* actor_;
   std::uintptr_t address_;
   Record record_;
   Record* home_ = nullptr;  ///< A record that differs only in its bytes, or else a vacant one.
@@ -103,7 +103,7 @@ void update_whole_granules(Actor& actor, std::uintptr_t begin, std::uintptr_t en
   });
 }
 
-void check_before_free(const Actor& actor, const Cell& cell, std::uintptr_t address, Record record) {
+void check_before_free(Actor& actor, const Cell& cell, std::uintptr_t address, Record record) {
   const auto check = [&](Record old) {
     if (old != 0 && !actor.knows(epoch_of(old))) report_race(actor, address, record, old, Deed::free);
   };

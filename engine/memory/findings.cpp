@@ -1,6 +1,7 @@
 #include "engine/memory/findings.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <atomic>
 #include <bit>
@@ -115,6 +116,17 @@ void note_race(NoteKind kind, const Actor& actor, std::uintptr_t address, Record
   note_owner(address);
 }
 
+/// Distributions build these without hooks or annotations, and their locks are made of atomics.
+int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
+  const std::string_view path = module->dlpi_name;
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const std::string_view known : {"libabsl_synchronization.", "libabsl_spinlock_wait.", "libtbb.", "libgomp.", "libomp."}) {
+    if (!name.starts_with(known)) continue;
+    add_note(NoteKind::remark, Text("Unless ", name, " was built with `reweave cc`, the order that it gives is not seen."));
+  }
+  return 0;
+}
+
 [[noreturn]] void report_freed(const Actor& actor, std::uintptr_t address, OriginId origin,
                                std::string_view cause) {
   add_note(NoteKind::cause, cause, {.task = actor.task->id, .stack = stack_of(origin), .address = address});
@@ -144,6 +156,7 @@ void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlie
   if (!is_excused && settings().races == Races::fail) {
     const Uncontrolled uncontrolled;
     note_race(NoteKind::cause, actor, address, now, earlier, deed);
+    dl_iterate_phdr(note_hidden_order, nullptr);
     add_note(
         NoteKind::advice,
         "Order the two accesses with a lock, or make them atomic. If a library orders them, build it with "

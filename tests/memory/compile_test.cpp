@@ -110,7 +110,7 @@ TEST_P(Compile, AsCMakesLauncher) {
 }
 
 TEST_P(Compile, ThreadSanitizersRuntimeIsRefused) {
-  build({GetParam(), "-fsanitize=thread", "main.c", "work.c", "-o", "program", "-pthread"});
+  build({GetParam(), "-w", "-fsanitize=thread", "main.c", "work.c", "-o", "program", "-pthread"});
   const Result result = run({"./program"});
   EXPECT_EQ(result.exit_code, 2);
   EXPECT_THAT(result.err, HasSubstr("reweave cc"));

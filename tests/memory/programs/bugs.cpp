@@ -98,7 +98,7 @@ void free_against_read() {
 void polled_flag() {
   static volatile bool ready = false;
   std::thread setter([] {
-    std::this_thread::sleep_for(1s);
+    std::this_thread::sleep_for(2ms);
     ready = true;
   });
   while (!ready);
@@ -192,8 +192,8 @@ void two_races() {
 }
 
 void endless_spin() {
-  std::atomic<bool> done = false;
-  std::thread([] {}).join();
+  static std::atomic<bool> done = false;
+  std::thread([] { opaque(&done); }).join();
   while (!done);  // endless spin
 }
 

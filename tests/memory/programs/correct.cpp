@@ -1,5 +1,4 @@
 // Correct uses of every kind of synchronisation. None may be reported.
-#include <absl/base/call_once.h>
 #include <absl/base/internal/spinlock.h>
 #include <concurrentqueue/blockingconcurrentqueue.h>
 #include <pthread.h>
@@ -114,16 +113,12 @@ void exceptions() {
 
 void initialisation() {
   std::once_flag flag;
-  absl::once_flag other_flag;
   int first = 0;
-  int second = 0;
   const auto use = [&] {
     std::call_once(flag, [&] { first = 1; });
     assert(first == 1);
     static const std::vector<int> kTable(20, opaque(3));
     assert(kTable[19] == 3);
-    absl::call_once(other_flag, [&] { second = 2; });
-    assert(second == 2);
   };
   in_parallel(use, use, use);
 }
