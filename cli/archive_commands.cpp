@@ -57,7 +57,7 @@ void add_archive_commands(CLI::App& app, Invocation& invocation) {
   add_selection(pack, packing.selection);
 
   auto [import, files] = add(app, invocation, "import", "Add the recordings in a file", import_files);
-  import.add_option("FILE", files, "What export or pack wrote")->required();
+  import.add_option("FILE", files, "What export or pack wrote: recordings, or a schedule")->required();
 
   auto [merge, sources] =
       add(app, invocation, "merge", "Add the recordings of other archives, and group equal failures",

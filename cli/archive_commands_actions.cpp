@@ -9,6 +9,7 @@
 #include "recorder/archive/merge.h"
 #include "recorder/archive/recording_file.h"
 #include "recorder/model/error.h"
+#include "replay/pin/source.h"
 #include "report/report.h"
 
 namespace reweave::cli {
@@ -136,6 +137,21 @@ std::string tally_of(const recorder::Merger& merger) {
                      merger.ids().size() - merger.added());
 }
 
+void import_file(recorder::Merger& merger, const std::filesystem::path& file) {
+  if (std::error_code error; !is_regular_file(file, error) || recorder::is_recording_file(file)) {
+    merger.add_source(file);
+    return;
+  }
+  recorder::Recording schedule;
+  try {
+    schedule = replay::read_schedule_file(file);
+  } catch (const Error& problem) {
+    merger.add_problem(problem.what());
+    return;
+  }
+  merger.add(std::move(schedule));
+}
+
 }  // namespace
 
 int list_recordings(const Invocation& invocation, const Listing& listing) {
@@ -211,7 +227,7 @@ int pack_recordings(const Invocation& invocation, const Packing& packing) {
 
 int import_files(const Invocation& invocation, const std::vector<std::string>& files) {
   recorder::Merger merger(invocation.archive);
-  for (const std::string& file : files) merger.add_source(file);
+  for (const std::string& file : files) import_file(merger, file);
   merger.flush();
   const int status = complain(merger.problems());
   if (merger.ids().empty() && status != 0) return status;
@@ -222,6 +238,9 @@ int import_files(const Invocation& invocation, const std::vector<std::string>& f
   if (merger.ids().size() == 1) {
     value["id"] = merger.ids().front();
     text += fmt::format("\nshow: reweave show {}", merger.ids().front());
+    if (const std::string archive = invocation.archive_to_name(); !archive.empty()) {
+      text += " --archive " + cell(report::shell_word(archive));
+    }
   }
   answer(invocation, value, text);
   return status;

@@ -10,6 +10,7 @@
 
 #include "cli/command.h"
 #include "recorder/runner/interrupt.h"
+#include "replay/campaign/unstored_failure.h"
 #include "report/report.h"
 
 namespace reweave::cli {
@@ -68,6 +69,9 @@ int main(int count, char** arguments) {
     return std::cout.flush() && std::fflush(stdout) == 0 ? code : complain("cannot write to standard output");
   } catch (const reweave::recorder::Interrupted& interrupt) {
     return complain(interrupt.what(), kInconclusive);
+  } catch (const reweave::replay::UnstoredFailure& failure) {
+    std::cerr << failure.report;
+    return complain(failure.what());
   } catch (const std::exception& error) {
     return complain(error.what());
   }

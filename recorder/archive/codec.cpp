@@ -26,7 +26,7 @@ void write(const Outcome& outcome, stored::Outcome& out) {
 
 Outcome read(const stored::Outcome& in) {
   limit::kTasks.check(in.tasks());
-  return {.ending = enumerator<Ending>(in.ending(), raw(Ending::uses_library) + 1, "ending"),
+  return {.ending = enumerator<Ending>(in.ending(), raw(Ending::diverged) + 1, "ending"),
           .code = in.code(),
           .traits = in.traits(),
           .tasks = in.tasks(),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <optional>
@@ -16,6 +17,8 @@ namespace fs = std::filesystem;
 
 /// As in PNG: the high bit and the line ends show when a transfer has treated the file as text.
 constexpr std::array<char, 8> kMagic = {'\x89', 'R', 'W', 'V', '\r', '\n', '\x1a', '\n'};
+/// This much of it says what the file is meant to be.
+constexpr std::size_t kSignatureBytes = 4;
 
 struct Header {
   std::array<char, 8> magic = kMagic;
@@ -52,55 +55,54 @@ Recording decode_one(std::string_view bytes) {
   return recording;
 }
 
+/// Reads from front to back, so the file may be a pipe.
 class Reader {
  public:
-  explicit Reader(const fs::path& path) : path_(path) {
-    std::error_code error;
-    left_ = fs::file_size(path, error);
-    if (error) throw_file_error("read", path, error.value());
-    in_.open(path, std::ios::binary);
+  explicit Reader(const fs::path& path) : path_(path), in_(path, std::ios::binary) {
     if (!in_) throw_file_error("read", path, errno);
-    if (!is_recording_file(path)) throw Error(fmt::format("{} is not a recording file", path.string()));
+    if (std::error_code error; fs::is_directory(path, error)) throw_file_error("read", path, EISDIR);
   }
 
   void each(const std::function<void(Recording)>& take) {
-    const auto header = next<Header>();
+    Header header{.magic = {}};
+    in_.read(reinterpret_cast<char*>(&header), sizeof header);
+    if (!std::equal(kMagic.begin(), kMagic.begin() + kSignatureBytes, header.magic.begin())) {
+      throw Error(fmt::format("{} is not a recording file", path_.string()));
+    }
+    if (!in_) throw Damaged("it is cut short");
     if (header.magic != kMagic) throw Damaged("its first bytes are changed, as by a transfer in text mode");
     check_format_version(header.version, path_.string());
-    std::string bytes;
-    for (std::uint32_t i = 0; i < header.count; ++i) {
-      const auto size = next<std::uint64_t>();
-      limit::kStoredBytes.check(size);
-      if (size > left_) throw Damaged("it is cut short");
-      bytes.resize(size);
-      fill(bytes.data(), size);
-      take(decode_one(bytes));
-    }
-    if (left_ != 0) throw Damaged("it goes on after its last recording");
+    for (std::uint32_t i = 0; i < header.count; ++i) take(decode_one(next_recording()));
+    if (in_.peek() != std::ifstream::traits_type::eof()) throw Damaged("it goes on after its last recording");
   }
 
  private:
-  template <class Plain>
-  Plain next() {
-    Plain value{};
-    fill(reinterpret_cast<char*>(&value), sizeof value);
-    return value;
+  /// The stated size is believed only as far as bytes have really come.
+  std::string next_recording() {
+    std::uint64_t size = 0;
+    fill(reinterpret_cast<char*>(&size), sizeof size);
+    limit::kStoredBytes.check(size);
+    std::string bytes;
+    while (bytes.size() < size) {
+      const std::size_t start = bytes.size();
+      bytes.resize(std::min(size, start + limit::kMebi));
+      fill(&bytes[start], bytes.size() - start);
+    }
+    return bytes;
   }
 
-  void fill(char* out, std::uint64_t size) {
-    if (size > left_ || !in_.read(out, static_cast<std::streamsize>(size))) throw Damaged("it is cut short");
-    left_ -= size;
+  void fill(char* out, std::size_t size) {
+    if (!in_.read(out, static_cast<std::streamsize>(size))) throw Damaged("it is cut short");
   }
 
   fs::path path_;
   std::ifstream in_;
-  std::uint64_t left_ = 0;
 };
 
 }  // namespace
 
 bool is_recording_file(const fs::path& path) {
-  std::array<char, 4> start{};
+  std::array<char, kSignatureBytes> start{};
   std::error_code error;
   return fs::is_regular_file(path, error) &&
          std::ifstream(path, std::ios::binary).read(start.data(), start.size()) &&

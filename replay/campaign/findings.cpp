@@ -1,15 +1,19 @@
 #include "replay/campaign/findings.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <ranges>
 #include <set>
 
 #include "recorder/archive/limits.h"
 #include "replay/campaign/judge.h"
+#include "replay/campaign/unstored_failure.h"
 #include "replay/insight/deciding_order.h"
 #include "replay/serve/shrink_input.h"
 #include "replay/session/fingerprint.h"
 #include "replay/shrink/shrink.h"
+#include "report/report.h"
 
 namespace reweave::replay {
 namespace {
@@ -118,7 +122,17 @@ recorder::Origin Findings::origin(std::uint64_t number, bool confirmed) const {
           .confirmed = confirmed};
 }
 
-void Findings::store(Recording& recording) { archive_.store({&recording, 1}); }
+void Findings::store(Recording& recording) {
+  try {
+    archive_.store({&recording, 1});
+  } catch (const recorder::Error& error) {
+    const Verdict verdict = recording.run.outcome.verdict();
+    if (verdict == Verdict::pass) throw;
+    throw UnstoredFailure(fmt::format("the {} found with --seed {} is not stored: {}", name_of(verdict),
+                                      options_->seed, error.what()),
+                          report::explain(recording, report::kLogStyle));
+  }
+}
 
 void Findings::shrink(Finding& finding) {
   if (options_->on_progress) options_->on_progress({.runs = result_->runs, .shrinking = true});

@@ -160,6 +160,16 @@ TEST_F(Commands, PackWritesTheChosenRecordingsToAFileOrAStream) {
   EXPECT_TRUE(refused(cli("pack", {"-o", "no/such/folder"}), "cannot write no/such/folder"));
 }
 
+TEST_F(Commands, RecordingsCanComeThroughAPipe) {
+  const auto stored = fill(folder() / "theirs", samples(1, 2, 3 << 20));
+  const Result piped = run_command(
+      {"sh", "-c", R"("$0" pack --archive theirs -o /dev/stdout | "$0" import --archive archive /dev/stdin)",
+       REWEAVE_BINARY},
+      {.directory = folder().path()});
+  EXPECT_EQ(piped.exit_code, 0) << piped;
+  EXPECT_THAT(listed({}), ElementsAre(stored[0].id, stored[1].id));
+}
+
 TEST_F(Commands, PackWillNotWriteOverTheArchive) {
   fill(archive(), {sample(1)});
   EXPECT_TRUE(refused(cli("pack", {"-o", data_file()}), "is an archive's own file"));

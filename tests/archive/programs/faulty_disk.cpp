@@ -12,6 +12,9 @@ namespace {
 
 std::atomic<long> calls = 0;
 
+// The program under test inherits the environment, and its disk is sound.
+[[gnu::constructor]] void spare_children() { ::unsetenv("LD_PRELOAD"); }
+
 bool has_reached(const char* variable) {
   const char* const value = std::getenv(variable);
   return value != nullptr && calls >= std::atol(value);
