@@ -13,7 +13,6 @@
 #include "recorder/model/error.h"
 #include "replay/pin/schedule_file.h"
 #include "replay/pin/source.h"
-#include "replay/schedule/directives.h"
 #include "report/report.h"
 #include "report/views/json.h"
 #include "report/views/steps.h"
@@ -66,7 +65,7 @@ std::string text_in(Format format, const replay::Source& source) {
   if (source.pinned) return recording.run.trace.note(NoteKind::schedule)->text;
   if (format == Format::html) return report::timeline_html(recording);
   if (format == Format::perfetto) return report::timeline_perfetto(recording);
-  return replay::schedule_text(recording, replay::directives_of(recording.run.trace));
+  return replay::schedule_text(recording, replay::portable_form(recording.run.trace));
 }
 
 int export_to_file(const Invocation& invocation, const ExportOptions& options) {

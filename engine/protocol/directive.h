@@ -30,6 +30,8 @@ struct Directive {
     /// Do not count operations on the executable's variables from address `count` up to `value`, as in its
     /// file, or with a `value` of 0 on those of shared libraries. These come before all other directives.
     ignore,
+    /// Run the root until there is a second task, and count its operations from there.
+    start_up,
   };
 
   Kind kind = Kind::run;

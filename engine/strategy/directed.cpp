@@ -125,6 +125,11 @@ class Directed final : public Picker {
         ++lane().directives_followed;
         holds_ = progress.held = true;
         return nullptr;
+      case Directive::Kind::start_up:
+        if (bubble.tasks.size() == 1) return task;
+        ++lane().directives_followed;
+        progress.performed = {};
+        return nullptr;
       case Directive::Kind::choose:
       case Directive::Kind::ignore:
         return nullptr;

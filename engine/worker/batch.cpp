@@ -113,6 +113,12 @@ void report_done(const LaneFiles& files) {
   raw_syscall(SYS_sendto, files.socket, "d", 1, MSG_NOSIGNAL, nullptr, 0);
 }
 
+void keep_input_open() {
+  const int source = static_cast<int>(raw_syscall(SYS_dup, STDIN_FILENO));
+  fill_input_pipe(source);
+  raw_syscall(SYS_close, source);
+}
+
 void prepare_streams(const LaneFiles& files) {
   prepare_input(files);
   if (raw_syscall(SYS_lseek, STDOUT_FILENO, 0, SEEK_END) != 0) raw_syscall(SYS_ftruncate, STDOUT_FILENO, 0);

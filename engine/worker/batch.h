@@ -19,6 +19,9 @@ void report_done(const LaneFiles& files);
 /// Gives the next run its own standard input and empty output, unless the last run left them so.
 void prepare_streams(const LaneFiles& files);
 
+/// For a run that is made directly: turns the file that is its standard input into a pipe that stays open.
+void keep_input_open();
+
 /// From now on, go_to_next_run leaves each further run to a new worker.
 void make_one_run_only();
 

@@ -17,6 +17,7 @@ constexpr std::array kPreservedRegisters{3, 6, 12, 13, 14, 15};
 struct ParkedRegisters {
   std::uint64_t code;
   std::uint64_t stack;
+  std::uint64_t thread;
   std::array<std::uint64_t, kPreservedRegisters.size()> preserved;
 };
 
@@ -64,6 +65,7 @@ void before_switch(Fiber& from, Fiber& to) {
   if (const auto* task = static_cast<const Task*>(from.tenant)) {
     const Uncontrolled uncontrolled;
     ParkedRegisters& registers = parked[raw(task->id)];
+    registers.thread = from.thread;
     registers.code = reinterpret_cast<std::uint64_t>(__builtin_return_address(0));
     _Unwind_Backtrace(
         [](_Unwind_Context* frame, void* data) {

@@ -61,6 +61,7 @@ void open_lane(const char* path) {
   if (memory < 0) give_up("cannot open the supervisor's shared memory");
   map_lane(static_cast<int>(memory));
   raw_syscall(SYS_close, memory);
+  if (lane().order.input == InputState::open) keep_input_open();
   list_modules();
   run_hooks(Moment::lane_start);
   has_no_lane = true;

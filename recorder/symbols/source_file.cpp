@@ -27,4 +27,17 @@ std::vector<std::string> read_source(const std::string& path) {
   return lines;
 }
 
+std::size_t start_of_call(const std::vector<std::string>& lines, std::size_t index) {
+  constexpr std::size_t kLongestCall = 200;
+  if (!lines[index].starts_with("})") && !lines[index].starts_with("}}")) return index;
+  std::ptrdiff_t unopened = 0;
+  for (std::size_t back = 0; back <= std::min(index, kLongestCall); ++back) {
+    const std::string& line = lines[index - back];
+    const std::string_view code = std::string_view(line).substr(0, line.find("//"));
+    unopened += std::ranges::count(code, '}') - std::ranges::count(code, '{');
+    if (unopened <= 0) return index - back;
+  }
+  return index;
+}
+
 }  // namespace reweave::recorder

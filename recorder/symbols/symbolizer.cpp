@@ -79,7 +79,10 @@ class ModuleSymbols {
     }
     for (SourceLocation& location : locations) {
       const std::vector<std::string>& lines = lines_of(location.file);
-      if (location.line >= 1 && location.line <= lines.size()) location.text = lines[location.line - 1];
+      if (location.line == 0 || location.line > lines.size()) continue;
+      const std::size_t index = start_of_call(lines, location.line - 1);
+      location.line = static_cast<std::uint32_t>(index + 1);
+      location.text = lines[index];
     }
     return locations;
   }

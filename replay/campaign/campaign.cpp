@@ -9,6 +9,7 @@
 #include "replay/campaign/findings.h"
 #include "replay/campaign/judge.h"
 #include "replay/exhaustive/planner.h"
+#include "replay/pin/portable.h"
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
 
@@ -83,7 +84,8 @@ class Campaign {
     if (!options_->history || options_->strategy == Strategy::exhaustive || options_->shard.index != 1)
       return;
     for (const recorder::Recording& earlier : findings_.history()) {
-      if (!is_over()) follow(earlier.run, directives_of(earlier.run.trace));
+      if (!is_over())
+        follow(earlier.run, portable_schedule(source_of(earlier), session_->factory().launch()));
     }
   }
 

@@ -9,7 +9,7 @@
 #include "recorder/archive/limits.h"
 #include "replay/campaign/judge.h"
 #include "replay/campaign/unstored_failure.h"
-#include "replay/insight/deciding_order.h"
+#include "replay/insight/insight.h"
 #include "replay/serve/shrink_input.h"
 #include "replay/session/fingerprint.h"
 #include "replay/shrink/shrink.h"
@@ -99,7 +99,7 @@ void Findings::add_failure(Run run, std::uint64_t number) {
   finding->recording = std::move(recording);
   if (!options_->shrink || !difference.empty()) return;
   shrink(*finding);
-  if (add_deciding_order(*session_, finding->recording.run)) store(finding->recording);
+  if (add_insights(*session_, finding->recording.run)) store(finding->recording);
 }
 
 void Findings::flush(bool all) {

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import gdb  # type: ignore
 
-REGISTERS = ("rip", "rsp", "rbx", "rbp", "r12", "r13", "r14", "r15")
+REGISTERS = ("rip", "rsp", "fs_base", "rbx", "rbp", "r12", "r13", "r14", "r15")
 NOT_READY = 0xFFFFFFFF
 MOST_TASKS_LISTED = 200
 MOST_FRAMES_SEARCHED = 200
@@ -23,6 +23,7 @@ SETTINGS = (
     "unset environment LINES",
     "unset environment COLUMNS",
     "handle SIGSYS nostop noprint pass",  # The engine traps system calls.
+    "handle SIGSEGV nostop noprint pass",  # And rdtsc. A real fault ends the run, and gdb stops there.
 )
 
 
@@ -230,6 +231,8 @@ class Stop(gdb.Breakpoint):  # type: ignore[misc]
             print(f"reweave: step {state.step} is next: {name} will {replay.operation_of(state.task)}")
         elif state.ending == replay.facts["ending"]:
             print(f"reweave: {replay.facts['verdict']} after step {state.step}, in {name}")
+            if replay.facts["cause"]:
+                print(f"reweave: {replay.facts['cause']}")
         else:
             print(f"reweave: the run left its recording after step {state.step}, in {name}")
         frame = replay.users_frame()
@@ -255,6 +258,17 @@ class FoldRuntime:
             return True
         caller = frame.older()
         return caller is not None and not self.replay.is_runtime(caller)
+
+
+class ThreadLocal(gdb.Function):  # type: ignore[misc]
+    """The present task's copy of a thread_local variable, where gdb itself would show main's.
+    Usage: print $tls(VARIABLE)"""
+
+    def invoke(self, variable: gdb.Value) -> gdb.Value:
+        mains_block = int.from_bytes(gdb.selected_thread().handle(), "little")
+        own_block = int(gdb.newest_frame().read_register("fs_base"))
+        address = gdb.Value(int(variable.address) - mains_block + own_block)
+        return address.cast(variable.type.pointer()).dereference()
 
 
 def list_tasks(replay: Replay, _argument: str) -> None:
@@ -362,5 +376,6 @@ def start(facts_path: str) -> None:
     for name, action in actions.items():
         add_command(name, replay, action)
     FoldRuntime(replay)
+    ThreadLocal("tls")
     gdb.events.new_objfile.connect(replay.attach)
     print(f"reweave: commands are reweave {', '.join(actions)}; see `help reweave`")

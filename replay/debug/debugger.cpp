@@ -64,7 +64,9 @@ std::string facts_of(const recorder::Run& run) {
   for (const recorder::Module& module : run.trace.modules) {
     if (recorder::is_runtime_module(module.path)) runtime_modules.insert(module.path);
   }
-  return report::json_text({{"verdict", name_of(run.outcome.verdict())},
+  const recorder::Note* cause = run.trace.note(NoteKind::cause);
+  return report::json_text({{"cause", cause != nullptr ? report::printable(cause->text) : ""},
+                            {"verdict", name_of(run.outcome.verdict())},
                             {"ending", raw(run.outcome.ending)},
                             {"steps", run.outcome.steps},
                             {"tasks", tasks},

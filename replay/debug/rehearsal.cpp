@@ -1,5 +1,5 @@
 #include "replay/debug/debugger.h"
-#include "replay/pin/verify.h"
+#include "replay/pin/portable.h"
 #include "replay/session/exact.h"
 
 namespace reweave::replay {

@@ -6,9 +6,7 @@
 #include <chrono>
 #include <ranges>
 
-#include "recorder/runner/interrupt.h"
 #include "replay/insight/acts.h"
-#include "replay/insight/excerpt.h"
 #include "replay/schedule/directives.h"
 #include "report/analysis/wording.h"
 
@@ -120,8 +118,8 @@ class Experiments {
     return std::nullopt;
   }
 
-  /// Of the places that the sentence names.
-  [[nodiscard]] const std::vector<std::string>& excerpts() const { return excerpts_; }
+  /// Those that the sentence names.
+  [[nodiscard]] const std::vector<report::Frame>& places() const { return places_; }
 
  private:
   [[nodiscard]] bool is_spent() const {
@@ -193,9 +191,7 @@ class Experiments {
   }
 
   std::string place_of(const report::Cast& cast, const Moment& moment) {
-    const report::Frame& place = cast.backtrace(moment).place();
-    if (std::string excerpt = excerpt_around(place); !excerpt.empty())
-      excerpts_.push_back(std::move(excerpt));
+    const report::Frame& place = places_.emplace_back(cast.backtrace(moment).place());
     return place.where.empty() ? "" : " (" + place.where + ")";
   }
 
@@ -218,28 +214,21 @@ class Experiments {
   const Run* failure_;
   Acts acts_;
   report::Cast cast_;
-  std::vector<std::string> excerpts_;
+  std::vector<report::Frame> places_;
   std::uint64_t steps_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
 
-bool add_deciding_order(Session& session, Run& failure) {
+std::optional<DecidingOrder> deciding_order(Session& session, const Run& failure) {
   const Outcome& outcome = failure.outcome;
   if (outcome.tasks < 2 || outcome.steps > kMostSteps || outcome.verdict() == Verdict::inconclusive) {
-    return false;
+    return std::nullopt;
   }
-  try {
-    Experiments experiments(session, failure);
-    std::optional<std::string> order = experiments.run();
-    if (!order) return false;
-    add_note(failure, NoteKind::insight, std::move(*order));
-    for (const std::string& excerpt : experiments.excerpts()) add_note(failure, NoteKind::excerpt, excerpt);
-    return true;
-  } catch (const recorder::Interrupted&) {
-    return false;
-  }
+  Experiments experiments(session, failure);
+  std::optional<std::string> text = experiments.run();
+  return text ? std::optional(DecidingOrder{std::move(*text), experiments.places()}) : std::nullopt;
 }
 
 }  // namespace reweave::replay

@@ -6,13 +6,22 @@
 // in turn it returns to the failing schedule, and the first that is enough for a pass is the answer.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "replay/session/session.h"
+#include "report/analysis/frames.h"
 
 namespace reweave::replay {
 
-/// Adds an insight such as "Passes if A takes mutex m (a.cpp:3) before B does (b.cpp:9).", which a run has
-/// just borne out, and the source around those places. `failure` is detailed and has symbols. Returns false,
-/// and adds nothing, if no experiment passed or an interrupt came.
-bool add_deciding_order(Session& session, recorder::Run& failure);
+struct DecidingOrder {
+  /// Such as "Passes if A takes m (a.cpp:3) before B does (b.cpp:9).", which a run has just borne out.
+  std::string text;
+  std::vector<report::Frame> places;
+};
+
+/// `failure` is detailed and has symbols. Nothing if no experiment passed. May throw as Session::run does.
+std::optional<DecidingOrder> deciding_order(Session& session, const recorder::Run& failure);
 
 }  // namespace reweave::replay

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -18,7 +19,8 @@ std::optional<std::size_t> neighbour(const std::vector<std::string>& lines, std:
     index += static_cast<std::size_t>(direction);
     if (index >= lines.size() || lines[index].empty()) break;
     const std::string& line = lines[index];
-    if (line.starts_with("#if") || line.starts_with("#el")) break;
+    // Beyond these is code that may not have been compiled.
+    if (line.starts_with("#el") || line.starts_with(direction > 0 ? "#if" : "#endif")) break;
     const bool is_filler = line.starts_with('#') || line.starts_with("//") ||
                            line.find_first_not_of("{}(); ") == std::string::npos;
     if (!is_filler) return index;
@@ -28,17 +30,23 @@ std::optional<std::size_t> neighbour(const std::vector<std::string>& lines, std:
 
 }  // namespace
 
-std::string excerpt_around(const report::Frame& frame) {
-  if (frame.source.empty()) return {};
-  const std::vector<std::string> lines = recorder::read_source(frame.file);
-  const std::size_t own = frame.line - 1;
-  if (own >= lines.size() || lines[own] != frame.source) return {};
-  const std::string_view file = std::string_view(frame.where).substr(0, frame.where.rfind(':'));
-  std::string text;
-  for (const auto index : {neighbour(lines, own, -1), std::optional(own), neighbour(lines, own, 1)}) {
-    if (index)
-      text += fmt::format("{} {}:{}  {}\n", *index == own ? '>' : ' ', file, *index + 1, lines[*index]);
+std::string excerpt_around(std::span<const report::Frame> places) {
+  std::map<std::pair<std::string, std::size_t>, std::string> shown;
+  for (const report::Frame& place : places) {
+    if (place.source.empty()) continue;
+    const std::vector<std::string> lines = recorder::read_source(place.file);
+    const std::size_t own = place.line - 1;
+    if (own >= lines.size() || lines[own] != place.source) continue;
+    const std::string file = place.where.substr(0, place.where.rfind(':'));
+    for (const auto index : {neighbour(lines, own, -1), neighbour(lines, own, 1)}) {
+      if (index)
+        shown.try_emplace({place.file, *index},
+                          fmt::format("  {}:{}  {}\n", file, *index + 1, lines[*index]));
+    }
+    shown[{place.file, own}] = fmt::format("> {}  {}\n", place.where, place.source);
   }
+  std::string text;
+  for (const auto& [key, line] : shown) text += line;
   return text;
 }
 

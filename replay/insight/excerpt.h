@@ -2,13 +2,15 @@
 // on the line before or after the operation that it came at.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "report/analysis/frames.h"
 
 namespace reweave::replay {
 
-/// Up to three lines, each as "shop.cpp:33  source". Empty unless the frame has its source.
-std::string excerpt_around(const report::Frame& frame);
+/// Each place that has its source, with the statement before and after it, in lines like "> shop.cpp:33
+/// source".
+std::string excerpt_around(std::span<const report::Frame> places);
 
 }  // namespace reweave::replay

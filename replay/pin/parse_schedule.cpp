@@ -163,6 +163,7 @@ void read_version(Line& line) {
 
 std::optional<Directive> read_directive(std::string_view key, Line& line) {
   using Kind = Directive::Kind;
+  if (key == "start-up") return Directive{.kind = Kind::start_up};
   if (key == "wake") return Directive{.kind = Kind::wake, .task = line.task()};
   if (key == "hold") return Directive{.kind = Kind::hold, .task = line.task()};
   if (key == "late")
@@ -270,7 +271,7 @@ PinnedSchedule parse_schedule(std::string_view text, std::string_view name) {
       for (Statics& statics = schedule.statics.emplace(); !line.at_end();) statics.insert(line.quoted());
     } else if (!read_setting(key, line, schedule.recording.run.settings) &&
                !read_fact(key, line, schedule.recording)) {
-      line.unexpected("a setting, or run, wake, late, choose or hold", key);
+      line.unexpected("a setting, or start-up, run, wake, late, choose or hold", key);
     }
     line.end();
   }

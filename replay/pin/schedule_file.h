@@ -1,14 +1,13 @@
 // The text form of a schedule, which is kept with the code that it tests. docs/schedule-format.md defines it.
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/protocol/directive.h"
 #include "recorder/model/recording.h"
-#include "replay/pin/statics.h"
+#include "replay/pin/portable.h"
 
 namespace reweave::replay {
 
@@ -20,8 +19,8 @@ struct PinnedSchedule {
   std::optional<Statics> statics;
 };
 
-/// `directives` are those of the recording's trace.
-std::string schedule_text(const recorder::Recording& recording, std::span<const Directive> directives);
+/// `schedule` is that of the recording's trace.
+std::string schedule_text(const recorder::Recording& recording, const Portable& schedule);
 
 /// Throws recorder::Error, as "NAME:LINE: cause".
 PinnedSchedule parse_schedule(std::string_view text, std::string_view name);

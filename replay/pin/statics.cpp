@@ -17,9 +17,16 @@ Directive ignore(recorder::Address begin, recorder::Address end) {
 
 }  // namespace
 
-std::optional<Statics> statics_of(const recorder::Trace& trace) {
+std::optional<Statics> statics_of(const recorder::Trace& trace, std::uint64_t skipped) {
+  std::vector<bool> is_seen(trace.objects.size());
+  std::uint64_t steps = 0;
   Statics statics;
-  for (const recorder::ObjectInfo& object : trace.objects) {
+  Event event;
+  for (EventReader reader = trace.read(); reader.next(event);) {
+    const bool counts = event.kind == EventKind::step ? ++steps > skipped : event.kind == EventKind::pending;
+    if (!counts || is_seen.at(raw(event.object()))) continue;
+    is_seen[raw(event.object())] = true;
+    const recorder::ObjectInfo& object = trace.object(event.object());
     if (object.kind == ObjectKind::task || object.kind == ObjectKind::descriptor) continue;
     const auto module = std::ranges::find_if(trace.modules, [&object](const recorder::Module& candidate) {
       return object.address >= candidate.begin && object.address < candidate.end;

@@ -20,8 +20,9 @@ namespace reweave::replay {
 using Statics = std::set<std::string>;
 inline constexpr const char* kLibraryStatics = "(libraries)";
 
-/// Nothing if one of them has no name, as in a stripped program.
-std::optional<Statics> statics_of(const recorder::Trace& trace);
+/// Those that were used after the first `skipped` steps. Nothing if one has no name, as in a stripped
+/// program.
+std::optional<Statics> statics_of(const recorder::Trace& trace, std::uint64_t skipped = 0);
 
 /// The directives that ignore every other static variable of `executable`. If one of `known` is not there, it
 /// may have been renamed, so none is ignored.

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "recorder/runner/program.h"
-#include "replay/schedule/directives.h"
+#include "replay/pin/portable.h"
 #include "report/analysis/wording.h"
 #include "report/report.h"
 
@@ -47,18 +46,6 @@ std::string text_of(const Verification& found, const recorder::Recording& record
 }
 
 }  // namespace
-
-Schedule portable_schedule(const Source& source, const recorder::Launch& launch) {
-  const recorder::Trace& trace = source.recording.run.trace;
-  Schedule schedule;
-  if (const std::optional<Statics> known = source.pinned ? source.statics : statics_of(trace)) {
-    schedule = ignore_all_but(
-        *known, launch.wrapped.empty() ? recorder::find_program(launch).native() : launch.wrapped);
-  }
-  const Schedule recorded = source.pinned ? *source.pinned : directives_of(trace);
-  schedule.insert(schedule.end(), recorded.begin(), recorded.end());
-  return schedule;
-}
 
 void aim_at(CampaignOptions& options, const Source& source, const recorder::Launch& launch) {
   options.from = {source.recording, portable_schedule(source, launch),

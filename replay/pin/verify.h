@@ -8,9 +8,6 @@
 
 namespace reweave::replay {
 
-/// The source's switches, in a form that the program of `launch` can follow even if it has been changed.
-Schedule portable_schedule(const Source& source, const recorder::Launch& launch);
-
 /// Makes `options` follow the source's switches in the program of `launch`, then search near them, and then
 /// search afresh.
 void aim_at(CampaignOptions& options, const Source& source, const recorder::Launch& launch);

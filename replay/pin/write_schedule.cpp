@@ -36,7 +36,7 @@ std::string exact_duration(Nanoseconds duration) {
   return fmt::format("{}{}", duration / unit->length, unit->suffix);
 }
 
-std::string header_of(const recorder::Recording& recording) {
+std::string header_of(const recorder::Recording& recording, const std::optional<Statics>& statics) {
   const recorder::Run& run = recording.run;
   std::string text = fmt::format("{} {}\n", syntax::kMagic, syntax::kVersion);
   if (!recording.launch.command.empty()) {
@@ -69,7 +69,7 @@ std::string header_of(const recorder::Recording& recording) {
     if (note.kind == NoteKind::test_input) add(true, "input", in_quotes(note.text));
   }
   add(!run.learned.empty(), "learned", fmt::format("{:x}", fmt::join(run.learned, " ")));
-  if (const std::optional<Statics> statics = statics_of(run.trace)) {
+  if (statics) {
     text += "statics";
     for (const std::string& name : *statics) text += " " + in_quotes(name);
     text += "\n";
@@ -84,7 +84,10 @@ class Stops {
     for (const Directive& directive : directives) places_[key_of(directive)];
     std::map<std::pair<TaskId, Op>, std::uint64_t> counts;
     report::MomentReader reader(cast.trace());
+    bool in_start_up = !directives.empty() && directives.front().kind == Directive::Kind::start_up;
     for (report::Moment moment; reader.next(moment);) {
+      in_start_up = in_start_up && !moment.is(EventKind::spawn);
+      if (in_start_up) continue;
       if (!moment.is(EventKind::step) && !moment.is(EventKind::pending)) continue;
       const TaskId task = moment.event.task;
       const auto place =
@@ -118,6 +121,8 @@ std::string directive_text(const Directive& directive, const std::string& task) 
       return fmt::format("choose {} at {} take {}", task, directive.count, directive.value);
     case Directive::Kind::hold:
       return "hold " + task;
+    case Directive::Kind::start_up:
+      return "start-up";
     case Directive::Kind::ignore:  // Made anew for each build, from `statics`.
       break;
   }
@@ -126,7 +131,8 @@ std::string directive_text(const Directive& directive, const std::string& task) 
 
 }  // namespace
 
-std::string schedule_text(const recorder::Recording& recording, std::span<const Directive> directives) {
+std::string schedule_text(const recorder::Recording& recording, const Portable& schedule) {
+  const Schedule& directives = schedule.directives;
   const report::Cast cast(recording.run.trace);
   const Stops stops(cast, directives);
   std::map<TaskName, TaskId> tasks;
@@ -134,10 +140,10 @@ std::string schedule_text(const recorder::Recording& recording, std::span<const 
     tasks[cast.tasks()[index].stable_name] = TaskId{index};
   }
 
-  std::string text = header_of(recording) + "\n";
+  std::string text = header_of(recording, schedule.statics) + "\n";
   if (directives.empty()) text += "# The default schedule, with no switch of its own.\n";
   for (const Directive& directive : directives) {
-    if (directive.kind == Directive::Kind::late) {
+    if (directive.kind == Directive::Kind::late || directive.kind == Directive::Kind::start_up) {
       text += directive_text(directive, "") + "\n";
       continue;
     }

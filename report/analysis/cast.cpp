@@ -68,6 +68,25 @@ std::string role_in(const Backtrace& backtrace) {
   return {};
 }
 
+/// Whether all that the task runs is a lambda, whose first call says little about it.
+bool starts_in_lambda(const Backtrace& backtrace) {
+  return !backtrace.frames.empty() && backtrace.frames.back().function.ends_with("lambda");
+}
+
+/// "writer" in "std::thread writer(...)" and in "writer = std::thread(...)".
+std::string thread_variable_in(std::string_view source) {
+  constexpr std::string_view kLetters = kExpressionCharacters.substr(0, kExpressionCharacters.find('.'));
+  if (const std::size_t at = source.find("thread "); at != std::string_view::npos && source.find("//") > at) {
+    const std::string_view rest = source.substr(at + std::string_view("thread ").size());
+    const std::size_t end = rest.find_first_not_of(kLetters);
+    if (end != 0 && end != std::string_view::npos) return std::string(rest.substr(0, end));
+  }
+  const std::size_t equals = std::min(source.find(" = std::thread"), source.find(" = std::jthread"));
+  if (equals == std::string_view::npos) return {};
+  const std::string_view before = source.substr(0, equals);
+  return std::string(before.substr(before.find_last_not_of(kLetters) + 1));
+}
+
 }  // namespace
 
 std::string object_in_source(std::string_view source, ObjectKind kind) {
@@ -96,7 +115,7 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
   // A task's function shows in its first few stacks, if it shows at all.
   constexpr int kStacksToTry = 4;
   std::vector<Progress> progress(1);
-  std::vector<std::string> functions(1);
+  std::vector<Role> roles(1);
   // An object is named after the first of its first few uses whose source says what it is.
   constexpr std::uint8_t kUsesToTry = 16;
   std::vector<std::uint8_t> uses_tried(trace.objects.size());
@@ -110,7 +129,7 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
       parent.unplaced_child = event.task;
       add_task(event, ++parent.children);
       progress.emplace_back();
-      functions.emplace_back();
+      roles.emplace_back();
     }
     if (moment.is(EventKind::finish)) tasks_[raw(event.task)].finished = true;
     if (!moment.has_operation()) continue;
@@ -119,10 +138,11 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
     if (moment.op == Op::spawn && own.unplaced_child != TaskId::none) {
       tasks_[raw(std::exchange(own.unplaced_child, TaskId::none))].spawned = moment;
     }
-    if (moment.stack != StackId::none && functions[raw(event.task)].empty() &&
+    if (moment.stack != StackId::none && roles[raw(event.task)].function.empty() &&
         own.stacks_tried < kStacksToTry) {
       ++own.stacks_tried;
-      functions[raw(event.task)] = role_in(backtraces_.of(moment));
+      const Backtrace& inside = backtraces_.of(moment);
+      roles[raw(event.task)] = {role_in(inside), starts_in_lambda(inside)};
     }
     const std::uint32_t object = raw(event.object());
     if (objects_.at(object).empty() && uses_tried[object] < kUsesToTry) {
@@ -130,7 +150,7 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
       objects_[object] = object_in_call(backtraces_.of(moment), trace.objects[object].kind);
     }
   }
-  name_tasks(functions);
+  name_tasks(roles);
   name_objects();
 }
 
@@ -141,9 +161,12 @@ void Cast::add_task(const Event& spawn, std::uint32_t ordinal) {
                     .ordinal = ordinal});
 }
 
-void Cast::name_tasks(const std::vector<std::string>& functions) {
+void Cast::name_tasks(const std::vector<Role>& roles) {
   for (std::size_t task = 1; task < tasks_.size(); ++task) {
-    tasks_[task].name = fmt::format("{}#{}", functions[task].empty() ? "task" : functions[task], task);
+    std::string role = thread_variable_in(backtraces_.of(tasks_[task].spawned).innermost().source);
+    const auto& [function, is_lambda] = roles[task];
+    if (role.empty() || (!function.empty() && !is_lambda)) role = function;
+    tasks_[task].name = fmt::format("{}#{}", role.empty() ? "task" : role, task);
   }
   for (const recorder::Note& note : trace_->notes) {
     if (note.kind == NoteKind::task_name && has(note.task) && !note.text.empty()) {
@@ -219,7 +242,8 @@ std::string Cast::name(ObjectId object) const {
 }
 
 const Backtrace& Cast::backtrace(const Moment& moment) const {
-  const bool is_start = moment.is(EventKind::spawn) || (moment.has_operation() && moment.op == Op::start);
+  const bool is_start = moment.is(EventKind::spawn) || moment.is(EventKind::finish) ||
+                        (moment.has_operation() && moment.op == Op::start);
   return backtraces_.of(is_start ? tasks_.at(raw(moment.event.task)).spawned : moment);
 }
 

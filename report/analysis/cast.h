@@ -15,7 +15,7 @@ namespace reweave::report {
 class Cast {
  public:
   struct Task {
-    /// "main", or the task's own name or function followed by its number, as in "Work#2".
+    /// "main", or the task's own name, function or variable followed by its number, as in "Work#2".
     std::string name;
     TaskName stable_name = TaskName::root;
     TaskId parent = TaskId::none;
@@ -43,13 +43,18 @@ class Cast {
   /// The same without the kind, where an operation already implies it.
   [[nodiscard]] std::string brief_name(ObjectId object) const;
 
-  /// Where `moment` happened. A task that has not started yet is where it was spawned.
+  /// Where `moment` happened. A task that has not started yet, or finishes, is where it was spawned.
   [[nodiscard]] const Backtrace& backtrace(const Moment& moment) const;
   [[nodiscard]] Backtraces& backtraces() const { return backtraces_; }
 
  private:
+  struct Role {
+    std::string function;
+    bool is_called_by_lambda = false;
+  };
+
   void add_task(const Event& spawn, std::uint32_t ordinal);
-  void name_tasks(const std::vector<std::string>& functions);
+  void name_tasks(const std::vector<Role>& roles);
   void name_objects();
 
   const recorder::Trace* trace_;

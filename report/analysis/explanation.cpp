@@ -42,7 +42,9 @@ std::string summary_of(const Run& run) {
     case Ending::exit_status:
       return fmt::format("The program exited with status {}.", run.outcome.code);
     case Ending::signal:
-      if (run.trace.note(NoteKind::cause) != nullptr) return {};
+      if (const Note* cause = run.trace.note(NoteKind::cause);
+          cause != nullptr && cause->text.find("(SIG") != std::string::npos)
+        return {};
       return fmt::format("The program was ended by {}.", signal_text(run.outcome.code));
     case Ending::deadlock:
       return "Every task is durably blocked, and no timer can wake one.";
@@ -82,13 +84,23 @@ std::string default_advice(const Run& run) {
       return "If the program was changed, use `reweave verify`, which follows the switches by task and "
              "operation. If not, it depends on something outside, such as a file or its environment.";
     default:
-      return {};
+      break;
   }
+  if (run.outcome.verdict() == Verdict::pass) return {};
+  if (run.outcome.late_timers != 0) {
+    return "A sleep or timeout ran out while other tasks still had work, as on a loaded machine. Wait for "
+           "the "
+           "event itself, or handle both coming at once.";
+  }
+  if (run.outcome.ending == Ending::leak) {
+    return "Before the body returns, join these tasks, or close or cancel what they wait on.";
+  }
+  return {};
 }
 
 std::string preemption_text(const Cast& cast, const Beat& beat) {
   if (beat.moment.op == Op::spawn) return "PREEMPTED after spawn";
-  if (beat.moment.op == Op::resume) return fmt::format("PREEMPTED after {}", reweave::name_of(beat.after));
+  if (beat.moment.op == Op::resume) return "PREEMPTED after " + operation_text(cast, beat.after);
   return "PREEMPTED before " + operation_text(cast, beat.moment);
 }
 
@@ -115,7 +127,8 @@ class Author {
     if (const std::string advice = default_advice(*run_); result_.advice.empty() && !advice.empty()) {
       result_.advice.push_back(advice);
     }
-    if (lacks_lines_) result_.advice.emplace_back("Build with -g to see files, lines and source here.");
+    if (lacks_lines_ && !has_lines_)
+      result_.advice.emplace_back("Build with -g to see files, lines and source here.");
     return std::move(result_);
   }
 
@@ -131,7 +144,8 @@ class Author {
   }
 
   const Backtrace& shown(const Backtrace& backtrace) {
-    lacks_lines_ |= backtrace.place().owner == Frame::Owner::user && backtrace.place().file.empty();
+    const Frame& place = backtrace.place();
+    if (place.owner == Frame::Owner::user) (place.file.empty() ? lacks_lines_ : has_lines_) = true;
     return backtrace;
   }
 
@@ -255,6 +269,7 @@ class Author {
   const Note* cause_;
   std::map<TaskId, std::string> waiting_;
   bool lacks_lines_ = false;
+  bool has_lines_ = false;
   Explanation result_;
 };
 

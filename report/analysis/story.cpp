@@ -21,7 +21,8 @@ constexpr int kLostWakeup = 70;
 
 /// Whether a step says something by itself, rather than being the tail of another or mere bookkeeping.
 bool is_telling(Op op) {
-  return op != Op::start && op != Op::resume && op != Op::destroy && op != Op::fence && !ends_hold(op);
+  return op != Op::start && op != Op::spawn && op != Op::resume && op != Op::join && op != Op::fence &&
+         !ends_hold(op);
 }
 
 auto position(const Beat& beat) {
@@ -36,13 +37,17 @@ class Narrator {
   void observe(const Moment& moment) {
     if (moment.is(EventKind::clock)) {
       const bool late = moment.event.flags == raw(ClockMove::late);
-      if (late) offer(moment, weight::kDeparture);
-      if (late) interrupt(running_, moment.step);
+      if (late) {
+        offer(moment, weight::kDeparture);
+        ++late_timers_;
+      }
       last_clock_ = moment;
     }
     if (moment.is(EventKind::block) || moment.is(EventKind::finish)) {
       tasks_[raw(moment.event.task)].is_running = false;
     }
+    if (moment.is(EventKind::finish)) last_finishes_ = {last_finishes_.back(), moment};
+    if (moment.is(EventKind::wake) || moment.is(EventKind::spawn)) make_runnable(moment);
     if (moment.is(EventKind::step)) step(moment);
     if (moment.is(EventKind::pending)) resume(moment);
   }
@@ -55,9 +60,12 @@ class Narrator {
       if (in_cycle[raw(pending.event.task)] || (standstill.cycle.empty() && culprit == TaskId::none)) {
         for (const Moment& obstacle : task.obstacles) offer(obstacle, weight::kEnding);
       }
-      if (pending.op == Op::start && last_clock_.event.flags == raw(ClockMove::late)) {
-        offer(pending, weight::kEnding);
-      }
+      if (!is_blocked(pending) && is_late(tasks_[raw(pending.event.task)]))
+        offer(pending, weight::kInterference);
+    }
+    // With nothing else to blame, a task that has gone may have been the one to end the waits.
+    if (culprit == TaskId::none && standstill.cycle.empty() && standstill.lost_wakeups.empty()) {
+      for (const Moment& finish : last_finishes_) offer(finish, weight::kBackground);
     }
     for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
       beats_.push_back({Beat::Kind::lost, lost.notify, lost.notify.step, {}, weight::kLostWakeup});
@@ -90,7 +98,11 @@ class Narrator {
   struct TaskState {
     std::array<Moment, 3> recent;      ///< Its last telling steps, the latest last.
     std::array<Moment, 3> influences;  ///< For each of those, the step before it on its object, if another's.
-    Op last_op{};
+    Moment last;                       ///< Its last step other than a `resume`.
+    Moment approach;                   ///< What it did last before its preemption, in the same turn.
+    StepNumber turn{};                 ///< The step at which it was last switched to, or spawned a task.
+    std::uint64_t late_timers = 0;     ///< How many had fired when it last became runnable or did something.
+    int steps_to_tell = 0;             ///< A late timer woke it: these show the wait, and what it assumed.
     StepNumber preempted_after{};
     bool is_running = false;
     bool is_fresh = false;  ///< It was switched to by a departure, and has done nothing telling since.
@@ -105,13 +117,17 @@ class Narrator {
       interrupt(running_, StepNumber{raw(moment.step) - 1});
       task.is_fresh = true;
     }
-    running_ = event.task;
+    if (std::exchange(running_, event.task) != event.task) task.turn = moment.step;
     task.is_running = true;
     resume(moment);
     if (event.has(step_flag::kSpurious) && !moment.failed) offer(moment, weight::kDeparture);
-    if (moment.op != Op::resume) task.last_op = moment.op;
+    if (moment.op == Op::spawn) task.turn = moment.step;
+    if (moment.op != Op::resume) task.last = moment;
     if (!is_telling(moment.op)) return;
 
+    if (is_late(task) || task.steps_to_tell > 0) offer(moment, weight::kInterference);
+    task.steps_to_tell = std::max(task.steps_to_tell - 1, 0);
+    task.late_timers = late_timers_;
     if (std::exchange(task.is_fresh, false)) offer(moment, weight::kSetting);
     std::shift_left(task.recent.begin(), task.recent.end(), 1);
     std::shift_left(task.influences.begin(), task.influences.end(), 1);
@@ -130,11 +146,21 @@ class Narrator {
     before = moment;
   }
 
+  void make_runnable(const Moment& moment) {
+    TaskState& task = tasks_[raw(moment.event.task)];
+    task.late_timers = late_timers_;
+    const bool by_clock = moment.is(EventKind::wake) && moment.event.flags == raw(Waker::clock);
+    if (by_clock && last_clock_.event.flags == raw(ClockMove::late)) task.steps_to_tell = 2;
+  }
+
+  /// Whether a late timer fired while the task could have run.
+  [[nodiscard]] bool is_late(const TaskState& task) const { return task.late_timers != late_timers_; }
+
   void interrupt(TaskId victim, StepNumber after) {
     TaskState& task = tasks_[raw(victim)];
     if (!task.is_running || task.preempted_after != StepNumber::none) return;
     task.preempted_after = after;
-    offer(task.recent.back(), weight::kApproach);
+    task.approach = task.recent.back().step >= task.turn ? task.recent.back() : Moment();
   }
 
   /// Only a task's next operation shows where it was preempted.
@@ -142,7 +168,8 @@ class Narrator {
     TaskState& task = tasks_[raw(moment.event.task)];
     if (task.preempted_after == StepNumber::none) return;
     beats_.push_back({Beat::Kind::preempted, moment, std::exchange(task.preempted_after, StepNumber::none),
-                      task.last_op, weight::kDeparture});
+                      task.last, weight::kDeparture});
+    if (moment.op != Op::spawn) offer(task.approach, weight::kApproach);
     if (!moment.is(EventKind::step)) return;
     resumed_at_ = moment.step;
     task.is_fresh = true;
@@ -179,6 +206,8 @@ class Narrator {
   TaskId running_ = TaskId::root;
   StepNumber resumed_at_{};
   Moment last_clock_;
+  std::uint64_t late_timers_ = 0;
+  std::array<Moment, 2> last_finishes_;
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ struct Beat {
   Kind kind = Kind::event;
   Moment moment;
   StepNumber step{};  ///< The beat happened at this step or just after it.
-  Op after{};         ///< For Kind::preempted, the task's operation before.
+  Moment after;       ///< For Kind::preempted, the task's step before.
   int weight = 0;
 };
 

@@ -57,6 +57,7 @@ function fillHeader() {
       return choice(line, () => showDetail(nameOf(finding.task), finding.text, finding.stack));
     }),
     ...report.insights.map((text) => element("p", "insight", text)),
+    ...report.excerpts.map((text) => element("pre", "excerpt", text.trimEnd())),
     ...[...report.inputs, ...report.remarks, ...report.advice].map((text) => element("p", "faint", text)),
   );
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "report/analysis/explanation.h"
 #include "report/analysis/wording.h"
@@ -18,7 +19,7 @@ constexpr std::size_t kMaxWaits = 8;
 constexpr std::size_t kMaxWaitFrames = 4;
 constexpr std::size_t kMaxHolds = 3;
 constexpr std::size_t kMaxNameLength = 32;
-constexpr std::size_t kMaxActionLength = 44;
+constexpr std::size_t kMaxActionLength = 52;
 constexpr std::size_t kMaxFunctionLength = 60;
 /// Beyond this, the story's columns are headed by task numbers instead of names.
 constexpr std::size_t kMaxLanesWidth = 36;
@@ -38,6 +39,12 @@ std::vector<const Frame*> frames_to_show(const Backtrace& backtrace, std::size_t
     if (!needs_room && !repeats) shown.push_back(&frames[index]);
   }
   return shown;
+}
+
+bool stand_alike(const Explanation::Wait& one, const Explanation::Wait& other) {
+  return one.holds.size() == 1 && other.holds.size() == 1 &&
+         one.holds[0].place.where == other.holds[0].place.where &&
+         std::ranges::equal(one.backtrace.frames, other.backtrace.frames, {}, &Frame::where, &Frame::where);
 }
 
 class Page {
@@ -154,7 +161,15 @@ class Page {
       }
     }
     gap();
+    const Explanation::Wait* before = nullptr;
     for (const auto& [wait, others] : groups) {
+      // The members of a long cycle are often alike but for their objects.
+      if (const auto* alike = std::exchange(before, wait); alike != nullptr && stand_alike(*alike, *wait)) {
+        line(fmt::format("{} {}, and holds {} (at the same lines)",
+                         paint(style_, Ink::strong, name(wait->task)), printable(wait->text),
+                         printable(wait->holds.front().object)));
+        continue;
+      }
       line(fmt::format("{} {}{}", paint(style_, Ink::strong, name(wait->task)), printable(wait->text),
                        others == 0 ? "" : fmt::format(" (like {})", counted(others, "other task"))));
       stack(wait->backtrace, kMaxWaitFrames);
@@ -198,14 +213,17 @@ class Page {
     }
     gap();
     line(paint(style_, Ink::faint, heading));
+    std::string source_before;
     for (const Explanation::Row& row : rows) {
+      const std::string source = source_of(row);
+      const bool repeats = std::exchange(source_before, source) == source;
       std::string text = fmt::format("{:>{}} ", raw(row.step), step_width);
       for (const auto& [task, title] : lanes) text += " " + lane_mark(row, task, length_of(title));
       const std::string action = fmt::format("{:<{}}", clipped(row.text, kMaxActionLength), action_width);
       const std::string where = fmt::format("{:<{}}", printable(row.backtrace.place().where), place_width);
       text += fmt::format("  {}  {}", paint(style_, row.is_critical ? Ink::alarm : Ink::plain, action),
                           paint(style_, Ink::place, where));
-      line_with_source(text, length_of(heading) + action_width + place_width + 4, source_of(row),
+      line_with_source(text, length_of(heading) + action_width + place_width + 4, repeats ? "" : source,
                        length_of(heading) + 4);
     }
     origins(lanes);

@@ -21,7 +21,7 @@ constexpr TaskName kWriter = child_name(TaskName::root, 1);
 constexpr TaskName kAuditor = child_name(TaskName::root, 2);
 
 std::vector<Directive> every_kind() {
-  return {{Kind::run, Op::lock, kWriter, 2},
+  return {{.op = Op::lock, .task = kWriter, .count = 2},
           {.kind = Kind::run, .task = kAuditor},
           {.kind = Kind::wake, .task = TaskName::root},
           {.kind = Kind::late, .count = 1'500'000'000},
@@ -34,6 +34,7 @@ constexpr std::string_view kText = R"(reweave-schedule 1
 verdict deadlock
 hash 0000000000000000
 clock relaxed
+statics "orders" "stock"
 
 run main.1 until lock 2              # writer#1 stops at shop.cpp:33
 run main.2                           # auditor#2
@@ -61,7 +62,8 @@ std::string complaint_about(std::string_view text) {
 }
 
 TEST(ScheduleFile, IsWrittenAsDocumented) {
-  EXPECT_EQ(replay::schedule_text(crossed_locks(), every_kind()), kText);
+  EXPECT_EQ(replay::schedule_text(crossed_locks(), {every_kind(), replay::Statics{"orders", "stock"}}),
+            kText);
 }
 
 TEST(ScheduleFile, WhatItLeavesOutKeepsItsMeaning) {
@@ -81,9 +83,10 @@ TEST(ScheduleFile, KeepsEverythingThatDecidesARun) {
   for (int byte = 0; byte < 256; ++byte) recording.input.bytes += static_cast<char>(byte);
   recording.run.trace.notes.push_back({.kind = NoteKind::test_input, .text = recording.input.bytes});
 
-  const auto [read, directives] =
-      replay::parse_schedule(replay::schedule_text(recording, every_kind()), "pin");
+  const auto [read, directives, statics] = replay::parse_schedule(
+      replay::schedule_text(recording, {every_kind(), replay::Statics{"orders", "stock"}}), "pin");
   EXPECT_EQ(directives, every_kind());
+  EXPECT_EQ(statics, (replay::Statics{"orders", "stock"}));
   EXPECT_EQ(read.launch.test, recording.launch.test);
   EXPECT_EQ(read.cause, recording.cause);
   EXPECT_EQ(read.input, recording.input);
@@ -109,18 +112,18 @@ TEST(ScheduleFile, AMistakeGetsItsLineAndCause) {
     return complaint_about(replaced(replaced(kText, from, to), "\n", "\r\n"));
   };
   EXPECT_EQ(with("until lock", "until lcok"),
-            "pin:7: expected an operation such as lock, wait or notify_one, but found 'lcok'");
-  EXPECT_EQ(with("lock 2", "lock"), "pin:7: expected a whole number from 1, but found the end of the line");
+            "pin:8: expected an operation such as lock, wait or notify_one, but found 'lcok'");
+  EXPECT_EQ(with("lock 2", "lock"), "pin:8: expected a whole number from 1, but found the end of the line");
   EXPECT_EQ(with("run main.2", "run main.0"),
-            "pin:8: expected a task such as main or main.2.1, but found 'main.0'");
-  EXPECT_EQ(with("wake main", "wake main now"), "pin:9: expected the end of the line, but found 'now'");
+            "pin:9: expected a task such as main or main.2.1, but found 'main.0'");
+  EXPECT_EQ(with("wake main", "wake main now"), "pin:10: expected the end of the line, but found 'now'");
   EXPECT_EQ(with("1500ms", "99999999999s"),
-            "pin:10: expected a duration such as 2s, 100ms, 5us or 1ns, but found '99999999999s'");
-  EXPECT_EQ(with("\n\n", "\nclock late\n"), "pin:6: 'clock' is given twice");
+            "pin:11: expected a duration such as 2s, 100ms, 5us or 1ns, but found '99999999999s'");
+  EXPECT_EQ(with("\n\n", "\nclock late\n"), "pin:7: 'clock' is given twice");
   EXPECT_EQ(with("\n\n", "\n<<<<<<< HEAD\n"),
-            "pin:6: expected a setting, or run, wake, late, choose or hold, but found '<<<<<<<'");
-  EXPECT_EQ(with("\n\n", "\ntest \"open\n"), "pin:6: the closing quote is missing");
-  EXPECT_EQ(with("verdict deadlock", ""), "pin:12: the schedule ends without a 'verdict' line");
+            "pin:7: expected a setting, or start-up, run, wake, late, choose or hold, but found '<<<<<<<'");
+  EXPECT_EQ(with("\n\n", "\ntest \"open\n"), "pin:7: the closing quote is missing");
+  EXPECT_EQ(with("verdict deadlock", ""), "pin:13: the schedule ends without a 'verdict' line");
   EXPECT_EQ(with("schedule 1", "schedule 2"),
             "pin:1: the schedule has version 2, and this reweave reads up to 1: upgrade it");
   EXPECT_EQ(complaint_about(""), "pin:1: the file has no schedule in it");

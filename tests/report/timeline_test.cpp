@@ -61,7 +61,7 @@ json in_browser(const recorder::Recording& recording, const std::string& probe) 
                                    "--dump-dom",
                                    "file://" + folder / "page.html"};
   if (geteuid() == 0) command.emplace_back("--no-sandbox");
-  const Result result = run_command(command);
+  const Result result = run_command(command, {.timeout = std::chrono::seconds(170)});
   std::istringstream bytes(result.out.substr(result.out.find("> ") + 1));
   std::string answer;
   for (int byte = 0; bytes >> byte;) answer += static_cast<char>(byte);

@@ -1,0 +1,41 @@
+#include "replay/insight/insight.h"
+
+#include "recorder/runner/interrupt.h"
+#include "replay/insight/deciding_order.h"
+#include "replay/insight/excerpt.h"
+#include "report/analysis/standstill.h"
+
+namespace reweave::replay {
+namespace {
+
+/// A spinner is seen at its yield, and what it waits for is on the line before.
+std::vector<report::Frame> first_spinner(const recorder::Run& failure) {
+  const report::Cast cast(failure.trace);
+  for (const report::Standstill::Task& task : report::standstill_of(cast).tasks) {
+    if (!report::is_blocked(task.pending)) return {cast.backtrace(task.pending).place()};
+  }
+  return {};
+}
+
+}  // namespace
+
+bool add_insights(Session& session, recorder::Run& failure) {
+  std::optional<DecidingOrder> order;
+  try {
+    order = deciding_order(session, failure);
+  } catch (const recorder::Interrupted&) {
+    return false;
+  }
+  std::vector<report::Frame> places;
+  if (order) {
+    places = order->places;
+    add_note(failure, NoteKind::insight, order->text);
+  } else if (failure.outcome.ending == Ending::spin) {
+    places = first_spinner(failure);
+  }
+  const std::string excerpt = excerpt_around(places);
+  if (!excerpt.empty()) add_note(failure, NoteKind::excerpt, excerpt);
+  return order || !excerpt.empty();
+}
+
+}  // namespace reweave::replay

@@ -1,0 +1,100 @@
+// One small bug for each kind of report. The argument picks it. Tests find lines by the names in brackets.
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cassert>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <string_view>
+#include <thread>
+
+namespace {
+
+std::mutex mutex;
+std::condition_variable changed;
+std::atomic<bool> done = false;
+
+void miss_a_wakeup() {
+  std::thread waiter([] {
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [] { return done.load(); });  // [wait]
+  });
+  done = true;           // [set]
+  changed.notify_one();  // [notify]
+  waiter.join();
+}
+
+void announce_too_soon() {
+  bool is_ready = false;
+  std::thread loader([&] {
+    std::unique_lock lock(mutex);
+    is_ready = true;
+    lock.unlock();  // [announce]
+    done = true;    // [finish]
+  });
+  std::unique_lock lock(mutex);
+  assert(!is_ready || done);  // [check]
+  lock.unlock();
+  loader.join();
+}
+
+void trust_a_sleep() {
+  std::thread worker([] {
+    const std::lock_guard lock(mutex);  // [work]
+    done = true;
+  });
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // [sleep]
+  std::unique_lock lock(mutex);                                // [look]
+  assert(done);
+  lock.unlock();
+  worker.join();
+}
+
+void wait_without_a_loop() {
+  std::unique_lock lock(mutex);
+  std::thread worker([] {
+    const std::lock_guard own(mutex);
+    done = true;
+    changed.notify_one();
+  });
+  changed.wait(lock);  // [bare wait]
+  assert(done);
+  lock.unlock();
+  worker.join();
+}
+
+void spin_in_vain() {
+  std::thread idler([] {});  // [idler]
+  while (!done) {            // [condition]
+    std::this_thread::yield();
+  }
+  idler.join();
+}
+
+void follow_a_null_pointer() {
+  static int* volatile result = nullptr;
+  std::thread([] {
+    *result = static_cast<int>(__builtin_ia32_rdtsc());  // [fault]
+  }).join();
+}
+
+void read_in_vain() {
+  std::array<char, 8> bytes{};
+  while (read(STDIN_FILENO, bytes.data(), bytes.size()) > 0) {  // [read]
+  }
+}
+
+}  // namespace
+
+int main(int /*count*/, char** arguments) {
+  const std::string_view name = arguments[1];
+  if (name == "wakeup") miss_a_wakeup();
+  if (name == "window") announce_too_soon();
+  if (name == "sleep") trust_a_sleep();
+  if (name == "spurious") wait_without_a_loop();
+  if (name == "spin") spin_in_vain();
+  if (name == "fault") follow_a_null_pointer();
+  if (name == "read") read_in_vain();
+}
