@@ -127,7 +127,9 @@ class Replay:
         return os.path.realpath(library) if library else ""
 
     def source_of(self, frame: gdb.Frame) -> str:
-        source = frame.find_sal().symtab
+        """The function's own file. In optimised code, gdb may give a line of something inlined into it."""
+        function = frame.function()
+        source = function.symtab if function else frame.find_sal().symtab
         return os.path.normpath(source.fullname()) if source else ""
 
     def is_runtime(self, frame: gdb.Frame) -> bool:

@@ -99,6 +99,14 @@ Schedule rest_of(const recorder::Trace& trace, std::uint64_t steps) {
   return rest;
 }
 
+/// How many steps the passing run has made when the early task of `reversal` stops, or reaches `next`.
+std::uint64_t end_of_turn(const Acts& passing, const Reversal& reversal, const Reversal& next) {
+  std::uint64_t steps = raw(reversal.early->moment.step);
+  while (&passing.all()[steps] != next.early && passing.all()[steps].task() == reversal.early->task())
+    ++steps;
+  return steps;
+}
+
 class Experiments {
  public:
   Experiments(Session& session, const Run& failure)
@@ -157,7 +165,8 @@ class Experiments {
     const std::vector<Reversal> found = reversals(acts_, acts, change.steps);
     for (std::size_t index = 0; index < found.size(); ++index) {
       const bool is_last = index + 1 == found.size();
-      if (is_last || is_enough(change, passing, found[index], *found[index + 1].early)) {
+      if (is_last ||
+          is_enough(change, passing, found[index], end_of_turn(acts, found[index], found[index + 1]))) {
         return order_text(found[index], cast);
       }
     }
@@ -173,10 +182,10 @@ class Experiments {
     return fmt::format("Passes if {} before {}.", first, turn_text(late, cast_));
   }
 
-  /// Whether the run still passes if it goes back to the failing schedule just before `next`.
-  bool is_enough(const Change& change, const Run& passing, const Reversal& reversal, const Act& next) {
+  /// Whether the run still passes if it goes back to the failing schedule after `steps` steps.
+  bool is_enough(const Change& change, const Run& passing, const Reversal& reversal, std::uint64_t steps) {
     if (is_spent()) return false;
-    Schedule schedule = directives_of(passing.trace, raw(next.moment.step) - 1);
+    Schedule schedule = directives_of(passing.trace, steps);
     schedule.push_back({.op = reversal.late->moment.op,
                         .task = reversal.late->task(),
                         .count = std::get<std::uint32_t>(reversal.late->key) + 1U});

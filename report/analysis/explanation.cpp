@@ -199,6 +199,14 @@ class Author {
       }
       result_.waits.push_back(std::move(wait));
     }
+    const auto sleeps = [](const Standstill::Task& task) { return task.pending.op == Op::sleep; };
+    const bool is_held =
+        run_->outcome.ending == Ending::external_wait || run_->outcome.ending == Ending::spin;
+    if (is_held && run_->settings.clock == Clock::strict && std::ranges::any_of(standstill.tasks, sleeps)) {
+      result_.remarks.emplace_back(
+          "The sleep cannot end: a strict clock stands still while a task spins or waits for the outside. "
+          "The relaxed clock moves on.");
+    }
     result_.cycle = standstill.cycle;
     std::set<TaskId> central(standstill.cycle.begin(), standstill.cycle.end());
     for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {

@@ -104,8 +104,9 @@ class Narrator {
     std::uint64_t late_timers = 0;     ///< How many had fired when it last became runnable or did something.
     int steps_to_tell = 0;             ///< A late timer woke it: these show the wait, and what it assumed.
     StepNumber preempted_after{};
+    std::uint64_t last_window = 0;
     bool is_running = false;
-    bool is_fresh = false;  ///< It was switched to by a departure, and has done nothing telling since.
+    bool is_fresh = false;  ///< It has its first turn since a preemption, and has done nothing telling in it.
   };
   /// Enough for a story several times over. It bounds the memory that an unshrunk run takes.
   static constexpr std::size_t kCandidates = 256;
@@ -115,9 +116,12 @@ class Narrator {
     TaskState& task = tasks_[raw(event.task)];
     if (event.has(step_flag::kPreemption) && running_ != event.task) {
       interrupt(running_, StepNumber{raw(moment.step) - 1});
-      task.is_fresh = true;
     }
-    if (std::exchange(running_, event.task) != event.task) task.turn = moment.step;
+    if (std::exchange(running_, event.task) != event.task) {
+      task.turn = moment.step;
+      task.is_fresh = task.is_fresh || (preempted_ != 0 && task.last_window != windows_);
+      task.last_window = windows_;
+    }
     task.is_running = true;
     resume(moment);
     if (event.has(step_flag::kSpurious) && !moment.failed) offer(moment, weight::kDeparture);
@@ -160,6 +164,8 @@ class Narrator {
     TaskState& task = tasks_[raw(victim)];
     if (!task.is_running || task.preempted_after != StepNumber::none) return;
     task.preempted_after = after;
+    ++preempted_;
+    ++windows_;
     task.approach = task.recent.back().step >= task.turn ? task.recent.back() : Moment();
   }
 
@@ -167,6 +173,7 @@ class Narrator {
   void resume(const Moment& moment) {
     TaskState& task = tasks_[raw(moment.event.task)];
     if (task.preempted_after == StepNumber::none) return;
+    --preempted_;
     beats_.push_back({Beat::Kind::preempted, moment, std::exchange(task.preempted_after, StepNumber::none),
                       task.last, weight::kDeparture});
     if (moment.op != Op::spawn) offer(task.approach, weight::kApproach);
@@ -207,6 +214,8 @@ class Narrator {
   StepNumber resumed_at_{};
   Moment last_clock_;
   std::uint64_t late_timers_ = 0;
+  std::uint64_t windows_ = 0;  ///< Preemptions so far.
+  std::size_t preempted_ = 0;  ///< Tasks that have not gone on since theirs.
   std::array<Moment, 2> last_finishes_;
 };
 

@@ -14,6 +14,7 @@ std::string step_text(const Cast& cast, const Moment& moment) {
     return fmt::format("{} on {}", moment.failed ? "time out" : "SPURIOUS WAKEUP",
                        cast.brief_name(moment.event.object()));
   }
+  if (moment.op == Op::sleep) return "sleep ends";
   return operation_text(cast, moment) + (moment.failed ? " (fails)" : "");
 }
 

@@ -29,6 +29,7 @@ constexpr std::size_t kMaxOutputLines = 12;
 constexpr std::size_t kMaxOutputLineLength = 400;
 
 /// The frames worth a line: the innermost ones, and the user's own however deep in a library the task is.
+/// Of what called the user's code, only the user's own.
 std::vector<const Frame*> frames_to_show(const Backtrace& backtrace, std::size_t limit) {
   std::vector<const Frame*> shown;
   const std::span<const Frame> frames = backtrace.frames;
@@ -36,7 +37,10 @@ std::vector<const Frame*> frames_to_show(const Backtrace& backtrace, std::size_t
   for (std::size_t index = 0; index < frames.size() && shown.size() < limit; ++index) {
     const bool needs_room = place + 1 > limit && index + 1 < place && shown.size() + 2 >= limit;
     const bool repeats = !shown.empty() && shown.back()->where == frames[index].where;
-    if (!needs_room && !repeats) shown.push_back(&frames[index]);
+    const bool is_plumbing =
+        index > place && frames[place].owner == Frame::Owner::user &&
+        (frames[index].owner != Frame::Owner::user || (frames[place].line != 0 && frames[index].line == 0));
+    if (!needs_room && !repeats && !is_plumbing) shown.push_back(&frames[index]);
   }
   return shown;
 }

@@ -92,8 +92,7 @@ TEST_F(Debug, RepeatsInputThatStayedOpenEachTime) {
   const std::string id = find({"--hang-timeout", "100ms", "--", program("report/mishaps"), "read"},
                               {.input = "hello", .keep_input_open = true});
   for (const std::string& stop : session({id}, {"reweave goto end"})) {
-    EXPECT_THAT(stop,
-                AllOf(HasSubstr("reweave: hang after step"), HasSubstr(line_with("mishaps.cpp", "[read]"))));
+    EXPECT_THAT(stop, AllOf(HasSubstr("reweave: hang after step"), HasSubstr("read_in_vain ()")));
   }
 }
 
