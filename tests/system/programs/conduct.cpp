@@ -1,0 +1,243 @@
+// Programs whose verdict under reweave is the point. The first argument names one.
+#include <aio.h>
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/auxv.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/sem.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include <array>
+#include <cassert>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <mutex>
+#include <random>
+#include <string>
+#include <thread>
+
+namespace {
+
+namespace fs = std::filesystem;
+
+const char* argument = nullptr;
+
+void beside(const std::function<void()>& other, const std::function<void()>& own) {
+  std::thread thread(other);
+  own();
+  thread.join();
+}
+
+void nothing() {}
+
+void read_byte(int fd) {
+  char byte = 0;
+  [[maybe_unused]] const ssize_t size = read(fd, &byte, 1);
+}
+
+std::array<int, 2> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0) std::abort();
+  return ends;
+}
+
+void lost_update() {
+  std::mutex mutex;
+  int count = 0;
+  const auto add = [&] {
+    std::unique_lock lock(mutex);
+    const int before = count;
+    lock.unlock();
+    lock.lock();
+    count = before + 1;
+  };
+  beside(add, add);
+  assert(count == 2);
+}
+
+void pipe_deadlock() {
+  const auto first = make_pipe();
+  const auto second = make_pipe();
+  beside(
+      [&] {
+        pthread_setname_np(pthread_self(), "listener");
+        std::fgetc(fdopen(first[0], "r"));
+      },
+      [&] { read_byte(second[0]); });
+}
+
+/// Takes each edge for one byte, so two writes that come together leave one unread.
+void missed_edge() {
+  const auto ends = make_pipe();
+  const int set = epoll_create1(0);
+  epoll_event event{EPOLLIN | EPOLLET, {}};
+  epoll_ctl(set, EPOLL_CTL_ADD, ends[0], &event);
+  beside(
+      [&] {
+        for (int turn = 0; turn < 2; ++turn) assert(write(ends[1], "x", 1) == 1);
+      },
+      [&] {
+        for (int turn = 0; turn < 2; ++turn) {
+          epoll_wait(set, &event, 1, -1);
+          read_byte(ends[0]);
+        }
+      });
+}
+
+/// The signal may come between the test and the pause.
+void missed_signal() {
+  static volatile std::sig_atomic_t came = 0;
+  static std::mutex mutex;
+  std::signal(SIGUSR1, [](int) { came = 1; });
+  beside([main = pthread_self()] { pthread_kill(main, SIGUSR1); },
+         [] {
+           if (came != 0) return;
+           { const std::lock_guard lock(mutex); }
+           pause();
+         });
+}
+
+void reader_behind_writer() {
+  pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+  beside(
+      [&] {
+        pthread_rwlock_wrlock(&lock);
+        pthread_rwlock_unlock(&lock);
+      },
+      [&] {
+        for (int turn = 0; turn < 2; ++turn) pthread_rwlock_rdlock(&lock);
+        for (int turn = 0; turn < 2; ++turn) pthread_rwlock_unlock(&lock);
+      });
+}
+
+void broken_pipe() {
+  const auto ends = make_pipe();
+  beside([&] { close(ends[0]); }, [&] { assert(write(ends[1], "x", 1) == 1); });
+}
+
+/// Connects to the port in the argument, and sends back what it gets there.
+void outside_client() {
+  const sockaddr_in address{AF_INET, htons(static_cast<std::uint16_t>(std::stoi(argument))), {htonl(INADDR_LOOPBACK)}};
+  const int fd = socket(AF_INET, SOCK_STREAM, 0);
+  assert(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
+  beside(nothing, [&] { read_byte(fd); });
+}
+
+void slow_child() {
+  beside(nothing, [] { assert(std::system("sleep 20") == 0); });
+}
+
+void machine() {
+  beside(nothing, nothing);
+  std::array<unsigned, 4> numbers{std::random_device()(), arc4random()};
+  assert(getrandom(&numbers[2], sizeof(unsigned), 0) == sizeof(unsigned));
+  std::ifstream("/dev/urandom").read(reinterpret_cast<char*>(&numbers[3]), sizeof(unsigned));
+  for (const unsigned number : numbers) std::cout << number << ' ';
+  const auto before = __rdtsc();
+  sleep(1);
+  unsigned cpu = 0;
+  const auto after = __rdtscp(&cpu);
+  while (__rdtsc() - after < 1'000'000) {
+  }
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  std::cout << "\nmilliseconds " << (after - before) / 1'000'000 << "\ncpus " << std::thread::hardware_concurrency() << ' '
+            << sysconf(_SC_NPROCESSORS_CONF) << ' ' << CPU_COUNT(&cpus) << '\n';
+}
+
+void litter() {
+  const fs::path folder = fs::temp_directory_path();
+  assert(folder == std::getenv("TEST_TMPDIR") && fs::is_empty(folder));
+  fs::create_directories(folder / "a/b");
+  beside([&] { std::ofstream(folder / "a/b/file") << "litter"; }, [&] { fs::create_symlink(argument, folder / "link"); });
+  fs::permissions(folder / "a/b", fs::perms::none);
+}
+
+/// Fails unless standard input is the argument.
+void expect_input() {
+  std::string text;
+  beside([&] { std::getline(std::cin, text, '\0'); }, nothing);
+  assert(text == argument);
+}
+
+void expect_variable() {
+  assert(std::getenv(argument) != nullptr && std::getenv("LD_PRELOAD") == nullptr);
+  lost_update();
+}
+
+/// Counts its runs in the file that the argument names, and takes other steps each time.
+void remember() {
+  std::ofstream(argument, std::ios::app) << 'x';
+  std::mutex mutex;
+  for (auto turns = fs::file_size(argument); turns > 0; --turns) const std::lock_guard lock(mutex);
+  beside(nothing, nothing);
+}
+
+void system_v_wait() {
+  sembuf down{0, -1, 0};
+  const int set = std::stoi(argument);
+  beside(
+      [&] {
+        sleep(1);
+        sembuf up{0, 1, 0};
+        semop(set, &up, 1);
+      },
+      [&] { semop(set, &down, 1); });
+}
+
+void hidden_thread() {
+  char byte = 0;
+  aiocb request{.aio_fildes = make_pipe()[0], .aio_buf = &byte, .aio_nbytes = 1};
+  aio_read(&request);
+}
+
+void late_exec() {
+  beside(nothing, nothing);
+  execlp("true", "true", nullptr);
+}
+
+void shared_barrier() {
+  auto* barrier = static_cast<pthread_barrier_t*>(
+      mmap(nullptr, sizeof(pthread_barrier_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  pthread_barrierattr_t attributes;
+  pthread_barrierattr_init(&attributes);
+  pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_barrier_init(barrier, &attributes, 2);
+  assert(fork() >= 0);
+  pthread_barrier_wait(barrier);
+}
+
+void crash_with_handler() {
+  std::signal(SIGSEGV, [](int signal) {
+    std::fputs("the program's own handler ran\n", stderr);
+    std::signal(signal, SIG_DFL);
+    raise(signal);
+  });
+  beside([] { *reinterpret_cast<volatile int*>(getauxval(AT_IGNORE)) = 1; }, nothing);
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+#define NAMED(name) {#name, name}
+  const std::map<std::string, void (*)()> programs{
+      NAMED(lost_update),   NAMED(pipe_deadlock),  NAMED(missed_edge),  NAMED(missed_signal),   NAMED(reader_behind_writer),
+      NAMED(broken_pipe),   NAMED(outside_client), NAMED(slow_child),   NAMED(machine),         NAMED(litter),
+      NAMED(expect_input),  NAMED(expect_variable), NAMED(remember),    NAMED(system_v_wait),   NAMED(hidden_thread),
+      NAMED(late_exec),     NAMED(shared_barrier), NAMED(crash_with_handler)};
+  argument = count > 2 ? arguments[2] : "";
+  programs.at(arguments[1])();
+}
