@@ -8,6 +8,19 @@
 using namespace reweave;
 using namespace reweave::engine;
 
+namespace {
+
+/// glibc looks at the time only if it has to wait.
+int lock_until(Task& task, pthread_mutex_t* mutex, clockid_t clock, const timespec& time, Code code) {
+  const bool valid = has_valid_nanoseconds(time);
+  const timespec usable = valid ? time : timespec{};
+  const int result = wait_until(
+      clock, &usable, [&](VirtualTime deadline) { return lock_mutex(task, mutex, code, deadline); });
+  return result == ETIMEDOUT && !valid ? EINVAL : result;
+}
+
+}  // namespace
+
 REWEAVE_INTERPOSER int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   Task* task = current_task();
   if (task == nullptr) return REAL(pthread_mutex_lock)(mutex);
@@ -23,18 +36,14 @@ REWEAVE_INTERPOSER int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
 REWEAVE_INTERPOSER int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) noexcept {
   Task* task = current_task();
   if (task == nullptr) return REAL(pthread_mutex_timedlock)(mutex, time);
-  const Code code = REWEAVE_CALLER;
-  return wait_until(CLOCK_REALTIME, time,
-                    [&](VirtualTime deadline) { return lock_mutex(*task, mutex, code, deadline); });
+  return lock_until(*task, mutex, CLOCK_REALTIME, *time, REWEAVE_CALLER);
 }
 
 REWEAVE_INTERPOSER int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock,
                                                const timespec* time) noexcept {
   Task* task = current_task();
   if (task == nullptr) return REAL(pthread_mutex_clocklock)(mutex, clock, time);
-  const Code code = REWEAVE_CALLER;
-  return wait_until(clock, time,
-                    [&](VirtualTime deadline) { return lock_mutex(*task, mutex, code, deadline); });
+  return lock_until(*task, mutex, clock, *time, REWEAVE_CALLER);
 }
 
 REWEAVE_INTERPOSER int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {

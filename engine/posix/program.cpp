@@ -11,6 +11,7 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/text.h"
 #include "engine/posix/thread.h"
+#include "engine/system/machine.h"
 #include "engine/system/wrappers.h"
 #include "engine/worker/start.h"
 
@@ -60,6 +61,7 @@ int run_main(int count, char** arguments, char** /*environment*/) {
 
 REWEAVE_INTERPOSER int __libc_start_main(Main main, int count, char** arguments, void (*init)(),
                                          void (*fini)(), void (*loader_fini)(), void* stack_end) {
+  is_before_main = false;
   serve_program_if_asked();
   if (current_task() == nullptr) {
     if (is_dormant()) note_dormant_start();

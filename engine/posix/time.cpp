@@ -7,30 +7,48 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/posix/deadline.h"
+#include "engine/system/machine.h"
 #include "engine/system/time.h"
 
 using namespace reweave;
 using namespace reweave::engine;
 
+namespace {
+
+timespec time_for(Task* task, Code code) {
+  return task != nullptr ? to_absolute(read_clock(*task, code)) : time_before_serving();
+}
+
+Task* sleeping_task() {
+  if (current_task() == nullptr) note_sleep_outside();
+  return current_task();
+}
+
+}  // namespace
+
 REWEAVE_INTERPOSER int clock_gettime(clockid_t clock, timespec* time) noexcept {
   Task* task = current_task();
-  if (task == nullptr) return REAL(clock_gettime)(clock, time);
+  if (task == nullptr) {
+    if (counts_cpu_time(clock) || !is_about_to_serve()) return REAL(clock_gettime)(clock, time);
+    *time = time_before_serving();
+    return 0;
+  }
   return with_errno(get_clock_time(*task, clock, *time, REWEAVE_CALLER));
 }
 
 REWEAVE_INTERPOSER int gettimeofday(timeval* time, void* zone) noexcept {
   Task* task = current_task();
-  if (task == nullptr) return REAL(gettimeofday)(time, zone);
+  if (task == nullptr && !is_about_to_serve()) return REAL(gettimeofday)(time, zone);
   if (zone != nullptr) *static_cast<struct timezone*>(zone) = {};
-  const timespec exact = to_absolute(read_clock(*task, REWEAVE_CALLER));
+  const timespec exact = time_for(task, REWEAVE_CALLER);
   *time = {exact.tv_sec, exact.tv_nsec / 1000};
   return 0;
 }
 
 REWEAVE_INTERPOSER time_t time(time_t* out) noexcept {
   Task* task = current_task();
-  if (task == nullptr) return REAL(time)(out);
-  const time_t seconds = to_absolute(read_clock(*task, REWEAVE_CALLER)).tv_sec;
+  if (task == nullptr && !is_about_to_serve()) return REAL(time)(out);
+  const time_t seconds = time_for(task, REWEAVE_CALLER).tv_sec;
   if (out != nullptr) *out = seconds;
   return seconds;
 }
@@ -50,26 +68,26 @@ REWEAVE_INTERPOSER clock_t clock() noexcept {
 }
 
 REWEAVE_INTERPOSER int nanosleep(const timespec* time, timespec* left) {
-  Task* task = current_task();
+  Task* task = sleeping_task();
   if (task == nullptr) return REAL(nanosleep)(time, left);
   return with_errno(sleep_on(*task, CLOCK_MONOTONIC, 0, *time, left, REWEAVE_CALLER));
 }
 
 REWEAVE_INTERPOSER int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* left) {
-  Task* task = current_task();
+  Task* task = sleeping_task();
   if (task == nullptr) return REAL(clock_nanosleep)(clock, flags, time, left);
   return sleep_on(*task, clock, flags, *time, left, REWEAVE_CALLER);
 }
 
 REWEAVE_INTERPOSER int usleep(useconds_t time) {
-  Task* task = current_task();
+  Task* task = sleeping_task();
   if (task == nullptr) return REAL(usleep)(time);
   const timespec exact = to_timespec(std::chrono::microseconds(time));
   return with_errno(sleep_on(*task, CLOCK_MONOTONIC, 0, exact, nullptr, REWEAVE_CALLER));
 }
 
 REWEAVE_INTERPOSER unsigned sleep(unsigned time) {
-  Task* task = current_task();
+  Task* task = sleeping_task();
   if (task == nullptr) return REAL(sleep)(time);
   timespec left{};
   with_errno(sleep_on(*task, CLOCK_MONOTONIC, 0, {time, 0}, &left, REWEAVE_CALLER));

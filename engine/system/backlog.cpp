@@ -1,5 +1,7 @@
 #include "engine/system/backlog.h"
 
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -7,6 +9,8 @@
 
 #include "engine/core/hooks.h"
 #include "engine/core/raw_syscall.h"
+#include "engine/system/epoll.h"
+#include "engine/system/loopback.h"
 #include "engine/system/sockets.h"
 
 namespace reweave::engine {
@@ -19,7 +23,6 @@ struct Backlog {
   char* bytes = static_cast<char*>(allocate_for_run(kCapacity));
   std::size_t begin = 0;
   std::size_t size = 0;
-  int lingering_fd = -1;
   Backlog* next_spare = nullptr;
 };
 
@@ -60,6 +63,7 @@ long send_as_tcp(int fd, Description& description, const msghdr& message, int fl
   Socket& socket = *description.socket;
   if (socket.has_shut_writing || socket.peer_name.size == 0) return -EPIPE;
   if (size_of(message) == 0) return 0;
+  if (Description* peer = description.peer()) stop_lingering(*peer);
   if (has_backlog(description)) return hold(socket, message);
   const long result = raw_syscall(SYS_sendmsg, fd, &message, flags | MSG_NOSIGNAL);
   // TCP learns that the peer has closed only from the answer to its next segment.
@@ -75,7 +79,7 @@ bool has_backlog(const Description& description) {
 void flush_backlog(Description& description) {
   if (!has_backlog(description)) return;
   Backlog& backlog = *description.socket->backlog;
-  const int fd = backlog.lingering_fd >= 0 ? backlog.lingering_fd : description.fd;
+  const int fd = description.socket->closed ? description.socket->lingering_fd : description.fd;
   while (backlog.size > 0) {
     const long sent = raw_syscall(SYS_sendto, fd, backlog.bytes + backlog.begin,
                                   std::min(backlog.size, Backlog::kCapacity - backlog.begin),
@@ -86,14 +90,34 @@ void flush_backlog(Description& description) {
     backlog.size -= gone;
   }
   if (description.socket->has_shut_writing) raw_syscall(SYS_shutdown, fd, SHUT_WR);
-  if (backlog.lingering_fd >= 0) raw_syscall(SYS_close, std::exchange(backlog.lingering_fd, -1));
   backlog.begin = 0;
   backlog.next_spare = std::exchange(spare, std::exchange(description.socket->backlog, nullptr));
 }
 
 void linger(Description& description) {
-  if (!has_backlog(description)) return;
-  description.socket->backlog->lingering_fd = hidden_duplicate(description.fd);
+  Socket& socket = *description.socket;
+  socket.closed = true;
+  Description* peer = description.conduit->two_ended ? description.peer() : nullptr;
+  if (!socket.stands_in_for_tcp || peer == nullptr) return;
+  stop_lingering(*peer);
+  int unread = 0;
+  raw_syscall(SYS_ioctl, description.fd, FIONREAD, &unread);
+  if (peer->socket->closed || (is_external(description) && !has_backlog(description))) return;
+  if (unread > 0 || resets_on_close(socket)) {
+    // With unread data the kernel reports the reset itself, to a reader.
+    if (unread == 0) peer->socket->error = ECONNRESET;
+    peer->socket->has_written_to_closed_peer = true;
+    return;
+  }
+  withdraw_from_epoll_sets(description);
+  socket.lingering_fd = hidden_duplicate(description.fd);
+  socket.has_shut_writing = true;
+  if (!has_backlog(description)) raw_syscall(SYS_shutdown, description.fd, SHUT_WR);
+}
+
+void stop_lingering(Description& description) {
+  Socket& socket = *description.socket;
+  if (socket.lingering_fd >= 0) raw_syscall(SYS_close, std::exchange(socket.lingering_fd, -1));
 }
 
 }  // namespace reweave::engine

@@ -19,7 +19,11 @@ bool has_backlog(const Description& description);
 /// Call after the other end has read, or was closed.
 void flush_backlog(Description& description);
 
-/// Call before closing the last descriptor. What has not been sent still will be.
+/// Call before closing the last descriptor. What has not been sent still will be. And since a Unix socket
+/// would report a hang-up where TCP reports only the end of the data, the engine keeps it half open until the
+/// peer writes or closes.
 void linger(Description& description);
+
+void stop_lingering(Description& description);
 
 }  // namespace reweave::engine

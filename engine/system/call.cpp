@@ -8,7 +8,7 @@ Text name_system_call(long number) {
   switch (number) {
     case SYS_open:
     case SYS_openat:
-      return Text("open");  // Of a FIFO, as a rule.
+      return Text("open");
     case SYS_connect:
       return Text("connect");
     case SYS_ioctl:

@@ -13,6 +13,7 @@
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/core/text.h"
+#include "engine/system/influences.h"
 #include "engine/system/kernel_signals.h"
 #include "engine/system/scratch.h"
 #include "engine/system/signals.h"
@@ -178,6 +179,7 @@ bool keep_pace_with_children() {
 void note_child(pid_t pid) {
   add_trait(trait::kUnmodelledOrder);
   has_forked = true;
+  note_influence("what a child process did");
   note_files_touched();
   started.push(pid);
   running.push({pid, started.size()});

@@ -111,7 +111,7 @@ Conduit& make_conduit(int fd, std::string_view what, Code code) {
   conduit.external = !can_trap();  // A child could have it, unseen.
   conduit.children_before = children_started();
   add_note(
-      NoteKind::object_name, Text("descriptor ", fd, " (", what, ")"),
+      NoteKind::object_name, fd < 0 ? Text(what) : Text("descriptor ", fd, " (", what, ")"),
       {.object = conduit.id, .address = code == nullptr ? 0 : reinterpret_cast<std::uintptr_t>(code) - 1});
   return conduit;
 }

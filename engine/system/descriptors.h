@@ -87,7 +87,7 @@ Description* find_description(int fd);
 /// What `fd` last stood for, if it is closed now.
 Conduit* closed_conduit(int fd);
 
-/// `code` is where the program made it.
+/// `code` is where the program made it. With a negative `fd`, reports call it just `what`.
 Conduit& make_conduit(int fd, std::string_view what, Code code);
 
 Description& make_description(FileKind kind, Conduit& conduit);

@@ -14,8 +14,10 @@
 #include "engine/system/file_locks.h"
 #include "engine/system/files.h"
 #include "engine/system/futexes.h"
+#include "engine/system/influences.h"
 #include "engine/system/loopback.h"
 #include "engine/system/machine.h"
+#include "engine/system/named_pipe.h"
 #include "engine/system/polling.h"
 #include "engine/system/scratch.h"
 #include "engine/system/signal_file.h"
@@ -78,6 +80,7 @@ long decline_io_uring(const Call& call) {
   exit_process(status);
 }
 
+long serve_thread_call(const Call& call);
 long serve_other_call(const Call& call);
 
 long serve_descriptor_call(const Call& call) {
@@ -173,11 +176,11 @@ long serve_descriptor_call(const Call& call) {
     case SYS_getsockopt:
       return get_socket_option(call);
     default:
-      return serve_other_call(call);
+      return serve_thread_call(call);
   }
 }
 
-long serve_other_call(const Call& call) {
+long serve_thread_call(const Call& call) {
   switch (call.number) {
     case SYS_futex:
       return use_futex(call);
@@ -243,6 +246,30 @@ long serve_other_call(const Call& call) {
       return control_niceness(call);
     case SYS_prctl:
       return control_process(call);
+    default:
+      return serve_other_call(call);
+  }
+}
+
+long serve_other_call(const Call& call) {
+  switch (call.number) {
+    case SYS_open:
+    case SYS_openat:
+      note_files_touched();
+      return open_file(call);
+    case SYS_mknod:
+    case SYS_mknodat:
+      note_files_touched();
+      return make_node(call);
+    case SYS_getpid:
+    case SYS_getppid:
+      note_influence("the process ID, which differs from run to run");
+      return call.pass_on();
+    case SYS_getrusage:
+    case SYS_times:
+    case SYS_sysinfo:
+      note_influence("the real usage of the CPU or of memory, which the program asked for");
+      return call.pass_on();
     case SYS_getcpu:
       return get_cpu(call);
     case SYS_getrandom:

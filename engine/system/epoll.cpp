@@ -91,6 +91,14 @@ void leave_epoll_sets(Description& description) {
   }
 }
 
+void withdraw_from_epoll_sets(const Description& description) {
+  for (const Interest* interest = description.conduit->interests; interest != nullptr;
+       interest = interest->next_in_conduit) {
+    if (interest->target == &description)
+      raw_syscall(SYS_epoll_ctl, interest->set->fd, EPOLL_CTL_DEL, interest->fd, nullptr);
+  }
+}
+
 void rejoin_epoll_sets(Description& description) {
   for (const Interest* interest = description.conduit->interests; interest != nullptr;
        interest = interest->next_in_conduit) {

@@ -16,6 +16,9 @@ long wait_on_epoll(const Call& call);
 /// Call when the last descriptor of a description is closed.
 void leave_epoll_sets(Description& description);
 
+/// Call before closing the last descriptor, if the engine keeps the file open.
+void withdraw_from_epoll_sets(const Description& description);
+
 /// Call when the engine has put another file under a description's descriptors.
 void rejoin_epoll_sets(Description& description);
 

@@ -8,6 +8,7 @@
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/text.h"
+#include "engine/protocol/remarks.h"
 #include "engine/system/scratch.h"
 
 namespace reweave::engine {
@@ -41,11 +42,13 @@ void note_file_opened(const char* path, int flags) {
   if (lane().plan.method != Method::replay) return;
   const std::string_view name = path;
   const bool is_state = name.starts_with("/proc/") || name.starts_with("/sys/");
-  const bool is_written = (flags & O_ACCMODE) != O_RDONLY && !name.starts_with("/dev/") && !is_in_scratch_folder(name);
+  const bool is_written =
+      (flags & O_ACCMODE) != O_RDONLY && !name.starts_with("/dev/") && !is_in_scratch_folder(name);
   if (!is_state && !is_written) return;
   const Text text(is_state ? "what the program read from " : "the file ", name,
                   is_state ? "" : ", which outlasts the run (put it in $TMPDIR)");
-  if (std::ranges::find(influences, std::string_view(text)) == influences.end()) note_influence(make_for_run<Text>(text));
+  if (std::ranges::find(influences, std::string_view(text)) == influences.end())
+    note_influence(make_for_run<Text>(text));
 }
 
 }  // namespace reweave::engine

@@ -287,11 +287,11 @@ bool connect_from_child(int fd, const sockaddr* address, socklen_t size, long& r
   return true;
 }
 
-bool has_private_listener() {
-  for (const Description* bound = bound_sockets(); bound != nullptr; bound = bound->socket->next_bound) {
-    if (bound->socket->listening && bound->socket->stands_in_for_tcp) return true;
-  }
-  return false;
+bool resets_on_close(const Socket& socket) {
+  linger setting{};
+  if (const SocketOption* option = find_option(socket, SOL_SOCKET, SO_LINGER))
+    std::memcpy(&setting, option->value.data(), sizeof setting);
+  return setting.l_onoff != 0 && setting.l_linger == 0;
 }
 
 long set_socket_option(const Call& call) {

@@ -42,8 +42,8 @@ void make_real_again(Description& description);
 /// In a forked child: connects to a listener of its parent's run. Returns false if there is none.
 bool connect_from_child(int fd, const sockaddr* address, socklen_t size, long& result);
 
-/// Whether a task listens on a private port.
-bool has_private_listener();
+/// Whether SO_LINGER is on, with no time.
+bool resets_on_close(const Socket& socket);
 
 long set_socket_option(const Call& call);
 long get_socket_option(const Call& call);

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "engine/core/log.h"
+#include "engine/core/raw_syscall.h"
 #include "engine/system/environment.h"
 #include "engine/system/wrappers.h"
 
@@ -15,6 +16,9 @@ namespace reweave::engine {
 namespace {
 
 constinit RunMap<std::uint64_t> streams;
+
+constexpr int kReadsAtRest = 256;
+constinit Nanoseconds began_to_move{};
 
 /// SplitMix64, by Steele, Lea and Flood.
 void fill(std::uint64_t& state, void* bytes, std::size_t size) {
@@ -35,11 +39,24 @@ void fill_randomly(Task& task, void* bytes, std::size_t size) {
   fill(state, bytes, size);
 }
 
-bool is_about_to_serve() { return find_variable(environ, kCpusVariable) != nullptr && !is_dormant(); }
+bool is_about_to_serve() {
+  return is_before_main && find_variable(environ, kCpusVariable) != nullptr && !is_dormant();
+}
 
 void fill_before_serving(void* bytes, std::size_t size) {
   static constinit std::uint64_t state = 0;
   fill(state, bytes, size);
+}
+
+timespec time_before_serving() {
+  static constinit int reads = 0;
+  if (++reads == kReadsAtRest) note_sleep_outside();
+  return to_absolute(
+      VirtualTime{began_to_move == Nanoseconds{} ? Nanoseconds{} : real_time() - began_to_move});
+}
+
+void note_sleep_outside() {
+  if (is_before_main && began_to_move == Nanoseconds{}) began_to_move = real_time();
 }
 
 std::uint32_t cpu_count() {

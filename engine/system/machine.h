@@ -11,11 +11,19 @@ namespace reweave::engine {
 /// Each task has a stream of its own, which depends on its name and on Settings::data_seed.
 void fill_randomly(Task& task, void* bytes, std::size_t size);
 
+/// Cleared when the constructors of the libraries have run.
+inline constinit bool is_before_main = true;
+
 /// Whether this process is to become a factory, and is still running the constructors of its libraries.
 bool is_about_to_serve();
 
 /// A fixed stream, for those constructors.
 void fill_before_serving(void* bytes, std::size_t size);
+
+/// The clock for those constructors, which would otherwise keep a time far from the bubble's. It stands at
+/// the start of a run until they sleep or poll it, and then follows real time.
+timespec time_before_serving();
+void note_sleep_outside();
 
 /// The recorded count. 0 in a process that is not to be told of it.
 std::uint32_t cpu_count();

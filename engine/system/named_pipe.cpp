@@ -1,7 +1,9 @@
 #include "engine/system/named_pipe.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include <cerrno>
 
@@ -32,7 +34,8 @@ struct Target {
   /// Null unless the path names one.
   [[nodiscard]] Fifo* fifo() const {
     struct stat status{};
-    if (raw_syscall(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISFIFO(status.st_mode)) return nullptr;
+    if (raw_syscall(SYS_newfstatat, folder, path, &status, 0) != 0 || !S_ISFIFO(status.st_mode))
+      return nullptr;
     // A pipe that is reached through /dev/fd or /dev/stdin is opened at once.
     struct statfs system{};
     if (raw_syscall(SYS_statfs, path, &system) == 0 && system.f_type == PIPEFS_MAGIC) return nullptr;
@@ -68,7 +71,8 @@ class Opening final : public Outside {
 
   /// Without blocking, a reader's open succeeds at once, and a writer's fails until there is a reader.
   bool ready() override {
-    if (fd_ == -ENXIO) fd_ = raw_syscall(SYS_openat, target_.folder, target_.path, target_.flags | O_NONBLOCK, 0);
+    if (fd_ == -ENXIO)
+      fd_ = raw_syscall(SYS_openat, target_.folder, target_.path, target_.flags | O_NONBLOCK, 0);
     if ((target_.flags & O_NONBLOCK) != 0) return true;
     if (fd_ < 0) return fd_ != -ENXIO;
     return (target_.flags & O_ACCMODE) != O_RDONLY || has_writer(static_cast<int>(fd_));

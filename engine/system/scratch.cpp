@@ -110,6 +110,8 @@ REWEAVE_HOOK(lane_end, remove_scratch_folder);
 
 }  // namespace
 
+bool is_in_scratch_folder(std::string_view file) { return path != nullptr && file.starts_with(path); }
+
 void note_files_touched() {
   if (bubble.whole_program) return;
   if (!std::exchange(looked, true)) keeps_files = path != nullptr && !is_untouched();

@@ -2,7 +2,11 @@
 // it.
 #pragma once
 
+#include <string_view>
+
 namespace reweave::engine {
+
+bool is_in_scratch_folder(std::string_view file);
 
 /// Call before anything that may make a file. It is how a worker that makes many runs knows to look.
 void note_files_touched();

@@ -309,7 +309,12 @@ long name_socket(const Call& call) {
 
 void close_socket(Task& task, Description& description) {
   Socket& socket = *description.socket;
-  while (socket.first_pending != nullptr) notify(task, *take_pending(socket).conduit);
+  while (socket.first_pending != nullptr) {
+    Description& unaccepted = take_pending(socket);
+    unaccepted.socket->closed = true;
+    stop_lingering(*unaccepted.peer());
+    notify(task, *unaccepted.conduit);
+  }
   for (Description** link = &first_bound; *link != nullptr; link = &(*link)->socket->next_bound) {
     if (*link != &description) continue;
     *link = socket.next_bound;

@@ -34,7 +34,9 @@ struct Socket {
   bool stands_in_for_tcp = false;
   bool has_written_to_closed_peer = false;
   bool has_shut_writing = false;
-  int error = 0;  ///< For SO_ERROR.
+  bool closed = false;
+  int lingering_fd = -1;  ///< See linger().
+  int error = 0;          ///< For SO_ERROR.
 
   Address name;  ///< Empty unless it is bound within the bubble.
   Address peer_name;

@@ -8,13 +8,6 @@
 #include "engine/core/interrupt.h"
 
 namespace reweave::engine {
-namespace {
-
-bool counts_cpu_time(clockid_t clock) {
-  return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
-}
-
-}  // namespace
 
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
   if (clock > CLOCK_TAI) return EINVAL;

@@ -13,6 +13,7 @@
 #include "engine/system/kernel_signals.h"
 #include "engine/system/signals.h"
 #include "engine/system/threads.h"
+#include "engine/system/time.h"
 
 namespace reweave::engine {
 namespace {
@@ -115,8 +116,7 @@ long make_timer(clockid_t clock, const sigevent* event, int* id) {
   if (clock > CLOCK_TAI || (!signals && how != SIGEV_NONE && how != SIGEV_THREAD)) return -EINVAL;
   if (signals && (wanted.sigev_signo < 1 || wanted.sigev_signo > kLastSignal)) return -EINVAL;
   if (how == SIGEV_THREAD_ID && task_with_thread_id(wanted._sigev_un._tid) == nullptr) return -EINVAL;
-  if (clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
-    wanted.sigev_notify = SIGEV_NONE;
+  if (counts_cpu_time(clock)) wanted.sigev_notify = SIGEV_NONE;
   auto& timer = make_object<ProgramTimer>(nullptr);
   timer.event = wanted;
   *id = timer.id = static_cast<int>(timers.size());

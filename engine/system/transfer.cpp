@@ -10,6 +10,7 @@
 
 #include "engine/core/observer.h"
 #include "engine/system/backlog.h"
+#include "engine/system/influences.h"
 #include "engine/system/machine.h"
 #include "engine/system/signal_file.h"
 #include "engine/system/signals.h"
@@ -91,6 +92,7 @@ std::size_t bytes_waiting(int fd) {
 std::size_t most_to_move(Task& task, int fd, Description& description, bool reads) {
   if (description.kind == FileKind::input || !is_external(description)) return kEverything;
   if (!reads) return description.kind == FileKind::socket ? kEverything : PIPE_BUF;
+  note_influence("what the program read from a descriptor whose other end is outside it");
   const std::size_t bytes = observe(task, bytes_waiting(fd));
   catch_up([&] { return bytes_waiting(fd) >= bytes; });
   return bytes == 0 ? kEverything : bytes;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/protocol/remarks.h"
 #include "replay/session/exact.h"
 #include "report/analysis/wording.h"
 
@@ -61,12 +62,16 @@ Run reconsider_computing(Session& session, Run run) {
   return run;
 }
 
-std::string likely_source(const Run& run) {
-  if (const recorder::Note* remark = run.trace.note(NoteKind::remark)) return remark->text;
-  if (run.outcome.has(trait::kWaitedOutside)) return "the timing or content of its outside input";
-  return "state that outlasts a run (a file, or under reweave::explore a static variable), a process ID, or "
-         "a "
-         "clock that is read without a library call";
+std::string likely_source(const Run& run, const Run& again) {
+  for (const recorder::Note& note : again.trace.notes) {
+    if (note.kind == NoteKind::remark && note.text.starts_with(kLikelySource)) return note.text;
+  }
+  return fmt::format(
+      "{}{}.", kLikelySource,
+      run.outcome.has(trait::kWaitedOutside)
+          ? "the timing or content of its outside input"
+          : "state that outlasts a run (a file, or under reweave::explore a static variable), a "
+            "process ID, or the CPU's own random numbers");
 }
 
 }  // namespace
@@ -96,9 +101,8 @@ Confirmation confirm(Session& session, Run run) {
     }
     return {std::move(again)};
   }
-  std::string difference =
-      fmt::format("One schedule, run twice, gave two results: {}. The likely source is {}.",
-                  describe_divergence(run.outcome, again), likely_source(run));
+  std::string difference = fmt::format("One schedule, run twice, gave two results: {}. {}",
+                                       describe_divergence(run.outcome, again), likely_source(run, again));
   if (run.outcome.verdict() != Verdict::pass) {
     // The failure may be there although the steps to it are not quite the same.
     Trial trial = directed_trial(run, directives_of(run.trace));

@@ -1,4 +1,5 @@
-// Abseil's mutex, which has futexes of its own and reads the cycle counter. With an argument, an update is lost.
+// Abseil's mutex, which has futexes of its own and reads the cycle counter. With an argument, an update is
+// lost.
 #include <absl/synchronization/mutex.h>
 #include <absl/synchronization/notification.h>
 #include <absl/time/clock.h>
@@ -31,6 +32,7 @@ int main(int count, char** /*arguments*/) {
   const bool came = go.WaitForNotificationWithTimeout(absl::Minutes(1));
   assert(!came && absl::Now() - start >= absl::Minutes(1));
   go.Notify();
-  const absl::ReaderMutexLock lock(&mutex, absl::Condition(+[](int* done) { return *done == kThreads; }, &finished));
+  const absl::ReaderMutexLock lock(&mutex,
+                                   absl::Condition(+[](int* done) { return *done == kThreads; }, &finished));
   assert(total == kThreads);
 }

@@ -29,16 +29,18 @@ class Session : public std::enable_shared_from_this<Session> {
     idle_.async_wait([self = shared_from_this()](asio::error_code error) {
       if (!error) self->socket_.close();
     });
-    socket_.async_read_some(asio::buffer(bytes_), [self = shared_from_this()](asio::error_code error, std::size_t size) {
-      self->idle_.cancel();
-      if (!error) self->write(size);
-    });
+    socket_.async_read_some(asio::buffer(bytes_),
+                            [self = shared_from_this()](asio::error_code error, std::size_t size) {
+                              self->idle_.cancel();
+                              if (!error) self->write(size);
+                            });
   }
 
   void write(std::size_t size) {
-    asio::async_write(socket_, asio::buffer(bytes_, size), [self = shared_from_this()](asio::error_code error, std::size_t) {
-      if (!error) self->read();
-    });
+    asio::async_write(socket_, asio::buffer(bytes_, size),
+                      [self = shared_from_this()](asio::error_code error, std::size_t) {
+                        if (!error) self->read();
+                      });
   }
 
   tcp::socket socket_;

@@ -105,7 +105,9 @@ void missed_signal() {
   beside([main = pthread_self()] { pthread_kill(main, SIGUSR1); },
          [] {
            if (came != 0) return;
-           { const std::lock_guard lock(mutex); }
+           {
+             const std::lock_guard lock(mutex);
+           }
            pause();
          });
 }
@@ -130,7 +132,8 @@ void broken_pipe() {
 
 /// Connects to the port in the argument, and sends back what it gets there.
 void outside_client() {
-  const sockaddr_in address{AF_INET, htons(static_cast<std::uint16_t>(std::stoi(argument))), {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address{
+      AF_INET, htons(static_cast<std::uint16_t>(std::stoi(argument))), {htonl(INADDR_LOOPBACK)}};
   const int fd = socket(AF_INET, SOCK_STREAM, 0);
   assert(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
   beside(nothing, [&] { read_byte(fd); });
@@ -154,15 +157,17 @@ void machine() {
   }
   cpu_set_t cpus;
   sched_getaffinity(0, sizeof cpus, &cpus);
-  std::cout << "\nmilliseconds " << (after - before) / 1'000'000 << "\ncpus " << std::thread::hardware_concurrency() << ' '
-            << sysconf(_SC_NPROCESSORS_CONF) << ' ' << CPU_COUNT(&cpus) << '\n';
+  std::cout << "\nmilliseconds " << (after - before) / 1'000'000 << "\ncpus "
+            << std::thread::hardware_concurrency() << ' ' << sysconf(_SC_NPROCESSORS_CONF) << ' '
+            << CPU_COUNT(&cpus) << '\n';
 }
 
 void litter() {
   const fs::path folder = fs::temp_directory_path();
   assert(folder == std::getenv("TEST_TMPDIR") && fs::is_empty(folder));
   fs::create_directories(folder / "a/b");
-  beside([&] { std::ofstream(folder / "a/b/file") << "litter"; }, [&] { fs::create_symlink(argument, folder / "link"); });
+  beside([&] { std::ofstream(folder / "a/b/file") << "litter"; },
+         [&] { fs::create_symlink(argument, folder / "link"); });
   fs::permissions(folder / "a/b", fs::perms::none);
 }
 
@@ -234,10 +239,12 @@ void crash_with_handler() {
 int main(int count, char** arguments) {
 #define NAMED(name) {#name, name}
   const std::map<std::string, void (*)()> programs{
-      NAMED(lost_update),   NAMED(pipe_deadlock),  NAMED(missed_edge),  NAMED(missed_signal),   NAMED(reader_behind_writer),
-      NAMED(broken_pipe),   NAMED(outside_client), NAMED(slow_child),   NAMED(machine),         NAMED(litter),
-      NAMED(expect_input),  NAMED(expect_variable), NAMED(remember),    NAMED(system_v_wait),   NAMED(hidden_thread),
-      NAMED(late_exec),     NAMED(shared_barrier), NAMED(crash_with_handler)};
+      NAMED(lost_update),    NAMED(pipe_deadlock),        NAMED(missed_edge),
+      NAMED(missed_signal),  NAMED(reader_behind_writer), NAMED(broken_pipe),
+      NAMED(outside_client), NAMED(slow_child),           NAMED(machine),
+      NAMED(litter),         NAMED(expect_input),         NAMED(expect_variable),
+      NAMED(remember),       NAMED(system_v_wait),        NAMED(hidden_thread),
+      NAMED(late_exec),      NAMED(shared_barrier),       NAMED(crash_with_handler)};
   argument = count > 2 ? arguments[2] : "";
   programs.at(arguments[1])();
 }

@@ -9,5 +9,6 @@ unsigned early_salt();
 
 int main() {
   sleep(60);
-  std::printf("answer %d after %ld s, salt %u\n", ask_early_thread(41), seconds_since_loading(), early_salt());
+  std::printf("answer %d after %ld s, salt %u\n", ask_early_thread(41), seconds_since_loading(),
+              early_salt());
 }

@@ -8,7 +8,8 @@ namespace {
 const auto kLoaded = std::chrono::system_clock::now();
 const unsigned kSalt = std::random_device()();
 std::promise<int> question;
-std::future<int> answer = std::async(std::launch::async, [asked = question.get_future()]() mutable { return asked.get() + 1; });
+std::future<int> answer =
+    std::async(std::launch::async, [asked = question.get_future()]() mutable { return asked.get() + 1; });
 
 }  // namespace
 
@@ -17,6 +18,8 @@ int ask_early_thread(int number) {
   return answer.get();
 }
 
-long seconds_since_loading() { return (std::chrono::system_clock::now() - kLoaded) / std::chrono::seconds(1); }
+long seconds_since_loading() {
+  return (std::chrono::system_clock::now() - kLoaded) / std::chrono::seconds(1);
+}
 
 unsigned early_salt() { return kSalt; }

@@ -16,7 +16,8 @@ std::unique_ptr<leveldb::DB> open(bool is_new) {
   options.create_if_missing = options.error_if_exists = is_new;
   options.write_buffer_size = 64 << 10;
   leveldb::DB* database = nullptr;
-  const leveldb::Status status = leveldb::DB::Open(options, std::string(std::getenv("TMPDIR")) + "/db", &database);
+  const leveldb::Status status =
+      leveldb::DB::Open(options, std::string(std::getenv("TMPDIR")) + "/db", &database);
   assert(status.ok());
   return std::unique_ptr<leveldb::DB>(database);
 }

@@ -1,0 +1,43 @@
+// Each scenario must see under every schedule what it sees natively. See programs/scenarios/scenario.h.
+#include <sstream>
+
+#include "tests/system/fixture.h"
+
+namespace reweave::test {
+namespace {
+
+std::vector<std::string> scenarios() {
+  std::istringstream lines(run_command({program("system/scenarios")}).out);
+  return {std::istream_iterator<std::string>(lines), {}};
+}
+
+class Differential : public SystemTest, public ::testing::WithParamInterface<std::string> {
+ protected:
+  void compare(const std::string& name, const std::string& runs, Options options = {}) {
+    const Words command{program("system/scenarios"), name};
+    options.environment["TMPDIR"] = folder().path();
+    const Result native = run_command(command, options);
+    ASSERT_EQ(native.exit_code, 0) << native;
+    ASSERT_NE(native.out, "");
+    options.environment["EXPECTED_NOTES"] = native.out;
+    const Result run = hunt({"--runs", runs, "--no-shrink", "--hang-timeout", "20s"}, command, options);
+    ASSERT_EQ(run["verdict"], "pass") << "natively:\n"
+                                      << native.out << "under reweave:\n"
+                                      << output_of(run) << report_of(run);
+    EXPECT_EQ(run["deterministic"], true) << run;
+  }
+};
+
+TEST_P(Differential, SeesWhatItSeesNatively) { compare(GetParam(), "12"); }
+
+INSTANTIATE_TEST_SUITE_P(All, Differential, ::testing::ValuesIn(scenarios()),
+                         [](const auto& one) { return one.param; });
+
+TEST_F(Differential, PipesAndThreadsWorkWithoutTraps) {
+  for (const char* name :
+       {"pipe_carries_more_than_it_holds", "eventfd_counts", "exit_unwinds", "barrier_rounds"})
+    compare(name, "5", {.environment = {{"REWEAVE_NO_TRAPS", "1"}}});
+}
+
+}  // namespace
+}  // namespace reweave::test
