@@ -1,5 +1,6 @@
 #include "engine/core/log.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 #include <link.h>
 #include <unwind.h>
@@ -36,6 +37,17 @@ std::string_view build_id_in(const dl_phdr_info& module, const Elf64_Phdr& segme
     at = description + padded(note.n_descsz);
   }
   return {};
+}
+
+bool is_engine_code(std::uint64_t code) {
+  dl_find_object engine{};
+  _dl_find_object(&loads_listed, &engine);
+  return code >= reinterpret_cast<std::uint64_t>(engine.dlfo_map_start) &&
+         code < reinterpret_cast<std::uint64_t>(engine.dlfo_map_end);
+}
+
+bool follows_system_call(std::uint64_t code) {
+  return code % 4096 >= 2 && std::string_view(reinterpret_cast<const char*>(code) - 2, 2) == "\x0f\x05";
 }
 
 int add_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
@@ -93,6 +105,7 @@ StackId capture_stack() {
   struct Walk {
     std::array<std::uint64_t, kMaxFrames> frames{};
     std::size_t size = 0;
+    bool only_engine = true;
   } walk;
   const Uncontrolled uncontrolled;
   _Unwind_Backtrace(
@@ -100,7 +113,9 @@ StackId capture_stack() {
         auto& found = *static_cast<Walk*>(data);
         int interrupted = 0;
         const std::uint64_t code = _Unwind_GetIPInfo(context, &interrupted);
-        if (interrupted != 0) found.size = 0;  // What came before is the signal's handler.
+        // What came before is the signal's handler, unless a trapped call went on to the program's own.
+        if (interrupted != 0 && (found.only_engine || !follows_system_call(code))) found.size = 0;
+        found.only_engine = (found.only_engine || found.size == 0) && is_engine_code(code);
         if (code != 0) found.frames[found.size++] = interrupted != 0 ? code : code - 1;
         return found.size == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
       },

@@ -137,7 +137,7 @@ int lock_mutex(Task& task, pthread_mutex_t* native, Code code, VirtualTime deadl
 
 int try_lock_mutex(Task& task, pthread_mutex_t* native, Code code) {
   Mutex& mutex = mutex_of(native);
-  if (mutex.owner == task.id && type_of(native) == PTHREAD_MUTEX_RECURSIVE) return take(task, mutex, native);
+  if (mutex.owner == task.id && checks_owner(native)) return take(task, mutex, native);
   perform(task, {Op::try_lock, &mutex, code});
   const int result = mutex.free.open ? take(task, mutex, native) : EBUSY;
   if (result == EBUSY) {

@@ -6,6 +6,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/hooks.h"
+#include "engine/core/real.h"
 #include "engine/system/children.h"
 #include "engine/system/cycles.h"
 #include "engine/system/kernel_signals.h"
@@ -54,6 +55,17 @@ long share_memory(Task* task, ucontext_t& context) {
   return result;
 }
 
+/// glibc hides the end of its clone from unwinders. The caller's address is on top of the stack there.
+void step_out_of_clone(ucontext_t& context) {
+  greg_t* registers = context.uc_mcontext.gregs;
+  constexpr std::uintptr_t kLength = 128;
+  if (static_cast<std::uintptr_t>(registers[REG_RIP]) - reinterpret_cast<std::uintptr_t>(REAL(clone)) >
+      kLength)
+    return;
+  registers[REG_RIP] = *reinterpret_cast<greg_t*>(registers[REG_RSP]) - 1;
+  registers[REG_RSP] += sizeof(greg_t);
+}
+
 long copy_memory(Task* task, CallWords words, ucontext_t& context) {
   const long stack = std::exchange(words[1], 0);
   const long result = pass_to_kernel(SYS_clone, words);
@@ -73,6 +85,7 @@ long clone_from_trap(Task* task, long number, CallWords words, ucontext_t& conte
   if (words[1] == 0) words[0] &= ~CLONE_VM;
   const bool is_thread = (words[0] & CLONE_THREAD) != 0;
   if (task != nullptr && is_thread) {
+    step_out_of_clone(context);
     end_run_here(
         Ending::escaped,
         "a real thread was started without pthread_create, as glibc does for aio_read, getaddrinfo_a and "

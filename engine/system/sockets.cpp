@@ -12,6 +12,7 @@
 #include "engine/system/backlog.h"
 #include "engine/system/files.h"
 #include "engine/system/loopback.h"
+#include "engine/system/trap.h"
 #include "engine/system/waiting.h"
 
 namespace reweave::engine {
@@ -19,7 +20,12 @@ namespace {
 
 constinit Description* first_bound = nullptr;
 
-void forget_bound_sockets() { first_bound = nullptr; }
+constinit std::uint32_t unvisited_listeners = 0;
+
+void forget_bound_sockets() {
+  first_bound = nullptr;
+  unvisited_listeners = 0;
+}
 REWEAVE_HOOK(run_start, forget_bound_sockets);
 
 /// Null unless the call's descriptor is a socket.
@@ -88,7 +94,7 @@ long connect_inside(const Call& call, Description& client, Description& listener
   (server.last_pending != nullptr ? server.last_pending->socket->next_pending : server.first_pending) =
       &accepted;
   server.last_pending = &accepted;
-  server.has_had_clients = true;
+  if (!std::exchange(server.has_had_clients, true)) --unvisited_listeners;
   order_release(call.task, client.written);
   notify(call.task, *listener.conduit);
   notify(call.task, *client.conduit);
@@ -113,6 +119,14 @@ long connect_outside(const Call& call, Description& client) {
   return outcome == -EISCONN ? 0 : outcome;
 }
 
+long bind_outside(const Call& call) {
+  const long result = call.pass_on();
+  if (result == -EADDRINUSE)
+    add_note(NoteKind::remark, "An address was in use, perhaps by a parallel run. Try --jobs 1.",
+             {call.task.id});
+  return result;
+}
+
 bool comes_from_this_process(int fd) {
   ucred peer{};
   socklen_t size = sizeof peer;
@@ -126,18 +140,15 @@ Description& take_pending(Socket& server) {
   return accepted;
 }
 
-/// A wait for a first client may be meant for another program.
+/// The listener may have been meant for another program, which could not reach it.
 void explain_private_listeners() {
-  if (lane().outcome.ending != Ending::deadlock) return;
-  for (const Description* bound = first_bound; bound != nullptr; bound = bound->socket->next_bound) {
-    if (!bound->socket->listening || bound->socket->has_had_clients) continue;
-    add_note(
-        NoteKind::remark,
-        Text("No task connected to ", name_descriptor(bound->fd),
-             ". A listener serves only the program itself: set REWEAVE_REAL_SOCKETS=1 if its clients are "
-             "other programs."));
-    return;
-  }
+  const Ending ending = lane().outcome.ending;
+  const bool is_suspect = ending == Ending::deadlock || (ending != Ending::completed && has_forked);
+  if (!is_suspect || unvisited_listeners == 0) return;
+  add_note(NoteKind::remark,
+           "The program listened on a socket, and no task connected. A listener serves only the program "
+           "itself: set "
+           "REWEAVE_REAL_SOCKETS=1 if its clients are other programs.");
 }
 REWEAVE_HOOK(run_end, explain_private_listeners);
 
@@ -179,13 +190,13 @@ long make_socket_pair(const Call& call) {
 
 long bind_socket(const Call& call) {
   Description* description = step_on_socket(call, Op::control);
-  if (description == nullptr || description->socket->family == AF_UNSPEC) return call.pass_on();
+  if (description == nullptr || description->socket->family == AF_UNSPEC) return bind_outside(call);
   record_also(call.task, socket_names(), Access::write);
   Socket& socket = *description->socket;
   const Address address = address_in(call);
   if (socket.family != AF_UNIX && !description->conduit->external && is_loopback(address, socket.family))
     return bind_loopback(*description, address);
-  if (const long error = call.pass_on(); error != 0) return error;
+  if (const long error = bind_outside(call); error != 0) return error;
   if (socket.family != AF_UNIX) {
     make_external(*description->conduit);
     return 0;
@@ -204,7 +215,8 @@ long listen_on_socket(const Call& call) {
   Socket& socket = *description->socket;
   const bool tcp = (socket.family == AF_INET || socket.family == AF_INET6) && !description->conduit->external;
   const long result = tcp ? listen_on_loopback(*description) : call.pass_on();
-  if (result == 0) socket.listening = true;
+  const bool is_private = socket.family != AF_UNSPEC && (tcp || socket.family == AF_UNIX);
+  if (result == 0 && !std::exchange(socket.listening, true) && is_private) ++unvisited_listeners;
   notify(call.task, *description->conduit);
   resume(call.task, call.code);
   return result;
@@ -225,7 +237,7 @@ long connect_socket(const Call& call) {
   Description* listener =
       socket.family == AF_UNIX ? find_unix_listener(address) : find_loopback_listener(address);
   if (listener != nullptr) {
-    client->conduit->external = false;
+    client->conduit->external = !can_trap();
     return connect_inside(call, *client, *listener, address);
   }
   if (socket.family != AF_UNIX && is_private_port(address)) return refuse_connection(call, *client);

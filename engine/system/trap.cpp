@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
+#include <cstring>
 
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
@@ -89,11 +89,18 @@ long set_dispatch(int mode) {
                      &traps_system_calls);
 }
 
+/// Valgrind makes every system call from its own code.
+bool is_unwanted() {
+  const char* preloaded = find_variable(environ, "LD_PRELOAD");
+  return find_variable(environ, "REWEAVE_NO_TRAPS") != nullptr ||
+         (preloaded != nullptr && std::strstr(preloaded, "/vgpreload_") != nullptr);
+}
+
 void prepare_traps() {
   engine_code = module_around(reinterpret_cast<void*>(on_trap));
   glibc_code = module_around(reinterpret_cast<void*>(REAL(pthread_setcanceltype)));
   is_at_cancellation_point();  // Looks the function up once, rather than in each worker.
-  available = find_variable(environ, "REWEAVE_NO_TRAPS") == nullptr && set_dispatch(PR_SYS_DISPATCH_ON) == 0;
+  available = !is_unwanted() && set_dispatch(PR_SYS_DISPATCH_ON) == 0;
   if (!available) return;
   set_dispatch(PR_SYS_DISPATCH_OFF);
   claim_signal(SIGSYS, on_trap, 0);

@@ -22,6 +22,7 @@
 #include "engine/system/cycles.h"
 #include "engine/system/descriptors.h"
 #include "engine/system/environment.h"
+#include "engine/system/kernel_signals.h"
 
 namespace reweave::engine {
 namespace {
@@ -44,6 +45,9 @@ constinit std::array<char*, 8> carried{};
 constinit bool program_is_launcher = false;
 constinit bool outlived_by_wrapper = false;
 constinit int wrapper_input = -1;
+constinit int wrapper_output = -1;
+constinit long output_offset = 0;
+constinit SignalAction termination;
 
 Path own_executable() {
   Path path{};
@@ -137,6 +141,36 @@ void copy_wrapper_input() {
   raw_syscall(SYS_close, copy);
 }
 
+/// The supervisor's own file for output has no name.
+void keep_wrapper_output() {
+  struct stat status{};
+  if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink == 0) return;
+  wrapper_output = hidden_duplicate(STDOUT_FILENO);
+  output_offset = status.st_size;
+}
+
+/// `timeout` means its limit for one run, and would end the campaign by signalling its child and its group.
+void outlast_time_limit() {
+  setpgid(0, 0);
+  const SignalAction ignore{reinterpret_cast<SignalHandler>(1)};
+  change_action(SIGTERM, &ignore, &termination);
+}
+
+void restore_termination() {
+  if (outlived_by_wrapper) change_action(SIGTERM, &termination, nullptr);
+}
+REWEAVE_HOOK(lane_start, restore_termination);
+
+/// With an offset of its own, since runs go in parallel.
+void reopen(int hidden, int fd, int mode, long offset) {
+  const Text path("/proc/self/fd/", hidden, std::string_view("\0", 1));
+  const long file = raw_syscall(SYS_open, std::string_view(path).data(), mode);
+  raw_syscall(SYS_lseek, file, offset, SEEK_SET);
+  raw_syscall(SYS_dup2, file, fd);
+  raw_syscall(SYS_close, file);
+  uninstall(fd);  // It is not the supervisor's.
+}
+
 void prepare_wrapped_run() {
   if (outlived_by_wrapper) {
     add_note(
@@ -145,12 +179,8 @@ void prepare_wrapped_run() {
              ", the first program with threads that the wrapper starts. What the wrapper does after it is "
              "not judged."));
   }
-  if (wrapper_input < 0) return;
-  const Text path("/proc/self/fd/", wrapper_input, std::string_view("\0", 1));
-  const long input = raw_syscall(SYS_open, std::string_view(path).data(), O_RDONLY);
-  raw_syscall(SYS_dup2, input, STDIN_FILENO);
-  raw_syscall(SYS_close, input);
-  uninstall(STDIN_FILENO);  // It is not the supervisor's.
+  if (wrapper_input >= 0) reopen(wrapper_input, STDIN_FILENO, O_RDONLY, 0);
+  if (wrapper_output >= 0) reopen(wrapper_output, STDOUT_FILENO, O_WRONLY, output_offset);
 }
 REWEAVE_HOOK(run_start, prepare_wrapped_run);
 
@@ -205,9 +235,12 @@ CarriedVariables::CarriedVariables(char* const* variables) : given_(variables) {
 void note_wrapping() {
   program_is_launcher = is_launcher();
   if (find_variable(environ, kWrappedVariable) == nullptr) return;
+  if (find_variable(environ, kControlVariable) == nullptr) return;
   // The supervisor makes the process that it starts the leader of a group.
   outlived_by_wrapper = getpgid(0) != getpid();
-  if (find_variable(environ, kControlVariable) != nullptr) copy_wrapper_input();
+  if (outlived_by_wrapper) outlast_time_limit();
+  copy_wrapper_input();
+  keep_wrapper_output();
 }
 
 void scout_if_launcher(char* const* arguments) {

@@ -35,7 +35,7 @@ INSTANTIATE_TEST_SUITE_P(All, Differential, ::testing::ValuesIn(scenarios()),
 
 TEST_F(Differential, PipesAndThreadsWorkWithoutTraps) {
   for (const char* name :
-       {"pipe_carries_more_than_it_holds", "eventfd_counts", "exit_unwinds", "barrier_rounds"})
+       {"pipe_carries_more_than_it_holds", "poll_and_ppoll", "exit_unwinds", "barrier_rounds"})
     compare(name, "5", {.environment = {{"REWEAVE_NO_TRAPS", "1"}}});
 }
 

@@ -10,36 +10,43 @@ using ::testing::HasSubstr;
 using RealPrograms = SystemTest;
 
 struct Tool {
-  std::vector<std::string> command;
+  std::string name;
+  std::string arguments;
   int lines;  ///< Enough to give it work for several threads.
 };
+
+void PrintTo(const Tool& tool, std::ostream* out) { *out << tool.name; }
 
 class Tools : public SystemTest, public ::testing::WithParamInterface<Tool> {};
 
 TEST_P(Tools, GiveTheNativeBytesAndReplay) {
-  Options options{.environment = {{"LC_ALL", "C"}}};
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c)
-  for (int line = 0; line < GetParam().lines; ++line)
-    options.input += std::to_string(random() % 100'000) + "\n";
-  const Result native = run_command(GetParam().command, options);
-  ASSERT_EQ(native.exit_code, 0) << native.err;
+  std::string input;
+  std::mt19937 random(1);
+  for (int line = 0; line < GetParam().lines; ++line) input += std::to_string(random() % 100'000) + "\n";
+  write_file(folder() / "in", input);
+  const std::string out = folder() / "out";
+  const Words command{"sh", "-c", "LC_ALL=C " + GetParam().name + " " + GetParam().arguments + " <in >out"};
+  ASSERT_EQ(run_command(command, {.directory = folder().path()}).exit_code, 0);
+  const std::string native = read_file(out);
 
-  const Result run = hunt({"--runs", "3", "--record", "all"}, GetParam().command, options);
-  expect_replayable(run, "pass", {.environment = options.environment});
-  EXPECT_GT(run["tasks"], 1);
-  const nlohmann::json recordings = cli("list").json();
-  EXPECT_GT(recordings.size(), 1);
-  for (const nlohmann::json& recording : recordings)
-    EXPECT_TRUE(cli_text("show", {recording["id"], "--output"}).out == native.out) << recording;
+  for (const char* seed : {"1", "2"}) {
+    std::filesystem::remove(out);
+    const Result run = cli("run", {"--runs", "1", "--seed", seed, "--", command[0], command[1], command[2]});
+    EXPECT_GT(run["tasks"], 1);
+    EXPECT_TRUE(read_file(out) == native);
+    std::filesystem::remove(out);
+    expect_replayable(run, "pass");
+    EXPECT_TRUE(read_file(out) == native);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Debian, Tools,
-                         ::testing::Values(Tool{{"pigz", "-1", "-n", "-p", "3", "-b", "32"}, 40'000},
-                                           Tool{{"pbzip2", "-1", "-p3", "-b1", "-c"}, 40'000},
-                                           Tool{{"xz", "-0", "-T3", "--block-size=64KiB"}, 40'000},
-                                           Tool{{"zstd", "-1", "-T3", "-B512KiB", "-c"}, 200'000},
-                                           Tool{{"sort", "--parallel=3", "-S", "64M"}, 140'000}),
-                         [](const auto& tool) { return tool.param.command[0]; });
+                         ::testing::Values(Tool{"pigz", "-1 -n -p 3 -b 32", 40'000},
+                                           Tool{"pbzip2", "-1 -p3 -b1 -c", 40'000},
+                                           Tool{"xz", "-0 -T3 --block-size=64KiB", 40'000},
+                                           Tool{"zstd", "-1 -T3 -B512KiB -c", 200'000},
+                                           Tool{"sort", "--parallel=3 -S 64M", 132'000}),
+                         [](const auto& tool) { return tool.param.name; });
 
 TEST_F(RealPrograms, AsioServesClientsOnOnePortInParallelRuns) {
   const Result run = hunt({"--runs", "60", "--jobs", "2"}, {program("system/asio_echo")});

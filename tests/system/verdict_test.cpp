@@ -42,6 +42,7 @@ TEST_F(Conduct, FindsBugsThatNeedOneOrder) {
   expect({"missed_edge"}, "deadlock", HasSubstr("epoll_wait"));
   expect({"missed_signal"}, "deadlock", HasSubstr("pause()"));
   expect({"reader_behind_writer"}, "deadlock", HasSubstr("pthread_rwlock_rdlock"));
+  expect({"handler_takes_a_lock"}, "deadlock", AllOf(HasSubstr("again(mutex)"), HasSubstr("raise(SIGUSR1)")));
   expect({"broken_pipe"}, "failure", HasSubstr("SIGPIPE"));
 }
 
@@ -94,7 +95,7 @@ TEST_F(Conduct, RandomnessCyclesAndCpusAreThoseOfTheRecording) {
 
   // A schedule file can claim a machine that is not at hand.
   const std::string file = folder() / "large.schedule";
-  write_file(file, "reweave-schedule 1\ncpus 67\nrun main\n");
+  write_file(file, "reweave-schedule 1\nverdict pass\ncpus 67\nrun main\n");
   for (const Words& command : {Words{conduct(), "machine"}, Words{program("system/openmp_loop")}}) {
     const Result large = hunt({"--runs", "1", "--from", file}, command);
     EXPECT_THAT(output_of(large), HasSubstr(command.size() > 1 ? "cpus 67 67 67" : "67 threads")) << large;
@@ -150,6 +151,13 @@ TEST_F(Conduct, AScriptMayPrepareAndTakeItsTime) {
 
 TEST_F(Conduct, AWrapperMayRedirectStandardInput) {
   expect_replayable(under_shell("printf piped | \"$0\" expect_input piped", {"--runs", "10"}), "pass");
+}
+
+TEST_F(Conduct, AWrappersTimeLimitDoesNotEndTheCampaign) {
+  const Result run =
+      hunt({"--time", "2500ms", "--jobs", "1"}, {"timeout", "2", conduct(), "expect_input", ""});
+  EXPECT_EQ(run["verdict"], "pass") << run;
+  EXPECT_EQ(run["tasks"], 2);
 }
 
 TEST_F(Conduct, AWrapperWithoutThreadsIsJudgedByItsStatus) {

@@ -112,6 +112,13 @@ void missed_signal() {
          });
 }
 
+void handler_takes_a_lock() {
+  static std::mutex mutex;
+  std::signal(SIGUSR1, [](int) { const std::lock_guard again(mutex); });
+  const std::lock_guard lock(mutex);
+  raise(SIGUSR1);
+}
+
 void reader_behind_writer() {
   pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
   beside(
@@ -238,13 +245,25 @@ void crash_with_handler() {
 
 int main(int count, char** arguments) {
 #define NAMED(name) {#name, name}
-  const std::map<std::string, void (*)()> programs{
-      NAMED(lost_update),    NAMED(pipe_deadlock),        NAMED(missed_edge),
-      NAMED(missed_signal),  NAMED(reader_behind_writer), NAMED(broken_pipe),
-      NAMED(outside_client), NAMED(slow_child),           NAMED(machine),
-      NAMED(litter),         NAMED(expect_input),         NAMED(expect_variable),
-      NAMED(remember),       NAMED(system_v_wait),        NAMED(hidden_thread),
-      NAMED(late_exec),      NAMED(shared_barrier),       NAMED(crash_with_handler)};
+  const std::map<std::string, void (*)()> programs{NAMED(lost_update),
+                                                   NAMED(handler_takes_a_lock),
+                                                   NAMED(pipe_deadlock),
+                                                   NAMED(missed_edge),
+                                                   NAMED(missed_signal),
+                                                   NAMED(reader_behind_writer),
+                                                   NAMED(broken_pipe),
+                                                   NAMED(outside_client),
+                                                   NAMED(slow_child),
+                                                   NAMED(machine),
+                                                   NAMED(litter),
+                                                   NAMED(expect_input),
+                                                   NAMED(expect_variable),
+                                                   NAMED(remember),
+                                                   NAMED(system_v_wait),
+                                                   NAMED(hidden_thread),
+                                                   NAMED(late_exec),
+                                                   NAMED(shared_barrier),
+                                                   NAMED(crash_with_handler)};
   argument = count > 2 ? arguments[2] : "";
   programs.at(arguments[1])();
 }
