@@ -3,9 +3,11 @@ find_package(Boost 1.74 REQUIRED COMPONENTS fiber context)
 reweave_sources(sources)
 add_library(reweave SHARED ${sources})
 add_library(reweave::reweave ALIAS reweave)
-set_target_properties(reweave PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-target_include_directories(reweave PUBLIC
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(reweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(reweave PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(reweave PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(reweave PUBLIC cxx_std_20)
 target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal> Boost::fiber Boost::context)
 # Fortified headers define inline versions of functions that the engine interposes.
