@@ -24,6 +24,7 @@ void set_up(void* argument) noexcept {
     *subject.test->break_on_failure = true;
   }
   if (subject.isolated) make_one_run_only();
+  reset_run_memory();  // A crash in the set-up lists a stack, and the engine's tables need an epoch for that.
   if (*subject.setup) (*subject.setup)();
 }
 
