@@ -27,7 +27,7 @@ void record_pending(Task& task) {
       switch_fiber(*bubble.inspector, *task.fiber);
     }
   }
-  record_operation(EventKind::pending, raw(blocking_of(task)), task);
+  record_long_operation(EventKind::pending, raw(blocking_of(task)), task);
   if (task.outside != nullptr) task.outside->explain(task);
 }
 

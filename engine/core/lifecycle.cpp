@@ -40,7 +40,7 @@ Task& add_task(Task* parent, Fiber& fiber, Code code) {
   task.id = static_cast<TaskId>(bubble.tasks.size());
   task.name = parent != nullptr ? child_name(parent->name, ++parent->children) : TaskName::root;
   // Sites are kept as return addresses, which point just past their instruction.
-  task.pending = {Op::start, nullptr, code == nullptr ? nullptr : static_cast<const char*>(code) + 1};
+  label_pending(task, {Op::start, nullptr, code == nullptr ? nullptr : static_cast<const char*>(code) + 1});
   task.stack_pointer = fiber.stack_high;
   task.last_step = lane().outcome.steps;
   enroll(task.object, ObjectKind::task, raw(task.id));

@@ -80,9 +80,16 @@ void enroll(Object& object, ObjectKind kind, std::uintptr_t address) {
   object.address = address;
 }
 
-SiteId add_site(const Operation& operation, std::uint64_t key) {
-  const auto code = reinterpret_cast<std::uint64_t>(operation.code);
-  if (!lane().sites.push({code == 0 ? 0 : code - 1, operation.op})) {
+void record_long_operation(EventKind kind, std::uint8_t flags, const Task& task) {
+  if (task.stack != StackId::none)
+    record({.kind = EventKind::stack, .task = task.id, .value = raw(task.stack)});
+  const Object* object = task.pending.object;
+  record({kind, flags, task.id, raw(task.site), object != nullptr ? raw(object->id) : 0});
+}
+
+SiteId add_site(Op op, Code code, std::uint64_t key) {
+  const auto address = reinterpret_cast<std::uint64_t>(code);
+  if (!lane().sites.push({address == 0 ? 0 : address - 1, op})) {
     refuse("one run had operations at more than a million code addresses");
   }
   return site_ids[key] = static_cast<SiteId>(lane().sites.size);

@@ -18,11 +18,13 @@ inline const Settings& settings() { return lane().order.settings; }
 
 inline void add_trait(std::uint32_t bit) { lane().outcome.traits |= bit; }
 
-/// The scheduler checks now and then that there is plenty of room.
-[[gnu::always_inline]] inline void record(const Event& event) {
+/// The scheduler checks now and then that there is plenty of room. Where `wanted` is hard to predict, writing
+/// the event anyway is quicker than a branch.
+[[gnu::always_inline]] inline void record(const Event& event, bool wanted = true) {
   auto& events = lane().events;
-  events.size =
-      static_cast<std::uint64_t>(encode(event, events.items.data() + events.size) - events.items.data());
+  std::uint8_t* const begin = events.items.data() + events.size;
+  events.size +=
+      static_cast<std::uint64_t>(encode(event, begin) - begin) * static_cast<std::uint64_t>(wanted);
 }
 
 inline void add_to_hash(std::uint64_t value) {
@@ -31,21 +33,39 @@ inline void add_to_hash(std::uint64_t value) {
 
 inline constinit RunMap<SiteId> site_ids;
 
-SiteId add_site(const Operation& operation, std::uint64_t key);
+SiteId add_site(Op op, Code code, std::uint64_t key);
 
 [[gnu::always_inline]] inline SiteId site_of(const Operation& operation) {
   const std::uint64_t key = (reinterpret_cast<std::uint64_t>(operation.code) << 8) | raw(operation.op);
   const SiteId* site = site_ids.find(key);
-  return site != nullptr ? *site : add_site(operation, key);
+  return site != nullptr ? *site : add_site(operation.op, operation.code, key);
 }
 
+/// Sets `task`'s pending operation, and works out once what its events will say of it.
+[[gnu::always_inline]] inline void label_pending(Task& task, const Operation& operation) {
+  task.pending.op = operation.op;
+  task.pending.object = operation.object;
+  task.pending.code = operation.code;
+  const std::uint32_t object = operation.object != nullptr ? raw(operation.object->id) : 0;
+  task.site = site_of(operation);
+  task.short_label = short_form(raw(task.id), raw(task.site), object);
+}
+
+/// As record_operation, but it looks at `task.stack` and takes numbers of any size.
+void record_long_operation(EventKind kind, std::uint8_t flags, const Task& task);
+
 /// Records an event about `task`'s pending operation.
-[[gnu::always_inline]] inline void record_operation(EventKind kind, std::uint8_t flags, const Task& task) {
-  if (task.stack != StackId::none) [[unlikely]] {
-    record({.kind = EventKind::stack, .task = task.id, .value = raw(task.stack)});
+[[gnu::always_inline]] inline void record_operation(EventKind kind, std::uint8_t flags, const Task& task,
+                                                    bool wanted = true) {
+  if (task.short_label == 0) [[unlikely]] {
+    if (wanted) record_long_operation(kind, flags, task);
+    return;
   }
-  const Object* object = task.pending.object;
-  record({kind, flags, task.id, raw(site_of(task.pending)), object != nullptr ? raw(object->id) : 0});
+  auto& events = lane().events;
+  const std::uint64_t size = events.size;
+  const std::uint32_t word = task.short_label | tag_of(kind, flags);
+  std::memcpy(events.items.data() + size, &word, sizeof word);
+  events.size = size + sizeof word * static_cast<std::uint64_t>(wanted);
 }
 
 /// Lists a stack of code addresses, innermost first. Gives StackId::none when the table is full.

@@ -34,6 +34,11 @@ class Picker {
   /// The run is over. Not called if the worker was killed. `pending` is still set for unfinished tasks.
   virtual void on_end() {}
 
+  /// How many more times the running task is to go on at an unlock, or just after one or the like. The
+  /// scheduler may count it down rather than call pick(). It does not look inside a picker that another
+  /// wraps.
+  std::uint32_t minor_stays = 0;
+
  protected:
   Picker() = default;
   ~Picker() = default;

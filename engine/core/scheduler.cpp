@@ -2,64 +2,21 @@
 
 #include "engine/core/bubble.h"
 #include "engine/core/ending.h"
-#include "engine/core/idle.h"
 #include "engine/core/interrupt.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/step.h"
 
 namespace reweave::engine {
 namespace {
 
-/// How many waiters of a gate compete when it opens. Later ones queue behind them.
-constexpr std::uint32_t kMaxAdmitted = 128;
-
-/// A waiter that keeps losing a contended lock would fill the trace with blocks and wakes.
-constexpr std::uint8_t kMaxTransitions = 4;
-
-void record_block(Task& task, Blocking blocking) {
-  if (task.transitions >= kMaxTransitions) return;
-  ++task.transitions;
-  record_operation(EventKind::block, raw(blocking), task);
-}
-
-void make_ready(Task& task) {
-  bubble.ready.insert(task);
-  if (task.transitions % 2 == 0) return;
-  ++task.transitions;
-  const std::uint64_t waker = bubble.waker == Waker::task ? raw(bubble.running->id) : 0;
-  record({.kind = EventKind::wake, .flags = raw(bubble.waker), .task = task.id, .value = waker});
-}
-
-void block(Task& task, Blocking blocking) {
-  bubble.ready.erase(task);
-  record_block(task, blocking);
-}
-
-void join_gate(Task& task) {
-  Gate& gate = *task.gate;
-  if (gate.admitted.size() < kMaxAdmitted) [[likely]] {
-    gate.admitted.push(task);
-    return;
-  }
-  add_trait(trait::kUnmodelledOrder);
-  gate.overflow.push(task);
-  if (task.ready()) block(task, Blocking::durable);
-}
-
-void leave_gate(Task& task) {
-  Gate& gate = *std::exchange(task.gate, nullptr);
-  if (task.queue == nullptr) return;
-  task.queue->remove(task);
-  if (gate.overflow.empty() || gate.admitted.size() == kMaxAdmitted) [[likely]]
-    return;
-  Task& promoted = *gate.overflow.front();
-  gate.overflow.remove(promoted);
-  gate.admitted.push(promoted);
-  if (gate.open) make_ready(promoted);
-}
+using step::block;
+using step::leave_gate;
+using step::make_ready;
+using step::set_pending;
+using step::take_turns;
 
 void time_out(Timer& timer) {
   Task& task = *static_cast<Task*>(timer.owner);
@@ -76,67 +33,64 @@ void arm_timeout(Task& task, VirtualTime deadline) {
   arm(task.timeout, deadline);
 }
 
-[[gnu::noinline]] void wake_spuriously(Task& task) {
+}  // namespace
+
+void step::collect_stack(Task& task) {
+  task.stack = lane().outcome.steps < bubble.stacks_until ? capture_stack() : StackId::none;
+  task.short_label = 0;
+}
+
+bool step::attend_after(Task* last) {
+  // A timer may fire now, and must find the task waiting.
+  if (last != nullptr && last->gate != nullptr && last->queue == nullptr) join_gate(*last);
+  return attend();
+}
+
+void step::wake_spuriously(Task& task) {
   bubble.dozing.erase(task);
   bubble.ready.insert(task);
   task.woken = Woken::spuriously;
   ++lane().outcome.spurious_wakeups;
 }
 
-[[gnu::always_inline]] inline Task* decide(Task* last) {
-  Lane& shared = lane();
-  if (bubble.ready.empty() || shared.outcome.steps >= bubble.alarm) [[unlikely]] {
-    // A timer may fire now, and must find the task waiting.
-    if (last != nullptr && last->gate != nullptr && last->queue == nullptr) join_gate(*last);
-    if (!attend()) return nullptr;
-  }
-  Task* const running = last != nullptr && last->ready() ? last : nullptr;
-  shared.choices += bubble.ready.size() > 1 ? 1 : 0;
-  Task& next = bubble.picker->pick(running);
-
-  std::uint8_t flags = 0;
-  if (&next != running) {
-    if (!next.ready()) [[unlikely]] {
-      wake_spuriously(next);
-      flags = step_flag::kSpurious;
-    }
-    if (running != nullptr && !running->yielding) {
-      flags |= step_flag::kPreemption;
-      ++shared.outcome.preemptions;
-    }
-  }
-  next.last_step = ++shared.outcome.steps;
-  add_to_hash((std::uint64_t{raw(next.id)} << 8) | raw(next.pending.op));
-  record_operation(EventKind::step, flags, next);
-  bubble.running = &next;
-  return &next;
+void step::join_overflow(Task& task) {
+  add_trait(trait::kUnmodelledOrder);
+  task.gate->overflow.push(task);
+  if (task.ready()) block(task, Blocking::durable);
 }
 
-[[gnu::always_inline]] inline void take_turns(Task& task) {
-  Fiber& own = *task.fiber;
-  Task* next = decide(&task);
-  if (next == &task) return;
-  // A task that goes straight through an open gate never joins its queue.
-  if (task.gate != nullptr && task.queue == nullptr) join_gate(task);
-  switch_fiber(own, next != nullptr ? *next->fiber : host_fiber());
-  if (bubble.inspector != nullptr) [[unlikely]]
-    show_stack(task);
-  if (bubble.on_resume != nullptr) [[unlikely]]
-    std::exchange(bubble.on_resume, nullptr)(task);
+void step::promote(Gate& gate) {
+  if (gate.admitted.size() == kMaxAdmitted) return;
+  Task& promoted = *gate.overflow.front();
+  gate.overflow.remove(promoted);
+  gate.admitted.push(promoted);
+  if (gate.open) make_ready(promoted);
 }
 
-[[gnu::always_inline]] inline void set_pending(Task& task, const Operation& operation) {
-  task.pending = operation;
-  asm("movq %%rsp, %0" : "=r"(task.stack_pointer));
-  task.yielding = false;
-  task.transitions = 0;
-  task.clock_reads = 0;
-  if (bubble.stacks_until != 0) [[unlikely]] {
-    task.stack = lane().outcome.steps < bubble.stacks_until ? capture_stack() : StackId::none;
+void step::greet(Task& task) {
+  if (bubble.inspector != nullptr) show_stack(task);
+  std::exchange(bubble.on_resume, nullptr)(task);
+}
+
+void step::repeat_after_interruption(Task& task) {
+  const Operation operation = task.pending;
+  while (task.interrupted && divert(task)) {
+    set_pending(task, operation);
+    take_turns(task);
   }
 }
 
-}  // namespace
+bool step::pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline) {
+  const Operation operation = task.pending;
+  disarm(task.timeout);
+  divert(task);
+  return task.woken != Woken::interrupted && engine::pass(task, gate, operation, deadline);
+}
+
+void step::finish_minor(Task& task) {
+  take_turns(task);
+  if (task.interrupted) repeat_after_interruption(task);
+}
 
 void announce(Task& task, const Operation& operation) { set_pending(task, operation); }
 
@@ -146,14 +100,9 @@ void reschedule(Task& task) {
     divert(task);
 }
 
-Task* choose_next(Task* last) { return decide(last); }
+Task* choose_next(Task* last) { return step::decide(last); }
 
-void perform(Task& task, const Operation& operation) {
-  do {
-    set_pending(task, operation);
-    take_turns(task);
-  } while (task.interrupted && divert(task));
-}
+void perform(Task& task, const Operation& operation) { step::perform(task, operation); }
 
 bool pass(Task& task, Gate& gate, const Operation& operation, VirtualTime deadline) {
   set_pending(task, operation);
@@ -165,11 +114,8 @@ bool pass(Task& task, Gate& gate, const Operation& operation, VirtualTime deadli
   }
   take_turns(task);
   if (task.gate != nullptr) leave_gate(task);
-  if (task.interrupted) [[unlikely]] {
-    disarm(task.timeout);
-    divert(task);
-    return task.woken != Woken::interrupted && pass(task, gate, operation, deadline);
-  }
+  if (task.interrupted) [[unlikely]]
+    return step::pass_after_interruption(task, gate, deadline);
   if (deadline != kNever) [[unlikely]] {
     disarm(task.timeout);
     if (!gate.open) record_failed_attempt(task);
@@ -179,12 +125,11 @@ bool pass(Task& task, Gate& gate, const Operation& operation, VirtualTime deadli
 
 void set_gate_with_waiters(Gate& gate, bool open) {
   if (std::exchange(gate.open, open) == open) return;
-  for (Task* task = gate.admitted.front(); task != nullptr; task = task->next) {
-    if (open) {
-      make_ready(*task);
-    } else {
+  if (open) {
+    for (Task* task = gate.admitted.front(); task != nullptr; task = task->next) make_ready(*task);
+  } else {
+    for (Task* task = gate.admitted.front(); task != nullptr; task = task->next)
       block(*task, Blocking::durable);
-    }
   }
 }
 

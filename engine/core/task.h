@@ -65,6 +65,8 @@ struct Task {
   std::uintptr_t stack_pointer = 0;  ///< Where `pending` was announced.
 
   // The scheduler's.
+  SiteId site{};                  ///< Of `pending`.
+  std::uint32_t short_label = 0;  ///< The short_form of `pending`'s events, if they have one.
   std::uint32_t ready_index = kNowhere;
   std::uint32_t dozing_index = kNowhere;
   bool yielding = false;  ///< `pending` gives way, so a switch from it is no preemption.

@@ -10,6 +10,7 @@
 #include "engine/core/raw_syscall.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/step.h"
 #include "engine/library/transfer.h"
 
 namespace reweave::engine {
@@ -73,15 +74,14 @@ template <class Eligible>
 }
 
 /// A step names one object, so the others go beside it.
-[[gnu::always_inline]] inline void record_other_objects(Task& task, const Request& request) {
-  for (std::size_t index = 1; index < request.waiters.size(); ++index) {
-    record_also(task, *request.waiters[index].object, Access::write);
-  }
+[[gnu::always_inline]] inline void record_other_objects(Task& task, std::span<const Waiter> waiters) {
+  for (std::size_t index = 1; index < waiters.size(); ++index)
+    record_also(task, *waiters[index].object, Access::write);
 }
 
 /// Nothing has claimed the task, so a timer woke it.
-void take_promised_tick(Task& task, const Request& request, Selection& selection) {
-  record_other_objects(task, request);
+void take_promised_tick(Task& task, Selection& selection) {
+  record_other_objects(task, selection.waiters);
   Waiter& waiter = *choose_among(task, selection.waiters, [](const Waiter& candidate) {
     return candidate.channel != nullptr && candidate.channel->promised_to == &candidate;
   });
@@ -97,12 +97,12 @@ void take_promised_tick(Task& task, const Request& request, Selection& selection
   if (enables_others) {
     task.misses = 0;
     note_progress();
-    resume(task, request.operation.code);
+    step::perform_minor(task, {Op::resume, nullptr, request.operation.code});
   }
   return request.index_of(clause);
 }
 
-std::size_t miss(Task& task, const Request& request, BoundaryLock& lock) {
+[[gnu::always_inline]] inline std::size_t miss(Task& task, const Request& request, BoundaryLock& lock) {
   lock.unlock();
   note_miss(task, request.operation.code);
   return kNoCase;
@@ -120,9 +120,9 @@ std::size_t miss(Task& task, const Request& request, BoundaryLock& lock) {
   for (Waiter& waiter : request.waiters) join_queue(selection, waiter);
   task.misses = 0;
   lock.unlock();
-  park(task, request.operation);
+  step::park(task, request.operation);
   if (tasks_waiting_outside != 0) lock.lock();
-  if (selection.taken == nullptr) take_promised_tick(task, request, selection);
+  if (selection.taken == nullptr) take_promised_tick(task, selection);
   order_acquire(task, selection.order);
   leave_queues(selection);
   return conclude(request, *selection.taken);
@@ -253,7 +253,7 @@ void order_through_outside(Task& task, const Request& request) {
   park(task, request.operation, {.outside = &outside});
   lock.lock();
   --tasks_waiting_outside;
-  if (selection.taken == nullptr) take_promised_tick(task, request, selection);
+  if (selection.taken == nullptr) take_promised_tick(task, selection);
   order_acquire(task, selection.order);
   order_through_outside(task, request);
   leave_queues(selection);
@@ -269,8 +269,8 @@ std::uint32_t pick_at_random(std::uint32_t count) {
 [[gnu::noinline]] std::size_t select_on_thread(const Request& request) {
   BoundaryLock lock;
   for (const Waiter& waiter : request.waiters) forget_vanished_threads(*waiter.clause->channel);
-  if (Waiter* ready =
-          one_of(request.waiters, [](Waiter& it) { return is_ready(*it.clause); }, pick_at_random)) {
+  if (Waiter* ready = one_of(
+          request.waiters, [](Waiter& it) { return is_ready(*it.clause); }, pick_at_random)) {
     carry_out(nullptr, *ready->clause);
     return request.index_of(*ready->clause);
   }
@@ -317,8 +317,8 @@ std::uint32_t pick_at_random(std::uint32_t count) {
   if (task == nullptr) return select_on_thread({cases, waiters, blocks});
 
   const Request request{cases, waiters, blocks, {op, count != 0 ? room->object : &object_of(nullptr), code}};
-  perform(*task, request.operation);
-  record_other_objects(*task, request);
+  step::perform(*task, request.operation);
+  record_other_objects(*task, waiters);
   for (const Waiter& waiter : waiters) check_alive(*static_cast<ChannelObject*>(waiter.object));
   return crosses ? select_across(*task, Request(request)) : select_inside(*task, request);
 }

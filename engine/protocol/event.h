@@ -75,9 +75,18 @@ struct Event {
 
 inline constexpr std::size_t kMaxEventBytes = 1 + 5 + 5 + 10;
 
+constexpr std::uint32_t tag_of(EventKind kind, std::uint8_t flags) {
+  return raw(kind) | (static_cast<std::uint32_t>(flags) << 4);
+}
+
+/// The four bytes of an event but for its tag, or 0 if its numbers do not fit a byte each.
+constexpr std::uint32_t short_form(std::uint32_t task, std::uint32_t detail, std::uint32_t value) {
+  return (task | detail | value) < 0x80 ? (task << 8) | (detail << 16) | (value << 24) : 0;
+}
+
 /// Writes `event` at `out`, which has room for kMaxEventBytes, and returns the end.
 [[gnu::always_inline]] inline std::uint8_t* encode(const Event& event, std::uint8_t* out) {
-  const std::uint32_t tag = raw(event.kind) | (static_cast<std::uint32_t>(event.flags) << 4);
+  const std::uint32_t tag = tag_of(event.kind, event.flags);
   if ((raw(event.task) | event.detail | event.value) < 0x80) [[likely]] {
     const auto word =
         static_cast<std::uint32_t>(tag | (raw(event.task) << 8) | (event.detail << 16) | (event.value << 24));

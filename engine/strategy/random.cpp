@@ -1,5 +1,7 @@
 // A random walk: any ready task, each as likely as the next. It departs from that only at minor points, where
 // it mostly stays.
+#include <bit>
+
 #include "engine/strategy/search.h"
 #include "engine/strategy/strategies.h"
 
@@ -10,18 +12,39 @@ constexpr std::uint32_t kMinorSwitchBits = 3;
 
 class Random final : public Search {
  public:
-  Random(const Plan& plan, std::uint64_t seed) : Search(plan, seed) {}
+  Random(const Plan& plan, std::uint64_t seed) : Search(plan, seed) { draw_stays(); }
 
   Task& pick(Task* running) override {
     if (Task* sleeper = upset()) [[unlikely]]
       return *sleeper;
-    if (bubble.ready.size() == 1) return *bubble.ready[0];
-    if (running != nullptr && is_minor(running->pending.op) &&
-        !random_.once_in_power_of_two(kMinorSwitchBits)) {
-      return *running;
+    if (running != nullptr && is_minor(running->pending.op)) {
+      if (stays_ != 0) {
+        --stays_;
+        return *running;
+      }
+      draw_stays();
     }
     return any_ready();
   }
+
+ private:
+  /// The tosses before the first that comes up, drawn many at a time.
+  void draw_stays() {
+    constexpr std::uint32_t kTossesPerWord = 64 / kMinorSwitchBits;
+    constexpr std::uint64_t kFirstBits = 0x1249'2492'4924'9249;
+    static_assert(kMinorSwitchBits == 3);
+    for (stays_ = 0;; stays_ += kTossesPerWord) {
+      const std::uint64_t bits = random_.next();
+      if (const std::uint64_t heads = bits & (bits >> 1) & (bits >> 2) & kFirstBits) {
+        stays_ += static_cast<std::uint32_t>(std::countr_zero(heads)) / kMinorSwitchBits;
+        return;
+      }
+    }
+  }
+
+  std::uint32_t own_stays_ = 0;
+  /// The clock may run late at any point, so then the scheduler has to ask at each.
+  std::uint32_t& stays_ = settings().clock == Clock::late ? own_stays_ : minor_stays;
 };
 
 }  // namespace

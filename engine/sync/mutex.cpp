@@ -13,6 +13,7 @@
 #include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/step.h"
 
 namespace reweave::engine {
 namespace {
@@ -123,7 +124,11 @@ int lock_mutex(Task& task, pthread_mutex_t* native, Code code, VirtualTime deadl
     return type_of(native) == PTHREAD_MUTEX_RECURSIVE ? take(task, mutex, native) : EDEADLK;
   }
   for (;;) {
-    if (!pass(task, mutex.free, {Op::lock, &mutex, code}, deadline)) return ETIMEDOUT;
+    if (deadline == kNever) [[likely]] {
+      step::pass(task, mutex.free, {Op::lock, &mutex, code});
+    } else if (!pass(task, mutex.free, {Op::lock, &mutex, code}, deadline)) {
+      return ETIMEDOUT;
+    }
     if (const int result = take(task, mutex, native); result != EBUSY) [[likely]]
       return result;
     record_failed_attempt(task);
@@ -163,7 +168,7 @@ int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resum
       return REAL(pthread_mutex_unlock)(native);
     }
   }
-  perform(task, {Op::unlock, &mutex, code});
+  step::perform_minor(task, {Op::unlock, &mutex, code});
   order_unlock(task, mutex, mutex.order);
   int result = 0;
   if (is_private(native) && mutex.depth == 1) [[likely]] {
@@ -176,7 +181,7 @@ int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resum
   mutex.owner = TaskId::none;
   mutex.depth = 0;
   set_gate(mutex.free, true);
-  if (then_resume) resume(task, code);
+  if (then_resume) step::perform_minor(task, {Op::resume, nullptr, code});
   return result;
 }
 
