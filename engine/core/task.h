@@ -99,7 +99,8 @@ struct Task {
 
   Outside* outside = nullptr;
   Timer timeout;
-  StackId stack{};              ///< Of `pending`, in a detailed run.
+  StackId stack{};  ///< Of `pending`, in a detailed run.
+  std::uint32_t mutexes_held = 0;
   std::uint32_t wait_mask = 0;  ///< For the primitive that the task is queued on.
 
   TaskName name{};

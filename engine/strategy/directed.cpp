@@ -118,8 +118,7 @@ class Directed final : public Picker {
         return task;
       case Directive::Kind::late:
         if (settings().clock != Clock::late || bubble.closing) return nullptr;
-        ++lane().directives_followed;
-        move_clock(deadline_after(Nanoseconds(static_cast<std::int64_t>(directive.count))), ClockMove::late);
+        run_late(Nanoseconds(static_cast<std::int64_t>(directive.count)));
         return nullptr;
       case Directive::Kind::hold:
         ++lane().directives_followed;
@@ -135,6 +134,14 @@ class Directed final : public Picker {
         return nullptr;
     }
     return nullptr;
+  }
+
+  /// No time at all stands for the time to the next timer.
+  static void run_late(Nanoseconds amount) {
+    const VirtualTime until = amount == Nanoseconds::zero() ? next_deadline() : deadline_after(amount);
+    if (until == kNever) return;
+    ++lane().directives_followed;
+    move_clock(until, ClockMove::late);
   }
 
   Task* next_for(const Directive& run, const Progress& progress, Task* running) {

@@ -31,6 +31,8 @@ class Guided final : public Pos {
       : Pos(plan, seed),
         salt_(random_.next()),
         scatter_(plan.parameter),
+        by_task_(random_.once_in_power_of_two(1)),
+        overtaking_bits_(static_cast<std::uint32_t>(random_.below(4) * random_.below(2))),
         longest_wait_(256U << (2 * random_.below(4))) {
     const std::span<const std::uint64_t> words = lane().plan_data.view(plan.data);
     for (std::size_t at = 0; at < words.size(); at += Hold::kWords) {
@@ -45,14 +47,14 @@ class Guided final : public Pos {
   }
 
   Task& pick(Task* running) override {
-    draw_for_last();
+    if (!by_task_) draw_for_last();
     if (bubble.running != nullptr) arrive(*bubble.running);
     if (Task* sleeper = upset()) [[unlikely]]
       return *sleeper;
     if (bubble.ready.size() == 1) return *bubble.ready[0];
     Task& task = foremost(running);
     if (task.turns >= kAwaited) let_overtake(task);
-    return take(task);
+    return by_task_ ? task : take(task);
   }
 
  private:
@@ -109,13 +111,16 @@ class Guided final : public Pos {
       highest = std::max(highest, task->turns);
       if (task->turns < best->turns || (task->turns == best->turns && task->rank > best->rank)) best = task;
     }
-    waited_ = highest > best->turns ? waited_ + 1 : 0;
+    waited_ = by_task_ || highest > best->turns ? waited_ + 1 : 0;
     if (waited_ <= longest_wait_) [[likely]]
       return *best;
     waited_ = 0;
     longest_wait_ = std::max(longest_wait_ / 2, kShortestWait);
     overtaken_ = nullptr;
-    for (Task* task : candidates()) task->turns = kFree;
+    for (Task* task : candidates()) {
+      task->turns = kFree;
+      task->rank = random_.next();
+    }
     return any_ready();
   }
 
@@ -129,13 +134,17 @@ class Guided final : public Pos {
       if (task->pending.object != passer.pending.object) continue;
       if (first == nullptr || task->rank > first->rank) first = task;
     }
-    if (first == nullptr) return;
+    if (first == nullptr || !random_.once_in_power_of_two(overtaking_bits_)) return;
     first->turns = kOvertaking;
     overtaken_ = &passer;
   }
 
   std::uint64_t salt_;
   std::uint32_t scatter_;
+  /// Tasks keep their first rank, as under pct, so that some have not yet begun when a hold takes effect.
+  bool by_task_;
+  /// One chance to overtake in 2^this is taken, since the first may not be the one that matters.
+  std::uint32_t overtaking_bits_;
   std::uint64_t longest_wait_;  ///< In steps.
   std::uint64_t waited_ = 0;
   std::array<Hold, kMaxHolds> holds_{};

@@ -46,6 +46,7 @@ struct Life {
   TaskId parent = TaskId::none;
   TaskId joiner = TaskId::none;
   std::uint64_t birth = 0;
+  Use waker;  ///< The notify or the like that ended its last wait.
   std::uint32_t nested = 0;
   std::array<History*, kMostNested> held{};
 };
@@ -60,9 +61,11 @@ void report(Place first, Place second, Pair::Kind kind) {
   if ((word & bit) == 0 && shared.pairs.push({first, second, kind, shared.plan_index})) word |= bit;
 }
 
-/// Whether `use` must come before whatever `task` does now. Only spawning and joining are considered.
+/// Whether `use` must come before whatever `task` does now. Only spawns, joins and the last wakeup count.
 bool is_settled(const Use& use, TaskId task) {
   if (use.place == Place::none || use.task == task || lives[raw(use.task)].joiner == task) return true;
+  if (const Use& waker = lives[raw(task)].waker; waker.task == use.task && use.step <= waker.step)
+    return true;
   for (std::uint32_t level = 0; level < kMostAncestors && task != TaskId::none; ++level) {
     const Life& life = lives[raw(task)];
     if (life.parent == use.task) return use.step <= life.birth;
@@ -97,6 +100,9 @@ class Survey final : public Picker {
     const Op op = task.pending.op;
     Life& life = lives[raw(task.id)];
     if (op == Op::join) lives[object.address].joiner = task.id;
+    if (op == Op::wake_up && task.woken == Woken::by_task && object.history != nullptr) {
+      life.waker = static_cast<History*>(object.history)->write;
+    }
     if (ends_hold(op)) {
       const auto held = std::span(life.held).first(life.nested);
       life.nested -= static_cast<std::uint32_t>(std::ranges::remove(held, object.history).size());

@@ -110,7 +110,7 @@ void abandon(void* object) {
       add_exit_handler(task, abandon, &mutex);
   }
   mutex.owner = task.id;
-  ++mutex.depth;
+  if (++mutex.depth == 1) ++task.mutexes_held;
   set_gate(mutex.free, false);
   order_lock(task, mutex);
   return result;
@@ -178,6 +178,7 @@ int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resum
     check_alive(native);
     result = REAL(pthread_mutex_unlock)(native);
   }
+  if (mutex.owner == task.id) --task.mutexes_held;
   mutex.owner = TaskId::none;
   mutex.depth = 0;
   set_gate(mutex.free, true);

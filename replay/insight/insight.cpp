@@ -3,6 +3,7 @@
 #include "recorder/runner/interrupt.h"
 #include "replay/insight/deciding_order.h"
 #include "replay/insight/excerpt.h"
+#include "replay/insight/lateness.h"
 #include "report/analysis/standstill.h"
 
 namespace reweave::replay {
@@ -21,10 +22,12 @@ std::vector<report::Frame> first_spinner(const recorder::Run& failure) {
 
 bool add_insights(Session& session, recorder::Run& failure) {
   std::optional<DecidingOrder> order;
+  bool was_late = false;
   try {
+    was_late = add_lateness(session, failure);
     order = deciding_order(session, failure);
   } catch (const recorder::Interrupted&) {
-    return false;
+    return was_late;
   }
   std::vector<report::Frame> places;
   if (order) {
@@ -35,7 +38,7 @@ bool add_insights(Session& session, recorder::Run& failure) {
   }
   const std::string excerpt = excerpt_around(places);
   if (!excerpt.empty()) add_note(failure, NoteKind::excerpt, excerpt);
-  return order || !excerpt.empty();
+  return was_late || order || !excerpt.empty();
 }
 
 }  // namespace reweave::replay

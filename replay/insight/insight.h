@@ -5,8 +5,8 @@
 
 namespace reweave::replay {
 
-/// Adds notes to a confirmed failure: the order that decides it, and the source around that order or around a
-/// spin. Returns whether it added any. An interrupt ends it with none.
+/// Adds notes to a confirmed failure: who was late, the order that decides it, and the source around that
+/// order or around a spin. Returns whether it added any. An interrupt ends it early.
 bool add_insights(Session& session, recorder::Run& failure);
 
 }  // namespace reweave::replay

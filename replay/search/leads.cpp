@@ -31,7 +31,7 @@ bool Leads::add(std::span<const Pair> pairs) {
     if (pairs_.size() == kMostPairs || !pairs_.emplace(pair.first, pair.second, pair.kind).second) continue;
     if (pair.kind == Pair::Kind::follows) {
       offer(Kind::delay, pair.first, Place::none);
-      offer(Kind::delay, pair.second, Place::none);
+      offer(Kind::repetition, pair.second, Place::none);
       offer(Kind::reversal, pair.first, pair.second);
       offer(Kind::repetition, pair.second, pair.first);
       continue;
@@ -50,7 +50,7 @@ void Leads::offer(Kind kind, Place place, Place until) {
   if (!offered_.emplace(place, until).second) return;
   const Hold hold{place, until};
   untried_.at(raw(kind)).push_back(hold);
-  if (kind == Kind::delay) {
+  if (until == Place::none) {
     delays_.push_back({hold});
   } else {
     overtakings_.push_back(hold);

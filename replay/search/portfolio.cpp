@@ -19,6 +19,11 @@ constexpr double kMostBonus = 2;
 /// Yields well below this are noise.
 constexpr double kLowYield = 0.02;
 
+/// Untried leads earn further shares. When there are few, each is likely to matter and all are soon tried.
+/// When there are hundreds, they are no better than chance.
+constexpr double kLeadsWorth = 400;
+constexpr double kFewLeads = 12;
+
 struct Arm {
   Strategy strategy;
   Method method;
@@ -28,9 +33,9 @@ struct Arm {
 };
 
 std::vector<Arm> arms_of(Strategy strategy) {
-  std::vector<Arm> arms{{Strategy::guided, Method::guided, 6}, {Strategy::sticky, Method::sticky, 2},
-                        {Strategy::surw, Method::surw, 2},     {Strategy::pct, Method::pct, 2},
-                        {Strategy::pos, Method::pos, 1},       {Strategy::random, Method::random, 1}};
+  std::vector<Arm> arms{{Strategy::guided, Method::guided, 5}, {Strategy::sticky, Method::sticky, 2},
+                        {Strategy::surw, Method::surw, 2},     {Strategy::pct, Method::pct, 3},
+                        {Strategy::pos, Method::pos, 3},       {Strategy::random, Method::random, 1}};
   if (strategy != Strategy::portfolio)
     std::erase_if(arms, [=](const Arm& arm) { return arm.strategy != strategy; });
   return arms;
@@ -87,8 +92,10 @@ class Portfolio final : public Planner {
     const double best_yield = std::ranges::max(arms_, {}, &Arm::yield).yield + kLowYield;
     double sum = 0;
     for (Arm& arm : arms_) {
-      const bool has_leads = arm.method == Method::guided && leads_.untried() != 0;
-      const double weight = arm.share * (1 + kMostBonus * (has_leads ? 1 : arm.yield / best_yield));
+      double weight = arm.share * (1 + kMostBonus * arm.yield / best_yield);
+      if (arm.method == Method::guided && leads_.untried() != 0) {
+        weight += kLeadsWorth / std::max(static_cast<double>(leads_.untried()), kFewLeads);
+      }
       arm.credit += weight;
       sum += weight;
     }

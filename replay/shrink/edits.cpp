@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <set>
 #include <span>
 
@@ -31,6 +32,19 @@ void drop(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end, 
   }
 }
 
+void forget_waits(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end) {
+  std::map<std::pair<TaskName, std::uint64_t>, std::uint64_t> waits;
+  for (const Directive& turn : std::span(begin, end)) {
+    if (turn.overruns && turn.op == Op::wake_up) ++waits[{turn.task, turn.value}];
+  }
+  for (Directive& later : std::span(end, schedule.end())) {
+    const auto forgotten = waits.find({later.task, later.value});
+    if (forgotten != waits.end() && later.kind == Kind::run && later.count > forgotten->second) {
+      later.count -= forgotten->second;
+    }
+  }
+}
+
 void postpone(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end) {
   std::set<TaskName> tasks;
   for (const Directive& directive : std::span(begin, end)) tasks.insert(directive.task);
@@ -53,6 +67,13 @@ Schedule edited(Schedule schedule, Edit edit, std::size_t from, std::size_t size
     case Edit::catch_up:
     case Edit::drop:
       drop(schedule, begin, end, edit == Edit::catch_up);
+      break;
+    case Edit::forget:
+      forget_waits(schedule, begin, end);
+      drop(schedule, begin, end, true);
+      break;
+    case Edit::aim:
+      if (begin->kind == Kind::late) begin->count = 0;
       break;
     case Edit::extend:
       for (Directive& turn : std::span(begin, end)) turn.overruns = turn.overruns || is_cut(turn);
@@ -81,7 +102,7 @@ std::optional<Schedule> EditCursor::next(const Schedule& schedule) {
     }
     is_spent_ = true;
     const auto stretch = std::span(schedule).subspan(begin_, std::min(size_, schedule.size() - begin_));
-    const bool is_single = edit_ == Edit::advance || edit_ == Edit::soften;
+    const bool is_single = edit_ >= Edit::advance;
     if (is_single && size_ != 1) continue;
     if (!is_polishing_ && edit_ != Edit::postpone && std::ranges::none_of(stretch, is_departure)) continue;
     if (Schedule result = edited(schedule, edit_, begin_, stretch.size()); result != schedule) return result;

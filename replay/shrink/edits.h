@@ -12,10 +12,12 @@ namespace reweave::replay {
 /// What is done to a stretch of a schedule. In each case the default policy fills the gaps.
 enum class Edit : std::uint8_t {
   catch_up,  ///< Drop it. Each task makes up for that at its next turn, even if others have to help.
+  forget,    ///< The same, but the waits in it no longer count towards the places where later turns end.
   extend,    ///< Let each task in it run until it blocks.
   postpone,  ///< Drop all the turns of the tasks whose first turn is in it.
   drop,      ///< Drop it, and skip what then cannot be followed.
   advance,   ///< Let its one task take its next turn at once.
+  aim,       ///< End its one lateness at the next timer.
   soften,    ///< Halve its one lateness.
 };
 

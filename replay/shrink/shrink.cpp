@@ -16,6 +16,7 @@
 
 #include "replay/session/fingerprint.h"
 #include "replay/shrink/edits.h"
+#include "replay/shrink/regroup.h"
 
 namespace reweave::replay {
 namespace {
@@ -95,8 +96,10 @@ class Shrinker {
 
   rc::Maybe<Candidate> next_edit(Candidate& node) {
     while (tried_.size() < kShrinkRuns && Stopwatch::now() < deadline_) {
-      std::optional<Schedule> edit = node.cursor.next(*node.schedule);
-      if (!edit) break;
+      // Regrouping comes first, and again whenever no edit is left.
+      std::optional<Schedule> edit = tried_.empty() ? std::nullopt : node.cursor.next(*node.schedule);
+      if (!edit && std::exchange(is_regrouped_, true)) break;
+      if (!edit) edit = regrouped(best_ ? best_->trace : failure_->run.trace);
       if (!tried_.insert(hash_of(*edit)).second) continue;
       return Candidate{std::make_shared<Schedule>(std::move(*edit)), node.cursor.after_success()};
     }
@@ -106,7 +109,7 @@ class Shrinker {
   bool accept(Schedule& schedule) {
     Trial trial = directed_trial(failure_->run, schedule);
     trial.settings = quick_;
-    const Run run = session_->run(trial);
+    Run run = session_->run(trial);
     if (run.outcome.verdict() != failure_->run.outcome.verdict() ||
         departures(run.outcome) > std::get<0>(size_)) {
       return false;
@@ -116,6 +119,8 @@ class Shrinker {
     if (size >= size_ || !has_same_cause(run)) return false;
     size_ = size;
     schedule = std::move(done);
+    best_ = std::move(run);
+    is_regrouped_ = false;
     return true;
   }
 
@@ -143,7 +148,9 @@ class Shrinker {
   const recorder::Recording* failure_;
   Settings quick_;
   Stopwatch::time_point deadline_ = Stopwatch::now() + kShrinkTime;
+  std::optional<Run> best_;
   Size size_;
+  bool is_regrouped_ = false;
   std::unordered_set<std::uint64_t> tried_;
   std::unordered_map<std::uint64_t, bool> is_same_;  ///< By fingerprint.
 };
