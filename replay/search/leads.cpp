@@ -10,6 +10,8 @@ namespace {
 constexpr std::size_t kMostPairs = 1 << 16;
 constexpr std::size_t kMostKept = 256;
 
+constexpr double kFewPlaces = 8;
+
 /// Of eight leads, the kinds in turn: a delay stands for many orders at once, and a reversal is sure to be
 /// new.
 constexpr std::array<std::size_t, 8> kKindOdds{0, 0, 0, 0, 1, 1, 1, 2};
@@ -65,6 +67,11 @@ void Leads::keep(Holds holds) {
 
 std::size_t Leads::untried() const {
   return cycles_.size() + untried_[0].size() + untried_[1].size() + untried_[2].size();
+}
+
+double Leads::promise() const {
+  const double fewness = std::min(1.0, kFewPlaces / static_cast<double>(delays_.size() + 1));
+  return untried() == 0 ? 0 : fewness * fewness;
 }
 
 Holds Leads::take(std::uint64_t draw) {

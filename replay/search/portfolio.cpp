@@ -19,10 +19,8 @@ constexpr double kMostBonus = 2;
 /// Yields well below this are noise.
 constexpr double kLowYield = 0.02;
 
-/// Untried leads earn further shares. When there are few, each is likely to matter and all are soon tried.
-/// When there are hundreds, they are no better than chance.
-constexpr double kLeadsWorth = 400;
-constexpr double kFewLeads = 12;
+/// The further shares that the guided arm gets while it has promising leads.
+constexpr double kLeadShares = 32;
 
 struct Arm {
   Strategy strategy;
@@ -34,8 +32,8 @@ struct Arm {
 
 std::vector<Arm> arms_of(Strategy strategy) {
   std::vector<Arm> arms{{Strategy::guided, Method::guided, 5}, {Strategy::sticky, Method::sticky, 2},
-                        {Strategy::surw, Method::surw, 2},     {Strategy::pct, Method::pct, 3},
-                        {Strategy::pos, Method::pos, 3},       {Strategy::random, Method::random, 1}};
+                        {Strategy::surw, Method::surw, 2},     {Strategy::pct, Method::pct, 4},
+                        {Strategy::pos, Method::pos, 2},       {Strategy::random, Method::random, 1}};
   if (strategy != Strategy::portfolio)
     std::erase_if(arms, [=](const Arm& arm) { return arm.strategy != strategy; });
   return arms;
@@ -93,9 +91,7 @@ class Portfolio final : public Planner {
     double sum = 0;
     for (Arm& arm : arms_) {
       double weight = arm.share * (1 + kMostBonus * arm.yield / best_yield);
-      if (arm.method == Method::guided && leads_.untried() != 0) {
-        weight += kLeadsWorth / std::max(static_cast<double>(leads_.untried()), kFewLeads);
-      }
+      if (arm.method == Method::guided) weight += kLeadShares * leads_.promise();
       arm.credit += weight;
       sum += weight;
     }

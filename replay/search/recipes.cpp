@@ -21,6 +21,10 @@ using Draw = std::uint64_t;
 constexpr std::size_t kLeadsPerExtraHold = 24;
 constexpr std::size_t kMostLeadsAtOnce = 4;
 
+/// The part of the guided plans that follow an untried lead, while there is one.
+constexpr double kLeastLeadOdds = 0.3;
+constexpr double kMostLeadOdds = 0.85;
+
 struct Guidance {
   Holds holds;
   std::uint32_t scatter = 0;  ///< The plan's parameter.
@@ -92,7 +96,9 @@ class Recipes::Generators {
     if (method == Method::surw) recipe.data = profile_->walk(generate(draws_), generate(seldom_));
     if (method != Method::guided) return recipe;
 
-    const bool follows_lead = leads_->has_cycle() || (leads_->untried() != 0 && !generate(seldom_));
+    const double odds =
+        leads_->untried() == 0 ? 0 : std::clamp(leads_->promise(), kLeastLeadOdds, kMostLeadOdds);
+    const bool follows_lead = leads_->has_cycle() || generate(percents_) < odds * 100;
     Guidance guidance = follows_lead ? Guidance{new_leads()} : generate(guidance_);
     guidance.holds.resize(std::min(guidance.holds.size(), kMaxHolds));
     recipe.plan.parameter = guidance.scatter;
@@ -121,6 +127,7 @@ class Recipes::Generators {
   Leads* leads_;
   const Profile* profile_;
   rc::Gen<Draw> draws_ = draws();
+  rc::Gen<int> percents_ = gen::inRange(0, 100);
   rc::Gen<bool> seldom_ = gen::weightedElement<bool>({{4, false}, {1, true}});
   rc::Gen<std::uint32_t> switch_bits_ = gen::inRange(2U, 8U);
   rc::Gen<std::uint32_t> depths_ =
