@@ -69,9 +69,9 @@ std::size_t Leads::untried() const {
   return cycles_.size() + untried_[0].size() + untried_[1].size() + untried_[2].size();
 }
 
-double Leads::promise() const {
+double Leads::focus() const {
   const double fewness = std::min(1.0, kFewPlaces / static_cast<double>(delays_.size() + 1));
-  return untried() == 0 ? 0 : fewness * fewness;
+  return fewness * fewness;
 }
 
 Holds Leads::take(std::uint64_t draw) {

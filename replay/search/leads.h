@@ -30,9 +30,11 @@ class Leads {
   [[nodiscard]] bool has_cycle() const { return !cycles_.empty(); }
   [[nodiscard]] std::size_t untried() const;
 
-  /// From 0 to 1: what an untried lead is worth. Where few places race, each is likely to matter and all are
-  /// soon tried. One among hundreds is no better than chance.
-  [[nodiscard]] double promise() const;
+  /// From 0 to 1: what a lead is worth. Where few places race, each is likely to matter and all are soon
+  /// tried. One among hundreds is no better than chance.
+  [[nodiscard]] double focus() const;
+  /// The same, while any lead is untried.
+  [[nodiscard]] double promise() const { return untried() == 0 ? 0 : focus(); }
 
   /// Removes a lead. Empty if none is untried.
   Holds take(std::uint64_t draw);

@@ -19,7 +19,8 @@ constexpr double kMostBonus = 2;
 /// Yields well below this are noise.
 constexpr double kLowYield = 0.02;
 
-/// The further shares that the guided arm gets while it has promising leads.
+/// The further shares that the guided arm gets where few places race, and while it has promising leads.
+constexpr double kFocusShares = 10;
 constexpr double kLeadShares = 32;
 
 struct Arm {
@@ -31,9 +32,9 @@ struct Arm {
 };
 
 std::vector<Arm> arms_of(Strategy strategy) {
-  std::vector<Arm> arms{{Strategy::guided, Method::guided, 5}, {Strategy::sticky, Method::sticky, 2},
+  std::vector<Arm> arms{{Strategy::guided, Method::guided, 2}, {Strategy::sticky, Method::sticky, 1},
                         {Strategy::surw, Method::surw, 2},     {Strategy::pct, Method::pct, 4},
-                        {Strategy::pos, Method::pos, 2},       {Strategy::random, Method::random, 1}};
+                        {Strategy::pos, Method::pos, 4},       {Strategy::random, Method::random, 1}};
   if (strategy != Strategy::portfolio)
     std::erase_if(arms, [=](const Arm& arm) { return arm.strategy != strategy; });
   return arms;
@@ -91,7 +92,9 @@ class Portfolio final : public Planner {
     double sum = 0;
     for (Arm& arm : arms_) {
       double weight = arm.share * (1 + kMostBonus * arm.yield / best_yield);
-      if (arm.method == Method::guided) weight += kLeadShares * leads_.promise();
+      if (arm.method == Method::guided) {
+        weight += kFocusShares * leads_.focus() + kLeadShares * leads_.promise();
+      }
       arm.credit += weight;
       sum += weight;
     }
