@@ -1,6 +1,7 @@
 #include "engine/core/clock.h"
 
 #include "engine/core/bubble.h"
+#include "engine/core/cpu_time.h"
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/spin.h"
@@ -80,7 +81,8 @@ void disarm(Timer& timer) {
 VirtualTime next_deadline() { return heap.empty() ? kNever : heap[0].deadline; }
 
 void move_clock(VirtualTime to, ClockMove reason) {
-  present = std::clamp(to, present, kEndOfTime);
+  const VirtualTime from = std::exchange(present, std::clamp(to, present, kEndOfTime));
+  if (reason == ClockMove::past_spin) cpu_time += present - from;
   record({.kind = EventKind::clock,
           .flags = raw(reason),
           .value = static_cast<std::uint64_t>(present.time_since_epoch().count())});
@@ -99,6 +101,7 @@ void move_clock(VirtualTime to, ClockMove reason) {
 
 void reset_clock() {
   present = {};
+  cpu_time = {};
   heap.clear();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/core/bubble.h"
+#include "engine/core/descendants.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
@@ -16,6 +17,10 @@ using std::chrono::microseconds;
 
 /// Real time spent waiting since the outside last woke a task.
 constinit Nanoseconds silence{};
+/// A child process that computes is given as long as a task that does.
+constexpr int kMostTimeoutsForWork = 10;
+/// How many hang timeouts the present silence may last.
+constinit int timeouts_allowed = 1;
 constinit Array<pollfd> watched;
 constinit Array<Task*> found;
 
@@ -29,8 +34,19 @@ Nanoseconds pause_after(Nanoseconds spent) {
   return std::clamp<Nanoseconds>(spent / 4, microseconds(20), microseconds(2000));
 }
 
-void wake_from_outside(Task& task) {
+/// Call when a wait has lasted `timeouts` hang timeouts. Returns whether it deserves one more.
+bool may_wait_longer(std::int64_t timeouts) {
+  return has_forked && settings().clock != Clock::strict && timeouts < kMostTimeoutsForWork &&
+         descendants_are_working();
+}
+
+void end_silence() {
   silence = {};
+  timeouts_allowed = 1;
+}
+
+void wake_from_outside(Task& task) {
+  end_silence();
   bubble.waker = Waker::outside;
   wake(task, Woken::by_outside);
   bubble.waker = Waker::task;
@@ -72,15 +88,25 @@ Nanoseconds wait_for_any(std::span<Task* const> tasks, Nanoseconds limit) {
   return std::min(spent, limit);
 }
 
+/// wait_for_any, on all the external waits, until the silence has lasted as long as it may.
+Nanoseconds wait_out_silence(Nanoseconds limit) {
+  for (Nanoseconds spent{};; ++timeouts_allowed) {
+    const Nanoseconds allowed = settings().hang_timeout * timeouts_allowed - silence;
+    if (allowed <= Nanoseconds::zero()) return spent;
+    const Nanoseconds part = wait_for_any(bubble.external, std::min(allowed, limit - spent));
+    silence += part;
+    spent += part;
+    if (!found.empty() || part < allowed || !may_wait_longer(timeouts_allowed)) return spent;
+  }
+}
+
 }  // namespace
 
 bool Picker::consult_outside(bool idle) {
   if (!find_ready(bubble.external) && idle) {
     const bool follows = settings().clock != Clock::strict && !bubble.closing;
     const VirtualTime timer = follows ? next_deadline() : kNever;
-    const Nanoseconds allowed = std::max(settings().hang_timeout - silence, Nanoseconds::zero());
-    const Nanoseconds spent = wait_for_any(bubble.external, std::min(allowed, timer - now()));
-    silence += spent;
+    const Nanoseconds spent = wait_out_silence(timer - now());
     if (found.empty()) {
       if (timer != kNever) move_clock(timer, ClockMove::real);
       return timer != kNever;
@@ -94,7 +120,8 @@ bool Picker::consult_outside(bool idle) {
 
 bool await_outside(Task& task) {
   Task* const only = &task;
-  if (!find_ready({&only, 1})) wait_for_any({&only, 1}, settings().hang_timeout);
+  for (int timeouts = 0; !find_ready({&only, 1}) && (timeouts == 0 || may_wait_longer(timeouts)); ++timeouts)
+    wait_for_any({&only, 1}, settings().hang_timeout);
   if (found.empty()) return false;
   wake_from_outside(task);
   return true;
@@ -105,8 +132,10 @@ bool nap(Nanoseconds& spent) {
   const timespec time = to_timespec(pause);
   raw_syscall(SYS_nanosleep, &time, nullptr);
   ++lane().heartbeat;
+  const Nanoseconds timeout = std::max(settings().hang_timeout, Nanoseconds(1));
+  const std::int64_t timeouts = spent / timeout;
   spent += pause;
-  return spent < settings().hang_timeout;
+  return spent / timeout == timeouts || may_wait_longer(timeouts + 1);
 }
 
 void use_standard_input() {
@@ -152,7 +181,7 @@ void stop_watching(Task& task) {
 }
 
 void reset_outside() {
-  silence = {};
+  end_silence();
   has_forked = false;
 }
 

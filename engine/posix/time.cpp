@@ -64,7 +64,9 @@ REWEAVE_INTERPOSER int timespec_get(timespec* time, int base) noexcept {
 REWEAVE_INTERPOSER clock_t clock() noexcept {
   Task* task = current_task();
   if (task == nullptr) return REAL(clock)();
-  return read_clock(*task, REWEAVE_CALLER).time_since_epoch() / std::chrono::microseconds(1);
+  timespec used{};
+  get_clock_time(*task, CLOCK_PROCESS_CPUTIME_ID, used, REWEAVE_CALLER);
+  return used.tv_sec * CLOCKS_PER_SEC + used.tv_nsec / 1000;
 }
 
 REWEAVE_INTERPOSER int nanosleep(const timespec* time, timespec* left) {

@@ -8,4 +8,7 @@ namespace reweave {
 /// Begins the remark that says what may have made a replay diverge.
 inline constexpr std::string_view kLikelySource = "The likely source is ";
 
+/// Begins the remark on a failed run that names a file or an address which parallel runs could have used too.
+inline constexpr std::string_view kSharedName = "All runs share ";
+
 }  // namespace reweave

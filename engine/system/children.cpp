@@ -13,6 +13,7 @@
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/core/text.h"
+#include "engine/system/gateway.h"
 #include "engine/system/influences.h"
 #include "engine/system/kernel_signals.h"
 #include "engine/system/scratch.h"
@@ -100,7 +101,7 @@ class ChildWait final : public Outside {
 class AnyNews final : public Outside {
  public:
   bool ready() override {
-    return outside_signals() != 0 ||
+    return outside_signals() != 0 || has_callers_at_gateways() ||
            std::ranges::any_of(running, [](const Child& child) { return end_of(child.pid).peek() != 0; });
   }
   void explain(const Task& task) override {
@@ -114,7 +115,9 @@ void carry_news(Task& task) {
     AnyNews news;
     park(task, {Op::wait_for_child, &children_object(), nullptr}, {.outside = &news});
     collect_outside_signals(task);
+    admit_callers(task);
   }
+  admit_callers(task);  // A child may have connected and ended before this task first ran.
   courier = nullptr;
 }
 
@@ -186,7 +189,7 @@ void note_child(pid_t pid) {
   before_settling = keep_pace_with_children;
   // The child has every descriptor now.
   wake_all_watchers();
-  if (listens_for_signals()) watch_children();
+  if (open_gateways() || listens_for_signals()) watch_children();
 }
 
 std::uint32_t children_started() { return started.size(); }

@@ -9,6 +9,7 @@
 #include "engine/core/real.h"
 #include "engine/system/children.h"
 #include "engine/system/cycles.h"
+#include "engine/system/gateway.h"
 #include "engine/system/kernel_signals.h"
 
 /// Makes clone with the registers of a trap. The child has a stack of its own, with none of the engine's
@@ -93,6 +94,7 @@ long clone_from_trap(Task* task, long number, CallWords words, ucontext_t& conte
   }
   // Whatever the child sends must wait until a task collects it.
   if (task != nullptr) hold_kernel_signals(~SignalSet{0});
+  if (task != nullptr) open_gateways();
   long result = 0;
   {
     const RealCycleCounter real;

@@ -70,6 +70,7 @@ Description* examine(int fd) {
   if (!stat_of(fd, status)) return nullptr;
   auto& description = make_for_run<Description>();
   description.kind = kind_of(status);
+  if (S_ISREG(status.st_mode)) description.file = fold(status.st_dev, status.st_ino);
   description.is_standard_input = is_standard_input(fd, status);
   if (description.is_standard_input && description.kind == FileKind::pipe) description.kind = FileKind::input;
   if (description.kind != FileKind::plain && description.kind != FileKind::random) {
@@ -158,7 +159,8 @@ bool is_external(Description& description) {
     if (is_external(*member->target)) return true;
   }
   if (children_started() == 0 || description.kind == FileKind::timer) return false;
-  if (description.socket != nullptr && description.socket->listening && has_children_since(0)) return true;
+  if (description.socket != nullptr && description.socket->is_open_to_all() && has_children_since(0))
+    return true;
   if (has_children_since(conduit->children_before)) return true;
   // A child that has ended may have left the other end to a child of its own.
   const Description* peer = description.peer();
@@ -173,6 +175,11 @@ Text name_descriptor(int fd) {
 int hidden_duplicate(int fd) {
   const long high = raw_syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, kFirstHiddenDuplicate);
   return static_cast<int>(high >= 0 ? high : raw_syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 0));
+}
+
+void move_onto(int fresh, int fd) {
+  raw_syscall(SYS_fcntl, fresh, F_SETFL, raw_syscall(SYS_fcntl, fd, F_GETFL));
+  raw_syscall(SYS_dup3, fresh, fd, (raw_syscall(SYS_fcntl, fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
 }
 
 bool is_nonblocking(int fd) { return (raw_syscall(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) != 0; }

@@ -32,6 +32,8 @@ struct Conduit : Object {
   bool two_ended = false;
   /// Made outside the bubble, or connected to something that was.
   bool external = false;
+  /// A change to it can make the descriptors of other conduits ready.
+  bool has_many_peers = false;
 };
 
 enum class FileKind : std::uint8_t {
@@ -59,6 +61,7 @@ struct Description {
   TimerFile* timer = nullptr;
   Interest* members = nullptr;  ///< Of an epoll set.
   std::uint64_t signals = 0;    ///< Of a signalfd.
+  std::uint64_t file = 0;       ///< Of a regular file: its device and inode, folded.
 
   /// The description at the other end. For a conduit with one end, this one. May be null.
   [[nodiscard]] Description* peer() {
@@ -109,6 +112,9 @@ Text name_descriptor(int fd);
 
 /// A duplicate for the engine's own use, numbered above those that a program is likely to use.
 int hidden_duplicate(int fd);
+
+/// Puts the socket `fresh` under `fd`, with the flags that `fd` has.
+void move_onto(int fresh, int fd);
 
 bool is_nonblocking(int fd);
 

@@ -1,4 +1,5 @@
 // The one list of the system calls that the engine controls. Any other goes to the kernel as it is.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 
@@ -12,6 +13,7 @@
 #include "engine/system/children.h"
 #include "engine/system/epoll.h"
 #include "engine/system/file_locks.h"
+#include "engine/system/file_times.h"
 #include "engine/system/files.h"
 #include "engine/system/futexes.h"
 #include "engine/system/influences.h"
@@ -20,6 +22,7 @@
 #include "engine/system/named_pipe.h"
 #include "engine/system/polling.h"
 #include "engine/system/scratch.h"
+#include "engine/system/shared_names.h"
 #include "engine/system/signal_file.h"
 #include "engine/system/signals.h"
 #include "engine/system/sockets.h"
@@ -62,6 +65,15 @@ long change_mapping(const Call& call) {
   return result;
 }
 
+/// `path` is the index of that argument. If `has_folder`, the one before it is where the path starts.
+long change_path(const Call& call, std::size_t path, bool has_folder) {
+  note_files_touched();
+  const long result = call.pass_on();
+  if (result != -EFAULT)
+    note_path_changed(has_folder ? call.get<int>(path - 1) : AT_FDCWD, call.get<const char*>(path));
+  return result;
+}
+
 /// Kernels are often built or confined without it, so programs have a way round.
 long decline_io_uring(const Call& call) {
   add_note(NoteKind::remark,
@@ -81,6 +93,7 @@ long decline_io_uring(const Call& call) {
 }
 
 long serve_thread_call(const Call& call);
+long serve_file_call(const Call& call);
 long serve_other_call(const Call& call);
 
 long serve_descriptor_call(const Call& call) {
@@ -191,6 +204,8 @@ long serve_thread_call(const Call& call) {
     case SYS_gettimeofday:
     case SYS_time:
       return tell_time(call);
+    case SYS_clock_getres:
+      return get_clock_resolution(call);
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
       return sleep_in_call(call);
@@ -247,12 +262,18 @@ long serve_thread_call(const Call& call) {
     case SYS_prctl:
       return control_process(call);
     default:
-      return serve_other_call(call);
+      return serve_file_call(call);
   }
 }
 
-long serve_other_call(const Call& call) {
+long serve_file_call(const Call& call) {
   switch (call.number) {
+    case SYS_creat:
+      return serve_file_call({call.task,
+                              SYS_open,
+                              {call.words[0], O_CREAT | O_WRONLY | O_TRUNC, call.words[1]},
+                              call.code,
+                              call.cancellable});
     case SYS_open:
     case SYS_openat:
       note_files_touched();
@@ -261,6 +282,47 @@ long serve_other_call(const Call& call) {
     case SYS_mknodat:
       note_files_touched();
       return make_node(call);
+    case SYS_mkdir:
+    case SYS_rmdir:
+    case SYS_unlink:
+      return change_path(call, 0, false);
+    case SYS_mkdirat:
+    case SYS_unlinkat:
+      return change_path(call, 1, true);
+    case SYS_rename:
+    case SYS_link:
+    case SYS_symlink:
+      return change_path(call, 1, false);
+    case SYS_symlinkat:
+      return change_path(call, 2, true);
+    case SYS_renameat:
+    case SYS_renameat2:
+    case SYS_linkat:
+      return change_path(call, 3, true);
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+    case SYS_ftruncate:
+    case SYS_fallocate:
+    case SYS_copy_file_range:
+      return change_file(call);
+    case SYS_utime:
+    case SYS_utimes:
+    case SYS_utimensat:
+      return set_file_times(call);
+    case SYS_stat:
+    case SYS_lstat:
+    case SYS_fstat:
+    case SYS_newfstatat:
+    case SYS_statx:
+      return get_file_status(call);
+    default:
+      return serve_other_call(call);
+  }
+}
+
+long serve_other_call(const Call& call) {
+  switch (call.number) {
     case SYS_getpid:
     case SYS_getppid:
       note_influence("the process ID, which differs from run to run");

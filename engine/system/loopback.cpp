@@ -9,6 +9,8 @@
 #include <cstring>
 
 #include "engine/core/hooks.h"
+#include "engine/core/log.h"
+#include "engine/system/children.h"
 #include "engine/system/epoll.h"
 #include "engine/system/waiting.h"
 
@@ -24,17 +26,18 @@ struct SocketOption {
 
 namespace {
 
-// Linux's default range of ephemeral ports.
 constexpr std::uint16_t kFirstPort = 32768;
-constexpr std::uint16_t kLastPort = 60999;
+constexpr std::uint16_t kLastPort = 65535;
 
-/// Far enough into the range that a fixed port at its start is not taken.
-constexpr std::uint16_t kFirstChoice = 52001;
+// A port that is picked may become a real one, for a child. So the first choices lie above those that Linux
+// picks by default, and differ between campaigns.
+constexpr std::uint16_t kLowestFirstChoice = 61001;
+constexpr std::uint16_t kFirstChoices = 4000;
 
-constinit std::uint16_t next_port = kFirstChoice;
+constinit std::uint16_t next_port = 0;
 constinit RunMap<bool> ports_used;
 
-void reset_ports() { next_port = kFirstChoice; }
+void reset_ports() { next_port = kLowestFirstChoice + settings().data_seed % kFirstChoices; }
 REWEAVE_HOOK(run_start, reset_ports);
 
 /// The port is at the same place in both families.
@@ -108,7 +111,7 @@ bool is_in_use(const Socket& socket, bool listens) {
              return has_flag(socket, SOL_SOCKET, name) && has_flag(other, SOL_SOCKET, name);
            };
            const bool overlap = covers(socket, host_of(other.name)) || covers(other, host_of(socket.name));
-           if (&other == &socket || !overlap || both(SO_REUSEPORT)) return false;
+           if (&other == &socket || other.closed || !overlap || both(SO_REUSEPORT)) return false;
            return other.listening || (!listens && !both(SO_REUSEADDR));
          }) != nullptr;
 }
@@ -119,12 +122,6 @@ std::uint16_t free_port() {
     if (find_bound(port, [](const Socket&) { return true; }) == nullptr) return port;
   }
   return 0;
-}
-
-/// Puts the socket `fresh` under `fd`, with the flags that `fd` has.
-void move_onto(int fresh, int fd) {
-  raw_syscall(SYS_fcntl, fresh, F_SETFL, raw_syscall(SYS_fcntl, fd, F_GETFL));
-  raw_syscall(SYS_dup3, fresh, fd, (raw_syscall(SYS_fcntl, fd, F_GETFD) & FD_CLOEXEC) != 0 ? O_CLOEXEC : 0);
 }
 
 long replace_socket(Description& description, long fresh, bool stands_in) {
@@ -183,6 +180,13 @@ bool is_private_port(const Address& address) {
   return is_loopback(address, address.any.sa_family) && ports_used.find(port_of(address)) != nullptr;
 }
 
+Address on_loopback(const Socket& listener, int family) {
+  const in6_addr own = host_of(listener.name);
+  const in6_addr host = resolved(is_wildcard(own) ? host_of(make_address(family, {}, 0)) : own);
+  if (is_v4(host) != (family == AF_INET) || !covers(listener, host)) return {};
+  return make_address(family, host, port_of(listener.name));
+}
+
 long bind_loopback(Description& description, const Address& address) {
   Socket& socket = *description.socket;
   if (socket.name.size != 0) return -EINVAL;
@@ -221,7 +225,8 @@ long listen_on_loopback(Description& description) {
 Description* find_loopback_listener(const Address& address) {
   if (!is_loopback(address, address.any.sa_family)) return nullptr;
   return find_bound(port_of(address), [&](const Socket& socket) {
-    return socket.listening && !socket.has_stopped_listening && covers(socket, resolved(host_of(address)));
+    return socket.listening && !socket.has_stopped_listening && (!socket.closed || has_children_since(0)) &&
+           covers(socket, resolved(host_of(address)));
   });
 }
 

@@ -18,6 +18,9 @@ bool is_loopback(const Address& address, int family);
 /// Whether this run has bound the address's port, now or earlier.
 bool is_private_port(const Address& address);
 
+/// The loopback address of that family at which a listener can be reached. Empty if there is none.
+Address on_loopback(const Socket& listener, int family);
+
 long bind_loopback(Description& description, const Address& address);
 long listen_on_loopback(Description& description);
 

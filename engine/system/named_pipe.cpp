@@ -8,7 +8,9 @@
 #include <cerrno>
 
 #include "engine/core/log.h"
+#include "engine/system/file_times.h"
 #include "engine/system/influences.h"
+#include "engine/system/shared_names.h"
 #include "engine/system/waiting.h"
 
 namespace reweave::engine {
@@ -131,12 +133,17 @@ long open_file(const Call& call) {
   Fifo* fifo = (target.flags & (O_PATH | O_DIRECTORY | O_EXCL)) == 0 ? target.fifo() : nullptr;
   if (fifo != nullptr) return open_fifo(call, target, *fifo);
   const long fd = call.pass_on();
-  if (fd >= 0) note_file_opened(target.path, target.flags);
+  if (fd != -EFAULT && (target.flags & (O_ACCMODE | O_CREAT)) != O_RDONLY)
+    note_path_changed(target.folder, target.path);
+  if (fd < 0) return fd;
+  note_file_opened(target.path, target.flags);
+  note_if_file_is_new(static_cast<int>(fd), target.flags);
   return fd;
 }
 
 long make_node(const Call& call) {
   const long result = call.pass_on();
+  if (result != -EFAULT) note_path_changed(Target(call).folder, Target(call).path);
   if (Fifo* fifo = result == 0 ? Target(call).fifo() : nullptr) *fifo = {.made_inside = true};
   return result;
 }

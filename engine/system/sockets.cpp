@@ -10,8 +10,11 @@
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/system/backlog.h"
+#include "engine/system/children.h"
 #include "engine/system/files.h"
+#include "engine/system/gateway.h"
 #include "engine/system/loopback.h"
+#include "engine/system/shared_names.h"
 #include "engine/system/trap.h"
 #include "engine/system/waiting.h"
 
@@ -34,15 +37,17 @@ Description* step_on_socket(const Call& call, Op op) {
   return description != nullptr && description->socket != nullptr ? description : nullptr;
 }
 
-/// The address in a call's second and third arguments. Empty if there is none that fits.
-Address address_in(const Call& call) {
+/// Empty if there is none that fits.
+Address address_at(const void* bytes, socklen_t size) {
   Address address;
-  const auto size = call.get<socklen_t>(2);
-  if (call.words[1] == 0 || size > sizeof address.local) return address;
-  std::memcpy(&address.local, call.get<const void*>(1), size);
+  if (bytes == nullptr || size > sizeof address.local) return address;
+  std::memcpy(&address.local, bytes, size);
   address.size = size;
   return address;
 }
+
+/// The address in a call's second and third arguments.
+Address address_in(const Call& call) { return address_at(call.get<const void*>(1), call.get<socklen_t>(2)); }
 
 /// 0 for an abstract name, or if nothing is there.
 std::uint64_t inode_at(const Address& address) {
@@ -56,7 +61,7 @@ Description* find_unix_listener(const Address& address) {
   const std::uint64_t inode = inode_at(address);
   for (Description* bound = first_bound; bound != nullptr; bound = bound->socket->next_bound) {
     const Socket& socket = *bound->socket;
-    if (socket.family != AF_UNIX || !socket.listening || socket.inode != inode) continue;
+    if (socket.family != AF_UNIX || !socket.is_open_to_all() || socket.inode != inode) continue;
     if (inode != 0) return bound;
     if (socket.name.size == address.size &&
         std::memcmp(&socket.name.local, &address.local, address.size) == 0)
@@ -71,6 +76,15 @@ struct SocketNames : Object {
 };
 
 Object& socket_names() { return object_at<SocketNames>(nullptr); }
+
+void note_visit(Socket& server) {
+  if (!std::exchange(server.has_had_clients, true)) --unvisited_listeners;
+}
+
+/// Whether a running child has a copy of it.
+bool is_inherited(const Description& description) {
+  return has_children_since(description.conduit->children_before);
+}
 
 long connect_inside(const Call& call, Description& client, Description& listener, const Address& address) {
   Socket& server = *listener.socket;
@@ -91,10 +105,9 @@ long connect_inside(const Call& call, Description& client, Description& listener
   Description& accepted = make_description(FileKind::socket, *client.conduit);
   accepted.socket = &make_for_run<Socket>();
   if (server.stands_in_for_tcp) join_loopback_ends(client, accepted, listener, address);
-  (server.last_pending != nullptr ? server.last_pending->socket->next_pending : server.first_pending) =
-      &accepted;
-  server.last_pending = &accepted;
-  if (!std::exchange(server.has_had_clients, true)) --unvisited_listeners;
+  add_pending(listener, accepted);
+  accepted.socket->may_go_to_child = is_inherited(listener);
+  if (accepted.socket->may_go_to_child) make_external(*client.conduit);
   order_release(call.task, client.written);
   notify(call.task, *listener.conduit);
   notify(call.task, *client.conduit);
@@ -121,10 +134,30 @@ long connect_outside(const Call& call, Description& client) {
 
 long bind_outside(const Call& call) {
   const long result = call.pass_on();
-  if (result == -EADDRINUSE)
-    add_note(NoteKind::remark, "An address was in use, perhaps by a parallel run. Try --jobs 1.",
-             {call.task.id});
+  if (result != 0 && result != -EADDRINUSE) return result;
+  const Address address = address_in(call);
+  const int family = address.any.sa_family;
+  if ((family == AF_INET || family == AF_INET6) && address.v4.sin_port != 0) {
+    note_shared_name(Text("port ", ntohs(address.v4.sin_port)));
+  } else if (family == AF_UNIX && address.size > sizeof(sa_family_t)) {
+    std::array<char, sizeof address.local.sun_path + 1> path{};
+    std::memcpy(path.data(), address.local.sun_path, sizeof address.local.sun_path);
+    if (path[0] == '\0') {
+      note_shared_name(Text("the socket @", &path[1]));
+    } else {
+      note_path_changed(AT_FDCWD, path.data());
+    }
+  }
   return result;
+}
+
+long connect_for_datagrams(const Call& call, Description& sender, const Address& address) {
+  const long result = call.pass_on();
+  if (result != 0) return result;
+  record_also(call.task, socket_names(), Access::read);
+  sender.socket->destination = address.any.sa_family == AF_UNIX ? find_unix_listener(address) : nullptr;
+  if (sender.socket->destination == nullptr) make_external(*sender.conduit);
+  return 0;
 }
 
 bool comes_from_this_process(int fd) {
@@ -143,11 +176,10 @@ Description& take_pending(Socket& server) {
 /// The listener may have been meant for another program, which could not reach it.
 void explain_private_listeners() {
   const Ending ending = lane().outcome.ending;
-  const bool is_suspect = ending == Ending::deadlock || (ending != Ending::completed && has_forked);
-  if (!is_suspect || unvisited_listeners == 0) return;
+  if (ending != Ending::deadlock || unvisited_listeners == 0) return;
   add_note(NoteKind::remark,
            "The program listened on a socket, and no task connected. A listener serves only the program "
-           "itself: set "
+           "and its children: set "
            "REWEAVE_REAL_SOCKETS=1 if its clients are other programs.");
 }
 REWEAVE_HOOK(run_end, explain_private_listeners);
@@ -171,8 +203,10 @@ long make_socket(const Call& call) {
   const int type = call.get<int>(1) & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
   const bool tcp = (family == AF_INET || family == AF_INET6) && type == SOCK_STREAM &&
                    (call.get<int>(2) == 0 || call.get<int>(2) == IPPROTO_TCP);
-  if ((tcp || (family == AF_UNIX && type != SOCK_DGRAM)) && !wants_real_sockets()) {
+  if ((tcp || family == AF_UNIX) && !wants_real_sockets()) {
     description.socket->family = family;
+    // Taking a datagram makes room for every sender.
+    description.conduit->has_many_peers = description.socket->takes_datagrams = type == SOCK_DGRAM;
   } else {
     description.conduit->external = true;
   }
@@ -205,6 +239,7 @@ long bind_socket(const Call& call) {
   raw_syscall(SYS_getsockname, call.fd(), &socket.name.any, &socket.name.size);
   socket.inode = inode_at(socket.name);
   socket.next_bound = std::exchange(first_bound, description);
+  if (socket.takes_datagrams) ++unvisited_listeners;
   return 0;
 }
 
@@ -217,6 +252,7 @@ long listen_on_socket(const Call& call) {
   const long result = tcp ? listen_on_loopback(*description) : call.pass_on();
   const bool is_private = socket.family != AF_UNSPEC && (tcp || socket.family == AF_UNIX);
   if (result == 0 && !std::exchange(socket.listening, true) && is_private) ++unvisited_listeners;
+  if (has_children_since(0) && open_gateways()) watch_children();
   notify(call.task, *description->conduit);
   resume(call.task, call.code);
   return result;
@@ -230,17 +266,22 @@ long connect_socket(const Call& call) {
   if (client->conduit->two_ended || socket.listening)
     return socket.stands_in_for_tcp ? -EISCONN : call.pass_on();
   const Address address = address_in(call);
+  if (socket.takes_datagrams) return connect_for_datagrams(call, *client, address);
   if (socket.family == AF_UNSPEC || address.any.sa_family != socket.family)
     return connect_outside(call, *client);
 
   record_also(call.task, socket_names(), Access::read);
   Description* listener =
       socket.family == AF_UNIX ? find_unix_listener(address) : find_loopback_listener(address);
-  if (listener != nullptr) {
+  if (listener != nullptr && !listener->socket->takes_datagrams) {
     client->conduit->external = !can_trap();
     return connect_inside(call, *client, *listener, address);
   }
-  if (socket.family != AF_UNIX && is_private_port(address)) return refuse_connection(call, *client);
+  if (socket.family != AF_UNIX && is_private_port(address)) {
+    if (!has_children_since(0)) return refuse_connection(call, *client);
+    // Tests find a free port by binding one, and then have a child serve it.
+    note_shared_name(Text("port ", ntohs(address.v4.sin_port)));
+  }
   if (socket.stands_in_for_tcp) make_real_again(*client);
   return connect_outside(call, *client);
 }
@@ -267,6 +308,12 @@ long accept_connection(const Call& call) {
   const int fd = static_cast<int>(result);
   if (server.first_pending != nullptr && comes_from_this_process(fd)) {
     Description& accepted = take_pending(server);
+    if (accepted.socket->outside_fd >= 0) {
+      hand_over(*accepted.socket, fd, call.get<void*>(1), call.get<socklen_t*>(2));
+      notify(call.task, *listener->conduit);
+      return fd;
+    }
+    if (accepted.socket->may_go_to_child) accepted.conduit->external = false;
     install(fd, accepted);
     record_also(call.task, *accepted.conduit, Access::write);
     order_acquire(call.task, accepted.peer()->written);
@@ -293,6 +340,7 @@ long shut_down_socket(const Call& call) {
     // This is how programs stop a task that is in accept.
     socket.has_stopped_listening |= how != SHUT_WR;
     if (how != SHUT_WR) result = raw_syscall(SYS_shutdown, call.fd(), SHUT_RDWR);
+    if (how != SHUT_WR) close_gateway(socket);
     record_also(call.task, socket_names(), Access::write);
   } else if (has_backlog(*description) && (how == SHUT_WR || how == SHUT_RDWR)) {
     if (how == SHUT_RDWR) raw_syscall(SYS_shutdown, call.fd(), SHUT_RD);
@@ -308,6 +356,29 @@ long shut_down_socket(const Call& call) {
   return result;
 }
 
+void add_pending(Description& listener, Description& accepted) {
+  Socket& server = *listener.socket;
+  (server.last_pending != nullptr ? server.last_pending->socket->next_pending : server.first_pending) =
+      &accepted;
+  server.last_pending = &accepted;
+  note_visit(server);
+}
+
+Description* find_destination(Task& task, Description& sender, const msghdr& message) {
+  record_also(task, socket_names(), Access::read);
+  const Address address = address_at(message.msg_name, message.msg_namelen);
+  Description* found = address.size != 0 ? find_unix_listener(address) : sender.socket->destination;
+  if (found == nullptr) {
+    // Sending to a path that has yet to be bound fails, and reaches nothing.
+    const bool is_abstract = address.size != 0 && address.local.sun_path[0] == '\0';
+    if (is_abstract || inode_at(address) != 0) make_external(*sender.conduit);
+    return nullptr;
+  }
+  record_also(task, *found->conduit, Access::write);
+  note_visit(*found->socket);
+  return found;
+}
+
 long name_socket(const Call& call) {
   const Description* description = find_description(call.fd());
   if (description == nullptr || description->socket == nullptr) return call.pass_on();
@@ -321,8 +392,15 @@ long name_socket(const Call& call) {
 
 void close_socket(Task& task, Description& description) {
   Socket& socket = *description.socket;
+  close_gateway(socket);
+  // A child may go on accepting, and tasks can reach it only by this entry.
+  if (socket.listening && socket.stands_in_for_tcp && is_inherited(description)) return;
   while (socket.first_pending != nullptr) {
     Description& unaccepted = take_pending(socket);
+    if (unaccepted.socket->outside_fd >= 0) {
+      raw_syscall(SYS_close, unaccepted.socket->outside_fd);
+      continue;
+    }
     unaccepted.socket->closed = true;
     stop_lingering(*unaccepted.peer());
     notify(task, *unaccepted.conduit);
@@ -333,6 +411,7 @@ void close_socket(Task& task, Description& description) {
     record_also(task, socket_names(), Access::write);
     break;
   }
+  if (socket.takes_datagrams) wake_all_watchers();  // Senders may be waiting for room.
   // What the peer has yet to send can go nowhere now.
   if (Description* peer = description.peer()) flush_backlog(*peer);
 }

@@ -27,7 +27,12 @@ struct Address {
 };
 
 struct Socket {
-  int family = AF_UNSPEC;  ///< As the program sees it. Only set for a stream that the bubble made.
+  /// Whether any process that knows its name can make it ready.
+  [[nodiscard]] bool is_open_to_all() const { return listening || (takes_datagrams && name.size != 0); }
+
+  int family =
+      AF_UNSPEC;  ///< As the program sees it. Only set for a TCP or Unix socket that the bubble made.
+  bool takes_datagrams = false;
   bool listening = false;
   bool has_stopped_listening = false;
   /// The kernel's socket is a Unix one. See loopback.h.
@@ -49,6 +54,13 @@ struct Socket {
   Description* last_pending = nullptr;
   Description* next_pending = nullptr;
   bool has_had_clients = false;
+  bool may_go_to_child = false;  ///< Of a pending connection, which is external until a task accepts it.
+
+  // See gateway.h.
+  bool has_gateway = false;
+  int outside_fd = -1;  ///< Of a pending connection that came through the gateway.
+
+  Description* destination = nullptr;  ///< Where a datagram socket is connected, if that is in the bubble.
 
   SocketOption* options = nullptr;
   Backlog* backlog = nullptr;
@@ -67,6 +79,12 @@ long connect_socket(const Call& call);
 long accept_connection(const Call& call);
 
 long shut_down_socket(const Call& call);
+
+/// Puts a connection last in a listener's queue.
+void add_pending(Description& listener, Description& accepted);
+
+/// The bubble's socket to which a datagram goes. If there is none, returns null and makes `sender` external.
+Description* find_destination(Task& task, Description& sender, const msghdr& message);
 
 /// getsockname and getpeername.
 long name_socket(const Call& call);

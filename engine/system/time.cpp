@@ -5,15 +5,24 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "engine/core/cpu_time.h"
 #include "engine/core/interrupt.h"
 
 namespace reweave::engine {
 
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
   if (clock > CLOCK_TAI) return EINVAL;
-  time = to_absolute(read_clock(task, code));
-  if (counts_cpu_time(clock)) time.tv_sec -= kStartOfTime.count();
+  const VirtualTime reading = read_clock(task, code);
+  // Each reading costs a little, so that a loop which works and sleeps until it has used some CPU time ends.
+  time =
+      counts_cpu_time(clock) ? to_timespec(cpu_time += std::chrono::microseconds(1)) : to_absolute(reading);
   return 0;
+}
+
+long get_clock_resolution(const Call& call) {
+  // A thread's own clock is named by an ID, which the kernel does not know of a task.
+  const auto clock = call.get<clockid_t>(0);
+  return raw_syscall(SYS_clock_getres, clock < 0 ? CLOCK_THREAD_CPUTIME_ID : clock, call.words[1]);
 }
 
 int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code) {

@@ -1,4 +1,5 @@
-// Reading the bubble's clock, and sleeping on it. All of the system's clocks are that one.
+// Reading the bubble's clock, and sleeping on it. All of the system's clocks but those of CPU time are that
+// one.
 #pragma once
 
 #include <ctime>
@@ -17,6 +18,8 @@ int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, times
 
 /// clock_gettime, gettimeofday and time.
 long tell_time(const Call& call);
+
+long get_clock_resolution(const Call& call);
 
 /// nanosleep and clock_nanosleep.
 long sleep_in_call(const Call& call);

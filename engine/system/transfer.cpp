@@ -10,6 +10,7 @@
 
 #include "engine/core/observer.h"
 #include "engine/system/backlog.h"
+#include "engine/system/file_times.h"
 #include "engine/system/influences.h"
 #include "engine/system/machine.h"
 #include "engine/system/signal_file.h"
@@ -165,17 +166,29 @@ void note_moved(Task& task, Description& description, bool reads) {
   notify(task, *description.conduit);
 }
 
+/// Whether a datagram has to wait for `receiver`, which poll would not show, rather than for the sender's
+/// buffer.
+bool has_full_queue(int sender, const Description* receiver) {
+  return receiver != nullptr && ready_events(sender, POLLOUT) != 0;
+}
+
 long move_data(const Call& call, Description& description, Transfer& transfer) {
   BlockingCall blocking(call, transfer.reads ? Op::read : Op::write, call.fd(), description,
                         transfer.reads ? POLLIN : POLLOUT);
+  const bool sends_datagram =
+      !transfer.reads && description.socket != nullptr && description.socket->takes_datagrams;
+  Description* receiver =
+      sends_datagram ? find_destination(call.task, description, transfer.message) : nullptr;
   const bool never_waits = transfer.size == 0 && description.kind != FileKind::socket;
   for (;;) {
     long result = never_waits || blocking.may_try() ? attempt(call.task, blocking.fd(), description, transfer)
                                                     : -EAGAIN;
     if (result == -EAGAIN) {
-      result = blocking.wait((transfer.flags & (MSG_DONTWAIT | MSG_ERRQUEUE)) == 0);
+      result = blocking.wait((transfer.flags & (MSG_DONTWAIT | MSG_ERRQUEUE)) == 0,
+                             has_full_queue(blocking.fd(), receiver) ? receiver->conduit : nullptr);
       if (result == 0) continue;
     } else {
+      if (receiver != nullptr) note_moved(call.task, *receiver, false);
       note_moved(call.task, description, transfer.reads);
     }
     if (result <= 0) return transfer.done > 0 ? static_cast<long>(transfer.done) : result;
@@ -213,7 +226,7 @@ long transfer(const Call& call) {
     for (const iovec& buffer : transfer.buffers()) fill_randomly(call.task, buffer.iov_base, buffer.iov_len);
     return static_cast<long>(transfer.size);
   }
-  if (description->conduit == nullptr) return call.pass_on();
+  if (description->conduit == nullptr) return transfer.reads ? call.pass_on() : change_file(call);
   if (description->kind == FileKind::timer && !transfer.reads) return -EINVAL;
   if (description->kind == FileKind::socket && transfer.size == 0 && !is_socket_call(call.number) &&
       transfer.reads) {
@@ -254,6 +267,7 @@ long transfer_between(const Call& call, int from, int to) {
     Description* source = describe(from);
     if (source == nullptr || target == nullptr) return -EBADF;
     if (source->is_standard_input) use_standard_input();
+    note_file_written(to);
     if (source->conduit == nullptr && target->conduit == nullptr) return call.pass_on();
     const auto move = [&] { return without_blocking(to, [&] { return call.pass_on(); }); };
     const long result = has_backlog(*target) ? -EAGAIN : without_blocking(from, move);

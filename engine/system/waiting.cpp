@@ -191,7 +191,7 @@ Description* step_on(const Call& call, Op op, int fd) {
 void notify(Conduit& conduit) {
   note_progress();
   // It may be a second name for something of the bubble's, such as a pipe that was opened through /dev/fd.
-  wake_if_ready(conduit.external ? all_watchers : conduit.watches);
+  wake_if_ready(conduit.external || conduit.has_many_peers ? all_watchers : conduit.watches);
   for_each_set_holding(conduit, [](Conduit& set) { notify(set); });
 }
 

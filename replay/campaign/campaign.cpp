@@ -148,7 +148,7 @@ class Campaign {
 
   /// The first run goes alone: it may show that the command is a wrapper, and the planners build on it.
   void dispatch() {
-    const std::size_t jobs = searched_ == 0 ? 1 : options_->jobs;
+    const std::size_t jobs = searched_ == 0 || one_at_a_time_ ? 1 : options_->jobs;
     for (std::size_t index = 0; index < jobs; ++index) {
       std::uint64_t left = budget_ - result_.runs;
       for (const auto& [job, runs] : ordered_) left -= std::min(left, runs);
@@ -209,6 +209,7 @@ class Campaign {
     const std::uint64_t number = std::max<std::uint64_t>(result_.runs, 1);
     if (run.outcome.ending != Ending::completed) {
       if (findings_.count_if_known(run)) return;
+      if (!shared_name_of(run).empty()) run = repeat_alone(std::move(run));
       if (!options_->keep_going) stop_jobs(false);
       run = second_opinion(*session_, std::move(run));
       if (run.outcome.ending != Ending::completed) {
@@ -219,6 +220,21 @@ class Campaign {
       settings_.compute_limit = std::max(settings_.compute_limit, run.settings.compute_limit);
     }
     if (!result_.first_pass || options_->record_all) findings_.add_pass(std::move(run), number);
+  }
+
+  /// The run may have failed only because a parallel one used the same file or address. The other jobs are
+  /// left to finish, since a run that is cut short does not clean up.
+  Run repeat_alone(Run run) {
+    if (options_->jobs == 1 || searched_ <= 1 || std::exchange(one_at_a_time_, true)) return run;
+    for (abandoned_ = true; !ordered_.empty();) ordered_.erase(await());
+    Run alone = session_->run(directed_trial(run, directives_of(run.trace)));
+    if (alone.outcome.ending == Ending::completed) {
+      result_.remarks.push_back(
+          shared_name_of(run) +
+          " A run that failed beside others passed alone, so the rest were made one at a "
+          "time. To keep them parallel, put files under $TMPDIR and bind to port 0.");
+    }
+    return alone;
   }
 
   /// Runs that end after the first failing one do not count.
@@ -265,6 +281,7 @@ class Campaign {
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.
   bool abandoned_ = false;                 ///< A batch was cut short behind the planner's back.
+  bool one_at_a_time_ = false;             ///< Parallel runs may disturb each other.
   DistinctCount distinct_;
 };
 

@@ -90,6 +90,13 @@ Run second_opinion(Session& session, Run run) {
   return patient.outcome.verdict() == Verdict::pass ? patient : run;
 }
 
+std::string shared_name_of(const Run& run) {
+  for (const recorder::Note& note : run.trace.notes) {
+    if (note.kind == NoteKind::remark && note.text.starts_with(kSharedName)) return note.text;
+  }
+  return {};
+}
+
 Confirmation confirm(Session& session, Run run) {
   Run again = session.run(exact_trial(run));
   if (run.outcome.ending == Ending::escaped && again.outcome.ending == Ending::computing) {

@@ -38,6 +38,10 @@ TEST_F(Conduct, PipesBetweenTasksCanDeadlock) {
          AllOf(HasSubstr("listener"), HasSubstr("(pipe)"), HasSubstr("std::fgetc")));
 }
 
+TEST_F(Conduct, DatagramsBetweenTasksCanDeadlock) {
+  expect({"silent_datagrams"}, "deadlock", HasSubstr("(socket)"));
+}
+
 TEST_F(Conduct, FindsBugsThatNeedOneOrder) {
   expect({"missed_edge"}, "deadlock", HasSubstr("epoll_wait"));
   expect({"missed_signal"}, "deadlock", HasSubstr("pause()"));
@@ -65,6 +69,27 @@ TEST_F(Conduct, ASilentServerIsAHangAndNotADeadlock) {
 
 TEST_F(Conduct, ASlowChildIsAHang) {
   expect({"slow_child"}, "hang", HasSubstr("child process"), {"--hang-timeout", "200ms"});
+}
+
+TEST_F(Conduct, AChildThatComputesIsGivenLonger) {
+  expect_replayable(hunt({"--runs", "1", "--hang-timeout", "500ms"}, {conduct(), "busy_child"}), "pass");
+}
+
+TEST_F(Conduct, AnotherProgramReachesAListener) {
+  const Result run = cli("run", {"--runs", "6", "--jobs", "1", "--hang-timeout", "20s", "--", conduct(),
+                                 "serve_another_program"});
+  expect_replayable(run, "pass");
+}
+
+TEST_F(Conduct, RunsThatShareAFileAreNotBlamedForIt) {
+  const std::string held = folder() / "held";
+  const Result run = cli_text("run", {"--runs", "6", "--jobs", "3", "--", conduct(), "hold_a_folder", held});
+  EXPECT_EQ(run.exit_code, 0) << run;
+  EXPECT_THAT(run.out, AllOf(HasSubstr("share the file " + held), HasSubstr("one at a time")));
+
+  const Result bug = hunt({"--jobs", "3"}, {conduct(), "lost_update_with_a_log", folder() / "log"});
+  expect_replayable(bug, "failure");
+  EXPECT_THAT(report_of(bug), AllOf(HasSubstr("count == 2"), Not(HasSubstr("All runs share"))));
 }
 
 TEST_F(Conduct, WhatCannotBeControlledIsNamedWithItsCaller) {

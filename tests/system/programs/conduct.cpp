@@ -10,6 +10,7 @@
 #include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <x86intrin.h>
@@ -150,6 +151,66 @@ void slow_child() {
   beside(nothing, [] { assert(std::system("sleep 20") == 0); });
 }
 
+/// The child works for 600 ms of CPU time, in a grandchild.
+void busy_child() {
+  const auto in_child = [](const std::function<void()>& body) {
+    if (fork() == 0) {
+      body();
+      _exit(0);
+    }
+    wait(nullptr);
+  };
+  beside(nothing, [&] {
+    in_child([&] {
+      in_child([] {
+        while (clock() < CLOCKS_PER_SEC * 6 / 10) {
+        }
+      });
+    });
+  });
+}
+
+void serve_another_program() {
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  auto* name = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  assert(bind(server, name, size) == 0 && getsockname(server, name, &size) == 0 && listen(server, 1) == 0);
+  const std::string client = "bash -c 'read word </dev/tcp/127.0.0.1/" +
+                             std::to_string(ntohs(address.sin_port)) + " && test $word = hello'";
+  beside(
+      [&] {
+        const int connection = accept(server, name, &size);
+        assert(address.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+        assert(write(connection, "hello\n", 6) == 6);
+      },
+      [&] { assert(std::system(client.c_str()) == 0); });
+}
+
+void silent_datagrams() {
+  sockaddr_un address{AF_UNIX, {}};
+  (fs::temp_directory_path() / "socket").string().copy(address.sun_path, sizeof address.sun_path - 1);
+  const auto* name = reinterpret_cast<sockaddr*>(&address);
+  const int server = socket(AF_UNIX, SOCK_DGRAM, 0);
+  assert(bind(server, name, sizeof address) == 0);
+  beside([&] { sendto(socket(AF_UNIX, SOCK_DGRAM, 0), "x", 1, 0, name, sizeof address); },
+         [&] {
+           for (int turn = 0; turn < 2; ++turn) read_byte(server);
+         });
+}
+
+/// Correct, unless another run holds the folder that the argument names.
+void hold_a_folder() {
+  assert(mkdir(argument, 0700) == 0);
+  beside(nothing, [] { assert(std::system("sleep 0.1") == 0); });
+  rmdir(argument);
+}
+
+void lost_update_with_a_log() {
+  std::ofstream(argument) << "log";
+  lost_update();
+}
+
 void machine() {
   beside(nothing, nothing);
   std::array<unsigned, 4> numbers{std::random_device()(), arc4random()};
@@ -245,25 +306,15 @@ void crash_with_handler() {
 
 int main(int count, char** arguments) {
 #define NAMED(name) {#name, name}
-  const std::map<std::string, void (*)()> programs{NAMED(lost_update),
-                                                   NAMED(handler_takes_a_lock),
-                                                   NAMED(pipe_deadlock),
-                                                   NAMED(missed_edge),
-                                                   NAMED(missed_signal),
-                                                   NAMED(reader_behind_writer),
-                                                   NAMED(broken_pipe),
-                                                   NAMED(outside_client),
-                                                   NAMED(slow_child),
-                                                   NAMED(machine),
-                                                   NAMED(litter),
-                                                   NAMED(expect_input),
-                                                   NAMED(expect_variable),
-                                                   NAMED(remember),
-                                                   NAMED(system_v_wait),
-                                                   NAMED(hidden_thread),
-                                                   NAMED(late_exec),
-                                                   NAMED(shared_barrier),
-                                                   NAMED(crash_with_handler)};
+  const std::map<std::string, void (*)()> programs{
+      NAMED(lost_update),   NAMED(handler_takes_a_lock),   NAMED(pipe_deadlock),
+      NAMED(missed_edge),   NAMED(missed_signal),          NAMED(reader_behind_writer),
+      NAMED(broken_pipe),   NAMED(outside_client),         NAMED(slow_child),
+      NAMED(busy_child),    NAMED(serve_another_program),  NAMED(silent_datagrams),
+      NAMED(hold_a_folder), NAMED(lost_update_with_a_log), NAMED(machine),
+      NAMED(litter),        NAMED(expect_input),           NAMED(expect_variable),
+      NAMED(remember),      NAMED(system_v_wait),          NAMED(hidden_thread),
+      NAMED(late_exec),     NAMED(shared_barrier),         NAMED(crash_with_handler)};
   argument = count > 2 ? arguments[2] : "";
   programs.at(arguments[1])();
 }

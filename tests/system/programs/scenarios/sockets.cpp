@@ -74,7 +74,8 @@ SCENARIO(datagram_pair) {
   std::array<int, 2> ends{};
   SEE(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends.data()));
   const auto sender = start([&] {
-    for (const std::string_view message : {"one", "", "a longer one"}) send(ends[1], message.data(), message.size(), 0);
+    for (const std::string_view message : {"one", "", "a longer one"})
+      send(ends[1], message.data(), message.size(), 0);
   });
   std::array<char, 4> bytes{};
   for (int turn = 0; turn < 3; ++turn) SEE(recv(ends[0], bytes.data(), 4, MSG_TRUNC));
@@ -174,7 +175,8 @@ SCENARIO(tcp_names_and_options) {
   SEE(getsockname(client, reinterpret_cast<sockaddr*>(&own), &size));
   SEE(std::memcmp(&own, &seen, size));
   note("peer", inet_ntoa(seen.sin_addr));
-  SEE(getpeername(client, reinterpret_cast<sockaddr*>(&seen), &size) == 0 && seen.sin_port == listener.address.sin_port);
+  SEE(getpeername(client, reinterpret_cast<sockaddr*>(&seen), &size) == 0 &&
+      seen.sin_port == listener.address.sin_port);
   SEE(option(client, IPPROTO_TCP, TCP_NODELAY));
   SEE(setsockopt(server, SOL_SOCKET, SO_KEEPALIVE, &yes, sizeof yes));
   for (const int name : {SO_KEEPALIVE, SO_DOMAIN, SO_TYPE, SO_PROTOCOL, SO_ACCEPTCONN, SO_ERROR})
@@ -277,4 +279,52 @@ SCENARIO(child_connects_to_its_parent) {
   }
   note("read", read_to_end(listener.accept_one()));
   SEE(waitpid(child, nullptr, 0) == child);
+}
+
+SCENARIO(child_serves_its_parents_listener) {
+  for (const bool parent_closes : {false, true}) {
+    Listener listener;
+    const pid_t child = fork();
+    if (child == 0) {
+      echo(listener.accept_one());
+      _exit(0);
+    }
+    if (parent_closes) close(listener.fd);
+    const int client = listener.client();
+    write_all(client, "hello");
+    shutdown(client, SHUT_WR);
+    note("echo", read_to_end(client));
+    SEE(waitpid(child, nullptr, 0) == child);
+  }
+}
+
+SCENARIO(named_datagrams_wait_for_room) {
+  sockaddr_un address{AF_UNIX, {}};
+  temporary("datagrams").copy(address.sun_path, sizeof address.sun_path - 1);
+  const auto* name = reinterpret_cast<const sockaddr*>(&address);
+  const int server = socket(AF_UNIX, SOCK_DGRAM, 0);
+  const int loose = socket(AF_UNIX, SOCK_DGRAM, 0);
+  const int joined = socket(AF_UNIX, SOCK_DGRAM, 0);
+  SEE(sendto(loose, "a", 1, 0, name, sizeof address));
+  SEE(send(loose, "a", 1, 0));
+  SEE(bind(server, name, sizeof address));
+  SEE(connect(joined, name, sizeof address));
+  constexpr int kMoreThanFit = 600;
+  int total = 0;
+  together({[&] {
+              for (int turn = 0; turn < kMoreThanFit; ++turn) sendto(loose, "a", 1, 0, name, sizeof address);
+            },
+            [&] {
+              for (int sent = 0; sent < kMoreThanFit; events_of(joined, POLLOUT))
+                sent += send(joined, "bc", 2, MSG_DONTWAIT) == 2 ? 1 : 0;
+            },
+            [&] {
+              nap();
+              for (int turn = 0; turn < 2 * kMoreThanFit; ++turn)
+                total += static_cast<int>(read_some(server).size());
+            }});
+  SEE(total);
+  close(server);
+  SEE(send(joined, "x", 1, 0));
+  unlink(address.sun_path);
 }

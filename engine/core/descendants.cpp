@@ -1,0 +1,75 @@
+#include "engine/core/descendants.h"
+
+#include <fcntl.h>
+
+#include <span>
+#include <utility>
+
+#include "engine/core/raw_syscall.h"
+#include "engine/core/text.h"
+
+namespace reweave::engine {
+namespace {
+
+constexpr int kDeepest = 8;
+
+// The places of utime, stime, cutime and cstime in /proc/PID/stat, counted from the state.
+constexpr int kFirstTimeField = 11;
+constexpr int kLastTimeField = 14;
+
+struct Usage {
+  bool running = false;
+  long ticks = 0;
+};
+
+std::string_view read_small_file(const Text& path, std::span<char> buffer) {
+  const Text terminated(path, std::string_view("\0", 1));
+  const long file = raw_syscall(SYS_open, std::string_view(terminated).data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const long size = raw_syscall(SYS_read, file, buffer.data(), buffer.size());
+  raw_syscall(SYS_close, file);
+  return {buffer.data(), static_cast<std::size_t>(std::max(size, 0L))};
+}
+
+/// Takes the first word off `words`. Returns 0 unless it is a number.
+long take_number(std::string_view& words) {
+  long number = 0;
+  std::from_chars(words.begin(), words.end(), number);
+  words.remove_prefix(std::min(words.find(' '), words.size() - 1) + 1);
+  return number;
+}
+
+void add_own_usage(long process, Usage& usage) {
+  std::array<char, 256> buffer{};
+  std::string_view fields = read_small_file(Text("/proc/", process, "/stat"), buffer);
+  const std::size_t name_end = fields.rfind(") ");
+  if (name_end == std::string_view::npos) return;
+  fields.remove_prefix(name_end + 2);
+  usage.running |= fields.starts_with('R') || fields.starts_with('D');
+  for (int field = 0; field <= kLastTimeField && !fields.empty(); ++field) {
+    const long value = take_number(fields);
+    if (field >= kFirstTimeField) usage.ticks += value;
+  }
+}
+
+void add_usage_below(long process, int depth, Usage& usage) {
+  std::array<char, 512> buffer{};
+  std::string_view children =
+      read_small_file(Text("/proc/", process, "/task/", process, "/children"), buffer);
+  while (!children.empty()) {
+    const long child = take_number(children);
+    add_own_usage(child, usage);
+    if (depth < kDeepest) add_usage_below(child, depth + 1, usage);
+  }
+}
+
+}  // namespace
+
+bool descendants_are_working() {
+  static constinit long last_ticks = 0;
+  Usage usage;
+  add_usage_below(raw_syscall(SYS_getpid), 1, usage);
+  return std::exchange(last_ticks, usage.ticks) != usage.ticks || usage.running;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,9 @@
+// Tells a child process that is working from one that is stuck.
+#pragma once
+
+namespace reweave::engine {
+
+/// Whether a process below this one is running now, or has used the CPU since the last call.
+bool descendants_are_working();
+
+}  // namespace reweave::engine
