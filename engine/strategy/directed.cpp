@@ -3,6 +3,7 @@
 #include <array>
 #include <tuple>
 
+#include "engine/core/spin.h"
 #include "engine/strategy/ignored.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/search.h"
@@ -117,7 +118,9 @@ class Directed final : public Picker {
         }
         return task;
       case Directive::Kind::late:
-        if (settings().clock != Clock::late || bubble.closing) return nullptr;
+        // An exhaustive search passes idle tasks in this way under the relaxed clock too.
+        if (settings().clock < (is_literal() ? Clock::relaxed : Clock::late) || bubble.closing)
+          return nullptr;
         run_late(Nanoseconds(static_cast<std::int64_t>(directive.count)));
         return nullptr;
       case Directive::Kind::hold:

@@ -77,7 +77,7 @@ class Campaign {
       const Schedule schedule = schedule_of(*options_->from);
       const Run& like = options_->from->recording.run;
       races_.adopt(like);
-      settings_ = adapted(like.settings);
+      settings_ = adapted(like);
       result_.directives = schedule.size();
       follow(like, schedule);
     }
@@ -90,18 +90,21 @@ class Campaign {
   }
 
   /// The campaign's settings, with what makes an earlier run the same run.
-  [[nodiscard]] Settings adapted(const Settings& earlier) const {
+  [[nodiscard]] Settings adapted(const Run& like) const {
+    const Settings& earlier = like.settings;
     Settings settings = settings_;
     settings.cpus = earlier.cpus;
     settings.data_seed = earlier.data_seed;
     settings.patience = earlier.patience;
-    settings.literal_steps = earlier.literal_steps;
+    // With them the clock could be made late where its policy forbids that, if the program has changed.
+    const bool has_late_clock = like.outcome.late_timers != 0 && settings.clock != Clock::late;
+    settings.literal_steps = has_late_clock ? 0 : earlier.literal_steps;
     return settings;
   }
 
   void follow(const Run& like, Schedule schedule) {
     Trial trial = directed_trial(like, std::move(schedule));
-    trial.settings = adapted(like.settings);
+    trial.settings = adapted(like);
     Run run = session_->run(trial);
     if (result_.runs == 0) result_.directives_followed = session_->directives_followed();
     const Outcome& outcome = run.outcome;

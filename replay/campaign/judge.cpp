@@ -4,6 +4,7 @@
 
 #include "engine/protocol/remarks.h"
 #include "replay/session/exact.h"
+#include "replay/session/fingerprint.h"
 #include "report/analysis/wording.h"
 
 namespace reweave::replay {
@@ -62,6 +63,16 @@ Run reconsider_computing(Session& session, Run run) {
   return run;
 }
 
+/// The same failure without Settings::literal_steps, if it does not need them. A loop that spins to the end
+/// is then a few steps rather than tens of thousands.
+Run with_usual_steps(Session& session, Run run) {
+  Trial trial = directed_trial(run, directives_of(run.trace, kLongestDirectedRun));
+  trial.settings.literal_steps = 0;
+  Run usual = session.run(trial);
+  const bool is_same = fingerprint(usual) == fingerprint(run);
+  return is_same && usual.outcome.preemptions <= run.outcome.preemptions ? usual : run;
+}
+
 std::string likely_source(const Run& run, const Run& again) {
   for (const recorder::Note& note : again.trace.notes) {
     if (note.kind == NoteKind::remark && note.text.starts_with(kLikelySource)) return note.text;
@@ -77,6 +88,8 @@ std::string likely_source(const Run& run, const Run& again) {
 }  // namespace
 
 Run second_opinion(Session& session, Run run) {
+  if (run.settings.literal_steps != 0 && run.outcome.ending == Ending::spin)
+    run = with_usual_steps(session, std::move(run));
   if (run.outcome.ending == Ending::computing) run = reconsider_computing(session, std::move(run));
   const bool clock_may_have_rushed =
       run.outcome.has(trait::kPassedSpinners) && run.settings.patience < kHighPatience;

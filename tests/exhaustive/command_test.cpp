@@ -189,9 +189,22 @@ TEST_F(Exhaustive, ABoundThatLeavesNothingOutExhausts) {
 }
 
 TEST_F(Exhaustive, ShrinksAFailure) {
-  const Result result = search({"plain", "philosophers"});
-  EXPECT_EQ(result["verdict"], "deadlock");
-  EXPECT_EQ(result["preemptions"], 1) << result;
+  const Result whole = search({"plain", "philosophers"}, {"--jobs", "1", "--no-shrink"});
+  const Result shrunk = search({"plain", "philosophers"}, {"--jobs", "1"});
+  EXPECT_EQ(shrunk["verdict"], "deadlock");
+  EXPECT_LT(shrunk["preemptions"], whole["preemptions"]) << shrunk;
+}
+
+TEST_F(Exhaustive, ItsOwnKindsOfScheduleSurviveAFile) {
+  for (const Words& command :
+       {Words{"atomics", "spin_for_sleeper"}, {"atomics", "fortieth_try"}, {"plain", "no_predicate"}}) {
+    const Result found = search(command);
+    ASSERT_EQ(cli_text("export", {found["id"], "--format", "schedule", "-o", "bug.schedule"}).exit_code, 0);
+    const Result again =
+        cli("replay", {"bug.schedule", "--", program("exhaustive/" + command[0]), command[1]});
+    EXPECT_EQ(again["verdict"], "failure") << again;
+    EXPECT_EQ(again["trace_hash"], found["trace_hash"]);
+  }
 }
 
 TEST_F(Exhaustive, KeepsGoingThroughFailures) {

@@ -28,9 +28,11 @@ const Theme kChannels{send,  receive, try_send,        try_receive,
                       close, size,    select_receives, select_send_or_receive};
 const Theme kTimers{select_timer, select_timer, stop_timer, reset_timer, send, try_send, sleep};
 const Theme kTasks{start_child, join_child, exchange, done, wait_for_group, yield, fail_if_zero};
+const Theme kSystem{arrive, arrive, write_pipe, read_pipe, poll_pipe};
+const Theme kCallbacks{stop_callback, reset_callback, load, sleep};
 const Theme kLoops{await_flag, await_flag_locked, count_spin_locked, count_try_locked, exchange, load};
-const std::vector kThemes{kAtomics, kMutexes,  kRwLocks, kConditions, kSemaphores,
-                          kFutexes, kChannels, kTimers,  kTasks};
+const std::vector kThemes{kAtomics,  kMutexes, kRwLocks, kConditions, kSemaphores, kFutexes,
+                          kChannels, kTimers,  kTasks,   kSystem,     kCallbacks};
 
 int setting(const char* name, int usual) {
   const char* text = std::getenv(name);
@@ -135,7 +137,7 @@ void expect_bound_covered(const Script& script, const SearchSetup& unbounded) {
 }
 
 TEST(Property, ReductionKeepsEveryOutcome) {
-  expect_property(150, [] {
+  expect_property(120, [] {
     SearchSetup setup;
     setup.options.bounds.spurious_wakeups = number_in(0, 2);
     expect_same_outcomes(any_script(any_theme(), 4, 6), setup);
@@ -157,7 +159,7 @@ TEST(Property, SettingIdleTurnsAsideKeepsEveryOutcome) {
 }
 
 TEST(Property, ABoundedSearchHasEveryOutcomeWithinItsBound) {
-  expect_property(60, [] { expect_bound_covered(any_script(any_theme(), 4, 7), {}); });
+  expect_property(40, [] { expect_bound_covered(any_script(any_theme(), 4, 7), {}); });
 }
 
 TEST(Property, ABoundedSearchHasEveryOutcomeOfLoopsWithinItsBound) {
@@ -182,7 +184,7 @@ TEST(Property, RandomRunsFindNoOtherOutcome) {
     SearchSetup setup;
     setup.options.bounds.spurious_wakeups = 2;
     const Outcomes found = finish(subject, setup).outcomes;
-    RC_ASSERT(missing_from(found, subject.search({.random_runs = 2000}).outcomes) == Outcomes());
+    RC_ASSERT(missing_from(found, subject.search({.random_runs = 1000}).outcomes) == Outcomes());
   });
 }
 

@@ -15,9 +15,9 @@ namespace reweave::test {
 namespace {
 
 /// In plain runs. One that fails costs a worker, and one that spins has its memory hashed.
-constexpr std::uint64_t kCostOfFailure = 60;
+constexpr std::uint64_t kCostOfFailure = 100;
 constexpr std::uint64_t kCostOfSpinningRun = 20;
-constexpr std::uint64_t kMostCost = 12'000;
+constexpr std::uint64_t kMostCost = 8000;
 constexpr std::uint64_t kLargestBatch = 256;
 
 std::uint64_t cost_of(const Lane& lane) {

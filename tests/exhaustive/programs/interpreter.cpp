@@ -1,6 +1,7 @@
 // interpreter LEDGER TASK...: explores a script. A task is a list such as "lock 0 wait 1".
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -50,6 +51,9 @@ struct World {
   sem_t semaphore{};
   std::once_flag once;
   int first = 0;
+  pthread_barrier_t barrier{};
+  std::array<int, 2> pipe{};
+  std::optional<reweave::Timer> callback;
   std::array<reweave::Chan<int>, 2> channels{reweave::Chan<int>(0), reweave::Chan<int>(1)};
   reweave::Timer timer{1s};
   reweave::WaitGroup group;
@@ -103,6 +107,7 @@ class Task {
     if (what <= Do::try_write_locked) return use_rwlock(what);
     if (what <= Do::notify_all) return use_condition(what, which);
     if (what <= Do::call_once) return use_other(what, which);
+    if (what <= Do::poll_pipe) return use_system(what, which);
     if (what <= Do::wait_for_group) return use_library(what, which);
     if (what <= Do::fail_if_zero) return steer(what, which);
     loop(what, which);
@@ -179,6 +184,15 @@ class Task {
     see(world_->first);
   }
 
+  void use_system(Do what, int which) {
+    auto byte = static_cast<char>(number_);
+    pollfd readable{world_->pipe[0], POLLIN, 0};
+    if (what == Do::arrive) see(pthread_barrier_wait(&world_->barrier) != 0);
+    if (what == Do::write_pipe) see(write(world_->pipe[1], &byte, 1));
+    if (what == Do::read_pipe) see(read(world_->pipe[0], &byte, 1) == 1 ? byte : 0);
+    if (what == Do::poll_pipe) see(poll(&readable, 1, 1000 * which));
+  }
+
   void use_library(Do what, int which) {
     using reweave::on_recv;
     using reweave::on_send;
@@ -198,6 +212,8 @@ class Task {
     if (what == Do::select_timer) pick(select(on_recv(channel, take), on_recv(world_->timer.chan())));
     if (what == Do::stop_timer) see(world_->timer.stop());
     if (what == Do::reset_timer) see(world_->timer.reset(std::chrono::seconds(which)));
+    if (what == Do::stop_callback) see(world_->callback->stop());
+    if (what == Do::reset_callback) see(world_->callback->reset(std::chrono::seconds(which)));
     if (what == Do::done) world_->group.add(which == 0 ? -1 : 1);
     if (what == Do::wait_for_group) world_->group.wait();
   }
@@ -279,10 +295,24 @@ int main(int count, char** arguments) {
   std::vector<Program> programs;
   for (int index = 2; index < count; ++index) programs.push_back(parse(arguments[index]));
 
-  const auto body = [&programs] {
+  const auto uses = [&programs](Do first, Do last) {
+    return std::ranges::any_of(programs, [&](const Program& program) {
+      return std::ranges::any_of(program,
+                                 [&](Instruction it) { return it.what >= first && it.what <= last; });
+    });
+  };
+  const bool uses_pipe = uses(Do::write_pipe, Do::poll_pipe);
+  const bool uses_callback = uses(Do::stop_callback, Do::reset_callback);
+
+  const auto body = [&] {
     World& world = *new World;  // Tasks that are stuck keep it in use.
     sem_init(&world.semaphore, 0, 0);
+    pthread_barrier_init(&world.barrier, nullptr, 2);
     world.group.add(1);
+    if (uses_pipe) reweave::check(pipe(world.pipe.data()) == 0);
+    if (uses_callback)
+      world.callback =
+          reweave::after_func(1s, [&world] { __atomic_add_fetch(world.words.data(), 1, kSeqCst); });
     for (int number = 1; const Program& program : programs) {
       reweave::spawn(
           [&world, &program, number] { Task(world, number, world.logs.at(number - 1)).run(program); });
@@ -294,6 +324,11 @@ int main(int count, char** arguments) {
     world.waiters_mutex.lock();
     reweave::wait();
     write_outcome(world);
+    // Closing the pipe would wake a task that is stuck on it.
+    const auto has_ended = [](const Log& log) { return log.size != 0 && log.seen.at(log.size - 1) == '.'; };
+    if (uses_pipe && std::all_of(world.logs.begin(), world.logs.begin() + count - 2, has_ended)) {
+      std::ranges::for_each(world.pipe, close);
+    }
   };
   return reweave::explore(body, {.name = "script"}).passed() ? 0 : 1;
 }
