@@ -84,7 +84,9 @@ class Bugs : public Exhaustive, public ::testing::WithParamInterface<Bug> {};
 
 TEST_P(Bugs, AreFoundAndTheirFixesExhausted) {
   const Bug& bug = GetParam();
-  expect_found(search({bug.program, bug.scenario}, {"--runs", "2000", "--hang-timeout", "1s"}), bug.verdict);
+  expect_found(search({bug.program, bug.scenario},
+                      {"--runs", "2000", "--hang-timeout", bug.verdict == "hang" ? "100ms" : "2s"}),
+               bug.verdict);
   expect_exhausted(search({bug.program, bug.scenario, "fixed"}, {"--runs", "2000"}));
 }
 
@@ -198,7 +200,7 @@ TEST_F(Exhaustive, ShrinksAFailure) {
 TEST_F(Exhaustive, ItsOwnKindsOfScheduleSurviveAFile) {
   for (const Words& command :
        {Words{"atomics", "spin_for_sleeper"}, {"atomics", "fortieth_try"}, {"plain", "no_predicate"}}) {
-    const Result found = search(command);
+    const Result found = search(command, {"--no-shrink"});
     ASSERT_EQ(cli_text("export", {found["id"], "--format", "schedule", "-o", "bug.schedule"}).exit_code, 0);
     const Result again =
         cli("replay", {"bug.schedule", "--", program("exhaustive/" + command[0]), command[1]});

@@ -6,14 +6,17 @@
 #include "engine/strategy/exhaustive/analysis.h"
 #include "engine/strategy/exhaustive/idlers.h"
 #include "engine/strategy/exhaustive/races.h"
+#include "engine/strategy/random_source.h"
 #include "engine/strategy/strategies.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
 
-/// Outside the search, a task runs for this many steps at a time. Less if one is known to be spinning.
-constexpr std::uint32_t kSlice = 4096;
-constexpr std::uint32_t kSliceAmongSpinners = 16;
+/// Outside the search a run goes without preemptions for this many steps, unless a task is known to spin.
+/// Then it switches at random, since any rhythm could fall in step with a loop and starve what the loop waits
+/// for.
+constexpr std::uint32_t kCalmSteps = 4096;
+constexpr std::uint32_t kSwitchBits = 2;
 
 // These keep their memory from run to run.
 constinit Path path;
@@ -373,9 +376,10 @@ class Exhaustive final : public Picker {
 
   Task& finish_run(Task* running) {
     if (bubble.ready.empty()) return *bubble.dozing[0];  // wakes_dozer() has promised one.
-    const std::uint32_t slice = has_spinners_ ? kSliceAmongSpinners : kSlice;
-    if (running != nullptr && !running->yielding && ++stay_ < slice) return *running;
-    stay_ = 0;
+    const bool is_calm = !has_spinners_ && ++steps_outside_ < kCalmSteps;
+    if (running != nullptr && !running->yielding && (is_calm || !random_.once_in_power_of_two(kSwitchBits))) {
+      return *running;
+    }
     return **std::ranges::min_element(bubble.ready, {}, &Task::last_step);
   }
 
@@ -388,7 +392,8 @@ class Exhaustive final : public Picker {
   MoveSet wasted_;
   /// Holds unless the run ends as a hang.
   std::optional<Gap> suspected_;
-  std::uint32_t stay_ = 0;
+  std::uint64_t steps_outside_ = 0;
+  RandomSource random_{0};
 };
 
 }  // namespace
