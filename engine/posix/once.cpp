@@ -33,7 +33,8 @@ class OnceScope {
     Task* task = current_task();
     if (task == nullptr) return;
     enter_once(*task, flag, code);
-    has_left_ = is_literal() && *flag == kOnceDone;
+    // The engine's own calls, which only some runs make, must not decide the steps.
+    has_left_ = is_literal() && *flag == kOnceDone && was_once_left(flag);
     if (has_left_) pass_once_by(*task, flag);
   }
   ~OnceScope() {

@@ -29,7 +29,7 @@ Picker& make_method(const Plan& plan, std::uint64_t seed) {
     case Method::replay:
       return make_replay();
     case Method::exhaustive:
-      return make_exhaustive();
+      return make_exhaustive(plan, seed);
     default:
       refuse("this engine does not have the strategy that was asked for");
   }

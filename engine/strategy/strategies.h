@@ -18,7 +18,7 @@ Picker& make_pos(const Plan& plan, std::uint64_t seed);
 Picker& make_surw(const Plan& plan, std::uint64_t seed);
 Picker& make_guided(const Plan& plan, std::uint64_t seed);
 Picker& make_replay();
-Picker& make_exhaustive();
+Picker& make_exhaustive(const Plan& plan, std::uint64_t seed);
 
 /// Follows `directives`, and then leaves the choices to `rest`.
 Picker& make_directed(std::span<const Directive> directives, Picker& rest);

@@ -12,6 +12,7 @@ namespace {
 struct Once : Object {
   static constexpr ObjectKind kKind = ObjectKind::once;
   Gate free;
+  bool was_left = false;
 };
 
 /// The runs of one worker share their statics, so only the first would initialise them. If that made steps,
@@ -34,8 +35,11 @@ void leave_once(Task& task, const void* flag, Code code) {
   auto& once = object_at<Once>(flag);
   if (!outlives_run(flag)) perform(task, {Op::leave_once, &once, code});
   order_release(task, once.order);
+  once.was_left = true;
   set_gate(once.free, true);
 }
+
+bool was_once_left(const void* flag) { return object_at<Once>(flag).was_left; }
 
 void pass_once_by(Task& task, const void* flag) {
   if (!outlives_run(flag)) record_failed_attempt(task);

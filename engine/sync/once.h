@@ -9,6 +9,9 @@ namespace reweave::engine {
 void enter_once(Task& task, const void* flag, Code code);
 void leave_once(Task& task, const void* flag, Code code);
 
+/// Whether a task of this run has left it before.
+bool was_once_left(const void* flag);
+
 /// In place of leave_once, for a task that found the work done. It makes no step, and entering counts as a
 /// read, so that an exhaustive search does not try every order of those who come later.
 void pass_once_by(Task& task, const void* flag);

@@ -77,7 +77,8 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
   lines.emplace_back("sequential consistency: a load sees the latest store, whatever its memory order");
   lines.push_back(
       result.clock == Clock::late
-          ? fmt::format("late clock: in a run, it moves to the next timer at most {} while tasks could run",
+          ? fmt::format("late clock: at most {} in a run, it moves to the next timer, or 30 s past it, while "
+                        "tasks could run",
                         counted(search.bounds.late_timers, "time"))
           : fmt::format("{} clock: no timer fires while a task has work to do", name_of(result.clock)));
   lines.push_back(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/protocol/bounded_walk.h"
 #include "replay/campaign/campaign.h"
 #include "replay/exhaustive/frontier.h"
 #include "replay/search/portfolio.h"
@@ -15,8 +16,13 @@ using exploration::kUnbounded;
 using exploration::Reduction;
 
 /// The search rests on tasks affecting each other only through what the engine sees. Random schedules do not,
-/// so these many are tried before a pass is claimed.
-constexpr std::uint64_t kCheckingRuns = 200;
+/// so some are tried before a pass is claimed: a share of the search's own runs, within limits.
+constexpr std::uint64_t kRunsPerCheckingRun = 8;
+constexpr std::uint64_t kFewestCheckingRuns = 200;
+constexpr std::uint64_t kMostCheckingRuns = 10'000;
+constexpr std::uint64_t kCheckingBatch = 50;
+/// A walk learns nothing from its earlier runs, so it needs more of them.
+constexpr std::uint64_t kWalksPerCheckingRun = 3;
 
 /// Abandoned runs do not count against the budget, but they cannot go on without end either.
 constexpr std::uint64_t kAbandonedPerBudgetedRun = 100;
@@ -30,7 +36,7 @@ bool has_new_lessons(const Lane& lane) {
 class ExhaustivePlanner final : public Planner {
  public:
   ExhaustivePlanner(const CampaignOptions& options, std::uint64_t seed)
-      : options_(&options), sampler_(make_portfolio(Strategy::portfolio, seed)) {
+      : options_(&options), sampler_(make_portfolio(Strategy::portfolio, seed)), seed_(seed) {
     state_.bounds = options.exhaustive.bounds;
     state_.races = options.settings.races;
     start_over();
@@ -42,17 +48,22 @@ class ExhaustivePlanner final : public Planner {
     if (stage_ == Stage::searching) return fill_search(lane, most_runs);
     if (samples_left_ == 0) return false;
     const std::uint64_t runs =
-        std::min(stage_ == Stage::checking ? kCheckingRuns / 4 : most_runs, samples_left_);
-    if (!sampler_->fill(lane, runs)) return false;
+        std::min(stage_ == Stage::checking ? kCheckingBatch : most_runs, samples_left_);
+    if (stage_ == Stage::checking && is_narrowed()) {
+      lane.plans.push(exploration::bounded_walk(seed_ = fold(seed_, 1), static_cast<std::uint32_t>(runs),
+                                                state_.bounds.preemptions, length_));
+    } else if (!sampler_->fill(lane, runs)) {
+      return false;
+    }
     samples_left_ -= runs;
     return true;
   }
 
   std::uint64_t learn(const Lane& lane) override {
     const bool failed = lane.outcome.ending != Ending::completed;
-    const std::uint64_t runs = lane.plans.items[0].method == Method::exhaustive
-                                   ? learn_from_search(lane, failed)
-                                   : learn_from_sample(lane, failed);
+    const Plan& plan = lane.plans.items[0];
+    const bool is_search = plan.method == Method::exhaustive && !exploration::is_bounded_walk(plan);
+    const std::uint64_t runs = is_search ? learn_from_search(lane, failed) : learn_from_sample(lane, failed);
     if (has_new_lessons(lane)) start_over();
     return runs;
   }
@@ -66,6 +77,11 @@ class ExhaustivePlanner final : public Planner {
   enum class Stage : std::uint8_t { searching, checking, substituting };
 
   [[nodiscard]] bool is_bounded() const { return state_.bounds.preemptions != kUnbounded; }
+
+  /// The default strategy knows no bounds, so it might find what the user has asked to leave out.
+  [[nodiscard]] bool is_narrowed() const {
+    return !is_exhausted_ || state_.bounds.spurious_wakeups == 0 || state_.bounds.late_timers == 0;
+  }
 
   void start_over() {
     stage_ = Stage::searching;
@@ -106,7 +122,8 @@ class ExhaustivePlanner final : public Planner {
     const std::uint64_t abandoned = std::min(search.abandoned - (failed_uncounted ? 1 : 0), lane.tally.runs);
     state_.abandoned += abandoned;
     has_failed_ = has_failed_ || failed;
-    has_had_two_tasks_ = has_had_two_tasks_ || lane.tally.most_tasks > 1;
+    searched_ += lane.tally.runs;
+    length_ = std::max(length_, lane.tally.most_choices);
     for (const std::uint64_t place : search.loop_places.view()) {
       if (std::ranges::find(loop_places_, place) == loop_places_.end()) loop_places_.push_back(place);
     }
@@ -135,14 +152,14 @@ class ExhaustivePlanner final : public Planner {
     }
     stage_ = Stage::checking;
     is_exhausted_ = !state_.observations.met_bound;
-    // Random runs know no bounds, so they would find what the user has asked to leave out.
-    const bool is_narrowed = state_.bounds.spurious_wakeups == 0 || state_.bounds.late_timers == 0;
-    if (samples && is_exhausted_ && has_had_two_tasks_ && !has_failed_ && !is_narrowed)
-      samples_left_ = kCheckingRuns;
+    if (!samples || length_ == 0 || has_failed_) return;
+    samples_left_ = std::clamp(searched_ / kRunsPerCheckingRun, kFewestCheckingRuns, kMostCheckingRuns) *
+                    (is_narrowed() ? kWalksPerCheckingRun : 1);
   }
 
   std::uint64_t learn_from_sample(const Lane& lane, bool failed) {
-    const std::uint64_t runs = sampler_->learn(lane);
+    const std::uint64_t runs =
+        exploration::is_bounded_walk(lane.plans.items[0]) ? lane.tally.runs : sampler_->learn(lane);
     state_.sampled += runs;
     if (stage_ == Stage::substituting) return runs;
     state_.is_contradicted = state_.is_contradicted || (failed && stage_ == Stage::checking);
@@ -151,16 +168,18 @@ class ExhaustivePlanner final : public Planner {
 
   const CampaignOptions* options_;
   std::unique_ptr<Planner> sampler_;
+  std::uint64_t seed_;
   Exhaustion state_;
   Stage stage_ = Stage::searching;
   std::optional<Frontier> frontier_;
   std::uint32_t bound_ = 0;
   std::vector<std::uint64_t> loop_places_;
   std::uint64_t learned_ = 0;
+  std::uint64_t searched_ = 0;
+  std::uint64_t length_ = 0;  ///< As in Plan.
   std::uint64_t samples_left_ = 0;
   bool is_exhausted_ = false;
   bool has_failed_ = false;
-  bool has_had_two_tasks_ = false;
 };
 
 }  // namespace

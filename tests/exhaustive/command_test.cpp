@@ -220,14 +220,20 @@ TEST_F(Exhaustive, HonoursItsOtherBounds) {
   expect_exhausted(search({"plain", "no_predicate"}, {"--max-spurious-wakeups", "0"}));
   expect_exhausted(search({"plain", "timer_tie", "fixed"}, {"--clock", "late", "--max-late-timers", "0"}));
   expect_found(search({"plain", "timer_tie", "fixed"}, {"--clock", "late"}), "failure");
+  expect_found(search({"plain", "oversleeping"}, {"--clock", "late"}), "failure");
 }
 
 TEST_F(Exhaustive, ChecksAPassAgainstRandomRuns) {
-  const std::string text = text_of({"plain", "hidden_atomic"}, {"--seed", "1"});
-  EXPECT_THAT(text, HasSubstr("FAILURE"));
-  EXPECT_THAT(text, HasSubstr("then a random schedule failed"));
-  EXPECT_THAT(text, Not(HasSubstr("Exhausted")));
+  for (const Words& flags : {Words{}, {"--max-spurious-wakeups", "0"}, {"--max-preemptions", "1"}}) {
+    const std::string text = text_of({"plain", "hidden_atomic"}, flags);
+    EXPECT_THAT(text, HasSubstr("FAILURE"));
+    EXPECT_THAT(text, HasSubstr("then a random schedule failed"));
+    EXPECT_THAT(text, Not(HasSubstr("every schedule")));
+  }
 }
+
+/// Only a replay that collects stacks has the unwinder set itself up before the program's first exception.
+TEST_F(Exhaustive, CoversTasksThatThrow) { expect_exhausted(search({"plain", "throwing"})); }
 
 TEST_F(Exhaustive, FindsADataRaceOrSearchesPastIt) {
   expect_found(search({"atomics", "data_race"}), "race");

@@ -3,20 +3,18 @@
 // A run that can show nothing new is not cut off, since that would cost a worker. It goes on to its end
 // outside the search, and is counted as abandoned.
 #include "engine/core/bubble.h"
+#include "engine/protocol/bounded_walk.h"
 #include "engine/strategy/exhaustive/analysis.h"
 #include "engine/strategy/exhaustive/idlers.h"
 #include "engine/strategy/exhaustive/races.h"
-#include "engine/strategy/random_source.h"
+#include "engine/strategy/exhaustive/walk.h"
 #include "engine/strategy/strategies.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
 
-/// Outside the search a run goes without preemptions for this many steps, unless a task is known to spin.
-/// Then it switches at random, since any rhythm could fall in step with a loop and starve what the loop waits
-/// for.
-constexpr std::uint32_t kCalmSteps = 4096;
-constexpr std::uint32_t kSwitchBits = 2;
+/// An event loop shows the engine only its first timer, so a late clock may also go this far past that.
+constexpr Nanoseconds kOvershoot = std::chrono::seconds(30);
 
 // These keep their memory from run to run.
 constinit Path path;
@@ -84,7 +82,8 @@ class Exhaustive final : public Picker {
     while (searching_) {
       if (Task* task = idlers.is_checking() ? check_idlers() : pass_node(running)) return *task;
     }
-    return finish_run(running);
+    // With no task ready, wakes_dozer() has promised one.
+    return bubble.ready.empty() ? *bubble.dozing[0] : finisher_.pick(running);
   }
 
   bool wakes_dozer() override {
@@ -186,14 +185,15 @@ class Exhaustive final : public Picker {
       const LoopFinder::Finding found = loops.after_step(*bubble.tasks[raw(step.task)]);
       if (found.is_new) {
         path.repeat_through(history.at(loops.stretch()).at.node);
-        has_spinners_ = is_redundant_ = true;
+        finisher_.expect_spinners();
+        is_redundant_ = true;
         searching_ = false;
         return;
       }
       idle_steps = found.idle_steps;
     }
     if (idle_steps == 0) return;
-    has_spinners_ = true;
+    finisher_.expect_spinners();
     idlers.add(idle_steps);
     loops.interrupt();
     if (!is_visible(history, {history.end() - idle_steps, history.end()})) suspected_ = Gap::hidden_loop;
@@ -345,7 +345,9 @@ class Exhaustive final : public Picker {
   void run_late() {
     end_epoch(false);
     --left_.late_timers;
-    move_clock(next_deadline(), ClockMove::late);
+    const Nanoseconds delay = next_deadline() - now();
+    const bool overshoots = pass_choice(2) == 1 && delay < Nanoseconds::max() - kOvershoot;
+    move_clock(deadline_after(overshoots ? delay + kOvershoot : delay), ClockMove::late);
     begin_epoch();
   }
 
@@ -374,26 +376,15 @@ class Exhaustive final : public Picker {
     return nullptr;
   }
 
-  Task& finish_run(Task* running) {
-    if (bubble.ready.empty()) return *bubble.dozing[0];  // wakes_dozer() has promised one.
-    const bool is_calm = !has_spinners_ && ++steps_outside_ < kCalmSteps;
-    if (running != nullptr && !running->yielding && (is_calm || !random_.once_in_power_of_two(kSwitchBits))) {
-      return *running;
-    }
-    return **std::ranges::min_element(bubble.ready, {}, &Task::last_step);
-  }
-
   Analysis analysis_{history, path, tracker};
   Bounds left_;
   std::uint32_t preemptions_ = 0;
   bool searching_ = true;
   bool is_redundant_ = false;
-  bool has_spinners_ = false;
   MoveSet wasted_;
   /// Holds unless the run ends as a hang.
   std::optional<Gap> suspected_;
-  std::uint64_t steps_outside_ = 0;
-  RandomSource random_{0};
+  Finisher finisher_;
 };
 
 }  // namespace
@@ -401,6 +392,9 @@ class Exhaustive final : public Picker {
 
 namespace reweave::engine {
 
-Picker& make_exhaustive() { return make_for_run<exhaustive::Exhaustive>(); }
+Picker& make_exhaustive(const Plan& plan, std::uint64_t seed) {
+  if (exploration::is_bounded_walk(plan)) return exhaustive::make_walk(plan, seed);
+  return make_for_run<exhaustive::Exhaustive>();
+}
 
 }  // namespace reweave::engine

@@ -134,6 +134,23 @@ void timeout_tie() {
       });
 }
 
+void oversleeping() {
+  const auto start = std::chrono::steady_clock::now();
+  together([] { sleep_for(1s); }, [] { set(1); });
+  assert(std::chrono::steady_clock::now() - start < 10s);
+}
+
+void throwing() {
+  const auto work = [] {
+    try {
+      throw std::exception();
+    } catch (const std::exception&) {
+      set(1);
+    }
+  };
+  together(work, work);
+}
+
 int first_comer(int candidate) {
   static const int first = candidate;
   return first;
@@ -235,6 +252,8 @@ int main(int count, char** arguments) {
                        {"wrong_waiter", wrong_waiter},
                        {"timer_tie", timer_tie},
                        {"timeout_tie", timeout_tie},
+                       {"oversleeping", oversleeping},
+                       {"throwing", throwing},
                        {"static_variable", static_variable},
                        {"try_join", try_join},
                        {"detached", detached},

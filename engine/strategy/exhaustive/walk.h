@@ -1,0 +1,26 @@
+// The runs, and the ends of runs, that an exhaustive campaign makes outside its search.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/core/picker.h"
+#include "engine/protocol/plan.h"
+#include "engine/strategy/random_source.h"
+
+namespace reweave::engine::exhaustive {
+
+/// Brings a run to its end. It preempts only if the run goes on for long, or is known to have spinning tasks.
+class Finisher {
+ public:
+  Task& pick(Task* running);
+  void expect_spinners();
+
+ private:
+  std::uint64_t steps_ = 0;
+  RandomSource random_{0};
+};
+
+/// For a plan of exploration::bounded_walk.
+Picker& make_walk(const Plan& plan, std::uint64_t seed);
+
+}  // namespace reweave::engine::exhaustive
