@@ -58,6 +58,7 @@ class Layers {
     }
     replay::CampaignOptions options = campaign_options(invocation_, flags_);
     if (call.second_try_runs != 0) options.runs = std::max(call.second_try_runs, options.shard.count);
+    options.exhaustive.shares_process = !call.isolated;
     if (call.generates_input && options.strategy == Strategy::exhaustive) {
       throw Error("a property has a new input in each run, so its schedules cannot be exhausted");
     }

@@ -1,6 +1,7 @@
 #include "engine/memory/atomic.h"
 
 #include "engine/core/bubble.h"
+#include "engine/core/log.h"
 #include "engine/core/spin.h"
 #include "engine/memory/access.h"
 #include "engine/memory/findings.h"
@@ -61,6 +62,7 @@ void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
   if (effect.reads && keeps_order) {
     // Code without hooks has changed it, so nothing is known of who did, or with what order.
     if (location.has_value && location.value != effect.before) [[unlikely]] {
+      if (bubble.unfinished > 1) add_trait(trait::kUnmodelledOrder);
       actor.acquire_everything();
       location.released.join(actor.clock);
     }

@@ -7,6 +7,7 @@
 #include <exception>
 #include <string_view>
 
+#include "engine/core/log.h"
 #include "engine/core/real.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
@@ -133,6 +134,7 @@ struct MakeReady {
 REWEAVE_INTERPOSER void set_at_thread_exit(MakeReady* self) asm(REWEAVE_SET_AT_EXIT);
 void set_at_thread_exit(MakeReady* self) {
   if (Actor* actor = actor_if_awake()) {
+    add_trait(trait::kUnmodelledOrder);
     const std::uint32_t& status = self->state->status;
     watch_atomic(*actor, reinterpret_cast<std::uintptr_t>(&status), sizeof status, status);
   }

@@ -22,8 +22,12 @@ constexpr pthread_once_t kOnceDone = 2;
 /// half, which libstdc++ does not use, says that the variable is ready.
 std::uint32_t& hidden_mark(__cxxabiv1::__guard* guard) { return reinterpret_cast<std::uint32_t*>(guard)[1]; }
 
-bool must_stay_visible() {
-  return current_task() != nullptr && bubble.whole_program && is_literal() && bubble.unfinished > 1;
+bool is_done(__cxxabiv1::__guard* guard) {
+  return *reinterpret_cast<const char*>(guard) != 0 || hidden_mark(guard) != 0;
+}
+
+bool must_stay_visible(const __cxxabiv1::__guard* guard) {
+  return current_task() != nullptr && is_literal() && bubble.unfinished > 1 && !is_once_silent(guard);
 }
 
 /// The routine may throw, and may fork.
@@ -32,7 +36,7 @@ class OnceScope {
   OnceScope(const pthread_once_t* flag, Code code) : flag_(flag), code_(code) {
     Task* task = current_task();
     if (task == nullptr) return;
-    enter_once(*task, flag, code);
+    enter_once(*task, flag, *flag == kOnceDone, code);
     // The engine's own calls, which only some runs make, must not decide the steps.
     has_left_ = is_literal() && *flag == kOnceDone && was_once_left(flag);
     if (has_left_) pass_once_by(*task, flag);
@@ -60,10 +64,10 @@ namespace __cxxabiv1 {
 
 extern "C" int __cxa_guard_acquire(__guard* guard) {
   Task* task = current_task();
-  if (task != nullptr) enter_once(*task, guard, REWEAVE_CALLER);
+  if (task != nullptr) enter_once(*task, guard, is_done(guard), REWEAVE_CALLER);
   if (hidden_mark(guard) != 0) {
     if (task != nullptr) pass_once_by(*task, guard);
-    if (!must_stay_visible()) REAL(__cxa_guard_release)(guard);
+    if (!must_stay_visible(guard)) REAL(__cxa_guard_release)(guard);
     return 0;
   }
   const int must_initialise = REAL(__cxa_guard_acquire)(guard);
@@ -74,7 +78,7 @@ extern "C" int __cxa_guard_acquire(__guard* guard) {
 extern "C" void __cxa_guard_release(__guard* guard) noexcept {
   if (Task* task = current_task()) leave_once(*task, guard, REWEAVE_CALLER);
   if (observer != nullptr && current_task() != nullptr) observer->on_guard_release(*current_task(), guard);
-  if (must_stay_visible()) {
+  if (must_stay_visible(guard)) {
     hidden_mark(guard) = 1;
     REAL(__cxa_guard_abort)(guard);
   } else {

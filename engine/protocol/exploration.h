@@ -133,8 +133,8 @@ struct Branch {
 };
 
 struct Node {
-  std::uint64_t fingerprint =
-      0;  ///< Of what could happen here. A run that finds something else has diverged.
+  /// Of what could happen here. A run that finds something else has diverged.
+  std::uint64_t fingerprint = 0;
   MoveSet wanted;
   MoveSet started;  ///< By any lane.
   /// Its branches follow those of the node before, and end here. The last is the one that the path takes.
@@ -167,20 +167,21 @@ enum class Gap : std::uint8_t {
   outside,
   unmodelled,
   cut_short,
+  shared_statics,
 };
-inline constexpr std::uint8_t kGaps = raw(Gap::cut_short) + 1;
+inline constexpr std::uint8_t kGaps = raw(Gap::shared_statics) + 1;
 
 /// What the runs of a batch, or of a whole search, have met with.
 struct Observations {
   std::uint32_t gaps = 0;
-  bool met_bound = false;      ///< A schedule was left out for its preemptions.
-  bool met_condition = false;  ///< A task could have woken spuriously.
+  bool met_bound = false;    ///< A schedule was left out for its preemptions.
+  bool made_static = false;  ///< A body initialised a static variable while it had several tasks.
 
   void add(Gap gap) { gaps |= 1U << raw(gap); }
   void add(const Observations& other) {
     gaps |= other.gaps;
     met_bound = met_bound || other.met_bound;
-    met_condition = met_condition || other.met_condition;
+    made_static = made_static || other.made_static;
   }
   [[nodiscard]] bool has(Gap gap) const { return (gaps & (1U << raw(gap))) != 0; }
 };

@@ -1,10 +1,16 @@
 #include "engine/sync/once.h"
 
 #include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
 
 #include "engine/core/bubble.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/spin.h"
 
 namespace reweave::engine {
 namespace {
@@ -13,7 +19,19 @@ struct Once : Object {
   static constexpr ObjectKind kKind = ObjectKind::once;
   Gate free;
   bool was_left = false;
+  bool is_contested = false;  ///< It outlives the run, but makes steps all the same.
 };
+
+constinit std::uint64_t epoch_of_last_static = ~std::uint64_t{0};
+
+/// These set themselves up alike whoever comes first, and may have done so for the engine already.
+bool is_in_runtime(const void* flag) {
+  constexpr std::array kNames{"/libc.so", "/libgcc_s.so", "/libstdc++.so", "/libreweave.so"};
+  dl_find_object module{};
+  _dl_find_object(const_cast<void*>(flag), &module);
+  const std::string_view path = module.dlfo_link_map->l_name;
+  return std::ranges::any_of(kNames, [&](const char* name) { return path.find(name) != path.npos; });
+}
 
 /// The runs of one worker share their statics, so only the first would initialise them. If that made steps,
 /// no later run's schedule would replay in a fresh process.
@@ -24,16 +42,25 @@ bool outlives_run(const void* flag) {
 
 }  // namespace
 
-void enter_once(Task& task, const void* flag, Code code) {
+bool is_once_silent(const void* flag) { return outlives_run(flag) && !object_at<Once>(flag).is_contested; }
+
+bool has_made_static() { return epoch_of_last_static == run_epoch; }
+
+void enter_once(Task& task, const void* flag, bool is_done, Code code) {
   auto& once = object_at<Once>(flag);
-  if (!once.free.open || !outlives_run(flag)) pass(task, once.free, {Op::enter_once, &once, code});
+  // An exhaustive search has to try each task as the first, and gives each run a new process to do so.
+  if (!is_done && is_literal() && bubble.unfinished > 1 && outlives_run(flag) && !is_in_runtime(flag)) {
+    once.is_contested = true;
+    epoch_of_last_static = run_epoch;
+  }
+  if (!once.free.open || !is_once_silent(flag)) pass(task, once.free, {Op::enter_once, &once, code});
   set_gate(once.free, false);
   order_acquire(task, once.order);
 }
 
 void leave_once(Task& task, const void* flag, Code code) {
   auto& once = object_at<Once>(flag);
-  if (!outlives_run(flag)) perform(task, {Op::leave_once, &once, code});
+  if (!is_once_silent(flag)) perform(task, {Op::leave_once, &once, code});
   order_release(task, once.order);
   once.was_left = true;
   set_gate(once.free, true);
@@ -42,7 +69,7 @@ void leave_once(Task& task, const void* flag, Code code) {
 bool was_once_left(const void* flag) { return object_at<Once>(flag).was_left; }
 
 void pass_once_by(Task& task, const void* flag) {
-  if (!outlives_run(flag)) record_failed_attempt(task);
+  if (!is_once_silent(flag)) record_failed_attempt(task);
   set_gate(object_at<Once>(flag).free, true);
 }
 

@@ -6,8 +6,15 @@
 
 namespace reweave::engine {
 
-void enter_once(Task& task, const void* flag, Code code);
+/// `is_done` says that the task can see the work to be finished.
+void enter_once(Task& task, const void* flag, bool is_done, Code code);
 void leave_once(Task& task, const void* flag, Code code);
+
+/// Whether a worker's later runs find the flag as this one leaves it, and so it makes no steps.
+bool is_once_silent(const void* flag);
+
+/// Whether this run of a body has made steps to initialise a static, which the worker's next run could not.
+bool has_made_static();
 
 /// Whether a task of this run has left it before.
 bool was_once_left(const void* flag);

@@ -25,13 +25,17 @@ constexpr std::array kGapWordings = std::to_array<GapWording>({
      "such as a counter"},
     {"too-many-tasks", "a run started more than 255 tasks"},
     {"hidden-loop",
-     "a task waits in a loop for memory that reweave cannot see; build the program with `reweave cc`"},
+     "a loop ended for no reason that the search could see: it waits for code built without `reweave cc` or "
+     "for a file, or it retries in step with another task"},
     {"hidden-atomics",
      "the program synchronises through atomics, which a plain build hides; build it with `reweave cc`"},
     {"clock", "a task that never blocks watches the clock, or outlasts a timer, so its speed matters"},
     {"outside", "the program waits on the outside, whose timing is not part of a schedule"},
-    {"unmodelled", "the program uses operations, such as signals, whose order the search does not model"},
+    {"unmodelled",
+     "the program uses operations whose order the search does not model, such as signals, child processes, "
+     "or a library's own writes to an atomic"},
     {"cut-short", "a run did not come to its end"},
+    {"shared-statics", "a run initialised a static variable, which later runs in its process found ready"},
 });
 static_assert(kGapWordings.size() == exploration::kGaps);
 static_assert(exploration::kMaxDepth == 65'536 && exploration::kMaxSearchedTasks == 255);
@@ -83,6 +87,10 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
           : fmt::format("{} clock: no timer fires while a task has work to do", name_of(result.clock)));
   lines.push_back(
       fmt::format("at most {} in a run", counted(search.bounds.spurious_wakeups, "spurious wakeup")));
+  if (search.shares_process) {
+    lines.emplace_back(
+        "no run depends on what another left in statics or captured variables (Options::isolate ensures it)");
+  }
   lines.emplace_back("this input, these random bytes and this number of CPUs");
   lines.emplace_back("tasks do not communicate through regular files");
   return lines;
@@ -126,8 +134,8 @@ std::vector<std::string> claim_lines(const CampaignResult& result) {
   if (!result.findings.empty() && exhaustion_of(result).is_contradicted) {
     return {
         "The exhaustive search passed, and then a random schedule failed. Either tasks share data in a way "
-        "that "
-        "this build hides, such as a data race or an atomic, or the failure lies past the search's bounds."};
+        "that the search cannot see, such as a data race, a file, or an atomic in code built without "
+        "`reweave cc`, or the failure lies past the search's bounds."};
   }
   if (!result.findings.empty() && !result.coverage.exhausted) return {};
   std::vector<std::string> lines{headline(result)};

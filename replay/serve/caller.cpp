@@ -44,7 +44,10 @@ Result result_of(const CampaignResult& campaign, std::string_view archive) {
 /// Runs that share a worker share its statics. That shows as a failure which a fresh worker does not repeat,
 /// or as an exhaustive search that loses its way.
 std::uint64_t second_try_runs(const CampaignResult& result, const CampaignOptions& options) {
-  if (result.interrupted || result.runs < 2) return 0;
+  if (result.interrupted) return 0;
+  const std::optional<Exhaustion>& search = result.coverage.exhaustion;
+  if (search && search->observations.has(exploration::Gap::shared_statics)) return options.runs;
+  if (result.runs < 2) return 0;
   if (options.strategy == Strategy::exhaustive && !result.deterministic) return options.runs;
   if (result.findings.empty() || result.findings.front().recording.origin.confirmed) return 0;
   return std::min(options.runs, std::max(kFewestSecondTryRuns, kSecondTryFactor * result.runs));

@@ -93,12 +93,13 @@ TEST_P(Bugs, AreFoundAndTheirFixesExhausted) {
 INSTANTIATE_TEST_SUITE_P(
     Small, Bugs,
     ::testing::Values(Bug{"plain", "philosophers", "deadlock"}, Bug{"plain", "no_predicate"},
-                      Bug{"plain", "wrong_waiter", "deadlock"}, Bug{"plain", "timer_tie"},
-                      Bug{"plain", "timeout_tie"}, Bug{"plain", "static_variable"}, Bug{"plain", "try_join"},
-                      Bug{"plain", "detached"}, Bug{"plain", "pipe_order"}, Bug{"atomics", "test_then_set"},
-                      Bug{"atomics", "retried_swap"}, Bug{"atomics", "spin_for_sleeper"},
-                      Bug{"atomics", "spin_for_ever", "hang"}, Bug{"atomics", "fortieth_try"},
-                      Bug{"atomics", "fortieth_try_in_memory"}, Bug{"atomics", "latch"}),
+                      Bug{"plain", "opposite_transfers"}, Bug{"plain", "wrong_waiter", "deadlock"},
+                      Bug{"plain", "timer_tie"}, Bug{"plain", "timeout_tie"}, Bug{"plain", "static_variable"},
+                      Bug{"plain", "try_join"}, Bug{"plain", "detached"}, Bug{"plain", "pipe_order"},
+                      Bug{"atomics", "test_then_set"}, Bug{"atomics", "retried_swap"},
+                      Bug{"atomics", "spin_for_sleeper"}, Bug{"atomics", "spin_for_ever", "hang"},
+                      Bug{"atomics", "fortieth_try"}, Bug{"atomics", "fortieth_try_in_memory"},
+                      Bug{"atomics", "latch"}),
     [](const auto& test) { return test.param.scenario; });
 
 struct Obstacle {
@@ -127,6 +128,8 @@ INSTANTIATE_TEST_SUITE_P(Each, Obstacles,
                                            Obstacle{"plain", "reads_input", "outside"},
                                            Obstacle{"plain", "signals", "unmodelled"},
                                            Obstacle{"plain", "many_tasks", "too-many-tasks"},
+                                           Obstacle{"atomics", "ready_at_exit", "unmodelled"},
+                                           Obstacle{"atomics", "unseen_write", "unmodelled"},
                                            Obstacle{"atomics", "counting_spin", "too-long"},
                                            Obstacle{"atomics", "spin_until_deadline", "clock"}),
                          [](const auto& test) { return test.param.scenario; });
@@ -149,6 +152,27 @@ TEST_F(Exhaustive, ATurnThatChangesNothingIsNoNewSchedule) {
   EXPECT_GE(spinning["runs"], 6);
   EXPECT_LE(spinning["runs"], 100);
   expect_exhausted(search({"plain", "locked_polling"}));
+}
+
+TEST_F(Exhaustive, ALapThatIsCountedIsNoLivelock) {
+  expect_found(search({"plain", "ninth_refusal"}, {"--no-shrink"}), "failure");
+}
+
+TEST_F(Exhaustive, TriesEachTaskAsTheFirstToReachABodysStatic) {
+  const auto explore = [&](Words words) {
+    words.insert(words.begin(), program("exhaustive/statics"));
+    return run_command(words, {.directory = folder().path()}).out;
+  };
+  for (const char* name : {"static", "flag"}) {
+    EXPECT_THAT(explore({name}), HasSubstr("FAILURE"));
+    EXPECT_THAT(explore({name}), Not(HasSubstr("random schedule")));
+    const std::string text = explore({name, "fixed"});
+    EXPECT_THAT(text, HasSubstr("every schedule passes (3 runs completed"));
+    EXPECT_THAT(text, Not(HasSubstr("Options::isolate")));
+  }
+  // No step shows this one, so it is left to the checking runs that get a new process.
+  EXPECT_THAT(explore({"lock"}), HasSubstr("then a random schedule failed"));
+  EXPECT_THAT(explore({"lock", "fixed"}), HasSubstr("Options::isolate"));
 }
 
 TEST_F(Exhaustive, ClaimsNothingWhenTheBudgetEndsFirst) {

@@ -158,6 +158,22 @@ TEST(Property, SettingIdleTurnsAsideKeepsEveryOutcome) {
   expect_property(20, [] { expect_same_outcomes(any_script_with_loops(4), {}); });
 }
 
+/// The first two tasks can refuse each other for ever. Enumeration cannot finish that, even with its loops
+/// cut.
+TEST(Property, CuttingLivelocksKeepsEveryOutcome) {
+  expect_property(4, [] {
+    Script script = any_script({count_locked, try_lock, exchange, load}, 3, 3);
+    for (const int which : {0, 1}) {
+      auto& task = script.tasks.at(which);
+      task.insert(task.begin() + number_in(0, static_cast<int>(task.size())), {count_both_locked, which});
+    }
+    RC_LOG() << script << '\n';
+    Subject subject(script);
+    const Outcomes expected = finish(subject, {.cuts_loops = true}).outcomes;
+    RC_ASSERT(missing_from(finish(subject, in_parallel({})).outcomes, expected) == Outcomes());
+  });
+}
+
 TEST(Property, ABoundedSearchHasEveryOutcomeWithinItsBound) {
   expect_property(40, [] { expect_bound_covered(any_script(any_theme(), 4, 7), {}); });
 }

@@ -64,6 +64,7 @@ enum class Do : std::uint8_t {
   await_flag_locked,
   count_spin_locked,
   count_try_locked,
+  count_both_locked,  ///< Backs off and tries again, as std::lock does.
 };
 
 // clang-format off
@@ -75,9 +76,10 @@ inline constexpr std::array kDoNames = std::to_array<std::string_view>({
     "receive", "try_send", "try_receive", "close", "size", "select_receives", "select_send_or_receive",
     "select_timer", "stop_timer", "reset_timer", "stop_callback", "reset_callback", "done",
     "wait_for_group", "sleep", "yield", "start_child", "join_child", "skip_if_zero", "fail_if_zero",
-    "raise_flag", "await_flag", "await_flag_locked", "count_spin_locked", "count_try_locked"});
+    "raise_flag", "await_flag", "await_flag_locked", "count_spin_locked", "count_try_locked",
+    "count_both_locked"});
 // clang-format on
-static_assert(kDoNames.size() == static_cast<std::size_t>(Do::count_try_locked) + 1);
+static_assert(kDoNames.size() == static_cast<std::size_t>(Do::count_both_locked) + 1);
 
 struct Instruction {
   Do what{};

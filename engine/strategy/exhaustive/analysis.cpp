@@ -50,4 +50,12 @@ void Analysis::expand_epoch() {
   for (StepIndex index = first; index < history_->end(); ++index) expand(history_->at(index).at);
 }
 
+/// A step that touches nothing can come first in any schedule, so its node needs no other move.
+void Analysis::expand_shared_steps() {
+  for (StepIndex index = history_->epoch(); index < history_->end(); ++index) {
+    const Step& step = history_->at(index);
+    if (!step.touches.empty()) expand(step.at);
+  }
+}
+
 }  // namespace reweave::engine::exhaustive

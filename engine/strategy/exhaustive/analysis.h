@@ -24,6 +24,9 @@ class Analysis {
   /// state that the epoch can reach, which serves anything that conflicts with all steps.
   void expand_epoch();
 
+  /// The run is being cut off, so the races of its later steps will not be seen. This makes up for them.
+  void expand_shared_steps();
+
  private:
   void find_conflicts(const Step& step);
 

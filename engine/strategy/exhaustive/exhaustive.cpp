@@ -6,9 +6,11 @@
 #include "engine/protocol/bounded_walk.h"
 #include "engine/strategy/exhaustive/analysis.h"
 #include "engine/strategy/exhaustive/idlers.h"
+#include "engine/strategy/exhaustive/livelocks.h"
 #include "engine/strategy/exhaustive/races.h"
 #include "engine/strategy/exhaustive/walk.h"
 #include "engine/strategy/strategies.h"
+#include "engine/sync/once.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
@@ -22,6 +24,7 @@ constinit History history;
 constinit Tracker tracker;
 constinit LoopFinder loops;
 constinit Idlers idlers;
+constinit LivelockFinder livelocks;
 
 Task& task_making(Move move) { return *bubble.tasks[raw(move)]; }
 
@@ -74,6 +77,7 @@ class Exhaustive final : public Picker {
     tracker.begin(history);
     loops.begin(history);
     idlers.begin(history);
+    livelocks.begin(history);
     if (settings().clock != Clock::late) left_.late_timers = 0;
   }
 
@@ -119,7 +123,8 @@ class Exhaustive final : public Picker {
       add_trait(trait::kRedundant);
       ++search().abandoned;
     }
-    if (search().observations.gaps != 0 || !has_next_run()) lane().batch_ends = true;
+    if (has_made_static()) search().observations.made_static = true;
+    if (search().observations.gaps != 0 || has_made_static() || !has_next_run()) lane().batch_ends = true;
     search().in_use = false;
   }
 
@@ -158,6 +163,7 @@ class Exhaustive final : public Picker {
     history.begin_epoch();
     path.wake_all();
     loops.interrupt();
+    livelocks.interrupt();
     idlers.release(idlers.moves());
   }
 
@@ -174,9 +180,22 @@ class Exhaustive final : public Picker {
       if (!is_last) plan_spurious_wakeups();
     } else if (closed.is_eventful || is_last) {
       loops.interrupt();
+      livelocks.interrupt();
+    } else if (ends_livelock(closed.step)) {
+      analysis_.expand_shared_steps();
+      finisher_.expect_spinners();
+      abandon();
+    } else if (closed.is_blocked) {
+      loops.interrupt();
     } else {
       look_for_idle_turn(closed.step);
     }
+  }
+
+  /// Each lap takes preemptions, so a bound puts an end to them anyway.
+  static bool ends_livelock(const Step& step) {
+    return search().reduction == Reduction::source_sets &&
+           livelocks.after_step(*bubble.tasks[raw(step.task)]) && path.is_fresh();
   }
 
   void look_for_idle_turn(const Step& step) {
@@ -226,7 +245,6 @@ class Exhaustive final : public Picker {
   /// Whether a wait ends spuriously is chosen when it begins, and again in each later epoch. When exactly it
   /// then ends is a matter of order, like any step.
   void plan_spurious_wakeup(const Task& task) {
-    search().observations.met_condition = true;
     if (left_.spurious_wakeups == 0 || pass_choice(2) == 0) return;
     --left_.spurious_wakeups;
     tracker.plan_spurious_wakeup(task);

@@ -12,7 +12,17 @@ namespace {
 constexpr std::uint32_t kEarlyHashes = 8;
 constexpr StepIndex kLongestTurn = 1024;
 
-/// The operands of these are all in what snapshot.h hashes.
+/// The same in every run.
+std::uint64_t place_of(Op op, Code code) { return fold(reinterpret_cast<std::uintptr_t>(code), raw(op)); }
+std::uint64_t place_of(const Task& task) { return place_of(task.pending.op, task.pending.code); }
+
+bool is_known(std::uint64_t place) {
+  const std::span<const std::uint64_t> known = search().loop_places.view();
+  return std::ranges::find(known, place) != known.end();
+}
+
+}  // namespace
+
 bool may_begin_turn(Op op) {
   switch (op) {
     case Op::atomic_load:
@@ -35,17 +45,8 @@ bool may_begin_turn(Op op) {
   }
 }
 
-/// The same in every run.
-std::uint64_t place_of(Op op, Code code) { return fold(reinterpret_cast<std::uintptr_t>(code), raw(op)); }
-std::uint64_t place_of(const Task& task) { return place_of(task.pending.op, task.pending.code); }
-
 std::uint64_t position_of(const Task& task) {
   return fold(place_of(task), reinterpret_cast<std::uintptr_t>(task.pending.object));
-}
-
-bool is_known(std::uint64_t place) {
-  const std::span<const std::uint64_t> known = search().loop_places.view();
-  return std::ranges::find(known, place) != known.end();
 }
 
 int change_in_holds(const Step& step) {
@@ -53,8 +54,6 @@ int change_in_holds(const Step& step) {
   if (takes_hold(step.op) || step.op == Op::acquire || step.op == Op::try_acquire) return 1;
   return ends_hold(step.op) || step.op == Op::release ? -1 : 0;
 }
-
-}  // namespace
 
 void LoopFinder::begin(const History& history) {
   history_ = &history;

@@ -12,6 +12,15 @@
 
 namespace reweave::engine::exhaustive {
 
+/// Whether all the operands of an operation are in what snapshot.h hashes.
+bool may_begin_turn(Op op);
+
+/// A hash of a task's pending operation, with its object and its place in the code.
+std::uint64_t position_of(const Task& task);
+
+/// 1 if the step took a lock or a semaphore, and -1 if it gave one back.
+int change_in_holds(const Step& step);
+
 class LoopFinder {
  public:
   struct Finding {

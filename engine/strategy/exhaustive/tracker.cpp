@@ -162,8 +162,9 @@ Tracker::Closed Tracker::close(bool ends_run) {
   read_events(closed_);
   const bool woke_any = note_wakeups();
   if (task != nullptr && !ends_run) note_announcement(*task);
-  closed_.is_eventful = closed_.is_eventful || woke_any || closed_.ends_epoch || task == nullptr ||
-                        !task->ready() || task->parked;
+  closed_.is_eventful =
+      closed_.is_eventful || woke_any || closed_.ends_epoch || task == nullptr || task->parked;
+  closed_.is_blocked = task != nullptr && !task->ready();
   closed_.step.touches = take_touches();
   if (ends_run) closed_.step.reach = Footprint::Reach::every_step;
   lives_[raw(id)].last = history_->end();

@@ -14,9 +14,9 @@ class Tracker {
  public:
   struct Closed {
     Step step;
-    bool ends_epoch = false;  ///< No task could run after it, so the bubble settled.
-    /// It changed something that is not in the program's memory, or its task could not go on.
-    bool is_eventful = false;
+    bool ends_epoch = false;   ///< No task could run after it, so the bubble settled.
+    bool is_eventful = false;  ///< It changed something that is not in the program's memory.
+    bool is_blocked = false;   ///< Its task cannot go on.
     std::optional<Gap> gap;
   };
 

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cassert>
 #include <chrono>
+#include <future>
 #include <latch>
 
 #include "scenarios.h"
@@ -128,6 +129,20 @@ void latch() {
       });
 }
 
+/// The store that makes it ready is in libstdc++.so.
+void ready_at_exit() {
+  std::promise<void> promise;
+  const std::future<void> future = promise.get_future();
+  together([&] { static_cast<void>(future.wait_for(0s)); }, [&] { promise.set_value_at_thread_exit(); });
+}
+
+[[gnu::no_sanitize_thread, gnu::noinline]] void add_unseen() { asm("lock incl %0" : "+m"(value)); }
+
+void unseen_write() {
+  value = 1;
+  together([] { add_unseen(); }, [] { assert(value != 0); });
+}
+
 void data_race() {
   const auto add = [] { ++plain; };
   together(add, add);
@@ -148,5 +163,7 @@ int main(int count, char** arguments) {
                        {"counting_spin", counting_spin},
                        {"spin_until_deadline", spin_until_deadline},
                        {"latch", latch},
+                       {"ready_at_exit", ready_at_exit},
+                       {"unseen_write", unseen_write},
                        {"data_race", data_race}});
 }

@@ -252,6 +252,17 @@ class Task {
     if (what == Do::count_try_locked && spin_until(yields, [&] { return world.mutexes[0].try_lock(); })) {
       see_under(true, 0);
     }
+    if (what == Do::count_both_locked && spin_until(false, [&] { return try_both(which); })) {
+      see_under(true, 0);
+      see_under(true, 1);
+    }
+  }
+
+  bool try_both(int first) {
+    world_->mutexes.at(first).lock();
+    if (world_->mutexes.at(1 - first).try_lock()) return true;
+    world_->mutexes.at(first).unlock();
+    return false;
   }
 
   World* world_;

@@ -47,6 +47,36 @@ void philosophers() {
   together(seat(0), seat(1), seat(2), seat(3), seat(4));
 }
 
+/// The two calls of std::lock can back off from each other for ever.
+void opposite_transfers() {
+  std::array<std::mutex, 2> accounts;
+  int last = 0;
+  const auto transfer = [&](int from) {
+    return [&, from] {
+      const std::scoped_lock both(accounts.at(from), accounts.at(1 - from));
+      last = from;
+    };
+  };
+  together(transfer(0), transfer(1));
+  assert(fixed || last == 1);
+}
+
+/// The same laps, but they are counted.
+void ninth_refusal() {
+  std::array<std::mutex, 2> accounts;
+  std::array<int, 2> refusals{};
+  const auto transfer = [&](int from) {
+    return [&, from] {
+      for (; refusals.at(from) < 10; ++refusals.at(from)) {
+        const std::lock_guard first(accounts.at(from));
+        if (const std::unique_lock second(accounts.at(1 - from), std::try_to_lock); second) return;
+      }
+    };
+  };
+  together(transfer(0), transfer(1));
+  assert(fixed || refusals[0] != 9 || refusals[1] != 9);
+}
+
 void lost_update() {
   const auto add = [] { set(get() + 1); };
   together(add, add);
@@ -245,6 +275,8 @@ void many_tasks() {
 int main(int count, char** arguments) {
   return run_scenario(count, arguments,
                       {{"philosophers", philosophers},
+                       {"opposite_transfers", opposite_transfers},
+                       {"ninth_refusal", ninth_refusal},
                        {"lost_update", lost_update},
                        {"two_preemptions", two_preemptions},
                        {"big", big},

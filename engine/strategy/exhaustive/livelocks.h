@@ -1,0 +1,43 @@
+// Finds laps in which tasks refuse each other's try-locks, back off, and end up where they began, as two
+// calls of std::lock can for ever.
+//
+// As for an idle turn, the evidence is that the registers of each task that moved, and all of the program's
+// memory, are as they were. The shortest schedule with any result has no such lap, in any equivalent order.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "engine/strategy/exhaustive/history.h"
+
+namespace reweave::engine::exhaustive {
+
+class LivelockFinder {
+ public:
+  void begin(const History& history);
+
+  /// Whether the last step completed a lap. Call for each step, on its task's own stack, once the step is in
+  /// the history and the task has announced the next.
+  bool after_step(const Task& task);
+
+  /// The last step did something that no hash shows.
+  void interrupt();
+
+ private:
+  struct Sighting {
+    StepIndex end = 0;  ///< Of the history.
+    std::optional<std::uint64_t> memory;
+  };
+
+  [[nodiscard]] bool leaves_holds_alone(StepIndex first) const;
+
+  const History* history_ = nullptr;
+  StepIndex since_ = 0;
+  MoveSet refused_;
+  /// For each task that has moved since the first refusal, a hash of where it stands. Otherwise 0.
+  std::array<std::uint64_t, kMaxSearchedTasks> stances_{};
+  RunMap<Sighting> sightings_;
+};
+
+}  // namespace reweave::engine::exhaustive
