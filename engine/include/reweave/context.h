@@ -67,6 +67,7 @@ class Context {
         state.end(earlier != ContextError::none ? earlier : ContextError::deadline_exceeded);
       }
     }
+    static_cast<void>(done().size());  // A plain build would not show that this races with a cancel.
     child.follow(token());
     return child;
   }
