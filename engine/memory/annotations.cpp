@@ -27,7 +27,7 @@ void release(Address address) {
   if (Location* location = location_for(address)) current_actor()->release(location->released);
 }
 
-void lock(Address address, bool shared, const Call& call) {
+void lock(Address address, bool shared, Call call) {
   const Location* location = location_for(address);
   if (location == nullptr) return;
   Actor& actor = *current_actor();

@@ -131,12 +131,12 @@ OriginId CallStack::find_origin(Code code) {
   return leaf;
 }
 
-OriginId CallStack::origin(const Call& call) {
+OriginId CallStack::origin(Call call) {
   const Code outer = made(call) ? nullptr : call_in_progress(call.stack);
   return origin(outer != nullptr ? outer : call.code);
 }
 
-void CallStack::take_lock(std::uintptr_t lock, bool shared, const Call& call) {
+void CallStack::take_lock(std::uintptr_t lock, bool shared, Call call) {
   if (leaves_suffice || holds.size() >= kMaxTreeSize) return;
   std::size_t count = 0;
   for (HoldId held = holds_; held != HoldId::none; held = hold_at(held).earlier) {

@@ -63,7 +63,7 @@ class CallStack {
   void leave() { size_ -= size_ != 0 ? 1 : 0; }
 
   /// Whether a call came straight from instrumented code.
-  [[nodiscard]] bool made(const Call& call) const {
+  [[nodiscard]] bool made(Call call) const {
     if (size_ == 0) return false;
     const Frame& frame = frames_[size_ - 1];
     const auto distance =
@@ -80,10 +80,10 @@ class CallStack {
   }
 
   /// The origin of a call that a library may have passed on: the place in instrumented code, if it is known.
-  OriginId origin(const Call& call);
+  OriginId origin(Call call);
 
   /// Taking a lock that is held already, or dropping one that is not, does nothing.
-  void take_lock(std::uintptr_t lock, bool shared, const Call& call);
+  void take_lock(std::uintptr_t lock, bool shared, Call call);
   void drop_lock(std::uintptr_t lock);
 
   void dispose();

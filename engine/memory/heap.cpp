@@ -64,7 +64,7 @@ void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.be
 
 /// Makes the checks that come before a block is given up. Returns its size, or 0 if it is no block, which the
 /// allocator is left to complain of.
-std::size_t check_release(Actor& actor, void* pointer, const Call& call) {
+std::size_t check_release(Actor& actor, void* pointer, Call call) {
   const std::uintptr_t address = number(pointer);
   const Code code = instrumented_site(actor, call);
   if (code != nullptr) step_if_racy(actor, Op::free, address, kGranule, code);
@@ -76,7 +76,7 @@ std::size_t check_release(Actor& actor, void* pointer, const Call& call) {
   return size;
 }
 
-void detain(Actor& actor, void* pointer, std::size_t size, const Call& call) {
+void detain(Actor& actor, void* pointer, std::size_t size, Call call) {
   const std::uintptr_t address = number(pointer);
   while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
     const Block oldest = quarantine.pop();
@@ -94,7 +94,7 @@ void detain(Actor& actor, void* pointer, std::size_t size, const Call& call) {
 
 }  // namespace
 
-void* note_allocated(Actor& actor, void* pointer, std::size_t size, const Call& call) {
+void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call) {
   if (pointer == nullptr) return nullptr;
   // A thread outside the bubble, or the engine, may have freed it.
   forget_range(number(pointer), size);
@@ -105,7 +105,7 @@ void* note_allocated(Actor& actor, void* pointer, std::size_t size, const Call& 
   return pointer;
 }
 
-void free_block(Actor& actor, void* pointer, const Call& call) {
+void free_block(Actor& actor, void* pointer, Call call) {
   const int error = errno;
   if (const std::size_t size = check_release(actor, pointer, call); size != 0) {
     detain(actor, pointer, size, call);
@@ -115,7 +115,7 @@ void free_block(Actor& actor, void* pointer, const Call& call) {
   errno = error;
 }
 
-void* resize_block(Actor& actor, void* pointer, std::size_t size, const Call& call) {
+void* resize_block(Actor& actor, void* pointer, std::size_t size, Call call) {
   const std::size_t old_size = check_release(actor, pointer, call);
   if (size > old_size && old_size != 0 && old_size <= kLargestMovedBlock) {
     void* moved = note_allocated(actor, REAL(malloc)(size), size, call);

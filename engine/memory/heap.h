@@ -20,11 +20,11 @@ struct Block {
 };
 
 /// `pointer` may be null. Returns it.
-void* note_allocated(Actor& actor, void* pointer, std::size_t size, const Call& call);
+void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call);
 
 /// These stand for the allocator's functions. `pointer` is not null.
-void free_block(Actor& actor, void* pointer, const Call& call);
-void* resize_block(Actor& actor, void* pointer, std::size_t size, const Call& call);
+void free_block(Actor& actor, void* pointer, Call call);
+void* resize_block(Actor& actor, void* pointer, std::size_t size, Call call);
 
 /// The allocation that `address` is or was last in. Null if unknown, as it is unless the run is detailed.
 const Block* block_at(std::uintptr_t address);

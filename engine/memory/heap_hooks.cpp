@@ -20,7 +20,7 @@ namespace {
 [[gnu::always_inline]] inline auto real_free() { return REAL(free); }
 
 template <class Allocate>
-[[gnu::always_inline]] inline void* allocate(std::size_t size, const Call& call, Allocate real) {
+[[gnu::always_inline]] inline void* allocate(std::size_t size, Call call, Allocate real) {
   Actor* actor = actor_if_awake();
   return actor == nullptr ? real() : note_allocated(*actor, real(), size, call);
 }

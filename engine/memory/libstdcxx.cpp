@@ -98,7 +98,7 @@ void find_string_functions() {
   if (strings_end - strings_begin > kMostStringCode) strings_begin = strings_end;
 }
 
-Code string_call_in_progress(const Actor& actor, const Call& call) {
+Code string_call_in_progress(const Actor& actor, Call call) {
   if (!is_string_code(reinterpret_cast<std::uintptr_t>(call.code))) return nullptr;
   // A library without hooks may stand between, and be using a string of its own.
   const Code code = actor.calls.call_in_progress(call.stack);

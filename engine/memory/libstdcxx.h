@@ -7,11 +7,11 @@ namespace reweave::engine::memory {
 
 /// For instrumented_site: where instrumented code called a member of std::string, if that is what it is
 /// doing.
-Code string_call_in_progress(const Actor& actor, const Call& call);
+Code string_call_in_progress(const Actor& actor, Call call);
 
 /// Where in instrumented code a call of memcpy, free or the like comes from. Null if it is the business of a
 /// library without hooks, whose accesses must not count because its atomics do not.
-[[gnu::always_inline]] inline Code instrumented_site(const Actor& actor, const Call& call) {
+[[gnu::always_inline]] inline Code instrumented_site(const Actor& actor, Call call) {
   return actor.calls.made(call) ? call.code : string_call_in_progress(actor, call);
 }
 

@@ -65,16 +65,24 @@ class Accesses {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define REWEAVE_STRING_HOOK_AS(symbol, real, Result, parameters, arguments, accesses)                \
-  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol);                                   \
-  Result hook_##symbol parameters {                                                                  \
-    if (Actor* actor = actor_if_awake()) [[unlikely]] {                                              \
-      if (const Code code = instrumented_site(*actor, REWEAVE_CALL)) {                               \
-        const Accesses it(*actor, code);                                                             \
-        accesses;                                                                                    \
-      }                                                                                              \
-    }                                                                                                \
-    return REAL_FOUND_BY(reweave::engine::memory::hook_##symbol, dlsym(RTLD_NEXT, #real)) arguments; \
+#define REWEAVE_LIST(...) __VA_ARGS__
+#define REWEAVE_STRING_HOOK_AS(symbol, real, Result, parameters, arguments, accesses) \
+  static constinit void* real_##symbol = nullptr; \
+  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol); \
+  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, Call call) { \
+    Actor* actor = actor_if_awake(); \
+    if (const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr) { \
+      const Accesses it(*actor, code); \
+      accesses; \
+    } \
+    void* found = __atomic_load_n(&real_##symbol, __ATOMIC_RELAXED); \
+    if (found == nullptr) __atomic_store_n(&real_##symbol, found = dlsym(RTLD_NEXT, #real), __ATOMIC_RELAXED); \
+    return reinterpret_cast<decltype(&hook_##symbol)>(found) arguments; \
+  } \
+  Result hook_##symbol parameters { \
+    void* found = __atomic_load_n(&real_##symbol, __ATOMIC_RELAXED); \
+    if (observer != nullptr || found == nullptr) return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL); \
+    return reinterpret_cast<decltype(&hook_##symbol)>(found) arguments; \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -85,7 +93,6 @@ class Accesses {
   REWEAVE_STRING_HOOK(name, char*, parameters, arguments, accesses)                \
   REWEAVE_STRING_HOOK(__##name##_chk, char*, (REWEAVE_LIST parameters, Size room), \
                       (REWEAVE_LIST arguments, room), accesses)
-#define REWEAVE_LIST(...) __VA_ARGS__
 
 using Size = std::size_t;
 using Chars = const char*;

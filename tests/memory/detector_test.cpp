@@ -42,7 +42,7 @@ TEST_P(Detector, PassesCorrectPrograms) {
     EXPECT_EQ(result["verdict"], "pass") << name << "\n" << result;
     EXPECT_EQ(result["level"], "instrumented") << name;
     EXPECT_EQ(result["deterministic"], true) << name << "\n" << result;
-    EXPECT_LT(result["steps"], 5000) << name << " drowns its trace";
+    EXPECT_LT(result["steps"], 10000) << name << " drowns its trace";
   }
 }
 

@@ -285,21 +285,32 @@ void spin_on_a_sleeper() {
       [&] { while (!done); });
 }
 
-void concurrent_queue() {
+/// Each producer sends `items`.
+template <int Consumers>
+void use_queue(int items) {
   moodycamel::BlockingConcurrentQueue<std::unique_ptr<int>> queue(32);
   const auto produce = [&] {
-    for (int item = 0; item < 40; ++item) queue.enqueue(std::make_unique<int>(item));
+    for (int item = 0; item < items; ++item) queue.enqueue(std::make_unique<int>(item));
   };
   std::atomic<int> sum = 0;
   const auto consume = [&] {
-    for (int count = 0; count < 40; ++count) {
+    for (int count = 0; count < 2 * items / Consumers; ++count) {
       std::unique_ptr<int> item;
       queue.wait_dequeue(item);
       sum.fetch_add(*item, kRelaxed);
     }
   };
-  in_parallel(produce, produce, consume, consume);
-  assert(sum == 40 * 39);
+  in_parallel(produce, produce, consume, [&] {
+    if (Consumers == 2) consume();
+  });
+  assert(sum == items * (items - 1));
+}
+
+/// Version 1.0.3 has a race of its own when it reuses a block of 32 items that two consumers emptied: they count
+/// with release order alone. So blocks are reused here only after one consumer.
+void concurrent_queue() {
+  use_queue<1>(70);
+  use_queue<2>(20);
 }
 
 void annotations() {
