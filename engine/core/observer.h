@@ -21,6 +21,8 @@ class Observer {
   virtual void on_guard_release(Task& task, const void* guard) = 0;
   /// `task`'s step compares a futex word, and so conflicts with atomic writes to it.
   virtual void on_compare(Task& task, const std::uint32_t* word) = 0;
+  /// The system call that `task` makes at `code` reads or writes these bytes.
+  virtual void on_transfer(Task& task, Code code, const void* bytes, std::size_t size, Access access) = 0;
   /// `task` returns from reweave::wait(): what every task has done so far comes before that.
   virtual void on_settle(Task& task) = 0;
 

@@ -92,6 +92,7 @@ void remove_actor(Task& task) {
   actor.clock.clear();
   actor.fenced.clear();
   actor.glimpsed.clear();
+  actor.relayed.clear();
   actor.calls.dispose();
   pool.give_back(&actor);
 }

@@ -38,6 +38,7 @@ struct Actor {
 
   VectorClock fenced;    ///< Its clock at its last release fence.
   VectorClock glimpsed;  ///< What its relaxed loads have read from, which an acquire fence takes.
+  VectorClock relayed;   ///< What its release updates have read from: see atomic.cpp.
 
   std::uint64_t trail_at_step = 0;  ///< `trail` at its last operation that could be a step.
   std::int32_t window_left = 0;     ///< Stands in for `quick_accesses` while no access may take that path.

@@ -25,6 +25,10 @@ void read_from(Actor& actor, const Location& location, MemoryOrder order) {
 
 /// An update continues the release sequence that it reads from, and a store ends it. Before C++20, and in C,
 /// a relaxed store by the task that began the sequence continues it too. That is allowed for.
+///
+/// An update with release order alone gives its own task no order. Beyond the standard, though as on every
+/// processor, the task's later release writes pass on what the update read. Lock-free queues count their
+/// consumers out of a block in that way, and the last one puts the block on a free list.
 void write_to(Actor& actor, Location& location, const Effect& effect) {
   if (!effect.reads && (effect.order.releases() || location.storer != actor.task->id)) {
     location.released.zero();
@@ -32,6 +36,8 @@ void write_to(Actor& actor, Location& location, const Effect& effect) {
   }
   if (effect.order.releases()) {
     location.storer = actor.task->id;
+    if (effect.reads && !effect.order.acquires()) actor.relayed.join(location.released);
+    location.released.join(actor.relayed);
     actor.release(location.released);
   } else {
     location.released.join(actor.fenced);

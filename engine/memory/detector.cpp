@@ -28,6 +28,13 @@ VectorClock& clock_in(SyncClock& clock) {
   return *static_cast<VectorClock*>(clock.state);
 }
 
+/// What came before the exit handlers were registered.
+constinit VectorClock registrations;
+
+void acquire_registrations(void* /*unused*/) {
+  if (Actor* actor = current_actor()) actor->acquire(registrations);
+}
+
 /// The thread-locals of a module that came by dlopen are on the heap, and the fiber's next task gets them.
 void forget_thread_locals() {
   dl_iterate_phdr(
@@ -92,6 +99,14 @@ class Detector final : public Observer {
     declare_overlaps(task, {Op::atomic_load, reinterpret_cast<std::uintptr_t>(word), sizeof *word}, nullptr);
   }
 
+  void on_transfer(Task& task, Code code, const void* bytes, std::size_t size, Access access) override {
+    if (task.memory_state == nullptr || size > kMaxShadowedBytes) return;
+    Actor& actor = actor_of(task);
+    if (actor.calls.call_in_progress(REWEAVE_CALLER_STACK) != code) return;
+    check_access(actor, reinterpret_cast<std::uintptr_t>(bytes), size, access == Access::read ? kRead : kWrite,
+                 actor.calls.origin(code));
+  }
+
   void on_settle(Task& task) override { actor_of(task).acquire_everything(); }
 };
 constinit Detector detector;
@@ -99,10 +114,11 @@ constinit Detector detector;
 void start_detector() {
   if (!has_hooked_module) return;
   const Uncontrolled uncontrolled;
-  find_string_functions();
+  meet_libstdcxx();
   reset_heap();
   reset_shadow();
   pool = {};
+  registrations = {};
   reset_locations();
   reset_actors();
   reset_origins(lane().order.detailed || knows_any(Lesson::suppressed));
@@ -114,11 +130,24 @@ REWEAVE_HOOK(run_start, start_detector);
 
 /// Spares each forked worker from doing it.
 void prepare_detector() {
-  if (has_hooked_module) find_string_functions();
+  if (has_hooked_module) meet_libstdcxx();
 }
 REWEAVE_HOOK(factory_start, prepare_detector);
 
 }  // namespace
+
+/// An exit handler, such as a static variable's destructor, comes after the call that registered it.
+REWEAVE_INTERPOSER int register_at_exit(void (*handler)(void*), void* argument, void* module) asm("__cxa_atexit");
+int register_at_exit(void (*handler)(void*), void* argument, void* module) {
+  const auto real = REAL_FOUND_BY(reweave::engine::memory::register_at_exit, dlsym(RTLD_NEXT, "__cxa_atexit"));
+  const int result = real(handler, argument, module);
+  if (Actor* actor = actor_if_awake()) {
+    actor->release(registrations);
+    // Handlers run in reverse order.
+    real(acquire_registrations, nullptr, module);
+  }
+  return result;
+}
 
 /// Each module with hooks calls this from a constructor: before the first run, or in the middle of one. No
 /// access has been seen until then, so the order that the tasks had among them does not matter.

@@ -5,12 +5,14 @@
 
 #include <array>
 #include <exception>
+#include <locale>
 #include <string_view>
 
 #include "engine/core/log.h"
 #include "engine/core/real.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
+#include "engine/memory/findings.h"
 #include "engine/memory/location.h"
 
 namespace reweave::engine::memory {
@@ -30,6 +32,7 @@ constexpr std::uintptr_t kMostStringCode = 1 << 16;
 
 constinit std::uintptr_t strings_begin = 0;
 constinit std::uintptr_t strings_end = 0;
+constinit const void* classic_locale = nullptr;
 
 enum class Answer : std::uint8_t { unknown, no, yes };
 constinit RunMap<Answer> calls_of_strings;
@@ -75,20 +78,30 @@ std::uintptr_t callee_before(std::uintptr_t return_address) {
   return 0;
 }
 
-/// Whoever drops the last reference to an exception destroys it, after all that the other holders did.
-void drop_reference(const void* exception) {
+/// Whoever drops the last reference to an object destroys it, after all that the other holders did.
+void drop_reference(const void* object) {
   Actor* actor = actor_if_awake();
-  if (actor == nullptr || exception == nullptr) return;
-  if (Location* location = annotated_location(reinterpret_cast<std::uintptr_t>(exception))) {
+  if (actor == nullptr || object == nullptr) return;
+  if (Location* location = annotated_location(reinterpret_cast<std::uintptr_t>(object))) {
     actor->acquire(location->released);
     actor->release(location->released);
   }
 }
 
+/// A locale is one pointer. The classic one has no count.
+void drop_locale(const void* const* locale) {
+  if (*locale != classic_locale) drop_reference(*locale);
+}
+
 }  // namespace
 
-void find_string_functions() {
+void meet_libstdcxx() {
   if (strings_end != 0) return;
+  classic_locale = read_at<const void*>(reinterpret_cast<std::uintptr_t>(&std::locale::classic()));
+  // Its inline members fill a cache without order, as they do for each std::regex.
+  const auto& characters = std::use_facet<std::ctype<char>>(std::locale::classic());
+  allow_races(reinterpret_cast<std::uintptr_t>(&characters), sizeof characters);
+
   strings_begin = ~std::uintptr_t{0};
   for (const char* name : kStringMembers) {
     const auto address = reinterpret_cast<std::uintptr_t>(dlsym(RTLD_NEXT, name));
@@ -119,6 +132,14 @@ void release_exception(void** self) {
   drop_reference(*self);
   REAL_FOUND_BY(reweave::engine::memory::release_exception,
                 dlsym(RTLD_NEXT, REWEAVE_RELEASE_EXCEPTION))(self);
+}
+
+// std::locale's destructor, which may destroy facets of the program's.
+#define REWEAVE_DESTROY_LOCALE "_ZNSt6localeD1Ev"
+REWEAVE_INTERPOSER void destroy_locale(const void* const* self) asm(REWEAVE_DESTROY_LOCALE);
+void destroy_locale(const void* const* self) {
+  drop_locale(self);
+  REAL_FOUND_BY(reweave::engine::memory::destroy_locale, dlsym(RTLD_NEXT, REWEAVE_DESTROY_LOCALE))(self);
 }
 
 // std::__future_base::_State_baseV2::_Make_ready::_M_set, for the `at_thread_exit` functions of promises. The

@@ -16,6 +16,6 @@ Code string_call_in_progress(const Actor& actor, Call call);
 }
 
 /// Call before any of the above. Only the first call does anything.
-void find_string_functions();
+void meet_libstdcxx();
 
 }  // namespace reweave::engine::memory

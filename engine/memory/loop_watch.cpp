@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/core/ending.h"
+#include "engine/core/log.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/text.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -20,6 +23,9 @@ constexpr std::uint32_t kPatientWaits = 4;
 
 /// A task may poll in a loop that also writes, or is too long to be recognised. It gives way this often.
 constexpr std::uint32_t kOperationsBetweenRests = 1024;
+
+/// After this many operations with nobody to switch to, only one in as many is a step.
+constexpr std::uint64_t kOperationsAlone = 1024;
 
 /// Reading the same few addresses for this many windows, and writing nothing, is polling.
 constexpr std::uint64_t kWindowsBeforePolling = 16;
@@ -93,7 +99,22 @@ void LoopWatch::step_in_loop(Task& task, const Operation& operation) {
   streak_.progress = progress_count;
 }
 
+bool LoopWatch::skips_alone(Task& task) {
+  if (bubble.ready.size() + bubble.resting.size() > 1 || !bubble.external.empty() || next_deadline() != kNever) {
+    operations_alone_ = 0;
+    return false;
+  }
+  if (++operations_alone_ >= settings().max_steps) {
+    add_note(NoteKind::cause, Text("the only task that could run was still going after ", operations_alone_, " operations on memory"),
+             {.task = task.id, .stack = capture_stack()});
+    add_note(NoteKind::advice, "If it only needs longer, raise --max-steps.");
+    end_run(Ending::step_limit);
+  }
+  return operations_alone_ > kOperationsAlone && operations_alone_ % kOperationsAlone != 0;
+}
+
 void LoopWatch::step(Task& task, const Operation& operation) {
+  if (!is_literal() && skips_alone(task)) return;
   if (is_literal() || ++operations_ % kOperationsBetweenRests != 0) return perform(task, operation);
   task.free_spins = 0;
   give_way(task, operation);

@@ -38,11 +38,13 @@ class LoopWatch {
 
   void reset() { streak_ = {}; }
   void step(Task& task, const Operation& operation);
+  bool skips_alone(Task& task);
   bool repeats(std::uint64_t sight);
   void step_in_loop(Task& task, const Operation& operation);
 
   Streak streak_;
   std::uint32_t operations_ = 0;
+  std::uint64_t operations_alone_ = 0;
   std::array<std::uint64_t, kLongestLap> sights_;
 };
 

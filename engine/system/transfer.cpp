@@ -213,12 +213,20 @@ long finish_write(const Call& call, long result, int flags) {
   return result;
 }
 
-}  // namespace
+/// Tells the race detector of the first `size` bytes of the buffers.
+void note_buffers(const Call& call, const Transfer& transfer, std::size_t size) {
+  if (observer == nullptr || size == 0) return;
+  for (const iovec& buffer : transfer.buffers()) {
+    const std::size_t part = std::min(size, buffer.iov_len);
+    observer->on_transfer(call.task, call.code, buffer.iov_base, part, transfer.reads ? Access::write : Access::read);
+    size -= part;
+  }
+}
 
-long transfer(const Call& call) {
-  Transfer transfer(call);
+long carry_out(const Call& call, Transfer& transfer) {
   Description* description = step_on(call, transfer.reads ? Op::read : Op::write, call.fd());
   if (description == nullptr) return -EBADF;
+  if (!transfer.reads) note_buffers(call, transfer, transfer.size);
   if (description->is_standard_input && transfer.reads) use_standard_input();
   if (transfer.message.msg_iovlen > IOV_MAX) return call.pass_on();
   if (description->kind != FileKind::socket && is_socket_call(call.number)) return -ENOTSOCK;
@@ -237,6 +245,15 @@ long transfer(const Call& call) {
   const long result = move_data(call, *description, transfer);
   if (!transfer.reads) return finish_write(call, result, transfer.flags);
   if (result >= 0) report_back(call, transfer.message);
+  return result;
+}
+
+}  // namespace
+
+long transfer(const Call& call) {
+  Transfer transfer(call);
+  const long result = carry_out(call, transfer);
+  if (transfer.reads && result > 0) note_buffers(call, transfer, static_cast<std::size_t>(result));
   return result;
 }
 

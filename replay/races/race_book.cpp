@@ -59,15 +59,16 @@ void RaceBook::adopt(const Run& run) {
 }
 
 bool RaceBook::wants(const Outcome& outcome) const {
-  return outcome.has(trait::kReportedRace) || (outcome.ending == Ending::race && !suppressions_->empty());
+  return outcome.has(trait::kReportedRace) || outcome.ending == Ending::race;
 }
 
 Run RaceBook::review(Run run) {
   if (run.outcome.has(trait::kReportedRace)) collect(detailed(run));
-  while (run.outcome.ending == Ending::race && !suppressions_->empty()) {
-    Run shown = detailed(run);
-    // A run that does not repeat may have met another race, or none. It has the stacks' innermost frames.
-    if (shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
+  while (run.outcome.ending == Ending::race) {
+    // The run has the stacks' innermost frames, which are all that the standard rules need. They must also do
+    // if it does not repeat.
+    Run shown = suppressions_->empty() ? run : detailed(run);
+    if (suppressions_->empty() || shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
     const std::vector<Note>& notes = shown.trace.notes;
     const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
     if (cause == notes.end()) break;

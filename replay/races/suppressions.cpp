@@ -28,6 +28,11 @@ constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 constexpr auto kOtherKinds =
     std::to_array<std::string_view>({"mutex", "thread", "signal", "deadlock", "called_from_lib"});
 
+/// libstdc++ 12 reads the pointer of a std::atomic<std::shared_ptr> under a lock that it drops with relaxed order.
+/// These count as `race_top:` lines.
+constexpr auto kStandardRules = std::to_array<std::string_view>(
+    {"std::_Sp_atomic*::load", "std::_Sp_atomic*::compare_exchange_strong", "std::_Sp_atomic*::wait"});
+
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r";
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
@@ -151,13 +156,13 @@ void Suppressions::read_environment() {
 }
 
 bool Suppressions::match(std::string_view name, bool is_top) const {
+  if (is_top && std::ranges::any_of(kStandardRules, [&](auto rule) { return matches_pattern(rule, name); })) return true;
   return std::ranges::any_of(
       rules_, [&](const Rule& rule) { return (is_top || !rule.top_only) && matches_pattern(rule.pattern, name); });
 }
 
 std::vector<std::uint64_t> Suppressions::lessons_for(const recorder::Trace& trace,
                                                      std::span<const recorder::Note> race) const {
-  if (empty()) return {};
   Modules modules(trace);
   const auto [home, variable] = modules.find(race.front().address);
   if (variable != nullptr && match(full_name(variable->name), false)) {

@@ -55,11 +55,11 @@ TEST_P(Detector, AProgramRunsByItself) {
 
 TEST_P(Detector, FindsRaces) {
   expect_verdict("race", {"race_under_contention", "relaxed_flag", "plain_write_of_an_atomic", "copy_against_fill",
-                          "free_against_read", "polled_flag"});
+                          "free_against_read", "polled_flag", "system_call_against_read", "shared_text_buffer", "shared_string_stream", "count_without_acquire"});
 }
 
 TEST_P(Detector, FindsUsesOfFreedMemory) {
-  expect_verdict("use-after-free", {"large_block_after_free", "old_block_after_realloc", "lock_after_free"});
+  expect_verdict("use-after-free", {"large_block_after_free", "old_block_after_realloc", "lock_after_free", "print_after_free", "send_after_free"});
   EXPECT_THAT(run(bug("atomic_after_free"))["verdict"], ::testing::AnyOf("use-after-free", "race"));
 }
 
@@ -104,6 +104,19 @@ TEST_P(Detector, AnEndlessLoopIsAHangWithItsLine) {
     EXPECT_LT(found["steps"], 1000);
     expect_replay(found);
   }
+}
+
+TEST_P(Detector, OtherEndlessLoopsLeaveShortTraces) {
+  const Result counting = run(bug("endless_count"), {"--max-steps", "500000", "--no-shrink"});
+  EXPECT_EQ(counting["verdict"], "hang") << counting;
+  EXPECT_THAT(finding(counting, "the only task"), HasSubstr("// endless count"));
+  EXPECT_LT(counting["steps"], 2000);
+  expect_replay(counting);
+
+  const Result crossed = run(bug("crossed_spin_locks"), {"--hang-timeout", "50ms", "--no-shrink"});
+  EXPECT_EQ(crossed["verdict"], "hang") << crossed;
+  EXPECT_THAT(crossed["waits"].dump(), HasSubstr("// inner lock"));
+  EXPECT_LT(crossed["steps"], 10000);
 }
 
 TEST_P(Detector, AccessesThatRacedBecomeSwitchPoints) {

@@ -1,4 +1,7 @@
 // Bugs that only an instrumented build shows. Tests look for the lines that end in a comment.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <array>
 #include <atomic>
 #include <cassert>
@@ -6,6 +9,7 @@
 #include <cstring>
 #include <mutex>
 #include <shared_mutex>
+#include <sstream>
 
 #include "tests/memory/programs/scenario.h"
 
@@ -89,6 +93,43 @@ void copy_against_fill() {
   one_after_the_other([] { std::memset(&table[9], 1, 40); },
                       [&] { std::memcpy(opaque(copy.data()), table.data(), sizeof copy); });
 }
+
+void system_call_against_read() {
+  const int zeros = open("/dev/zero", O_RDONLY);
+  one_after_the_other([zeros] { assert(read(zeros, table.data(), 8) == 8); }, [] { opaque(table[1]); });
+}
+
+void shared_text_buffer() {
+  std::array<char, 16> text{};
+  const auto format = [&] { std::snprintf(text.data(), text.size(), "%d", opaque(1)); };
+  in_parallel(format, format);
+}
+
+void shared_string_stream() {
+  std::ostringstream log;
+  const auto add = [&] { log << "line"; };
+  in_parallel(add, add);
+}
+
+/// Whoever counts down to zero needs acquire order too.
+void count_without_acquire() {
+  std::atomic<int> holders = 2;
+  const auto leave = [&] {
+    opaque(counter);
+    if (holders.fetch_sub(1, std::memory_order_release) == 1) counter = 1;
+  };
+  in_parallel(leave, leave);
+}
+
+char* freed_text() {
+  char* text = strdup("text");
+  std::free(opaque(text));
+  return text;
+}
+
+void print_after_free() { std::printf("%g %Lg %d %s.\n", 1.0, 2.0L, 3, freed_text()); }
+
+void send_after_free() { assert(write(STDOUT_FILENO, freed_text(), 4) == 4); }
 
 void free_against_read() {
   int* value = opaque(new int(0));
@@ -197,6 +238,22 @@ void endless_spin() {
   while (!done);  // endless spin
 }
 
+void endless_count() {
+  std::atomic<long> turns = 0;
+  for (;;) ++turns;  // endless count
+}
+
+void crossed_spin_locks() {
+  std::atomic_flag first;
+  std::atomic_flag second;
+  const auto take = [](std::atomic_flag& outer, std::atomic_flag& inner) {
+    outer.test_and_set();
+    std::this_thread::sleep_for(1s);
+    while (inner.test_and_set());  // inner lock
+  };
+  in_parallel([&] { take(first, second); }, [&] { take(second, first); });
+}
+
 void endless_poll() {
   static volatile bool done = false;
   while (!done);  // endless poll
@@ -214,5 +271,5 @@ int main(int count, char** arguments) {
        SCENARIO(atomic_after_free), SCENARIO(double_free), SCENARIO(lost_update_8), SCENARIO(lost_update_16),
        SCENARIO(lost_update_32), SCENARIO(lost_update_64), SCENARIO(lost_update_128),
        SCENARIO(plain_lost_update), SCENARIO(aba), SCENARIO(two_races), SCENARIO(endless_spin),
-       SCENARIO(endless_poll)});
+       SCENARIO(endless_poll), SCENARIO(system_call_against_read), SCENARIO(shared_text_buffer), SCENARIO(shared_string_stream), SCENARIO(count_without_acquire), SCENARIO(print_after_free), SCENARIO(send_after_free), SCENARIO(endless_count), SCENARIO(crossed_spin_locks)});
 }

@@ -15,9 +15,12 @@
 #include <condition_variable>
 #include <cstring>
 #include <future>
+#include <iostream>
 #include <latch>
+#include <locale>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <stdexcept>
 #include <string>
@@ -74,6 +77,54 @@ void shared_pointers() {
                      })};
   text.reset();
   for (std::thread& thread : threads) thread.detach();
+  std::this_thread::sleep_for(1s);
+}
+
+void atomic_shared_pointers() {
+  std::atomic<std::shared_ptr<int>> current = std::make_shared<int>(1);
+  in_parallel([&] { assert(*current.load() > 0); }, [&] { current = std::make_shared<int>(2); },
+              [&] {
+                std::shared_ptr<int> none;
+                assert(!current.compare_exchange_strong(none, nullptr));
+              });
+}
+
+/// libstdc++.so counts the references to a facet, and `narrow` fills a cache as it does for a std::regex.
+void locales() {
+  struct Facet : std::numpunct<char> {
+    ~Facet() override { *opaque(&separator) = 0; }
+    [[nodiscard]] char do_thousands_sep() const override { return separator; }
+    char separator = '_';
+  };
+  const auto use = [](const std::locale& locale) {
+    assert(std::use_facet<std::numpunct<char>>(locale).thousands_sep() == '_');
+    assert(std::use_facet<std::ctype<char>>(locale).narrow('a', 0) == 'a');
+  };
+  std::optional<std::locale> locale(std::in_place, std::locale::classic(), new Facet);
+  std::array threads{std::thread(use, *locale), std::thread(use, *locale)};
+  locale.reset();
+  for (std::thread& thread : threads) thread.join();
+}
+
+/// The standard streams may be shared, and a call touches only the bytes that it needs.
+void streams() {
+  std::array<char, 16> text{'a', 'b', 'c'};
+  const auto print = [&] {
+    std::cout << "line" << std::endl;  // NOLINT(performance-avoid-endl)
+    std::printf("%.2s\n", text.data());
+  };
+  in_parallel(print, print, [&] { text[2] = 'd'; },
+              [&] { assert(std::snprintf(&text[4], opaque(4), "%Lf %g %d %s", 1.0L, 2.0, 3, "four") == 17); },
+              [&] { text[8] = 'e'; });
+  assert(std::string(&text[4]) == "1.0");
+}
+
+/// The main thread runs the destructor.
+void static_of_a_detached_task() {
+  std::thread([] {
+    static std::vector<int> table(10);
+    opaque(&table);
+  }).detach();
   std::this_thread::sleep_for(1s);
 }
 
@@ -275,6 +326,12 @@ void busy_loops() {
   hand_over([&] { done = true; }, [&] { while (!done) ++turns; });
 }
 
+void long_loop_alone() {
+  std::atomic<int> count = 0;
+  while (++count < 200'000) {
+  }
+}
+
 void spin_on_a_sleeper() {
   std::atomic<bool> done = false;
   hand_over(
@@ -306,11 +363,10 @@ void use_queue(int items) {
   assert(sum == items * (items - 1));
 }
 
-/// Version 1.0.3 has a race of its own when it reuses a block of 32 items that two consumers emptied: they count
-/// with release order alone. So blocks are reused here only after one consumer.
+/// Enough items that the queue reuses its blocks of 32.
 void concurrent_queue() {
   use_queue<1>(70);
-  use_queue<2>(20);
+  use_queue<2>(70);
 }
 
 void annotations() {
@@ -403,5 +459,5 @@ int main(int count, char** arguments) {
        SCENARIO(release_and_acquire), SCENARIO(atomics_of_every_size), SCENARIO(locks),
        SCENARIO(counting_primitives), SCENARIO(system_primitives), SCENARIO(busy_loops),
        SCENARIO(spin_on_a_sleeper), SCENARIO(concurrent_queue), SCENARIO(annotations), SCENARIO(reused_memory),
-       SCENARIO(neighbouring_bytes), SCENARIO(joining_destructor)});
+       SCENARIO(neighbouring_bytes), SCENARIO(joining_destructor), SCENARIO(atomic_shared_pointers), SCENARIO(locales), SCENARIO(streams), SCENARIO(static_of_a_detached_task), SCENARIO(long_loop_alone)});
 }

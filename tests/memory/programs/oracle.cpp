@@ -36,6 +36,7 @@ struct Event {
   bool writes = false;
   int order = __ATOMIC_RELAXED;
   std::bitset<kMaxEvents> past;  ///< The events that happen before it.
+  std::bitset<kMaxEvents> relayed{};  ///< What its thread's release updates have read from, as the manual defines.
 
   [[nodiscard]] bool acquires() const { return order != __ATOMIC_RELAXED && order != __ATOMIC_RELEASE; }
   [[nodiscard]] bool releases() const { return order >= __ATOMIC_RELEASE; }
@@ -88,7 +89,10 @@ struct World {
   /// `acquirer`, which is the read or a fence after it.
   void synchronise(std::size_t reader, std::size_t word, Event& acquirer) const {
     for (const std::size_t head : heads_for(reader, word)) {
-      if (events[head].releases()) add_edge(head, acquirer);
+      if (events[head].releases()) {
+        add_edge(head, acquirer);
+        acquirer.past |= events[head].relayed;
+      }
       for (std::size_t at = 0; at < head; ++at) {
         const Event& fence = events[at];
         if (fence.kind == Kind::fence && fence.releases() && fence.thread == events[head].thread) {
@@ -213,6 +217,8 @@ class Thread {
     }
     event = next(event);
     if (event.reads && event.acquires()) world_->synchronise(world_->events.size(), index, event);
+    if (event.reads && event.order == __ATOMIC_RELEASE) world_->synchronise(world_->events.size(), index, relay_);
+    event.relayed = relay_.past;
     log(event);
   }
 
@@ -262,6 +268,7 @@ class Thread {
   World* world_;
   int number_;
   std::size_t last_;
+  Event relay_;  ///< Stands in as the acquirer for this thread's release updates.
 };
 
 void* stir(void* thread) {

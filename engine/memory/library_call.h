@@ -1,0 +1,102 @@
+// Interposing a library's function whose accesses the compiler does not see. Each is defined under a name of its
+// own, because the headers declare some of them as overloads. In a plain build they only pass the call on.
+#pragma once
+
+#include <algorithm>
+
+#include "engine/core/real.h"
+#include "engine/memory/access.h"
+#include "engine/memory/detector.h"
+#include "engine/memory/libstdcxx.h"
+
+namespace reweave::engine::memory {
+
+using Size = std::size_t;
+using Chars = const char*;
+
+/// The accesses of one call. Each may be a switch point, so they are noted before they are made if possible.
+class Accesses {
+ public:
+  Accesses(Actor& actor, Code code) : actor_(&actor), code_(code) {}
+
+  void read(const void* address, std::size_t size) const { note(address, size, kRead); }
+  void write(const void* address, std::size_t size) const { note(address, size, kWrite); }
+
+  void copy(const void* to, const void* from, std::size_t size) const {
+    read(from, size);
+    write(to, size);
+  }
+
+  /// Returns how many bytes were read: up to and including the terminator, but at most `most`.
+  std::size_t read_string(const char* text, std::size_t most = SIZE_MAX) const {  // NOLINT(*-use-nodiscard)
+    const std::size_t size = std::min(length(text, most) + 1, most);
+    read(text, size);
+    return size;
+  }
+
+  void append(const char* to, const char* from, std::size_t most) const {
+    read_string(from, most);
+    write(to + read_string(to) - 1, length(from, most) + 1);
+  }
+
+  /// Only the bytes up to the first difference decide a comparison.
+  void compare(const char* first, const char* second, std::size_t most, bool ends_at_null) const {
+    std::size_t same = 0;
+    while (same < most && first[same] == second[same] && (!ends_at_null || first[same] != 0)) ++same;
+    read(first, std::min(same + 1, most));
+    read(second, std::min(same + 1, most));
+  }
+
+  void search(const char* text, int wanted, std::size_t most, bool ends_at_null) const {
+    std::size_t at = 0;
+    while (at < most && text[at] != static_cast<char>(wanted) && (!ends_at_null || text[at] != 0)) ++at;
+    read(text, std::min(at + 1, most));
+  }
+
+ private:
+  static std::size_t length(const char* text, std::size_t most) { return REAL(strnlen)(text, most); }
+
+  void note(const void* address, std::size_t size, Record kind) const {
+    --actor_->quick_accesses;
+    access_range(*actor_, reinterpret_cast<std::uintptr_t>(address), size, kind, code_);
+  }
+
+  Actor* actor_;
+  Code code_;
+};
+
+}  // namespace reweave::engine::memory
+
+#define REWEAVE_LIST(...) __VA_ARGS__
+
+/// Defines `symbol` to call `real`. If instrumented code called it, the statements `before` and `after` run with
+/// the call's Accesses as `it`; `after` also has its `result`.
+///
+/// The original is looked up at load time, since dlsym frees the text of dlerror, which may be an argument.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after) \
+  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol); \
+  static constinit decltype(&hook_##symbol) real_##symbol = nullptr; \
+  [[gnu::constructor]] static void find_##symbol() { \
+    real_##symbol = reinterpret_cast<decltype(real_##symbol)>(dlsym(RTLD_NEXT, #real)); \
+  } \
+  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, Call call) { \
+    if (real_##symbol == nullptr) find_##symbol(); \
+    Actor* actor = actor_if_awake(); \
+    const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr; \
+    if (code == nullptr) return real_##symbol arguments; \
+    const Accesses it(*actor, code); \
+    before; \
+    auto result = real_##symbol arguments; \
+    after; \
+    return result; \
+  } \
+  Result hook_##symbol parameters { \
+    if (observer != nullptr || real_##symbol == nullptr) return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL); \
+    return real_##symbol arguments; \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+/// For a function whose accesses follow from its arguments.
+#define REWEAVE_STRING_HOOK_AS(...) REWEAVE_LIBRARY_HOOK(__VA_ARGS__, )
+#define REWEAVE_STRING_HOOK(symbol, ...) REWEAVE_STRING_HOOK_AS(symbol, symbol, __VA_ARGS__)
