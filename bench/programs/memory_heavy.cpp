@@ -49,7 +49,8 @@ std::uint64_t sort() {
     std::sort(share(index), share(index + 1));
     return 0;
   });
-  for (std::size_t index = 1; index < kThreads; ++index) std::inplace_merge(share(0), share(index), share(index + 1));
+  for (std::size_t index = 1; index < kThreads; ++index)
+    std::inplace_merge(share(0), share(index), share(index + 1));
   return numbers[numbers.size() / 2];
 }
 
@@ -78,7 +79,8 @@ std::uint64_t lookup() {
   for (std::size_t at = 0; at < table.size(); ++at) table[at] = mix(at);
   return on_threads([&](std::size_t index) {
     std::uint64_t sum = 0;
-    for (std::uint64_t turn = 0; turn < 3'000'000; ++turn) sum += table[mix(turn * kThreads + index) % table.size()];
+    for (std::uint64_t turn = 0; turn < 3'000'000; ++turn)
+      sum += table[mix(turn * kThreads + index) % table.size()];
     return sum;
   });
 }

@@ -111,9 +111,11 @@ void tend_spinners() {
     return;
   }
   // Several spinners may be taking turns through memory that is not visible, so their rounds grow slowly.
-  const bool is_visible =
-      std::ranges::all_of(bubble.resting, [](const Task* task) { return task->pending.object != nullptr && task->pending.object->kind == ObjectKind::memory; });
-  const std::uint64_t round = bubble.resting.size() == 1 ? stuck / 8 : stuck / (awaits_timer || is_visible ? 512 : 65536);
+  const bool is_visible = std::ranges::all_of(bubble.resting, [](const Task* task) {
+    return task->pending.object != nullptr && task->pending.object->kind == ObjectKind::memory;
+  });
+  const std::uint64_t round =
+      bubble.resting.size() == 1 ? stuck / 8 : stuck / (awaits_timer || is_visible ? 512 : 65536);
   for (Task* task : bubble.resting) task->free_spins = static_cast<std::uint32_t>(std::min(round, 1UL << 20));
   end_rests();
   if (stuck >= kSpinsBeforeRest) creep();

@@ -1,23 +1,43 @@
 // The calls by which a library describes its own synchronisation to ThreadSanitizer: those of
 // <sanitizer/tsan_interface.h>, and the older dynamic annotations that Abseil still makes.
+#include "engine/memory/annotations.h"
+
 #include "engine/core/real.h"
 #include "engine/memory/access.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/location.h"
 
-namespace reweave::engine::memory {
+namespace reweave::engine::memory::annotation {
 namespace {
 
 // The flags of __tsan_mutex_*.
 constexpr unsigned kReadLock = 1 << 3;
 constexpr unsigned kTryLockFailed = 1 << 5;
 
-using Address = std::uintptr_t;
 using File = const char*;
 
 Location* location_for(Address address) {
   return current_actor() != nullptr ? annotated_location(address) : nullptr;
 }
+
+/// A lock's own code is ignored, so its use is noted here: see Observer::on_use.
+void use(Address address, Code code) {
+  if (Actor* actor = current_actor())
+    check_access(*actor, address, 1, kAtomicRead, actor->calls.origin(code));
+}
+
+/// Neighbours that share a granule with either end keep their past.
+void renew(Address address, std::size_t size) {
+  const Address begin = (address + kGranule - 1) / kGranule * kGranule;
+  const Address end = (address + size) / kGranule * kGranule;
+  if (current_actor() != nullptr && begin < end) forget_range(begin, end - begin);
+}
+
+void access_object(Address address, Record kind, Code code) {
+  if (Actor* actor = current_actor()) access_range(*actor, address, 1, kind, code);
+}
+
+}  // namespace
 
 void acquire(Address address) {
   if (const Location* location = location_for(address)) current_actor()->acquire(location->released);
@@ -44,12 +64,6 @@ void unlock(Address address, bool shared) {
   actor.release(shared ? location->read_released : location->released);
 }
 
-/// A lock's own code is ignored, so its use is noted here: see Observer::on_use.
-void use(Address address, Code code) {
-  if (Actor* actor = current_actor())
-    check_access(*actor, address, 1, kAtomicRead, actor->calls.origin(code));
-}
-
 /// A count never goes below 0: the detector may have woken between a begin and its end.
 void ignore(int accesses, int order) {
   Actor* actor = current_actor();
@@ -57,19 +71,6 @@ void ignore(int accesses, int order) {
   actor->ignores_accesses = std::max(actor->ignores_accesses + accesses, 0);
   actor->ignores_order = std::max(actor->ignores_order + order, 0);
 }
-
-/// Neighbours that share a granule with either end keep their past.
-void renew(Address address, std::size_t size) {
-  const Address begin = (address + kGranule - 1) / kGranule * kGranule;
-  const Address end = (address + size) / kGranule * kGranule;
-  if (current_actor() != nullptr && begin < end) forget_range(begin, end - begin);
-}
-
-void access_object(Address address, Record kind, Code code) {
-  if (Actor* actor = current_actor()) access_range(*actor, address, 1, kind, code);
-}
-
-}  // namespace
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -161,4 +162,4 @@ REWEAVE_IGNORED(RunningOnValgrind)
 }  // extern "C"
 #pragma GCC visibility pop
 
-}  // namespace reweave::engine::memory
+}  // namespace reweave::engine::memory::annotation

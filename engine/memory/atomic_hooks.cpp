@@ -115,7 +115,8 @@ int try_exchange(T* address, T* expected, T desired, int order, int failure_orde
 /// Calls `action` with the atomic as a pointer to a number, and returns true, if a task may treat it as one.
 template <class Action>
 bool as_number(std::size_t size, void* address, Action action) {
-  if (current_actor() == nullptr || (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0) return false;
+  if (current_actor() == nullptr || (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0)
+    return false;
   const auto attempt = [&]<class T>(T* typed) {
     if (size == sizeof(T)) action(typed);
     return size == sizeof(T);
@@ -190,12 +191,14 @@ REWEAVE_INTERPOSER void __tsan_atomic_thread_fence(int order) {
 /// It orders nothing between tasks.
 REWEAVE_INTERPOSER void __tsan_atomic_signal_fence(int /*order*/) {}
 
-// Clang leaves an atomic structure to these functions of libatomic's if its members need less alignment than its
-// size. For the sizes that the processor lacks, libatomic takes a mutex, which is a switch point and gives order.
-#define REWEAVE_LIBATOMIC(Result, name, parameters)                               \
+// Clang leaves an atomic structure to these functions of libatomic's if its members need less alignment than
+// its size. For the sizes that the processor lacks, libatomic takes a mutex, which is a switch point and
+// gives order.
+#define REWEAVE_LIBATOMIC(Result, name, parameters)                           \
   REWEAVE_INTERPOSER Result generic_##name parameters asm("__atomic_" #name); \
   Result generic_##name parameters
-#define REAL_LIBATOMIC(name) REAL_FOUND_BY(reweave::engine::memory::generic_##name, dlsym(RTLD_NEXT, "__atomic_" #name))
+#define REAL_LIBATOMIC(name) \
+  REAL_FOUND_BY(reweave::engine::memory::generic_##name, dlsym(RTLD_NEXT, "__atomic_" #name))
 
 REWEAVE_LIBATOMIC(void, load, (std::size_t size, void* address, void* result, int order)) {
   const Code code = REWEAVE_CALLER;
@@ -220,7 +223,8 @@ REWEAVE_LIBATOMIC(void, exchange, (std::size_t size, void* address, void* value,
 }
 
 REWEAVE_LIBATOMIC(bool, compare_exchange,
-                  (std::size_t size, void* address, void* expected, void* desired, int order, int failure_order)) {
+                  (std::size_t size, void* address, void* expected, void* desired, int order,
+                   int failure_order)) {
   const Code code = REWEAVE_CALLER;
   bool swapped = false;
   const auto action = [&]<class T>(T* typed) {

@@ -10,6 +10,7 @@
 #include "engine/core/log.h"
 #include "engine/core/real.h"
 #include "engine/fiber/fiber.h"
+#include "engine/memory/abseil.h"
 #include "engine/memory/access.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/findings.h"
@@ -103,8 +104,8 @@ class Detector final : public Observer {
     if (task.memory_state == nullptr || size > kMaxShadowedBytes) return;
     Actor& actor = actor_of(task);
     if (actor.calls.call_in_progress(REWEAVE_CALLER_STACK) != code) return;
-    check_access(actor, reinterpret_cast<std::uintptr_t>(bytes), size, access == Access::read ? kRead : kWrite,
-                 actor.calls.origin(code));
+    check_access(actor, reinterpret_cast<std::uintptr_t>(bytes), size,
+                 access == Access::read ? kRead : kWrite, actor.calls.origin(code));
   }
 
   void on_settle(Task& task) override { actor_of(task).acquire_everything(); }
@@ -130,16 +131,20 @@ REWEAVE_HOOK(run_start, start_detector);
 
 /// Spares each forked worker from doing it.
 void prepare_detector() {
-  if (has_hooked_module) meet_libstdcxx();
+  if (!has_hooked_module) return;
+  meet_libstdcxx();
+  meet_abseil();
 }
 REWEAVE_HOOK(factory_start, prepare_detector);
 
 }  // namespace
 
 /// An exit handler, such as a static variable's destructor, comes after the call that registered it.
-REWEAVE_INTERPOSER int register_at_exit(void (*handler)(void*), void* argument, void* module) asm("__cxa_atexit");
+REWEAVE_INTERPOSER int register_at_exit(void (*handler)(void*), void* argument,
+                                        void* module) asm("__cxa_atexit");
 int register_at_exit(void (*handler)(void*), void* argument, void* module) {
-  const auto real = REAL_FOUND_BY(reweave::engine::memory::register_at_exit, dlsym(RTLD_NEXT, "__cxa_atexit"));
+  const auto real =
+      REAL_FOUND_BY(reweave::engine::memory::register_at_exit, dlsym(RTLD_NEXT, "__cxa_atexit"));
   const int result = real(handler, argument, module);
   if (Actor* actor = actor_if_awake()) {
     actor->release(registrations);
@@ -153,7 +158,9 @@ int register_at_exit(void (*handler)(void*), void* argument, void* module) {
 /// access has been seen until then, so the order that the tasks had among them does not matter.
 REWEAVE_INTERPOSER void __tsan_init() {
   has_hooked_module = true;
-  if (observer != nullptr || bubble.running == nullptr || current_task() == nullptr) return;
+  if (bubble.running == nullptr || current_task() == nullptr) return;
+  meet_abseil();
+  if (observer != nullptr) return;
   start_detector();
   for (Task* task : bubble.tasks) {
     if (task != nullptr) add_actor(*task, nullptr);

@@ -120,9 +120,10 @@ void note_race(NoteKind kind, const Actor& actor, std::uintptr_t address, Record
 int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
   const std::string_view path = module->dlpi_name;
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  for (const std::string_view known : {"libabsl_synchronization.", "libabsl_spinlock_wait.", "libtbb.", "libgomp.", "libomp."}) {
+  for (const std::string_view known : {"libtbb.", "libgomp.", "libomp."}) {
     if (!name.starts_with(known)) continue;
-    add_note(NoteKind::remark, Text("Unless ", name, " was built with `reweave cc`, the order that it gives is not seen."));
+    add_note(NoteKind::remark,
+             Text("Unless ", name, " was built with `reweave cc`, the order that it gives is not seen."));
   }
   return 0;
 }

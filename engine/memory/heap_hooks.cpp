@@ -15,8 +15,8 @@ using namespace reweave::engine::memory;
 
 namespace {
 
-/// dlsym frees the message of an earlier lookup that failed, so by then `free` must have been found. The message
-/// comes from malloc, which therefore looks for both.
+/// dlsym frees the message of an earlier lookup that failed, so by then `free` must have been found. The
+/// message comes from malloc, which therefore looks for both.
 [[gnu::always_inline]] inline auto real_free() { return REAL(free); }
 
 template <class Allocate>

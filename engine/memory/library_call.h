@@ -1,5 +1,6 @@
-// Interposing a library's function whose accesses the compiler does not see. Each is defined under a name of its
-// own, because the headers declare some of them as overloads. In a plain build they only pass the call on.
+// Interposing a library's function whose accesses the compiler does not see. Each is defined under a name of
+// its own, because the headers declare some of them as overloads. In a plain build they only pass the call
+// on.
 #pragma once
 
 #include <algorithm>
@@ -69,31 +70,32 @@ class Accesses {
 
 #define REWEAVE_LIST(...) __VA_ARGS__
 
-/// Defines `symbol` to call `real`. If instrumented code called it, the statements `before` and `after` run with
-/// the call's Accesses as `it`; `after` also has its `result`.
+/// Defines `symbol` to call `real`. If instrumented code called it, the statements `before` and `after` run
+/// with the call's Accesses as `it`; `after` also has its `result`.
 ///
 /// The original is looked up at load time, since dlsym frees the text of dlerror, which may be an argument.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after) \
-  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol); \
-  static constinit decltype(&hook_##symbol) real_##symbol = nullptr; \
-  [[gnu::constructor]] static void find_##symbol() { \
-    real_##symbol = reinterpret_cast<decltype(real_##symbol)>(dlsym(RTLD_NEXT, #real)); \
-  } \
-  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, Call call) { \
-    if (real_##symbol == nullptr) find_##symbol(); \
-    Actor* actor = actor_if_awake(); \
-    const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr; \
-    if (code == nullptr) return real_##symbol arguments; \
-    const Accesses it(*actor, code); \
-    before; \
-    auto result = real_##symbol arguments; \
-    after; \
-    return result; \
-  } \
-  Result hook_##symbol parameters { \
-    if (observer != nullptr || real_##symbol == nullptr) return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL); \
-    return real_##symbol arguments; \
+  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol);                       \
+  static constinit decltype(&hook_##symbol) real_##symbol = nullptr;                     \
+  [[gnu::constructor]] static void find_##symbol() {                                     \
+    real_##symbol = reinterpret_cast<decltype(real_##symbol)>(dlsym(RTLD_NEXT, #real));  \
+  }                                                                                      \
+  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, Call call) {   \
+    if (real_##symbol == nullptr) find_##symbol();                                       \
+    Actor* actor = actor_if_awake();                                                     \
+    const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr;      \
+    if (code == nullptr) return real_##symbol arguments;                                 \
+    const Accesses it(*actor, code);                                                     \
+    before;                                                                              \
+    auto result = real_##symbol arguments;                                               \
+    after;                                                                               \
+    return result;                                                                       \
+  }                                                                                      \
+  Result hook_##symbol parameters {                                                      \
+    if (observer != nullptr || real_##symbol == nullptr)                                 \
+      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                       \
+    return real_##symbol arguments;                                                      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

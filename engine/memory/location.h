@@ -55,8 +55,9 @@ bool step_on_memory(Actor& actor, const MemoryStep& step);
 /// `own`.
 void declare_overlaps(Task& task, const MemoryStep& step, const Location* own);
 
-/// A library without hooks may drop the last reference to an object, and then call its destructor. Before a race
-/// with `wanted` is believed, this looks for a count that has reached zero unseen and would order the two.
+/// A library without hooks may drop the last reference to an object, and then call its destructor. Before a
+/// race with `wanted` is believed, this looks for a count that has reached zero unseen and would order the
+/// two.
 bool acquire_from_hidden_count(Actor& actor, Epoch wanted);
 
 /// The memory of this list of locations is gone.

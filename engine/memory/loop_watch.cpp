@@ -100,12 +100,15 @@ void LoopWatch::step_in_loop(Task& task, const Operation& operation) {
 }
 
 bool LoopWatch::skips_alone(Task& task) {
-  if (bubble.ready.size() + bubble.resting.size() > 1 || !bubble.external.empty() || next_deadline() != kNever) {
+  if (bubble.ready.size() + bubble.resting.size() > 1 || !bubble.external.empty() ||
+      next_deadline() != kNever) {
     operations_alone_ = 0;
     return false;
   }
   if (++operations_alone_ >= settings().max_steps) {
-    add_note(NoteKind::cause, Text("the only task that could run was still going after ", operations_alone_, " operations on memory"),
+    add_note(NoteKind::cause,
+             Text("the only task that could run was still going after ", operations_alone_,
+                  " operations on memory"),
              {.task = task.id, .stack = capture_stack()});
     add_note(NoteKind::advice, "If it only needs longer, raise --max-steps.");
     end_run(Ending::step_limit);

@@ -1,5 +1,5 @@
-// Lets a program that was built with AddressSanitizer or UBSan run in a bubble, and makes a report of theirs a
-// failure with stacks.
+// Lets a program that was built with AddressSanitizer or UBSan run in a bubble, and makes a report of theirs
+// a failure with stacks.
 #include "engine/protocol/sanitizers.h"
 
 #include <dlfcn.h>
@@ -62,8 +62,9 @@ void on_death() {
   const Uncontrolled uncontrolled;
   const bool is_asan = asan.report_present != nullptr && asan.report_present() != 0;
   void* address = is_asan ? asan.address() : nullptr;
-  add_note(NoteKind::cause, is_asan ? Text("AddressSanitizer: ", asan.description()) : undefined_behaviour(),
-           {.task = task->id, .stack = capture_stack(), .address = reinterpret_cast<std::uintptr_t>(address)});
+  add_note(
+      NoteKind::cause, is_asan ? Text("AddressSanitizer: ", asan.description()) : undefined_behaviour(),
+      {.task = task->id, .stack = capture_stack(), .address = reinterpret_cast<std::uintptr_t>(address)});
   if (is_asan) {
     note_stack(asan.free_stack, address, "The block was freed");
     note_stack(asan.allocation_stack, address, "The block was allocated");
@@ -104,8 +105,8 @@ void meet_sanitizers() {
     find(asan.address, "__asan_get_report_address");
     find(asan.free_stack, "__asan_get_free_stack");
     find(asan.allocation_stack, "__asan_get_alloc_stack");
-    // Each fiber has a thread control block and a stack of its own, so it is a thread to AddressSanitizer, and
-    // switches need no announcing.
+    // Each fiber has a thread control block and a stack of its own, so it is a thread to AddressSanitizer,
+    // and switches need no announcing.
     use_fibers_once({});
   }
   dlerror();  // The program must not find the failed lookups there.

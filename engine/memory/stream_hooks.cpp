@@ -53,7 +53,9 @@ void write_text(const Accesses& it, Chars to, int length, Size room = SIZE_MAX) 
 /// Tasks may share the standard streams, and a buffer of the program's own making may have a lock.
 void write_stream(const Accesses& it, const std::ostream& stream) {
   const std::streambuf* buffer = stream.good() ? stream.rdbuf() : nullptr;
-  if (buffer == nullptr || (typeid(*buffer) != typeid(std::stringbuf) && typeid(*buffer) != typeid(std::filebuf))) return;
+  if (buffer == nullptr ||
+      (typeid(*buffer) != typeid(std::stringbuf) && typeid(*buffer) != typeid(std::filebuf)))
+    return;
   constexpr Size kPutPointer = 5 * sizeof(void*);
   it.write(reinterpret_cast<Chars>(buffer) + kPutPointer, sizeof(void*));
 }
@@ -62,44 +64,47 @@ void write_stream(const Accesses& it, const std::ostream& stream) {
 
 /// Defines both forms of a function of printf's family. Its last named parameter is `format`.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define REWEAVE_FORMAT_HOOKS(name, with_list, parameters, arguments, after) \
-  REWEAVE_LIBRARY_HOOK(with_list, with_list, int, (REWEAVE_LIST parameters, List list), (REWEAVE_LIST arguments, list), read_format(it, format, list), after) \
-  REWEAVE_INTERPOSER int hook_##name(REWEAVE_LIST parameters, ...) asm(#name); \
-  int hook_##name(REWEAVE_LIST parameters, ...) { \
-    List list; \
-    va_start(list, format); \
-    const int result = watch_##with_list(REWEAVE_LIST arguments, list, REWEAVE_CALL); \
-    va_end(list); \
-    return result; \
+#define REWEAVE_FORMAT_HOOKS(name, with_list, parameters, arguments, after)                  \
+  REWEAVE_LIBRARY_HOOK(with_list, with_list, int, (REWEAVE_LIST parameters, List list),      \
+                       (REWEAVE_LIST arguments, list), read_format(it, format, list), after) \
+  REWEAVE_INTERPOSER int hook_##name(REWEAVE_LIST parameters, ...) asm(#name);               \
+  int hook_##name(REWEAVE_LIST parameters, ...) {                                            \
+    List list;                                                                               \
+    va_start(list, format);                                                                  \
+    const int result = watch_##with_list(REWEAVE_LIST arguments, list, REWEAVE_CALL);        \
+    va_end(list);                                                                            \
+    return result;                                                                           \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
 REWEAVE_FORMAT_HOOKS(printf, vprintf, (Chars format), (format), )
-REWEAVE_FORMAT_HOOKS(fprintf, vfprintf, (FILE* file, Chars format), (file, format), )
+REWEAVE_FORMAT_HOOKS(fprintf, vfprintf, (FILE * file, Chars format), (file, format), )
 REWEAVE_FORMAT_HOOKS(sprintf, vsprintf, (Chars to, Chars format), (to, format), write_text(it, to, result))
 REWEAVE_FORMAT_HOOKS(snprintf, vsnprintf, (Chars to, Size size, Chars format), (to, size, format),
                      write_text(it, to, result, size))
 
 // What _FORTIFY_SOURCE calls.
 REWEAVE_FORMAT_HOOKS(__printf_chk, __vprintf_chk, (int level, Chars format), (level, format), )
-REWEAVE_FORMAT_HOOKS(__fprintf_chk, __vfprintf_chk, (FILE* file, int level, Chars format), (file, level, format), )
+REWEAVE_FORMAT_HOOKS(__fprintf_chk, __vfprintf_chk, (FILE * file, int level, Chars format),
+                     (file, level, format), )
 REWEAVE_FORMAT_HOOKS(__sprintf_chk, __vsprintf_chk, (Chars to, int level, Size room, Chars format),
                      (to, level, room, format), write_text(it, to, result))
-REWEAVE_FORMAT_HOOKS(__snprintf_chk, __vsnprintf_chk, (Chars to, Size size, int level, Size room, Chars format),
+REWEAVE_FORMAT_HOOKS(__snprintf_chk, __vsnprintf_chk,
+                     (Chars to, Size size, int level, Size room, Chars format),
                      (to, size, level, room, format), write_text(it, to, result, size))
 
 REWEAVE_STRING_HOOK(puts, int, (Chars text), (text), it.read_string(text))
 REWEAVE_STRING_HOOK(fputs, int, (Chars text, FILE* file), (text, file), it.read_string(text))
 REWEAVE_STRING_HOOK(fwrite, Size, (Chars from, Size size, Size count, FILE* file), (from, size, count, file),
-                    it.read(from, size * count))
-REWEAVE_LIBRARY_HOOK(fread, fread, Size, (Chars to, Size size, Size count, FILE* file), (to, size, count, file), ,
-                     it.write(to, size * result))
+                    it.read(from, size* count))
+REWEAVE_LIBRARY_HOOK(fread, fread, Size, (Chars to, Size size, Size count, FILE* file),
+                     (to, size, count, file), , it.write(to, size* result))
 REWEAVE_LIBRARY_HOOK(fgets, fgets, char*, (Chars to, int size, FILE* file), (to, size, file), ,
                      it.write(to, result != nullptr ? std::strlen(to) + 1 : 0))
 
 // std::__ostream_insert, which is what << comes to for strings.
 #define REWEAVE_INSERT_TEXT _ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l
-REWEAVE_STRING_HOOK(REWEAVE_INSERT_TEXT, void*, (std::ostream* stream, Chars text, Size size), (stream, text, size),
-                    (it.read(text, size), write_stream(it, *stream)))
+REWEAVE_STRING_HOOK(REWEAVE_INSERT_TEXT, void*, (std::ostream * stream, Chars text, Size size),
+                    (stream, text, size), (it.read(text, size), write_stream(it, *stream)))
 
 }  // namespace reweave::engine::memory

@@ -40,8 +40,8 @@ REWEAVE_STRING_HOOK(strndup, char*, (Chars text, Size size), (text, size), it.re
 REWEAVE_LIBRARY_HOOK(strstr, strstr, char*, (Chars text, Chars part), (text, part),
                      const Size length = it.read_string(part) - 1,
                      it.read_string(text, result != nullptr ? result - text + length : SIZE_MAX))
-REWEAVE_STRING_HOOK(qsort, Unused, (Chars items, Size count, Size size, void* compare), (items, count, size, compare),
-                    it.write(items, count > 1 ? count * size : 0))
+REWEAVE_STRING_HOOK(qsort, Unused, (Chars items, Size count, Size size, void* compare),
+                    (items, count, size, compare), it.write(items, count > 1 ? count * size : 0))
 
 // What clang calls from version 16 on.
 REWEAVE_STRING_HOOK_AS(__tsan_memcpy, memcpy, char*, (Chars to, Chars from, Size size), (to, from, size),

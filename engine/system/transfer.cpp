@@ -218,7 +218,8 @@ void note_buffers(const Call& call, const Transfer& transfer, std::size_t size) 
   if (observer == nullptr || size == 0) return;
   for (const iovec& buffer : transfer.buffers()) {
     const std::size_t part = std::min(size, buffer.iov_len);
-    observer->on_transfer(call.task, call.code, buffer.iov_base, part, transfer.reads ? Access::write : Access::read);
+    observer->on_transfer(call.task, call.code, buffer.iov_base, part,
+                          transfer.reads ? Access::write : Access::read);
     size -= part;
   }
 }

@@ -45,7 +45,8 @@ std::string cause_of_race(const recorder::Trace& trace, std::span<const Note> ra
 void RaceBook::learn(std::span<const std::uint64_t> lessons) {
   if (lessons.empty()) return;
   const auto count_changes = [this] {
-    return std::ranges::count_if(learned_, [](auto word) { return kind_of_lesson(word) != Lesson::reported; });
+    return std::ranges::count_if(learned_,
+                                 [](auto word) { return kind_of_lesson(word) != Lesson::reported; });
   };
   merge(learned_, lessons);
   revision_ = static_cast<std::uint64_t>(count_changes());

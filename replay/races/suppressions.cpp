@@ -28,8 +28,8 @@ constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
 constexpr auto kOtherKinds =
     std::to_array<std::string_view>({"mutex", "thread", "signal", "deadlock", "called_from_lib"});
 
-/// libstdc++ 12 reads the pointer of a std::atomic<std::shared_ptr> under a lock that it drops with relaxed order.
-/// These count as `race_top:` lines.
+/// libstdc++ 12 reads the pointer of a std::atomic<std::shared_ptr> under a lock that it drops with relaxed
+/// order. These count as `race_top:` lines.
 constexpr auto kStandardRules = std::to_array<std::string_view>(
     {"std::_Sp_atomic*::load", "std::_Sp_atomic*::compare_exchange_strong", "std::_Sp_atomic*::wait"});
 
@@ -46,7 +46,8 @@ std::string contents_of(const std::filesystem::path& path) {
   while (text.size() <= kMaxFileBytes && (file.read(buffer.data(), buffer.size()) || file.gcount() != 0)) {
     text.append(buffer.data(), static_cast<std::size_t>(file.gcount()));
   }
-  if (text.size() > kMaxFileBytes) throw Error(fmt::format("{} is over 16 MiB: not a suppression file", path.native()));
+  if (text.size() > kMaxFileBytes)
+    throw Error(fmt::format("{} is over 16 MiB: not a suppression file", path.native()));
   if (!file.eof()) {
     throw Error(fmt::format("cannot read the suppressions in {}: {}", path.native(), std::strerror(errno)));
   }
@@ -56,7 +57,8 @@ std::string contents_of(const std::filesystem::path& path) {
 /// With its parameters and template arguments, as ThreadSanitizer prints it.
 std::string full_name(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> demangled(
-      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr) : nullptr,
+      std::string_view(symbol).starts_with("_Z") ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
+                                                 : nullptr,
       std::free);
   return demangled ? demangled.get() : symbol;
 }
@@ -129,8 +131,9 @@ void Suppressions::read(const std::filesystem::path& path) {
     const std::string_view pattern = colon != std::string_view::npos ? trimmed(line.substr(colon + 1)) : "";
     const bool is_race = kind == "race" || kind == "race_top";
     if (pattern.empty() || (!is_race && std::ranges::find(kOtherKinds, kind) == kOtherKinds.end())) {
-      throw Error(fmt::format("{}:{}: a suppression is `race:` and a function, file, library or variable, not \"{}\"",
-                              path.native(), number, line.substr(0, 80)));
+      throw Error(
+          fmt::format("{}:{}: a suppression is `race:` and a function, file, library or variable, not \"{}\"",
+                      path.native(), number, line.substr(0, 80)));
     }
     if (is_race) rules_.push_back({std::string(pattern), kind == "race_top"});
   }
@@ -156,9 +159,11 @@ void Suppressions::read_environment() {
 }
 
 bool Suppressions::match(std::string_view name, bool is_top) const {
-  if (is_top && std::ranges::any_of(kStandardRules, [&](auto rule) { return matches_pattern(rule, name); })) return true;
-  return std::ranges::any_of(
-      rules_, [&](const Rule& rule) { return (is_top || !rule.top_only) && matches_pattern(rule.pattern, name); });
+  if (is_top && std::ranges::any_of(kStandardRules, [&](auto rule) { return matches_pattern(rule, name); }))
+    return true;
+  return std::ranges::any_of(rules_, [&](const Rule& rule) {
+    return (is_top || !rule.top_only) && matches_pattern(rule.pattern, name);
+  });
 }
 
 std::vector<std::uint64_t> Suppressions::lessons_for(const recorder::Trace& trace,

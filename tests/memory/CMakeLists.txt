@@ -35,6 +35,10 @@ foreach(name bugs correct)
   target_include_directories(memory_${name} PRIVATE ${PROJECT_SOURCE_DIR})
 endforeach()
 
+reweave_test_program(abseil LIBRARIES absl::synchronization)
+reweave_instrument(memory_abseil)
+target_include_directories(memory_abseil PRIVATE ${PROJECT_SOURCE_DIR})
+
 # The oracle itself must be invisible to the detector.
 add_library(memory_oracle_operations STATIC programs/oracle_operations.cpp)
 target_compile_options(memory_oracle_operations PRIVATE -O1 -g)

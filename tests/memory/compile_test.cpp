@@ -103,8 +103,8 @@ TEST_P(Compile, AsCMakesLauncher) {
     add_executable(program main.c)
     target_link_libraries(program work))");
   const std::string launcher = REWEAVE_BINARY ";cc";
-  build({"cmake", "-B", "build", "-DCMAKE_C_COMPILER=" + GetParam(), "-DCMAKE_C_COMPILER_LAUNCHER=" + launcher,
-         "-DCMAKE_C_LINKER_LAUNCHER=" + launcher});
+  build({"cmake", "-B", "build", "-DCMAKE_C_COMPILER=" + GetParam(),
+         "-DCMAKE_C_COMPILER_LAUNCHER=" + launcher, "-DCMAKE_C_LINKER_LAUNCHER=" + launcher});
   build({"cmake", "--build", "build"});
   expect_race("build/program");
 }
@@ -160,7 +160,8 @@ TEST_P(Compile, ASanitizersReportIsAFailure) {
   for (const char* name : {"./program", "./undefined"}) {
     const Result overflow = run({name, "overflow"}, {"--no-shrink"});
     ASSERT_EQ(overflow["verdict"], "failure") << overflow;
-    EXPECT_THAT(finding(overflow, "UndefinedBehaviorSanitizer: signed integer overflow"), HasSubstr("// uses"));
+    EXPECT_THAT(finding(overflow, "UndefinedBehaviorSanitizer: signed integer overflow"),
+                HasSubstr("// uses"));
     expect_replay(overflow);
   }
 }

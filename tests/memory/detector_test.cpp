@@ -47,25 +47,28 @@ TEST_P(Detector, PassesCorrectPrograms) {
 }
 
 TEST_P(Detector, AProgramRunsByItself) {
-  for (const char* name : {"atomics_of_every_size", "futures", "exceptions", "concurrent_queue", "annotations"}) {
+  for (const char* name :
+       {"atomics_of_every_size", "futures", "exceptions", "concurrent_queue", "annotations"}) {
     const Result result = run_command({correct(), name});
     EXPECT_EQ(result.exit_code, 0) << name << "\n" << result;
   }
 }
 
 TEST_P(Detector, FindsRaces) {
-  expect_verdict("race", {"race_under_contention", "relaxed_flag", "plain_write_of_an_atomic", "copy_against_fill",
-                          "free_against_read", "polled_flag", "system_call_against_read", "shared_text_buffer", "shared_string_stream", "count_without_acquire"});
+  expect_verdict("race", {"race_under_contention", "relaxed_flag", "plain_write_of_an_atomic",
+                          "copy_against_fill", "free_against_read", "polled_flag", "system_call_against_read",
+                          "shared_text_buffer", "shared_string_stream", "count_without_acquire"});
 }
 
 TEST_P(Detector, FindsUsesOfFreedMemory) {
-  expect_verdict("use-after-free", {"large_block_after_free", "old_block_after_realloc", "lock_after_free", "print_after_free", "send_after_free"});
+  expect_verdict("use-after-free", {"large_block_after_free", "old_block_after_realloc", "lock_after_free",
+                                    "print_after_free", "send_after_free"});
   EXPECT_THAT(run(bug("atomic_after_free"))["verdict"], ::testing::AnyOf("use-after-free", "race"));
 }
 
 TEST_P(Detector, SwitchesAtAtomicsOfEverySize) {
-  expect_verdict("failure",
-                 {"lost_update_8", "lost_update_16", "lost_update_32", "lost_update_64", "lost_update_128", "aba"});
+  expect_verdict("failure", {"lost_update_8", "lost_update_16", "lost_update_32", "lost_update_64",
+                             "lost_update_128", "aba"});
 }
 
 TEST_P(Detector, ShowsBothStacksTheVariableAndTheLocks) {
@@ -143,6 +146,20 @@ TEST_F(Oracle, AgreesOnEachRace) {
     races += failure["count"].get<int>();
   }
   EXPECT_GT(races, 550);
+}
+
+using Abseil = InstrumentedTest;
+
+TEST_F(Abseil, LocksAreSeenInALibraryWithoutAnnotations) {
+  for (const char* name : {"mutexes", "conditions", "events"}) {
+    const Result result = run({program("memory/abseil"), name}, {"--runs", "100"});
+    EXPECT_EQ(result["verdict"], "pass") << name << "\n" << result;
+  }
+  const Result race = run({program("memory/abseil"), "write_under_read_lock"});
+  EXPECT_THAT(finding(race, "held a read lock"), HasSubstr("ReaderMutexLock"));
+  const Result lost = run({program("memory/abseil"), "lost_update"});
+  EXPECT_EQ(lost["verdict"], "failure") << lost;
+  expect_replay(lost);
 }
 
 using Library = InstrumentedTest;

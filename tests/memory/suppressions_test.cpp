@@ -42,17 +42,18 @@ TEST_F(KnownRaces, ReportListsEachRaceOnceAndPasses) {
 }
 
 TEST_F(KnownRaces, ReportShowsARaceOfALaterRun) {
-  const Result result = cli_text("run", {"--races", "report", "--seed", "1", "--jobs", "1", "--runs", "200", "--",
-                                         program("memory/bugs"), "race_under_contention"});
+  const Result result = cli_text("run", {"--races", "report", "--seed", "1", "--jobs", "1", "--runs", "200",
+                                         "--", program("memory/bugs"), "race_under_contention"});
   EXPECT_EQ(result.exit_code, 0);
   EXPECT_THAT(result.out, HasSubstr("1 data race that --races report let pass"));
   EXPECT_THAT(result.out, HasSubstr("// bump"));
 }
 
 TEST_F(KnownRaces, EachKindOfNameSuppresses) {
-  for (const char* lines : {"race:bugs.cpp\n", "race:memory/bugs$\n", "race:^counter$\nrace:^table$\n",
-                            "race_top:bump(int&)\nrace:table\n",
-                            "\xef\xbb\xbf# known\r\n\r\n  race:bump_through_library \r\ndeadlock:x\r\nrace:table"}) {
+  for (const char* lines :
+       {"race:bugs.cpp\n", "race:memory/bugs$\n", "race:^counter$\nrace:^table$\n",
+        "race_top:bump(int&)\nrace:table\n",
+        "\xef\xbb\xbf# known\r\n\r\n  race:bump_through_library \r\ndeadlock:x\r\nrace:table"}) {
     const Result result = run_past("two_races", lines);
     EXPECT_EQ(result["verdict"], "pass") << lines << result;
     expect_replay(result);
@@ -69,8 +70,9 @@ TEST_F(KnownRaces, OtherRacesStillFail) {
 
 TEST_F(KnownRaces, TheBugBehindASuppressedRaceReplaysWithoutTheFile) {
   write_file(folder() / "a file", "race:bump\n");
-  const Result found = run(bug("plain_lost_update"), {},
-                           {.environment = {{"TSAN_OPTIONS", "history_size=2 suppressions='a file':verbosity=0"}}});
+  const Result found =
+      run(bug("plain_lost_update"), {},
+          {.environment = {{"TSAN_OPTIONS", "history_size=2 suppressions='a file':verbosity=0"}}});
   ASSERT_EQ(found["verdict"], "failure") << found;
   std::filesystem::remove(folder() / "a file");
   expect_replay(found);

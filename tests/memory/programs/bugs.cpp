@@ -188,7 +188,9 @@ void double_free() {
 template <class T>
 void lost_update() {
   T word = 0;
-  const auto add = [&] { __atomic_store_n(&word, __atomic_load_n(&word, __ATOMIC_SEQ_CST) + 1, __ATOMIC_SEQ_CST); };
+  const auto add = [&] {
+    __atomic_store_n(&word, __atomic_load_n(&word, __ATOMIC_SEQ_CST) + 1, __ATOMIC_SEQ_CST);
+  };
   in_parallel(add, add);
   assert(word == 2);
 }
@@ -262,14 +264,37 @@ void endless_poll() {
 }  // namespace
 
 int main(int count, char** arguments) {
-  return run_scenario(
-      count, arguments,
-      {SCENARIO(wrong_lock), SCENARIO(write_under_read_lock), SCENARIO(race_under_contention),
-       SCENARIO(relaxed_flag), SCENARIO(plain_write_of_an_atomic), SCENARIO(copy_against_fill),
-       SCENARIO(free_against_read), SCENARIO(polled_flag), SCENARIO(read_after_free),
-       SCENARIO(large_block_after_free), SCENARIO(old_block_after_realloc), SCENARIO(lock_after_free),
-       SCENARIO(atomic_after_free), SCENARIO(double_free), SCENARIO(lost_update_8), SCENARIO(lost_update_16),
-       SCENARIO(lost_update_32), SCENARIO(lost_update_64), SCENARIO(lost_update_128),
-       SCENARIO(plain_lost_update), SCENARIO(aba), SCENARIO(two_races), SCENARIO(endless_spin),
-       SCENARIO(endless_poll), SCENARIO(system_call_against_read), SCENARIO(shared_text_buffer), SCENARIO(shared_string_stream), SCENARIO(count_without_acquire), SCENARIO(print_after_free), SCENARIO(send_after_free), SCENARIO(endless_count), SCENARIO(crossed_spin_locks)});
+  return run_scenario(count, arguments,
+                      {SCENARIO(wrong_lock),
+                       SCENARIO(write_under_read_lock),
+                       SCENARIO(race_under_contention),
+                       SCENARIO(relaxed_flag),
+                       SCENARIO(plain_write_of_an_atomic),
+                       SCENARIO(copy_against_fill),
+                       SCENARIO(free_against_read),
+                       SCENARIO(polled_flag),
+                       SCENARIO(read_after_free),
+                       SCENARIO(large_block_after_free),
+                       SCENARIO(old_block_after_realloc),
+                       SCENARIO(lock_after_free),
+                       SCENARIO(atomic_after_free),
+                       SCENARIO(double_free),
+                       SCENARIO(lost_update_8),
+                       SCENARIO(lost_update_16),
+                       SCENARIO(lost_update_32),
+                       SCENARIO(lost_update_64),
+                       SCENARIO(lost_update_128),
+                       SCENARIO(plain_lost_update),
+                       SCENARIO(aba),
+                       SCENARIO(two_races),
+                       SCENARIO(endless_spin),
+                       SCENARIO(endless_poll),
+                       SCENARIO(system_call_against_read),
+                       SCENARIO(shared_text_buffer),
+                       SCENARIO(shared_string_stream),
+                       SCENARIO(count_without_acquire),
+                       SCENARIO(print_after_free),
+                       SCENARIO(send_after_free),
+                       SCENARIO(endless_count),
+                       SCENARIO(crossed_spin_locks)});
 }

@@ -113,9 +113,10 @@ void streams() {
     std::cout << "line" << std::endl;  // NOLINT(performance-avoid-endl)
     std::printf("%.2s\n", text.data());
   };
-  in_parallel(print, print, [&] { text[2] = 'd'; },
-              [&] { assert(std::snprintf(&text[4], opaque(4), "%Lf %g %d %s", 1.0L, 2.0, 3, "four") == 17); },
-              [&] { text[8] = 'e'; });
+  in_parallel(
+      print, print, [&] { text[2] = 'd'; },
+      [&] { assert(std::snprintf(&text[4], opaque(4), "%Lf %g %d %s", 1.0L, 2.0, 3, "four") == 17); },
+      [&] { text[8] = 'e'; });
   assert(std::string(&text[4]) == "1.0");
 }
 
@@ -137,7 +138,9 @@ void futures() {
 
   std::promise<std::string> late;
   std::future<std::string> text = late.get_future();
-  std::thread([late = std::move(late)]() mutable { late.set_value_at_thread_exit(std::string(50, 'y')); }).detach();
+  std::thread([late = std::move(late)]() mutable {
+    late.set_value_at_thread_exit(std::string(50, 'y'));
+  }).detach();
   assert(text.get().back() == 'y');
 }
 
@@ -233,7 +236,10 @@ void atomics_of_every_size() {
   std::atomic<std::array<long, 2>> pair{};
   hand_over([&] { pair = {1, 2}; }, [&] { while (pair.load()[1] != 2); });
   std::atomic<std::array<long, 3>> triple{};  // libatomic takes a lock for it.
-  hand_over([&] { triple = {1, 2, 3}; }, [&] { while (triple.load()[2] != 3) std::this_thread::yield(); });
+  hand_over([&] { triple = {1, 2, 3}; },
+            [&] {
+              while (triple.load()[2] != 3) std::this_thread::yield();
+            });
 }
 
 void locks() {
@@ -323,7 +329,10 @@ void busy_loops() {
   exclude(ticket);
   std::atomic<bool> done = false;
   std::atomic<long> turns = 0;
-  hand_over([&] { done = true; }, [&] { while (!done) ++turns; });
+  hand_over([&] { done = true; },
+            [&] {
+              while (!done) ++turns;
+            });
 }
 
 void long_loop_alone() {
@@ -434,7 +443,8 @@ void reused_memory() {
 void neighbouring_bytes() {
   alignas(8) std::array<char, 24> bytes{};
   in_parallel([&] { bytes[0] = bytes[2] = 1; }, [&] { bytes[1] = 1; },
-              [&] { std::memset(&bytes[3], 1, opaque(10)); }, [&] { std::memcpy(&bytes[13], "abcdefghi", opaque(10)); });
+              [&] { std::memset(&bytes[3], 1, opaque(10)); },
+              [&] { std::memcpy(&bytes[13], "abcdefghi", opaque(10)); });
 }
 
 /// The destructor's first store, of the same virtual table, is no race with the worker's call.
@@ -453,11 +463,26 @@ void joining_destructor() {
 }  // namespace
 
 int main(int count, char** arguments) {
-  return run_scenario(
-      count, arguments,
-      {SCENARIO(shared_pointers), SCENARIO(futures), SCENARIO(exceptions), SCENARIO(initialisation),
-       SCENARIO(release_and_acquire), SCENARIO(atomics_of_every_size), SCENARIO(locks),
-       SCENARIO(counting_primitives), SCENARIO(system_primitives), SCENARIO(busy_loops),
-       SCENARIO(spin_on_a_sleeper), SCENARIO(concurrent_queue), SCENARIO(annotations), SCENARIO(reused_memory),
-       SCENARIO(neighbouring_bytes), SCENARIO(joining_destructor), SCENARIO(atomic_shared_pointers), SCENARIO(locales), SCENARIO(streams), SCENARIO(static_of_a_detached_task), SCENARIO(long_loop_alone)});
+  return run_scenario(count, arguments,
+                      {SCENARIO(shared_pointers),
+                       SCENARIO(futures),
+                       SCENARIO(exceptions),
+                       SCENARIO(initialisation),
+                       SCENARIO(release_and_acquire),
+                       SCENARIO(atomics_of_every_size),
+                       SCENARIO(locks),
+                       SCENARIO(counting_primitives),
+                       SCENARIO(system_primitives),
+                       SCENARIO(busy_loops),
+                       SCENARIO(spin_on_a_sleeper),
+                       SCENARIO(concurrent_queue),
+                       SCENARIO(annotations),
+                       SCENARIO(reused_memory),
+                       SCENARIO(neighbouring_bytes),
+                       SCENARIO(joining_destructor),
+                       SCENARIO(atomic_shared_pointers),
+                       SCENARIO(locales),
+                       SCENARIO(streams),
+                       SCENARIO(static_of_a_detached_task),
+                       SCENARIO(long_loop_alone)});
 }

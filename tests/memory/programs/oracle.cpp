@@ -1,6 +1,7 @@
-// Makes up a concurrent program as it runs, and judges each plain access by brute force: it keeps every event,
-// draws the edges that the C++ standard defines, and compares the access with all earlier ones. It shares no
-// method with the detector, and has no hooks, so the detector does not see it. Only one task runs at a time.
+// Makes up a concurrent program as it runs, and judges each plain access by brute force: it keeps every
+// event, draws the edges that the C++ standard defines, and compares the access with all earlier ones. It
+// shares no method with the detector, and has no hooks, so the detector does not see it. Only one task runs
+// at a time.
 //
 //   oracle safe   leaves out each access that would race. The detector must stay silent.
 //   oracle racy   makes one of them. The detector must end the run there.
@@ -36,7 +37,8 @@ struct Event {
   bool writes = false;
   int order = __ATOMIC_RELAXED;
   std::bitset<kMaxEvents> past;  ///< The events that happen before it.
-  std::bitset<kMaxEvents> relayed{};  ///< What its thread's release updates have read from, as the manual defines.
+  std::bitset<kMaxEvents>
+      relayed{};  ///< What its thread's release updates have read from, as the manual defines.
 
   [[nodiscard]] bool acquires() const { return order != __ATOMIC_RELAXED && order != __ATOMIC_RELEASE; }
   [[nodiscard]] bool releases() const { return order >= __ATOMIC_RELEASE; }
@@ -67,8 +69,8 @@ struct World {
     to.past.set(from);
   }
 
-  /// The atomic writes whose release sequences have the value that the event at `reader` read. A sequence goes
-  /// on through updates and, as before C++20, through stores by the last thread that released into it.
+  /// The atomic writes whose release sequences have the value that the event at `reader` read. A sequence
+  /// goes on through updates and, as before C++20, through stores by the last thread that released into it.
   [[nodiscard]] std::vector<std::size_t> heads_for(std::size_t reader, std::size_t word) const {
     std::vector<std::size_t> heads;
     int releaser = -1;
@@ -85,8 +87,8 @@ struct World {
     return heads;
   }
 
-  /// [atomics.order] and [atomics.fences]: a release write, or a release fence before a write, synchronises with
-  /// `acquirer`, which is the read or a fence after it.
+  /// [atomics.order] and [atomics.fences]: a release write, or a release fence before a write, synchronises
+  /// with `acquirer`, which is the read or a fence after it.
   void synchronise(std::size_t reader, std::size_t word, Event& acquirer) const {
     for (const std::size_t head : heads_for(reader, word)) {
       if (events[head].releases()) {
@@ -105,8 +107,10 @@ struct World {
   [[nodiscard]] bool races(const Event& access) const {
     for (std::size_t at = 0; at < events.size(); ++at) {
       const Event& other = events[at];
-      const bool overlaps = other.object < access.object + access.size && access.object < other.object + other.size;
-      if (other.kind == Kind::plain && overlaps && (other.writes || access.writes) && !access.past[at]) return true;
+      const bool overlaps =
+          other.object < access.object + access.size && access.object < other.object + other.size;
+      if (other.kind == Kind::plain && overlaps && (other.writes || access.writes) && !access.past[at])
+        return true;
     }
     return false;
   }
@@ -217,7 +221,8 @@ class Thread {
     }
     event = next(event);
     if (event.reads && event.acquires()) world_->synchronise(world_->events.size(), index, event);
-    if (event.reads && event.order == __ATOMIC_RELEASE) world_->synchronise(world_->events.size(), index, relay_);
+    if (event.reads && event.order == __ATOMIC_RELEASE)
+      world_->synchronise(world_->events.size(), index, relay_);
     event.relayed = relay_.past;
     log(event);
   }

@@ -11,7 +11,8 @@ struct Scenario {
   const char* name;
   void (*run)();
 };
-#define SCENARIO(function) Scenario{#function, function}
+#define SCENARIO(function) \
+  Scenario { #function, function }
 
 inline int run_scenario(int count, char** arguments, std::initializer_list<Scenario> scenarios) {
   for (const Scenario& scenario : scenarios) {
