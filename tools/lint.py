@@ -106,14 +106,17 @@ def clang_tidy(units: list[Path], flags: Flags) -> subprocess.CompletedProcess[s
 
 
 def tidy_batch(units: list[Path], flags: Flags) -> bool:
-    """Only a file that fails alone is reported: in company, its private names may clash with another's."""
-    marks = [PASSED / fingerprint(unit, flags) for unit in units]
+    """Files that do not compile together are tried apart, since their private names may clash."""
+    marks = {unit: PASSED / fingerprint(unit, flags) for unit in units}
     result = clang_tidy(units, flags)
     if result.returncode != 0:
-        if len(units) == 1:
+        blamed = {Path(name).resolve() for name in DIAGNOSTIC.findall(result.stdout)}
+        if len(units) == 1 or (blamed and "[clang-diagnostic-error]" not in result.stdout):
             print(result.stdout or result.stderr, end="", flush=True)
+            for unit in units:
+                if len(units) > 1 and not blamed & with_headers(unit):
+                    marks[unit].touch()
             return False
-        blamed = {Path(name) for name in DIAGNOSTIC.findall(result.stdout)}
         if blamed and blamed < set(units):
             again = [[unit for unit in units if unit in blamed]]
         else:
@@ -121,7 +124,7 @@ def tidy_batch(units: list[Path], flags: Flags) -> bool:
         outcomes = [tidy_batch(batch, flags) for batch in again]
         if not all(outcomes):
             return False
-    for mark in marks:
+    for mark in marks.values():
         mark.touch()
     return True
 
