@@ -1,0 +1,43 @@
+#include "tests/core/fixture.h"
+
+namespace reweave::test {
+namespace {
+
+using Shrinking = CampaignTest;
+
+TEST_F(Shrinking, LeavesExactlyThePreemptionsThatTheBugNeeds) {
+  for (const int needed : {1, 2, 3, 4}) {
+    SCOPED_TRACE(needed);
+    const Result found =
+        hunt({"--strategy", "random", "--runs", "20000"}, {"search/orders", "alternate", std::to_string(needed)});
+    ASSERT_EQ(found["verdict"], "failure") << found;
+    EXPECT_EQ(found["preemptions"], needed);
+    expect_replay(found);
+
+    const Result original = cli("show", {found["shrunk_from"]});
+    EXPECT_GT(original["preemptions"], 10);
+    EXPECT_EQ(original["cause"], found["cause"]);
+  }
+}
+
+TEST_F(Shrinking, DoesNotDependOnTheNumberOfTasks) {
+  for (const char* name : {"search/stages", "search/mixed_state"}) EXPECT_EQ(hunt({}, {name})["preemptions"], 1);
+}
+
+TEST_F(Shrinking, KeepsOnlyTheSpuriousWakeupThatMatters) {
+  const Result found = hunt({}, {"search/orders", "wait_without_loop"});
+  ASSERT_EQ(found["verdict"], "failure") << found;
+  EXPECT_EQ(found["spurious_wakeups"], 1);
+  EXPECT_EQ(found["preemptions"], 0);
+}
+
+TEST_F(Shrinking, CanBeTurnedOffAndCountsNoRuns) {
+  const Words command{"search/orders", "alternate", "2"};
+  const Result whole = hunt({"--strategy", "random", "--no-shrink"}, command);
+  EXPECT_TRUE(whole["shrunk_from"].is_null());
+  EXPECT_GT(whole["preemptions"], 10);
+  EXPECT_EQ(hunt({"--strategy", "random"}, command)["runs"], whole["runs"]);
+}
+
+}  // namespace
+}  // namespace reweave::test
