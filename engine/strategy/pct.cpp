@@ -1,7 +1,7 @@
 // Probabilistic concurrency testing (Burckhardt, Kothari, Musuvathi and Nagarakatte, ASPLOS 2010): tasks get
 // random ranks, the best-ranked runs, and at depth - 1 random points the running task drops below all others.
-// Departures: only steps with a real choice are counted, and a task also drops once it has had a long slice,
-// so that one that polls cannot starve the rest.
+// Departures: only steps with a real choice are counted; a task also drops once it has had a long slice, so
+// that one that polls cannot starve the rest; and a new task may rank below those that have dropped.
 #include <algorithm>
 #include <array>
 
@@ -23,7 +23,12 @@ class Pct final : public Search {
     std::ranges::sort(std::span(changes_).first(changes_left_), std::greater());
   }
 
-  void on_spawn(Task* /*parent*/, Task& child) override { child.rank = kFirstRanks | random_.next(); }
+  /// Otherwise, after one change point in a program's set-up, no later task could ever be the last to run.
+  void on_spawn(Task* /*parent*/, Task& child) override {
+    ++spawned_;
+    const bool is_last = lowest_rank_ != kFirstRanks && random_.below(spawned_) == 0;
+    child.rank = is_last ? --lowest_rank_ : kFirstRanks | random_.next();
+  }
 
   Task& pick(Task* running) override {
     if (Task* sleeper = upset()) [[unlikely]]
@@ -44,6 +49,7 @@ class Pct final : public Search {
   std::uint64_t slice_;
   std::array<std::uint64_t, kMostChanges> changes_{};
   std::uint32_t changes_left_ = 0;
+  std::uint64_t spawned_ = 0;
   std::uint64_t lowest_rank_ = kFirstRanks;
 };
 

@@ -35,7 +35,10 @@ TEST_F(Replay, EqualsTheRecordingForGeneratedPrograms) {
       verdicts.insert(recorded["verdict"]);
     }
   };
-  const auto result = rc::detail::checkTestable(property, {}, {.seed = 1, .maxSuccess = 30});
+  rc::detail::TestParams parameters;
+  parameters.seed = 1;
+  parameters.maxSuccess = 30;
+  const rc::detail::TestResult result = rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
