@@ -81,7 +81,9 @@ def mean_runs(case: Case, program: Path, strategy: str) -> tuple[float, str]:
     results: list[Any] = []
     misses = 0
     for seed in SEEDS:
-        results.append(hunt(case, program, seed, "--no-shrink", "--strategy", strategy, "--runs", budget).json())
+        results.append(
+            hunt(case, program, seed, "--no-shrink", "--strategy", strategy, "--runs", budget).json()
+        )
         misses += results[-1]["verdict"] == "pass"
         if misses == MOST_MISSES:
             return float("inf"), "-"
@@ -110,8 +112,12 @@ def main() -> None:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         programs = dict(zip(CASES, pool.map(Case.compile, CASES), strict=True))
         rows = list(pool.map(search_row, CASES, programs.values()))
-    print_table(f"Mean runs to the first bug, over {len(SEEDS)} seeds", ["", *STRATEGIES, "portfolio's target"], rows)
-    print(f"\n*: one seed found nothing in {RUNS:,} runs, and counts as that many. -: {MOST_MISSES} seeds did.")
+    print_table(
+        f"Mean runs to the first bug, over {len(SEEDS)} seeds", ["", *STRATEGIES, "portfolio's target"], rows
+    )
+    print(
+        f"\n*: one seed found nothing in {RUNS:,} runs, and counts as that many. -: {MOST_MISSES} seeds did."
+    )
     print_table(
         "Preemptions before and after shrinking, over the same seeds",
         ["", "median before", "median after", "most after", "most seconds", "target"],

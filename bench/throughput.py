@@ -69,7 +69,9 @@ def main() -> None:
     ]
     print_table("Targets", ["", "measured", "target"], rows)
     peak = supervisor_peak_mb(program)
-    print(f"\nThe supervisor over {LONG_CAMPAIGN:,} runs: {peak:.0f} MB. {target(peak < 100, 'Under 100 MB')}")
+    print(
+        f"\nThe supervisor over {LONG_CAMPAIGN:,} runs: {peak:.0f} MB. {target(peak < 100, 'Under 100 MB')}"
+    )
 
 
 if __name__ == "__main__":

@@ -113,7 +113,8 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
       [&](Text name, Text text) { flags.clock = static_cast<Clock>(parse_name(name, text, kClockNames)); });
   add("--races", "MODE", "Data races in an instrumented build: off, report or fail (default)",
       [&](Text name, Text text) { flags.races = static_cast<Races>(parse_name(name, text, kRacesNames)); });
-  add("--suppressions", "FILE", "Races to pass over, as ThreadSanitizer's race: lines (default: as in $TSAN_OPTIONS)",
+  add("--suppressions", "FILE",
+      "Races to pass over, as ThreadSanitizer's race: lines (default: as in $TSAN_OPTIONS)",
       [&](Text /*name*/, Text text) { options.suppressions.read(text); });
   add("--record", "WHAT", "failures (default; the first run too) or all",
       [&](Text name, Text text) { options.record_all = parse_name(name, text, kRecordNames) == 1; });

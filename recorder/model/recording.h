@@ -59,7 +59,8 @@ struct Recording {
   std::string build_id;  ///< Of the executable.
   Input input;
   Origin origin;
-  /// Equal for failures that have the same cause: the source location, such as "shop.cpp:33". Empty on a pass.
+  /// Equal for failures that have the same cause: the source location, such as "shop.cpp:33". Empty on a
+  /// pass.
   std::string cause;
   Run run;
   bool operator==(const Recording&) const = default;

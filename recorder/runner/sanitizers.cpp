@@ -45,8 +45,10 @@ bool has_thread_sanitizer(const std::filesystem::path& executable) {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     GElf_Shdr header{};
     if (gelf_getshdr(section, &header) == nullptr) continue;
-    if (header.sh_type == SHT_DYNAMIC && needs_runtime(elf.get(), header, elf_getdata(section, nullptr))) return true;
-    if (header.sh_type == SHT_DYNSYM && contains_runtime(elf.get(), header, elf_getdata(section, nullptr))) return true;
+    if (header.sh_type == SHT_DYNAMIC && needs_runtime(elf.get(), header, elf_getdata(section, nullptr)))
+      return true;
+    if (header.sh_type == SHT_DYNSYM && contains_runtime(elf.get(), header, elf_getdata(section, nullptr)))
+      return true;
   }
   return false;
 }

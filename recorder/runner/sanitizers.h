@@ -7,7 +7,8 @@
 
 namespace reweave::recorder {
 
-/// Whether the executable was linked with ThreadSanitizer's own runtime, which cannot share it with the engine.
+/// Whether the executable was linked with ThreadSanitizer's own runtime, which cannot share it with the
+/// engine.
 bool has_thread_sanitizer(const std::filesystem::path& executable);
 
 /// See engine/protocol/sanitizers.h.

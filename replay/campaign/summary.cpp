@@ -110,7 +110,8 @@ report::Json races_json(const CampaignResult& result) {
     const report::Json explained = report::to_json(recording, report::Cast(recording.run.trace));
     auto cause = causes.begin();
     for (const report::Json& finding : explained["findings"]) {
-      if (finding["related"] == false) races.push_back({{"cause", *cause++}, {"findings", report::Json::array()}});
+      if (finding["related"] == false)
+        races.push_back({{"cause", *cause++}, {"findings", report::Json::array()}});
       races.back()["findings"].push_back(finding);
     }
   }

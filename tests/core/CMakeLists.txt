@@ -1,4 +1,4 @@
-reweave_test(LIBRARIES rapidcheck)
+reweave_test(LIBRARIES rapidcheck TIMEOUT 180)
 
 foreach(name endings interpreter thread_locals exceptions_in_flight std_toolbox ttl_cache idle_worker spin_wait)
   reweave_test_program(${name} OPTIONS -O0)

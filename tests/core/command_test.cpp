@@ -1,6 +1,6 @@
 #include <csignal>
-#include <set>
 #include <fstream>
+#include <set>
 
 #include "tests/core/fixture.h"
 
@@ -18,7 +18,8 @@ class Commands : public CampaignTest {
     fs::remove_all(archive());
     cli("run", arguments({"--runs", "60", "--record", "all"}, {"core/pool_lost_wakeup_fixed"}, seed));
     std::multiset<std::string> hashes;
-    for (const nlohmann::json& entry : cli("list").json()) hashes.insert(entry["trace_hash"].get<std::string>());
+    for (const nlohmann::json& entry : cli("list").json())
+      hashes.insert(entry["trace_hash"].get<std::string>());
     return hashes;
   }
 };
@@ -57,9 +58,10 @@ TEST_F(Commands, JobsShareTheBudget) {
 
 TEST_F(Commands, AnInterruptKeepsWhatWasFoundAndLeavesNoProcess) {
   const std::string mark = folder() / "mark";
-  Process campaign(cli_command("run", {"--json", "--keep-going", "--no-shrink", "--time", "1h", "--jobs", "2", "--",
-                                       program("core/endings"), "abort", mark}));
-  ASSERT_TRUE(eventually([&] { return cli("list", {"--failures"}).out.find("failure") != std::string::npos; }));
+  Process campaign(cli_command("run", {"--json", "--keep-going", "--no-shrink", "--time", "1h", "--jobs", "2",
+                                       "--", program("core/endings"), "abort", mark}));
+  ASSERT_TRUE(
+      eventually([&] { return cli("list", {"--failures"}).out.find("failure") != std::string::npos; }));
   EXPECT_GE(processes_with(mark), 2);
   campaign.signal_group(SIGINT);
   const Result run = campaign.wait();
@@ -89,8 +91,9 @@ TEST_F(Commands, AKilledSupervisorTakesItsWorkersAlong) {
 TEST_F(Commands, TheEnvironmentIsNotStored) {
   const Result found = hunt({}, {"core/philosophers"}, {.environment = {{"API_TOKEN", "hunter2hunter2"}}});
   cli("export", {found["id"], "--format", "schedule", "-o", folder() / "schedule"});
-  EXPECT_THAT(read_file(folder() / "schedule") + cli("show", {found["id"]}).out + read_file(archive() + "/data.mdb"),
-              Not(HasSubstr("hunter2")));
+  EXPECT_THAT(
+      read_file(folder() / "schedule") + cli("show", {found["id"]}).out + read_file(archive() + "/data.mdb"),
+      Not(HasSubstr("hunter2")));
 }
 
 TEST_F(Commands, AWrongCallGetsOneLineAndHarmsNothing) {

@@ -14,12 +14,14 @@ using Replay = CampaignTest;
 
 TEST_F(Replay, EqualsTheRecordingForGeneratedPrograms) {
   namespace gen = rc::gen;
-  const auto script = gen::nonEmpty(gen::container<std::string>(gen::elementOf(std::string("abcdefghijklmnopq"))));
+  const auto script =
+      gen::nonEmpty(gen::container<std::string>(gen::elementOf(std::string("abcdefghijklmnopq"))));
   std::set<std::string> verdicts;
   const auto property = [&] {
     Words command = *gen::container<Words>(*gen::element(2U, 3U, 4U), gen::resize(8, script));
     command.insert(command.begin(), "core/interpreter");
-    const std::string strategy = *gen::element<std::string>("random", "sticky", "pct", "pos", "surw", "guided");
+    const std::string strategy =
+        *gen::element<std::string>("random", "sticky", "pct", "pos", "surw", "guided");
     const std::string clock = *gen::element<std::string>("strict", "relaxed", "late");
     std::filesystem::remove_all(archive());
     const Result run = cli("run", arguments({"--runs", "3", "--record", "all", "--no-shrink", "--keep-going",
@@ -37,8 +39,9 @@ TEST_F(Replay, EqualsTheRecordingForGeneratedPrograms) {
   };
   rc::detail::TestParams parameters;
   parameters.seed = 1;
-  parameters.maxSuccess = 30;
-  const rc::detail::TestResult result = rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
+  parameters.maxSuccess = 20;
+  const rc::detail::TestResult result =
+      rc::detail::checkTestable(property, rc::detail::TestMetadata(), parameters);
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();

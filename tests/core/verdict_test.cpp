@@ -39,13 +39,14 @@ TEST_P(KnownBug, IsGoneFromItsFixedTwin) {
   EXPECT_EQ(run["runs"], 200);
 }
 
-INSTANTIATE_TEST_SUITE_P(Examples, KnownBug,
-                         ::testing::Values(Bug{"philosophers", "deadlock", "forks[4]", {}},
-                                           Bug{"pool_lost_wakeup", "deadlock", "notif", {}},
-                                           Bug{"notify_after_destroy", "failure", "destroyed", {}},
-                                           Bug{"stdin_reader", "hang", "standard input", {}},
-                                           Bug{"spin_forever", "hang", "spin", {}},
-                                           Bug{"outside_holds_clock", "hang", "clock", {"--clock", "strict"}}));
+INSTANTIATE_TEST_SUITE_P(
+    Examples, KnownBug,
+    ::testing::Values(Bug{"philosophers", "deadlock", "forks[4]", {}},
+                      Bug{"pool_lost_wakeup", "deadlock", "notif", {}},
+                      Bug{"notify_after_destroy", "failure", "destroyed", {}},
+                      Bug{"stdin_reader", "hang", "standard input", {}},
+                      Bug{"spin_forever", "hang", "spin", {}},
+                      Bug{"outside_holds_clock", "hang", "clock", {"--clock", "strict"}}));
 
 class CorrectProgram : public CampaignTest, public ::testing::WithParamInterface<const char*> {};
 
@@ -57,8 +58,8 @@ TEST_P(CorrectProgram, PassesAndRepeatsItself) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Library, CorrectProgram,
-                         ::testing::Values("thread_locals", "exceptions_in_flight", "std_toolbox", "ttl_cache",
-                                           "idle_worker", "spin_wait"));
+                         ::testing::Values("thread_locals", "exceptions_in_flight", "std_toolbox",
+                                           "ttl_cache", "idle_worker", "spin_wait"));
 
 using Verdicts = CampaignTest;
 
@@ -68,7 +69,7 @@ TEST_F(Verdicts, EveryKindOfDeathKeepsItsScheduleAndOutput) {
                                                                      {"throw", "out of order"},
                                                                      {"exit", "status 7"},
                                                                      {"kill", "SIGKILL"},
-                                                                     {"overflow", "stack"}}) {
+                                                                     {"overflow", "Stack overflow"}}) {
     SCOPED_TRACE(how);
     const Result found = hunt({}, {"core/endings", how});
     ASSERT_EQ(found["verdict"], "failure") << found;
@@ -79,7 +80,8 @@ TEST_F(Verdicts, EveryKindOfDeathKeepsItsScheduleAndOutput) {
 }
 
 TEST_F(Verdicts, OnlyTheFailingRunsOutputIsShown) {
-  const Result found = cli_text("run", arguments({"--keep-going", "--runs", "50"}, {"core/endings", "segfault"}));
+  const Result found =
+      cli_text("run", arguments({"--keep-going", "--runs", "50"}, {"core/endings", "segfault"}));
   EXPECT_THAT(found.out, AllOf(HasSubstr("the second went first"), Not(HasSubstr("in order")),
                                HasSubstr("endings.cpp:"), HasSubstr("replay: reweave replay ")));
   EXPECT_EQ(found.err, "");

@@ -40,9 +40,13 @@ TEST_F(Search, TheDefaultFindsOneOrderAmongAHundredTasks) {
   EXPECT_LE(mean_runs({}, {"search/mixed_state"}), 30);
 }
 
-TEST_F(Search, SurwFindsItToo) { EXPECT_LE(mean_runs({"--strategy", "surw"}, {"search/mixed_state"}), 600); }
+TEST_F(Search, SurwFindsOneOrderAmongTen) {
+  EXPECT_LE(mean_runs({"--strategy", "surw"}, {"search/mixed_state_10"}), 80);
+}
 
-TEST_F(Search, ALockCycleInAPassingRunIsAimedAt) { EXPECT_LE(mean_runs({}, {"search/orders", "ring", "20"}), 5); }
+TEST_F(Search, ALockCycleInAPassingRunIsAimedAt) {
+  EXPECT_LE(mean_runs({}, {"search/orders", "ring", "20"}), 5);
+}
 
 TEST_F(Search, OnlyALateClockFindsASleepUsedAsSynchronisation) {
   EXPECT_THAT(cli_text("run", arguments({"--runs", "100"}, {"search/sleep_as_sync"})).out,

@@ -8,8 +8,8 @@ using Shrinking = CampaignTest;
 TEST_F(Shrinking, LeavesExactlyThePreemptionsThatTheBugNeeds) {
   for (const int needed : {1, 2, 3, 4}) {
     SCOPED_TRACE(needed);
-    const Result found =
-        hunt({"--strategy", "random", "--runs", "20000"}, {"search/orders", "alternate", std::to_string(needed)});
+    const Result found = hunt({"--strategy", "random", "--runs", "20000"},
+                              {"search/orders", "alternate", std::to_string(needed)});
     ASSERT_EQ(found["verdict"], "failure") << found;
     EXPECT_EQ(found["preemptions"], needed);
     expect_replay(found);
@@ -21,7 +21,8 @@ TEST_F(Shrinking, LeavesExactlyThePreemptionsThatTheBugNeeds) {
 }
 
 TEST_F(Shrinking, DoesNotDependOnTheNumberOfTasks) {
-  for (const char* name : {"search/stages", "search/mixed_state"}) EXPECT_EQ(hunt({}, {name})["preemptions"], 1);
+  for (const char* name : {"search/stages", "search/mixed_state"})
+    EXPECT_EQ(hunt({}, {name})["preemptions"], 1);
 }
 
 TEST_F(Shrinking, KeepsOnlyTheSpuriousWakeupThatMatters) {

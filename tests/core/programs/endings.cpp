@@ -34,7 +34,7 @@ void end_badly(const std::string& how) {
 void race(const std::string& how) {
   std::jthread first([] {
     const std::lock_guard lock(mutex);
-    if (arrivals++ == 0) std::puts("in order");
+    if (arrivals++ == 0) std::printf("in %s\n", "order");
   });
   std::jthread second([&] {
     const std::lock_guard lock(mutex);
