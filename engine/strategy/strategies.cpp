@@ -9,6 +9,12 @@ namespace {
 
 /// A survey costs about as much as the steps themselves, and a plan has many runs only late in a campaign.
 constexpr std::uint32_t kRunsPerSurvey = 8;
+/// A random walk's steps are the cheapest, and it makes no use of what a survey finds.
+constexpr std::uint32_t kRandomRunsPerSurvey = 64;
+
+bool is_surveyed(const Plan& plan, std::uint32_t run) {
+  return plan.survey && run % (plan.method == Method::random ? kRandomRunsPerSurvey : kRunsPerSurvey) == 0;
+}
 
 Picker& make_method(const Plan& plan, std::uint64_t seed) {
   switch (plan.method) {
@@ -41,7 +47,7 @@ Picker& make_picker() {
   const Plan& plan = lane().plan;
   Picker* picker = &make_method(plan, fold(fold(plan.seed, lane().run_in_plan), plan.seed));
   if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
-  if (plan.survey && lane().run_in_plan % kRunsPerSurvey == 0) picker = &make_survey(*picker);
+  if (is_surveyed(plan, lane().run_in_plan)) picker = &make_survey(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;
 }
 

@@ -47,7 +47,7 @@ class Portfolio final : public Planner {
 
   bool fill(Lane& lane, std::uint64_t most_runs) override {
     if (lanes_.insert(&lane).second) lane.seen_pairs = {};
-    const std::uint64_t plans = std::min(most_runs, kMostPlans);
+    const std::uint64_t plans = is_plain_walk() ? 1 : std::min(most_runs, kMostPlans);
     for (std::uint64_t index = 0; index < plans; ++index) {
       Recipe recipe = recipes_.next(next_method());
       recipe.plan.survey = true;
@@ -84,6 +84,12 @@ class Portfolio final : public Planner {
   [[nodiscard]] Coverage coverage() const override { return {.last_novelty = last_novelty_}; }
 
  private:
+  /// A random walk alone has nothing to vary between plans, so once new pairs have dried up a batch is one
+  /// plan.
+  [[nodiscard]] bool is_plain_walk() const {
+    return arms_.size() == 1 && arms_.front().method == Method::random && runs_ > 2 * last_novelty_;
+  }
+
   Method next_method() {
     if (arms_.size() == 1) return arms_.front().method;
     if (runs_ == 0) return Method::pos;
