@@ -192,7 +192,7 @@ class Directed final : public Picker {
   }
 
   /// A held task waits for the others, and for a while for the clock: a ticker would keep it waiting for
-  /// ever.
+  /// ever. The strict clock never passes a task that could run.
   Task& instead_of(Task& held) {
     constexpr std::uint32_t kMostClockMoves = 1000;
     for (;;) {
@@ -202,6 +202,7 @@ class Directed final : public Picker {
           oldest = task;
       }
       if (oldest != nullptr) return *oldest;
+      if (settings().clock == Clock::strict) return held;
       if (next_deadline() == kNever || lane().outcome.late_timers >= kMostClockMoves) return held;
       move_clock(next_deadline(), ClockMove::late);
     }
