@@ -1,7 +1,11 @@
 #include "engine/library/body.h"
 
+#include <cxxabi.h>
+
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
+#include <string>
 
 #include "engine/core/bubble.h"
 #include "engine/core/ending.h"
@@ -14,6 +18,27 @@
 namespace reweave::engine {
 namespace {
 
+std::string describe_termination() {
+  const std::type_info* type = abi::__cxa_current_exception_type();
+  if (type == nullptr) return "std::terminate was called, as it is when a joinable std::thread is destroyed";
+  const char* readable = abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr);
+  const std::string text =
+      std::string("uncaught exception ") + (readable != nullptr ? readable : type->name());
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    return text + ": " + error.what();
+  } catch (...) {
+    return text;
+  }
+}
+
+/// Makes the exception the failure's message, which would otherwise be just SIGABRT.
+void on_terminate() {
+  if (current_task() == nullptr) __gnu_cxx::__verbose_terminate_handler();
+  fail(describe_termination());
+}
+
 /// An exception must not unwind into the worker's copy of the caller.
 void set_up(void* argument) noexcept {
   const auto& subject = *static_cast<Subject*>(argument);
@@ -23,6 +48,7 @@ void set_up(void* argument) noexcept {
     // Without <reweave/gtest.h>, a failed EXPECT_* would be lost with the worker, and the run would pass.
     *subject.test->break_on_failure = true;
   }
+  if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler) std::set_terminate(on_terminate);
   if (subject.isolated) make_one_run_only();
   reset_run_memory();  // A crash in the set-up lists a stack, and the engine's tables need an epoch for that.
   if (*subject.setup) (*subject.setup)();

@@ -135,6 +135,8 @@ std::string waiting_text(const Cast& cast, const Moment& moment) {
       return "waits on " + object;
     case Op::sleep:
       return "sleeps";
+    case Op::settle:
+      return "waits in reweave::wait(), for the bubble to settle";
     default:
       return fmt::format("waits in {}{}{}", reweave::name_of(moment.op), object.empty() ? "" : " on ",
                          object);

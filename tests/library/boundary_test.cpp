@@ -222,8 +222,10 @@ TEST(Ending, NoCrashReachesTheCaller) {
   EXPECT_THAT(explore([] { std::raise(SIGSEGV); }), EndsIn(Verdict::failure, "SIGSEGV"));
   EXPECT_THAT(explore([] { std::exit(0); }), EndsIn(Verdict::failure, "exit"));
   EXPECT_THAT(explore([] { return false; }), EndsIn(Verdict::failure, "returned false"));
-  EXPECT_THAT(explore([] { spawn([] { throw std::runtime_error("boom"); }); }),
-              EndsIn(Verdict::failure, "boom"));
+  const Result thrown = explore([] { spawn([] { throw std::runtime_error("boom"); }); });
+  EXPECT_THAT(thrown, EndsIn(Verdict::failure, "task#1: uncaught"));
+  EXPECT_EQ(thrown.message, "uncaught exception std::runtime_error: boom");
+  EXPECT_THAT(explore([] { const std::thread unjoined([] {}); }), EndsIn(Verdict::failure, "joinable"));
   EXPECT_EQ(explore([] {}, {.setup = [] { throw std::runtime_error("no set-up"); }}).verdict,
             Verdict::failure);
 }
