@@ -12,6 +12,8 @@ namespace {
 /// RapidCheck's nominal size.
 constexpr std::uint64_t kLargestSize = 100;
 constexpr int kMostAttempts = 100;
+/// A property that discards this many new inputs before it takes one is testing next to nothing.
+constexpr int kMostDiscards = 500;
 
 /// RapidCheck shows a pointer's address, which differs from process to process.
 std::uint64_t hash_without_addresses(std::string_view text) {
@@ -101,4 +103,15 @@ bool reweave::detail::draw_input(InputSource& source) {
   add_note(NoteKind::test_input, to_text(recipe));
   if (must_match && recipe != *wanted) report_change();
   return made;
+}
+
+void reweave::detail::settle_input(bool taken) {
+  using namespace engine;
+  static constinit bool has_taken_one = false;
+  static constinit int discards = 0;
+  if (lane().test_input.size != 0) return;
+  has_taken_one |= taken;
+  if (has_taken_one || ++discards < kMostDiscards) return;
+  refuse("the property discarded each of its first " + std::to_string(kMostDiscards) +
+         " inputs; use a generator that makes what RC_PRE asks for");
 }

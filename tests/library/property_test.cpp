@@ -57,6 +57,14 @@ TEST(Property, TakesRapidChecksAssertions) {
   EXPECT_NE(result.input, "1");
 }
 
+TEST(Property, DiscardingEveryInputIsNoPass) {
+  const auto digits = rc::gen::resize(rc::kNominalSize, rc::gen::inRange(0, 10));
+  const Result vacuous = explore_property(digits, [](int digit) { RC_PRE(digit > 9); });
+  EXPECT_EQ(vacuous.verdict, Verdict::inconclusive);
+  EXPECT_THAT(vacuous.report, HasSubstr("discarded each of its first 500 inputs"));
+  expect_pass(explore_property(digits, [](int digit) { RC_PRE(digit == 9); }));
+}
+
 TEST(Property, AChangedGeneratorDoesNotTripOverItsHistory) {
   const Options options{.name = "one test"};
   const auto lists = list_of(50, rc::gen::inRange(0, 1000));

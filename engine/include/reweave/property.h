@@ -122,8 +122,10 @@ template <class T, class Body>
     T input = source.take();
     try {
       detail::call_afresh(body, input);
+      detail::settle_input(true);
     } catch (const rc::detail::CaseResult& outcome) {
       if (outcome.type == rc::detail::CaseResult::Type::Failure) detail::fail_run(outcome.description);
+      detail::settle_input(outcome.type != rc::detail::CaseResult::Type::Discard);
     }
   };
   return detail::explore({run, true}, options, where);

@@ -29,4 +29,7 @@ class InputSource {
 /// Returns false if there is no such input, so that the run has nothing to do.
 REWEAVE_API bool draw_input(InputSource& source);
 
+/// For the root task: says whether the body took its input or discarded it. Ends a campaign that takes none.
+REWEAVE_API void settle_input(bool taken);
+
 }  // namespace reweave::detail
