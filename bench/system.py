@@ -32,7 +32,9 @@ def main() -> None:
         samples = interleave(
             {
                 "native": lambda: 1000 * sum(measure(command).cpu for _ in range(runs)) / runs,
-                "reweave": lambda: 1000 * (campaign_cpu(command, MANY_RUNS) - campaign_cpu(command, FEW_RUNS)) / runs,
+                "reweave": lambda: (
+                    1000 * (campaign_cpu(command, MANY_RUNS) - campaign_cpu(command, FEW_RUNS)) / runs
+                ),
             },
             rounds=3,
         )

@@ -57,7 +57,9 @@ class Replay final : public Picker {
   bool consult_outside(bool idle) override {
     bool changed = false;
     if (idle && expects(EventKind::clock) && next_.flags == raw(ClockMove::real)) {
-      move_clock(take().time(), ClockMove::real);
+      const VirtualTime time = take().time();
+      if (has_forked && !expects(EventKind::wake)) give_children_time(time - now());
+      move_clock(time, ClockMove::real);
       changed = true;
       if (!bubble.ready.empty()) return true;
     }
@@ -67,6 +69,7 @@ class Replay final : public Picker {
         diverge(*bubble.running, "ran, and that task was not waiting");
       if (!await_outside(*task)) diverge(*task, "waited in vain");
       advance();
+      given_to_children_ = {};
       changed = true;
     }
     if (changed || !idle) return changed;
@@ -77,6 +80,12 @@ class Replay final : public Picker {
 
  private:
   [[nodiscard]] bool expects(EventKind kind) const { return has_next_ && next_.kind == kind; }
+
+  /// A task may sleep so that a child gets something done, which no recorded event stands for.
+  void give_children_time(Nanoseconds time) {
+    const Nanoseconds until = std::min(given_to_children_ + time, settings().hang_timeout);
+    while (given_to_children_ < until) nap(given_to_children_);
+  }
 
   void advance() {
     follows_settle_ = false;
@@ -111,6 +120,7 @@ class Replay final : public Picker {
   EventReader script_;
   Event next_;
   bool has_next_ = false;
+  Nanoseconds given_to_children_{};  ///< Since the outside last woke a task.
   bool follows_settle_ = false;
 };
 

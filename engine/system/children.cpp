@@ -47,6 +47,14 @@ REWEAVE_HOOK(run_start, forget_children);
 
 Object& children_object() { return object_at<Children>(nullptr); }
 
+void remark_on_children() {
+  if (!started.empty() && lane().order.detailed && lane().outcome.ending == Ending::completed) {
+    add_note(NoteKind::remark,
+             "The program started child processes. They ran natively, and were not explored.");
+  }
+}
+REWEAVE_HOOK(run_end, remark_on_children);
+
 /// Which children a wait is for, and for what.
 struct Selection {
   int type;

@@ -20,9 +20,9 @@
 #include "engine/system/loopback.h"
 #include "engine/system/machine.h"
 #include "engine/system/named_pipe.h"
+#include "engine/system/paths.h"
 #include "engine/system/polling.h"
 #include "engine/system/scratch.h"
-#include "engine/system/shared_names.h"
 #include "engine/system/signal_file.h"
 #include "engine/system/signals.h"
 #include "engine/system/sockets.h"
@@ -62,15 +62,6 @@ long change_mapping(const Call& call) {
   } else if ((call.get<int>(3) & MAP_SHARED) != 0) {
     note_shared_memory(static_cast<std::uintptr_t>(result), call.get<std::size_t>(1));
   }
-  return result;
-}
-
-/// `path` is the index of that argument. If `has_folder`, the one before it is where the path starts.
-long change_path(const Call& call, std::size_t path, bool has_folder) {
-  note_files_touched();
-  const long result = call.pass_on();
-  if (result != -EFAULT)
-    note_path_changed(has_folder ? call.get<int>(path - 1) : AT_FDCWD, call.get<const char*>(path));
   return result;
 }
 
@@ -310,12 +301,19 @@ long serve_file_call(const Call& call) {
     case SYS_utimes:
     case SYS_utimensat:
       return set_file_times(call);
+    case SYS_fstat:
+      return get_file_status(call);
     case SYS_stat:
     case SYS_lstat:
-    case SYS_fstat:
+      return look_at_path(call, 0, get_file_status(call));
     case SYS_newfstatat:
     case SYS_statx:
-      return get_file_status(call);
+      return look_at_path(call, 1, get_file_status(call));
+    case SYS_access:
+      return look_at_path(call, 0, call.pass_on());
+    case SYS_faccessat:
+    case SYS_faccessat2:
+      return look_at_path(call, 1, call.pass_on());
     default:
       return serve_other_call(call);
   }

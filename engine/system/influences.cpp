@@ -45,8 +45,8 @@ void note_file_opened(const char* path, int flags) {
   const bool is_written =
       (flags & O_ACCMODE) != O_RDONLY && !name.starts_with("/dev/") && !is_in_scratch_folder(name);
   if (!is_state && !is_written) return;
-  const Text text(is_state ? "what the program read from " : "the file ", name,
-                  is_state ? "" : ", which all runs share (put it in $TMPDIR, or try --jobs 1)");
+  const Text text = is_state ? Text("what the program read from ", name)
+                             : Text("the file ", name, kSharedByRuns, " (put it in $TMPDIR)");
   if (std::ranges::find(influences, std::string_view(text)) == influences.end())
     note_influence(make_for_run<Text>(text));
 }

@@ -10,6 +10,7 @@
 #include "engine/core/log.h"
 #include "engine/system/file_times.h"
 #include "engine/system/influences.h"
+#include "engine/system/paths.h"
 #include "engine/system/shared_names.h"
 #include "engine/system/waiting.h"
 
@@ -130,12 +131,13 @@ long open_fifo(const Call& call, const Target& target, Fifo& fifo) {
 
 long open_file(const Call& call) {
   const Target target(call);
+  if ((target.flags & (O_CREAT | O_TRUNC)) != 0) step_on_paths(call);
   Fifo* fifo = (target.flags & (O_PATH | O_DIRECTORY | O_EXCL)) == 0 ? target.fifo() : nullptr;
   if (fifo != nullptr) return open_fifo(call, target, *fifo);
   const long fd = call.pass_on();
   if (fd != -EFAULT && (target.flags & (O_ACCMODE | O_CREAT)) != O_RDONLY)
     note_path_changed(target.folder, target.path);
-  if (fd < 0) return fd;
+  if (fd < 0) return look_at_path(call, target.first, fd);
   note_file_opened(target.path, target.flags);
   note_if_file_is_new(static_cast<int>(fd), target.flags);
   return fd;

@@ -17,9 +17,9 @@ constinit const Text* first_name = nullptr;
 void forget_shared_name() { first_name = nullptr; }
 REWEAVE_HOOK(run_start, forget_shared_name);
 
-/// A detailed run is the one that confirms a failure, and is made alone.
+/// A detailed run is the one that confirms another, and is made alone.
 void report_shared_name() {
-  if (first_name == nullptr || lane().outcome.ending == Ending::completed || lane().order.detailed) return;
+  if (first_name == nullptr || lane().order.detailed) return;
   add_note(NoteKind::remark, Text(kSharedName, *first_name, "."));
 }
 REWEAVE_HOOK(run_end, report_shared_name);

@@ -1,6 +1,6 @@
 // Files and addresses that a run uses, and that parallel runs may be using too.
 //
-// A failed run names the first of them. The supervisor then repeats it alone before believing it.
+// A run names the first of them. If it fails, the supervisor repeats it alone before believing it.
 #pragma once
 
 #include <string_view>

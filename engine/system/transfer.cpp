@@ -13,6 +13,7 @@
 #include "engine/system/file_times.h"
 #include "engine/system/influences.h"
 #include "engine/system/machine.h"
+#include "engine/system/paths.h"
 #include "engine/system/signal_file.h"
 #include "engine/system/signals.h"
 #include "engine/system/sockets.h"
@@ -204,6 +205,12 @@ void report_back(const Call& call, const msghdr& message) {
   if (call.number == SYS_recvmsg) *call.get<msghdr*>(1) = message;
 }
 
+long read_file(const Call& call) {
+  const long result = call.pass_on();
+  if (result == 0) look_at_end_of_file(call);
+  return result;
+}
+
 long finish_write(const Call& call, long result, int flags) {
   if (result == -EPIPE && (flags & MSG_NOSIGNAL) == 0) {
     raise_broken_pipe(call.task);
@@ -235,7 +242,7 @@ long carry_out(const Call& call, Transfer& transfer) {
     for (const iovec& buffer : transfer.buffers()) fill_randomly(call.task, buffer.iov_base, buffer.iov_len);
     return static_cast<long>(transfer.size);
   }
-  if (description->conduit == nullptr) return transfer.reads ? call.pass_on() : change_file(call);
+  if (description->conduit == nullptr) return transfer.reads ? read_file(call) : change_file(call);
   if (description->kind == FileKind::timer && !transfer.reads) return -EINVAL;
   if (description->kind == FileKind::socket && transfer.size == 0 && !is_socket_call(call.number) &&
       transfer.reads) {

@@ -31,9 +31,11 @@ namespace {
 constexpr std::string_view kScoutVariable = "REWEAVE_SCOUT";
 constexpr std::string_view kPreload = "LD_PRELOAD";
 
-/// These run a command as a child. A wrapper that only calls exec, such as env or nice, needs no listing.
-constexpr std::array kLaunchers = std::to_array<std::string_view>(
-    {"sh", "dash", "bash", "zsh", "ksh", "ksh93", "mksh", "fish", "busybox", "timeout", "time", "flock"});
+/// These are never the program under test. A wrapper that only calls exec needs no listing, unless a command
+/// goes through it twice, as it does through env when one script starts another.
+constexpr std::array kLaunchers =
+    std::to_array<std::string_view>({"sh", "dash", "bash", "zsh", "ksh", "ksh93", "mksh", "fish", "busybox",
+                                     "timeout", "time", "flock", "env", "nice"});
 
 /// A wrapper may have to build or fetch something first.
 constexpr Nanoseconds kLeastScoutingTime = std::chrono::minutes(1);

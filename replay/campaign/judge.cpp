@@ -73,10 +73,20 @@ Run with_usual_steps(Session& session, Run run) {
   return is_same && usual.outcome.preemptions <= run.outcome.preemptions ? usual : run;
 }
 
+std::string without_frame(const std::string& shared_name) {
+  return shared_name.substr(kSharedName.size(), shared_name.size() - kSharedName.size() - 1);
+}
+
 std::string likely_source(const Run& run, const Run& again) {
+  // The second run may have stopped at what the first left behind, before it used the name itself.
+  const std::string shared = shared_name_of(run);
   for (const recorder::Note& note : again.trace.notes) {
-    if (note.kind == NoteKind::remark && note.text.starts_with(kLikelySource)) return note.text;
+    if (note.kind != NoteKind::remark || !note.text.starts_with(kLikelySource)) continue;
+    if (shared.empty() || note.text.find(kSharedByRuns) != std::string::npos) return note.text;
+    return fmt::format("{}{}{}, or {}", kLikelySource, without_frame(shared), kSharedByRuns,
+                       note.text.substr(kLikelySource.size()));
   }
+  if (!shared.empty()) return fmt::format("{}{}{}.", kLikelySource, without_frame(shared), kSharedByRuns);
   return fmt::format(
       "{}{}.", kLikelySource,
       run.outcome.has(trait::kWaitedOutside)

@@ -21,7 +21,7 @@ struct Confirmation {
 
 Confirmation confirm(Session& session, recorder::Run run);
 
-/// The engine's sentence on a file or an address that a failed run shares with parallel ones, or "".
+/// The engine's sentence on a file or an address that a run shares with parallel ones, or "".
 std::string shared_name_of(const recorder::Run& run);
 
 }  // namespace reweave::replay

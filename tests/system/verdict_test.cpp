@@ -43,6 +43,7 @@ TEST_F(Conduct, DatagramsBetweenTasksCanDeadlock) {
 }
 
 TEST_F(Conduct, FindsBugsThatNeedOneOrder) {
+  expect({"check_then_make"}, "failure", HasSubstr("the file system"));
   expect({"missed_edge"}, "deadlock", HasSubstr("epoll_wait"));
   expect({"missed_signal"}, "deadlock", HasSubstr("pause()"));
   expect({"reader_behind_writer"}, "deadlock", HasSubstr("pthread_rwlock_rdlock"));
@@ -73,6 +74,17 @@ TEST_F(Conduct, ASlowChildIsAHang) {
 
 TEST_F(Conduct, AChildThatComputesIsGivenLonger) {
   expect_replayable(hunt({"--runs", "1", "--hang-timeout", "500ms"}, {conduct(), "busy_child"}), "pass");
+}
+
+TEST_F(Conduct, AReplayGivesAChildTheTimeThatItHad) {
+  const Result run = hunt({"--runs", "1"}, {conduct(), "sleep_for_a_child"});
+  EXPECT_EQ(run["verdict"], "pass") << run;
+  EXPECT_EQ(run["deterministic"], true) << run;
+  EXPECT_THAT(report_of(run), HasSubstr("They ran natively"));
+}
+
+TEST_F(Conduct, PollingAFileIsSpinning) {
+  expect_replayable(hunt({"--runs", "2"}, {conduct(), "poll_a_file"}), "pass");
 }
 
 TEST_F(Conduct, AnotherProgramReachesAListener) {
@@ -108,6 +120,9 @@ TEST_F(Conduct, ACampaignNoticesStateThatOutlastsARun) {
   const Result run = cli_text("run", {"--runs", "3", "--jobs", "1", "--", conduct(), "remember", file});
   EXPECT_THAT(run.out, AllOf(HasSubstr("run twice"), HasSubstr("at step"),
                              HasSubstr("likely source is the file " + file)));
+  const std::string left = folder() / "left";
+  EXPECT_THAT(cli_text("run", {"--runs", "1", "--", conduct(), "leave_a_folder", left}).out,
+              HasSubstr("likely source is the file " + left));
 }
 
 TEST_F(Conduct, RandomnessCyclesAndCpusAreThoseOfTheRecording) {
@@ -155,8 +170,10 @@ TEST_F(Conduct, EveryRunReadsStandardInputFromItsStart) {
 }
 
 TEST_F(Conduct, WrappersThatExecAreSeenThrough) {
-  for (const Words& wrapper : {Words{"env", "MARK=1"}, Words{"env", "-i", "MARK=1", "nice"},
-                               Words{"bash", "-c", "export MARK=1; exec \"$0\" \"$@\""}}) {
+  for (const Words& wrapper :
+       {Words{"env", "MARK=1"}, Words{"env", "-i", "MARK=1", "nice"},
+        Words{"env", "bash", "-c", "MARK=1 exec env sh -c 'exec \"$@\"' sh \"$0\" \"$@\""},
+        Words{"bash", "-c", "export MARK=1; exec \"$0\" \"$@\""}}) {
     Words command = wrapper;
     command.insert(command.end(), {conduct(), "expect_variable", "MARK"});
     const Result run = hunt({"--no-shrink"}, command);

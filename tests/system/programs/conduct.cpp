@@ -151,7 +151,7 @@ void slow_child() {
   beside(nothing, [] { assert(std::system("sleep 20") == 0); });
 }
 
-/// The child works for 600 ms of CPU time, in a grandchild.
+/// The child works for 700 ms, in a grandchild.
 void busy_child() {
   const auto in_child = [](const std::function<void()>& body) {
     if (fork() == 0) {
@@ -163,7 +163,8 @@ void busy_child() {
   beside(nothing, [&] {
     in_child([&] {
       in_child([] {
-        while (clock() < CLOCKS_PER_SEC * 6 / 10) {
+        const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(700);
+        while (std::chrono::steady_clock::now() < end) {
         }
       });
     });
@@ -204,6 +205,49 @@ void hold_a_folder() {
   assert(mkdir(argument, 0700) == 0);
   beside(nothing, [] { assert(std::system("sleep 0.1") == 0); });
   rmdir(argument);
+}
+
+void leave_a_folder() {
+  if (!fs::exists(argument)) beside([] { fs::create_directory(argument); }, nothing);
+}
+
+void check_then_make() {
+  const fs::path folder = fs::temp_directory_path() / "cache";
+  const auto make = [&] {
+    if (!fs::exists(folder)) assert(mkdir(folder.c_str(), 0700) == 0);
+  };
+  beside(make, make);
+}
+
+/// Waits for a file to appear, and then to grow, with no pause.
+void poll_a_file() {
+  const fs::path path = fs::temp_directory_path() / "ready";
+  beside(
+      [&] {
+        sleep(1);
+        std::ofstream file(path);
+        sleep(1);
+        file << 'x';
+      },
+      [&] {
+        while (!fs::exists(path)) {
+        }
+        char byte = 0;
+        for (const int fd = open(path.c_str(), O_RDONLY); read(fd, &byte, 1) == 0;) {
+        }
+      });
+}
+
+/// Sleeps until a child, which goes on running, has made a file.
+void sleep_for_a_child() {
+  const fs::path path = fs::temp_directory_path() / "made";
+  if (fork() == 0) {
+    usleep(20'000);
+    std::ofstream{path};
+    pause();
+  }
+  beside(nothing, [] { usleep(900'000); });
+  assert(fs::exists(path));
 }
 
 void lost_update_with_a_log() {
@@ -306,15 +350,34 @@ void crash_with_handler() {
 
 int main(int count, char** arguments) {
 #define NAMED(name) {#name, name}
-  const std::map<std::string, void (*)()> programs{
-      NAMED(lost_update),   NAMED(handler_takes_a_lock),   NAMED(pipe_deadlock),
-      NAMED(missed_edge),   NAMED(missed_signal),          NAMED(reader_behind_writer),
-      NAMED(broken_pipe),   NAMED(outside_client),         NAMED(slow_child),
-      NAMED(busy_child),    NAMED(serve_another_program),  NAMED(silent_datagrams),
-      NAMED(hold_a_folder), NAMED(lost_update_with_a_log), NAMED(machine),
-      NAMED(litter),        NAMED(expect_input),           NAMED(expect_variable),
-      NAMED(remember),      NAMED(system_v_wait),          NAMED(hidden_thread),
-      NAMED(late_exec),     NAMED(shared_barrier),         NAMED(crash_with_handler)};
+  const std::map<std::string, void (*)()> programs{NAMED(lost_update),
+                                                   NAMED(handler_takes_a_lock),
+                                                   NAMED(pipe_deadlock),
+                                                   NAMED(missed_edge),
+                                                   NAMED(missed_signal),
+                                                   NAMED(reader_behind_writer),
+                                                   NAMED(broken_pipe),
+                                                   NAMED(outside_client),
+                                                   NAMED(slow_child),
+                                                   NAMED(busy_child),
+                                                   NAMED(serve_another_program),
+                                                   NAMED(silent_datagrams),
+                                                   NAMED(hold_a_folder),
+                                                   NAMED(lost_update_with_a_log),
+                                                   NAMED(leave_a_folder),
+                                                   NAMED(check_then_make),
+                                                   NAMED(poll_a_file),
+                                                   NAMED(sleep_for_a_child),
+                                                   NAMED(machine),
+                                                   NAMED(litter),
+                                                   NAMED(expect_input),
+                                                   NAMED(expect_variable),
+                                                   NAMED(remember),
+                                                   NAMED(system_v_wait),
+                                                   NAMED(hidden_thread),
+                                                   NAMED(late_exec),
+                                                   NAMED(shared_barrier),
+                                                   NAMED(crash_with_handler)};
   argument = count > 2 ? arguments[2] : "";
   programs.at(arguments[1])();
 }

@@ -114,7 +114,8 @@ SCENARIO(stdio_on_a_pipe) {
     }
     std::fclose(out);
   });
-  for (std::array<char, 32> line{}; std::fgets(line.data(), line.size(), in) != nullptr;) note("read", line.data());
+  for (std::array<char, 32> line{}; std::fgets(line.data(), line.size(), in) != nullptr;)
+    note("read", line.data());
   SEE(std::feof(in));
   std::fclose(in);
 }

@@ -1,4 +1,5 @@
-// `scenarios` lists them. `scenarios NAME` prints one's notes, and fails if $EXPECTED_NOTES is set and differs.
+// `scenarios` lists them. `scenarios NAME` prints one's notes, and fails if $EXPECTED_NOTES is set and
+// differs.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -24,7 +25,9 @@ Scenario::Scenario(const char* scenario_name, void (*scenario_body)()) noexcept
   first = this;
 }
 
-void note(std::string_view what, std::string_view seen) { notes.append(what).append(": ").append(seen).append("\n"); }
+void note(std::string_view what, std::string_view seen) {
+  notes.append(what).append(": ").append(seen).append("\n");
+}
 
 void note_value(std::string_view what, long value) {
   const char* error = value == -1 ? strerrorname_np(errno) : nullptr;
@@ -62,7 +65,9 @@ std::string pattern(std::size_t size) {
   return bytes.substr(0, size);
 }
 
-std::string temporary(std::string_view name) { return std::string(std::getenv("TMPDIR")).append("/").append(name); }
+std::string temporary(std::string_view name) {
+  return std::string(std::getenv("TMPDIR")).append("/").append(name);
+}
 
 void nap(int milliseconds) { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); }
 

@@ -65,7 +65,8 @@ SCENARIO(system_and_popen) {
   const auto other = start([] { nap(); });
   SEE(std::system("exit 4"));
   FILE* stream = popen("echo one; echo \"${LD_PRELOAD:-no preload}\"; grep SigBlk /proc/self/status", "r");
-  for (std::array<char, 64> line{}; std::fgets(line.data(), line.size(), stream) != nullptr;) note("read", line.data());
+  for (std::array<char, 64> line{}; std::fgets(line.data(), line.size(), stream) != nullptr;)
+    note("read", line.data());
   SEE(pclose(stream));
 }
 
@@ -127,7 +128,8 @@ SCENARIO(memory_shared_with_a_child) {
     pthread_mutex_t mutex;
     int value;
   };
-  auto& shared = *static_cast<Shared*>(mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto& shared = *static_cast<Shared*>(
+      mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   sem_init(&shared.locked, 1, 0);
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);

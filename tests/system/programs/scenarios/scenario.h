@@ -1,7 +1,7 @@
 // Small programs whose results must be the same natively and under every schedule.
 //
-// A scenario notes what it sees, from one thread at a time and in a fixed order. It asserts nothing: the kernel
-// and glibc are the oracle.
+// A scenario notes what it sees, from one thread at a time and in a fixed order. It asserts nothing: the
+// kernel and glibc are the oracle.
 #pragma once
 
 #include <chrono>
@@ -50,7 +50,8 @@ bool takes(int milliseconds, const std::function<void()>& action);
 /// Runs `blocker` on a thread, and `poke` again and again until that has returned.
 void poke_until_done(const std::function<void()>& blocker, const std::function<void(pthread_t)>& poke);
 
-/// A thread that is joined at the end of its scope. All scenarios share one instantiation, which compiles faster.
+/// A thread that is joined at the end of its scope. All scenarios share one instantiation, which compiles
+/// faster.
 std::jthread start(std::function<void()> body);
 
 /// Runs each on a thread, and waits for all.

@@ -58,7 +58,8 @@ timespec soon() {
   return {time.tv_sec + time.tv_nsec / 1'000'000'000, time.tv_nsec % 1'000'000'000};
 }
 
-pthread_mutex_t* make_mutex(int type, int robustness = PTHREAD_MUTEX_STALLED, int protocol = PTHREAD_PRIO_NONE) {
+pthread_mutex_t* make_mutex(int type, int robustness = PTHREAD_MUTEX_STALLED,
+                            int protocol = PTHREAD_PRIO_NONE) {
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_settype(&attributes, type);
@@ -71,7 +72,10 @@ pthread_mutex_t* make_mutex(int type, int robustness = PTHREAD_MUTEX_STALLED, in
 
 long raw_futex(std::atomic<int>* word, long command, long value) {
   long result = SYS_futex;
-  asm volatile("xorl %%r10d, %%r10d\n syscall" : "+a"(result) : "D"(word), "S"(command), "d"(value) : "rcx", "r10", "r11", "memory");
+  asm volatile("xorl %%r10d, %%r10d\n syscall"
+               : "+a"(result)
+               : "D"(word), "S"(command), "d"(value)
+               : "rcx", "r10", "r11", "memory");
   return result;
 }
 
@@ -130,7 +134,8 @@ SCENARIO(cancelled_wait_holds_its_mutex) {
   pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
   cancel_in("cond_wait", [&] {
     pthread_mutex_lock(mutex);
-    pthread_cleanup_push([](void* held) { SEE(pthread_mutex_unlock(static_cast<pthread_mutex_t*>(held))); }, mutex);
+    pthread_cleanup_push([](void* held) { SEE(pthread_mutex_unlock(static_cast<pthread_mutex_t*>(held))); },
+                         mutex);
     for (;;) pthread_cond_wait(&condition, mutex);
     pthread_cleanup_pop(0);
   });
@@ -312,7 +317,8 @@ SCENARIO(c11_threads) {
   }
   SEE(mtx_trylock(&mutex));
   SEE(mtx_timedlock(&mutex, &time));
-  for (int result = 0; const thrd_t thread : threads) SEE(thrd_join(thread, &result) == thrd_success ? result : 0);
+  for (int result = 0; const thrd_t thread : threads)
+    SEE(thrd_join(thread, &result) == thrd_success ? result : 0);
   SEE(destroyed);
 }
 
