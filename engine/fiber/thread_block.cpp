@@ -13,6 +13,7 @@
 
 #include "engine/core/arena.h"
 #include "engine/core/raw_syscall.h"
+#include "engine/core/trap.h"
 
 namespace reweave::engine {
 namespace {
@@ -108,6 +109,10 @@ void borrow_thread_blocks(std::span<ThreadBlock> blocks) {
   // Signals sent to the process must not reach a thread that is about to vanish.
   const std::uint64_t all = ~std::uint64_t{0};
   std::uint64_t before = 0;
+  // With SIGSYS blocked, a trap would be fatal. Only a task's Uncontrolled stops them, and a root has no
+  // parent.
+  const bool was_trapping = traps_system_calls;
+  traps_system_calls = false;
   raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
@@ -124,6 +129,7 @@ void borrow_thread_blocks(std::span<ThreadBlock> blocks) {
   }
   pthread_attr_destroy(&attributes);
   raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
+  traps_system_calls = was_trapping;
 }
 
 void find_thread_locals() {

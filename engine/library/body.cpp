@@ -49,7 +49,7 @@ void set_up(void* argument) noexcept {
     *subject.test->break_on_failure = true;
   }
   if (std::get_terminate() == __gnu_cxx::__verbose_terminate_handler) std::set_terminate(on_terminate);
-  if (subject.isolated) make_one_run_only();
+  if (subject.isolated) retire_worker_after(1);
   reset_run_memory();  // A crash in the set-up lists a stack, and the engine's tables need an epoch for that.
   if (*subject.setup) (*subject.setup)();
 }

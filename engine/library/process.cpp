@@ -51,7 +51,13 @@ std::string supervisor_path() {
 
 void check_link_order() {
   for (const link_map* module = &own_module(); module != nullptr; module = module->l_prev) {
-    if (!std::string_view(module->l_name).ends_with("/libc.so.6")) continue;
+    const std::string_view path = module->l_name;
+    if (path.find("/libtsan.so") != std::string_view::npos) {
+      throw std::runtime_error(
+          "the program is linked with ThreadSanitizer's runtime. To find data races, build it with "
+          "reweave_instrument(TARGET) or `reweave cc COMPILER ARGS...` instead");
+    }
+    if (!path.ends_with("/libc.so.6")) continue;
     throw std::runtime_error(
         "libc was loaded before libreweave.so, so threads and clocks cannot be controlled. Link the "
         "executable itself with reweave::reweave (-Wl,--no-as-needed -lreweave), or set LD_PRELOAD");

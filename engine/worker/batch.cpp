@@ -23,7 +23,7 @@ constexpr std::uint64_t kRunsBetweenMemoryChecks = 256;
 constinit int input_writer = -1;
 constinit InputState input_in_place = InputState::ended;
 constinit bool has_input = false;
-constinit bool one_run_only = false;
+constinit std::int64_t tasks_left = INT64_MAX;
 
 void fill_input_pipe(int source) {
   if (input_writer >= 0) raw_syscall(SYS_close, input_writer);
@@ -124,14 +124,15 @@ void prepare_streams(const LaneFiles& files) {
   if (raw_syscall(SYS_lseek, STDOUT_FILENO, 0, SEEK_END) != 0) raw_syscall(SYS_ftruncate, STDOUT_FILENO, 0);
 }
 
-void make_one_run_only() { one_run_only = true; }
+void retire_worker_after(std::int64_t tasks) { tasks_left = std::min(tasks_left, tasks); }
 
 /// A run may take two microseconds, so there is no time for a system call between two of them. Their output
 /// piles up instead; the run that confirms a failure has a worker of its own, and so only its own output.
 void go_to_next_run(const LaneFiles& files) {
   const bool used_input = lane().outcome.has(trait::kReadInput);
+  tasks_left -= lane().outcome.tasks;
   const bool more = count_run();
-  if (more && !used_input && !one_run_only && lane().tally.runs % kRunsBetweenMemoryChecks != 0) [[likely]]
+  if (more && !used_input && tasks_left > 0 && lane().tally.runs % kRunsBetweenMemoryChecks != 0) [[likely]]
     return;
   if (__fpending(stdout) != 0) std::fflush(stdout);
   if (!more) {
@@ -139,7 +140,7 @@ void go_to_next_run(const LaneFiles& files) {
     await_order(files);
     if (lane().order.fresh) hand_back();
   }
-  if (one_run_only || has_leaked_too_much()) hand_back();
+  if (tasks_left <= 0 || has_leaked_too_much()) hand_back();
   prepare_streams(files);
 }
 

@@ -2,6 +2,8 @@
 // themselves.
 #pragma once
 
+#include <cstdint>
+
 #include "engine/worker/factory.h"
 
 namespace reweave::engine {
@@ -22,8 +24,8 @@ void prepare_streams(const LaneFiles& files);
 /// For a run that is made directly: turns the file that is its standard input into a pipe that stays open.
 void keep_input_open();
 
-/// From now on, go_to_next_run leaves each further run to a new worker.
-void make_one_run_only();
+/// The worker is replaced at the end of the run in which it has had this many tasks. Every run has one.
+void retire_worker_after(std::int64_t tasks);
 
 /// For a worker whose run has passed. Returns when it is to make another, and exits if a new worker should.
 void go_to_next_run(const LaneFiles& files);

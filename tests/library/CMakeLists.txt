@@ -9,3 +9,5 @@ reweave_test_program(property SOURCES ${PROJECT_SOURCE_DIR}/examples/bubbles/pro
 reweave_test_program(suite OPTIONS -O0 LIBRARIES reweave::gtest)
 reweave_test_program(bare_gtest OPTIONS -O0 LIBRARIES reweave::reweave GTest::gtest_main)
 reweave_test_program(calls OPTIONS -O0 LIBRARIES reweave::reweave)
+reweave_test_program(sanitized OPTIONS -O0 -fsanitize=address,undefined LIBRARIES reweave::reweave)
+target_link_options(library_sanitized PRIVATE -fsanitize=address,undefined)

@@ -117,6 +117,16 @@ TEST_F(Programs, LibcAheadOfTheEngineIsNoPass) {
   EXPECT_EQ(count_of(result.out, "inconclusive 0"), 2) << result;
 }
 
+TEST_F(Programs, ASanitizersReportIsAFailure) {
+  // The leak checker needs ptrace, which not every machine allows.
+  const Result result = start("sanitized", {}, {{"ASAN_OPTIONS", "detect_leaks=0"}});
+  EXPECT_THAT(result.out,
+              testing::MatchesRegex("pass: \n"
+                                    "failure: UndefinedBehaviorSanitizer: Signed integer overflow.*\n"
+                                    "failure: AddressSanitizer: heap-use-after-free\n"))
+      << result;
+}
+
 TEST_F(Programs, TheExamplesShowWhatTheyClaim) {
   const Environment claims{{"ttl_cache", "three refreshes in 90 s"},
                            {"outside_channel", "channel orders (made at outside_channel.cpp:"},
