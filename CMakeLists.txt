@@ -18,8 +18,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 else()
-  # A project that names no build type should not get an engine that is ten times slower.
-  add_compile_options($<$<CONFIG:>:-O2>)
+  include(cmake/Subproject.cmake)
 endif()
 
 include(cmake/Components.cmake)

@@ -5,8 +5,13 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 # The program finds the library, and the library the program, by relative path: keep the installed layout.
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(reweave_output ${PROJECT_BINARY_DIR})
+get_property(reweave_has_many_configurations GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(reweave_has_many_configurations)
+  string(APPEND reweave_output /$<CONFIG>)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${reweave_output}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${reweave_output}/lib)
 
 # Include paths and warnings for everything that is not a user's code.
 add_library(reweave_internal INTERFACE)
@@ -30,5 +35,5 @@ function(reweave_component name)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC reweave_internal ${ARGN})
   # The supervisor mostly waits for workers, so more optimisation would only make the build longer.
-  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<NOT:$<BOOL:${PROJECT_IS_TOP_LEVEL}>>>:-O1>)
 endfunction()

@@ -29,5 +29,5 @@ target_link_libraries(reweave_gtest INTERFACE reweave $<TARGET_NAME_IF_EXISTS:GT
 target_link_options(reweave PRIVATE LINKER:--push-state,--no-as-needed,-latomic,--pop-state)
 
 # What GCC finds for -ltsan when it links an instrumented program: see cli/compile.cpp.
-file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/reweave/libtsan.so
+file(GENERATE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/reweave/libtsan.so
      CONTENT "/* An empty linker script. libreweave.so has ThreadSanitizer's entry points. */\n")

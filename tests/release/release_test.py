@@ -170,8 +170,15 @@ class Release(unittest.TestCase):
 
     def test_fetch_content_builds_none_of_our_tests(self):
         commit = self.call("git", "-C", ROOT, "rev-parse", "HEAD").strip()
-        self.configure_consumer(f"-DREWEAVE_URL={ROOT.as_uri()}", f"-DREWEAVE_COMMIT={commit}")
+        # The project's own settings, none of which may reach the engine.
+        settings = "BUILD_TYPE=Debug", "DEBUG_POSTFIX=d", "UNITY_BUILD=ON", "CXX_FLAGS=-fsanitize=undefined"
+        self.configure_consumer(
+            f"-DREWEAVE_URL={ROOT.as_uri()}",
+            f"-DREWEAVE_COMMIT={commit}",
+            *(f"-DCMAKE_{setting}" for setting in settings),
+        )
         self.use_consumer("out/_deps/reweave-build/bin/reweave")
+        self.assertNotIn("ubsan", self.call("ldd", "out/_deps/reweave-build/lib/libreweave.so"))
         self.assertIn("Total Tests: 0", self.call("ctest", "--test-dir", "out", "--show-only"))
         self.assertFalse((self.folder / "out/_deps/reweave-build/tests").exists())
 
