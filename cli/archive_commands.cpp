@@ -5,6 +5,7 @@
 
 #include "cli/archive_commands_actions.h"
 #include "cli/command.h"
+#include "recorder/model/error.h"
 
 namespace reweave::cli {
 namespace {
@@ -15,7 +16,11 @@ std::pair<CLI::App&, Arguments&> add(CLI::App& app, Invocation& invocation, cons
                                      const std::string& description,
                                      int (*action)(const Invocation&, const Arguments&)) {
   const auto arguments = std::make_shared<Arguments>();
-  const auto run = [&invocation, arguments, action] { return action(invocation, *arguments); };
+  const auto run = [&invocation, name, arguments, action] {
+    // `prune --older-than 30d -- ./shop` would otherwise prune every program's recordings.
+    if (!invocation.program.empty()) throw recorder::Error(name + " takes no program, and nothing after --");
+    return action(invocation, *arguments);
+  };
   return {add_command(app, invocation, name, description, run), *arguments};
 }
 
@@ -53,7 +58,7 @@ void add_archive_commands(CLI::App& app, Invocation& invocation) {
   remove.add_option("ID", ids, "Their IDs, which may be abbreviated")->required();
 
   auto [pack, packing] = add(app, invocation, "pack", "Write many recordings as one file", pack_recordings);
-  pack.add_option("-o,--output", packing.output, "The file to write")->type_name("FILE")->required();
+  pack.add_option("-o,--output", packing.output, "The file to write, or -")->type_name("FILE")->required();
   add_selection(pack, packing.selection);
 
   auto [import, files] = add(app, invocation, "import", "Add the recordings in a file", import_files);

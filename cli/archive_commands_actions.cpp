@@ -6,10 +6,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/archive_commands_units.h"
+#include "recorder/archive/file.h"
 #include "recorder/archive/merge.h"
 #include "recorder/archive/recording_file.h"
 #include "recorder/model/error.h"
 #include "replay/pin/source.h"
+#include "report/analysis/wording.h"
 #include "report/report.h"
 
 namespace reweave::cli {
@@ -54,7 +56,9 @@ std::filesystem::path existing(const std::filesystem::path& folder) {
 recorder::Filter filter_of(const Selection& selection) {
   recorder::Filter filter{.failures_only = selection.failures, .test_contains = selection.test};
   if (selection.verdict) {
-    const auto* const name = std::ranges::find(kVerdictNames, *selection.verdict);
+    // Reports give it in capitals.
+    const auto* const name =
+        std::ranges::find(kVerdictNames, report::capitals(*selection.verdict), report::capitals);
     if (name == kVerdictNames.end()) {
       throw Error(fmt::format("--verdict: '{}' is not one of {}", *selection.verdict,
                               fmt::join(kVerdictNames, ", ")));
@@ -138,7 +142,9 @@ std::string tally_of(const recorder::Merger& merger) {
 }
 
 void import_file(recorder::Merger& merger, const std::filesystem::path& file) {
-  if (std::error_code error; !is_regular_file(file, error) || recorder::is_recording_file(file)) {
+  std::error_code error;
+  if (file == recorder::kStandardStream || !is_regular_file(file, error) ||
+      recorder::is_recording_file(file)) {
     merger.add_source(file);
     return;
   }
@@ -211,6 +217,9 @@ int remove_recordings(const Invocation& invocation, const std::vector<std::strin
 }
 
 int pack_recordings(const Invocation& invocation, const Packing& packing) {
+  if (invocation.json && packing.output == recorder::kStandardStream) {
+    throw Error("--json and `-o -` cannot both have standard output");
+  }
   const recorder::Filter filter = filter_of(packing.selection);
   const Archive archive(existing(invocation.archive), Archive::Mode::read);
   const std::vector<Summary> summaries = archive.list(filter);

@@ -10,6 +10,7 @@
 
 #include "cli/values.h"
 #include "recorder/archive/file.h"
+#include "recorder/archive/network.h"
 #include "recorder/model/error.h"
 #include "recorder/runner/interrupt.h"
 #include "replay/campaign/summary.h"
@@ -153,6 +154,7 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
     throw recorder::Error(fmt::format("{} cannot be shared among {} shards",
                                       report::counted(options.runs, "run"), options.shard.count));
   }
+  if (options.shard.count > 1) recorder::require_local_disk(options.archive);
   // Shards have to agree on the seed without talking to each other.
   options.seed =
       flags.seed.value_or(shard ? slurm_number("SLURM_ARRAY_JOB_ID").value_or(0) : std::random_device()());

@@ -23,7 +23,11 @@ CLI::App& add_command(CLI::App& app, Invocation& invocation, const std::string& 
   CLI::App& command = *app.add_subcommand(name, description);
   command
       .add_option_function<std::string>(
-          "--archive", [&invocation](const std::string& folder) { invocation.archive = folder; },
+          "--archive",
+          [&invocation](const std::string& folder) {
+            if (folder.empty()) throw CLI::ValidationError("--archive", "the folder's name is empty");
+            invocation.archive = folder;
+          },
           "The archive's folder (default: $REWEAVE_ARCHIVE, else .reweave)")
       ->type_name("DIR");
   command.add_flag("--json", invocation.json, "Print one JSON value and nothing else");

@@ -70,6 +70,9 @@ std::string text_in(Format format, const replay::Source& source) {
 
 int export_to_file(const Invocation& invocation, const ExportOptions& options) {
   const auto format = static_cast<Format>(parse_name("--format", options.format, kFormatNames));
+  if (invocation.json && options.file == recorder::kStandardStream) {
+    throw recorder::Error("--json and `-o -` cannot both have standard output");
+  }
   const replay::Source source = replay::load_source(options.id, invocation.archive);
   if (format == Format::recording) {
     recorder::write_recording_file(options.file, source.recording);
@@ -91,7 +94,7 @@ void add_export(CLI::App& app, Invocation& invocation) {
   command.add_option("id", options->id, "An ID or a recording's file")->required()->type_name("ID|FILE");
   command.add_option("--format", options->format, "recording (default), schedule, html or perfetto")
       ->type_name("FORMAT");
-  command.add_option("-o,--output", options->file, "The file to write")->required()->type_name("FILE");
+  command.add_option("-o,--output", options->file, "The file to write, or -")->required()->type_name("FILE");
 }
 
 void add_show(CLI::App& app, Invocation& invocation) {

@@ -13,7 +13,7 @@ search() {
   shift 2
   archive=$(mktemp -d)
   reweave run --archive "$archive" --shard "$shard" --seed "$seed" --keep-going "$@" >&2 </dev/null || status=$?
-  reweave pack --archive "$archive" -o /dev/stdout || status=2
+  reweave pack --archive "$archive" -o - || status=2
   rm -rf "$archive"
   ((status <= 1))
 }

@@ -24,6 +24,11 @@ File::File(const std::filesystem::path& path, int flags, std::filesystem::path n
   if (descriptor_ < 0) throw_file_error((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_, errno);
 }
 
+File::File(int descriptor, std::filesystem::path name)
+    : path_(std::move(name)), descriptor_(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) {
+  if (descriptor_ < 0) throw_file_error("use", path_, errno);
+}
+
 File::~File() { ::close(descriptor_); }
 
 void File::write(std::string_view bytes) const {
@@ -67,6 +72,10 @@ void Replacement::commit() {
 }
 
 void write_file(const std::filesystem::path& path, const std::function<void(const File&)>& write) {
+  if (path == kStandardStream) {
+    write(File(STDOUT_FILENO, "standard output"));
+    return;
+  }
   std::error_code error;
   if (const auto name = std::filesystem::canonical(path, error).filename();
       name == kDataFile || name == kLockFile) {

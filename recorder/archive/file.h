@@ -11,12 +11,17 @@ namespace reweave::recorder {
 inline constexpr std::string_view kDataFile = "data.mdb";
 inline constexpr std::string_view kLockFile = "lock.mdb";
 
+/// Where a user names a file: standard input or output.
+inline constexpr std::string_view kStandardStream = "-";
+
 /// An open descriptor, closed on exec. Every method throws Error, naming the path.
 class File {
  public:
   File(const std::filesystem::path& path, int flags) : File(path, flags, path) {}
   /// Messages call the file `name`.
   File(const std::filesystem::path& path, int flags, std::filesystem::path name);
+  /// Duplicates `descriptor`.
+  File(int descriptor, std::filesystem::path name);
   ~File();
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -51,7 +56,8 @@ class Replacement {
   bool committed_ = false;
 };
 
-/// Writes a file that the user named: whole or not at all, or directly if it is a pipe, a device or a link.
+/// Writes a file that the user named: whole or not at all, or directly if it is a pipe, a device, a link or
+/// kStandardStream.
 void write_file(const std::filesystem::path& path, const std::function<void(const File&)>& write);
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "recorder/archive/file.h"
 #include "recorder/archive/limits.h"
 #include "recorder/archive/recording_file.h"
 
@@ -31,8 +32,10 @@ auto complexity(const Summary& summary) {
 
 void Merger::add_source(const fs::path& source) {
   try {
-    if (std::error_code error; fs::is_directory(source, error)) {
+    if (std::error_code error; source != kStandardStream && fs::is_directory(source, error)) {
       add_archive(source);
+    } else if (source.filename() == kDataFile && fs::is_regular_file(source, error)) {
+      add_archive(fs::absolute(source).parent_path());
     } else {
       read_recordings(source, [&](Recording recording) { add(std::move(recording)); });
     }

@@ -1,10 +1,12 @@
 #include "recorder/archive/recording_file.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <iostream>
 #include <optional>
 
 #include "recorder/archive/codec.h"
@@ -29,6 +31,11 @@ struct Header {
 template <class Plain>
 std::string_view bytes_of(const Plain& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+void write_header(const File& file, std::uint32_t count) {
+  if (::isatty(file.descriptor()) != 0) throw Error("a recording file is not text: name a file, or a pipe");
+  file.write(bytes_of(Header{.count = count}));
 }
 
 void write_one(const File& file, const Recording& recording) {
@@ -58,14 +65,17 @@ Recording decode_one(std::string_view bytes) {
 /// Reads from front to back, so the file may be a pipe.
 class Reader {
  public:
-  explicit Reader(const fs::path& path) : path_(path), in_(path, std::ios::binary) {
-    if (!in_) throw_file_error("read", path, errno);
+  explicit Reader(const fs::path& path) : path_(path), in_(path == kStandardStream ? std::cin : file_) {
+    if (path == kStandardStream) return;
+    file_.open(path, std::ios::binary);
+    if (!file_) throw_file_error("read", path, errno);
     if (std::error_code error; fs::is_directory(path, error)) throw_file_error("read", path, EISDIR);
   }
 
   void each(const std::function<void(Recording)>& take) {
     Header header{.magic = {}};
     in_.read(reinterpret_cast<char*>(&header), sizeof header);
+    if (in_.gcount() == 0) throw Damaged("it is empty");
     if (!std::equal(kMagic.begin(), kMagic.begin() + kSignatureBytes, header.magic.begin())) {
       throw Error(fmt::format("{} is not a recording file", path_.string()));
     }
@@ -96,7 +106,8 @@ class Reader {
   }
 
   fs::path path_;
-  std::ifstream in_;
+  std::ifstream file_;
+  std::istream& in_;
 };
 
 }  // namespace
@@ -104,14 +115,16 @@ class Reader {
 bool is_recording_file(const fs::path& path) {
   std::array<char, kSignatureBytes> start{};
   std::error_code error;
-  return fs::is_regular_file(path, error) &&
-         std::ifstream(path, std::ios::binary).read(start.data(), start.size()) &&
+  if (!fs::is_regular_file(path, error)) return false;
+  // So that a file which has lost its beginning is not taken for a bad schedule.
+  if (path.extension() == ".rwv") return true;
+  return std::ifstream(path, std::ios::binary).read(start.data(), start.size()) &&
          std::equal(start.begin(), start.end(), kMagic.begin());
 }
 
 void write_recording_file(const fs::path& path, const Recording& recording) {
   write_file(path, [&](const File& file) {
-    file.write(bytes_of(Header{.count = 1}));
+    write_header(file, 1);
     write_one(file, recording);
   });
 }
@@ -119,7 +132,7 @@ void write_recording_file(const fs::path& path, const Recording& recording) {
 void write_recordings(const fs::path& path, std::uint32_t count,
                       const std::function<Recording(std::uint32_t)>& recording_at) {
   write_file(path, [&](const File& file) {
-    file.write(bytes_of(Header{.count = count}));
+    write_header(file, count);
     for (std::uint32_t i = 0; i < count; ++i) write_one(file, recording_at(i));
   });
 }

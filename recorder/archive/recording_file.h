@@ -1,4 +1,5 @@
-// Recordings as one file, for carrying them between machines. Every function throws Error.
+// Recordings as one file, for carrying them between machines. Every function throws Error, and takes "-" for
+// standard input or output.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +10,10 @@
 
 namespace reweave::recorder {
 
-/// Whether `path` is a regular file that begins like a recording file. Never throws.
+/// Whether `path` is a regular file that is named or begins like a recording file. Never throws.
 bool is_recording_file(const std::filesystem::path& path);
 
-/// The file appears whole or not at all. A pipe or device, such as /dev/stdout, is written directly.
+/// The file appears whole or not at all. A pipe or device is written directly, and a terminal is refused.
 void write_recording_file(const std::filesystem::path& path, const Recording& recording);
 
 /// The file must hold exactly one recording. It comes back with its ID, and marked as imported.

@@ -26,6 +26,13 @@ void carry_over_insights(const Run& recorded, Run& run) {
   }
 }
 
+std::string engine_build_of(const Run& run) {
+  for (const auto& module : run.trace.modules) {
+    if (module.path.find("/libreweave.so") != std::string::npos) return module.build_id;
+  }
+  return {};
+}
+
 void mark_diverged(const Recording& recording, Run& run, bool same_build) {
   if (run.outcome.ending != Ending::diverged) {
     std::string text = describe_divergence(recording.run.outcome, run);
@@ -35,6 +42,13 @@ void mark_diverged(const Recording& recording, Run& run, bool same_build) {
     add_note(run, NoteKind::cause, std::move(text));
     run.outcome.ending = Ending::diverged;
     run.outcome.code = 0;
+  }
+  if (const std::string engine = engine_build_of(recording.run);
+      same_build && !engine.empty() && engine != engine_build_of(run)) {
+    add_note(run, NoteKind::advice,
+             "Another build of reweave made this recording, and may count steps differently. Use that build, "
+             "or `reweave verify`.");
+    return;
   }
   add_note(run, NoteKind::advice,
            same_build

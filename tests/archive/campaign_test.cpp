@@ -5,6 +5,7 @@
 #include <csignal>
 #include <deque>
 
+#include "recorder/archive/recording_file.h"
 #include "tests/archive/fixture.h"
 
 namespace reweave::test {
@@ -49,6 +50,22 @@ TEST_F(Campaign, ARecordingReplaysFromAnotherPathWithNothingLeftOfTheFirst) {
     EXPECT_EQ(replayed.exit_code, 1) << replayed;
     EXPECT_EQ(replayed["trace_hash"], found["trace_hash"]);
   }
+}
+
+TEST_F(Campaign, AReplayThatDivergesSaysIfAnotherReleaseMadeTheRecording) {
+  Recording recording = load(cli("run", {"--seed", "1", "--", shop_})["id"]);
+  ++recording.run.outcome.trace_hash;
+  const auto replay = [&] {
+    recorder::write_recording_file(folder() / "old.rwv", recording);
+    const Result replayed = cli_text("replay", {"old.rwv"});
+    EXPECT_EQ(replayed.exit_code, 3) << replayed;
+    return replayed.out;
+  };
+  EXPECT_THAT(replay(), Not(HasSubstr("Another build of reweave")));
+  for (auto& module : recording.run.trace.modules) {
+    if (module.path.find("libreweave.so") != std::string::npos) module.build_id = "0123";
+  }
+  EXPECT_THAT(replay(), HasSubstr("Another build of reweave"));
 }
 
 TEST_F(Campaign, OnlyAReplayStartsAnImportedCommandAndItSaysSoFirst) {

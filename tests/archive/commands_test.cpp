@@ -61,6 +61,9 @@ TEST_F(Commands, ABadValueIsNamedAndRemovesNothing) {
   for (const char* wrong : {"big", "-1", "1,5G", "3X", ""}) {
     EXPECT_TRUE(refused(cli("prune", {"--max-size", wrong}), "--max-size")) << wrong;
   }
+  EXPECT_TRUE(refused(cli("prune", {"--older-than", "1d", "--", "./other"}), "takes no program"));
+  EXPECT_TRUE(refused(run_command({REWEAVE_BINARY, "list", "--archive", ""}), "--archive"));
+  EXPECT_EQ(listed({"--verdict", "DEADLOCK"}).size(), 1);
   EXPECT_EQ(checked_count(), 1);
 }
 
@@ -163,11 +166,33 @@ TEST_F(Commands, PackWritesTheChosenRecordingsToAFileOrAStream) {
 TEST_F(Commands, RecordingsCanComeThroughAPipe) {
   const auto stored = fill(folder() / "theirs", samples(1, 2, 3 << 20));
   const Result piped = run_command(
-      {"sh", "-c", R"("$0" pack --archive theirs -o /dev/stdout | "$0" import --archive archive /dev/stdin)",
-       REWEAVE_BINARY},
+      {"sh", "-c", R"("$0" pack --archive theirs -o - | "$0" import --archive archive -)", REWEAVE_BINARY},
       {.directory = folder().path()});
   EXPECT_EQ(piped.exit_code, 0) << piped;
   EXPECT_THAT(listed({}), ElementsAre(stored[0].id, stored[1].id));
+}
+
+TEST_F(Commands, StandardOutputTakesRecordingsUnlessItIsATerminalOrWantedForJson) {
+  const std::string id = fill(archive(), {sample(1)})[0].id;
+  ASSERT_EQ(cli("export", {id, "-o", "bug.rwv"}).exit_code, 0);
+  EXPECT_EQ(cli_text("export", {id, "-o", "-"}).out, read_file(folder() / "bug.rwv"));
+  EXPECT_TRUE(refused(cli("export", {id, "-o", "-"}), "--json"));
+  EXPECT_TRUE(refused(cli("pack", {"-o", "-"}), "--json"));
+  EXPECT_TRUE(refused(cli("pack", {"-o", "/dev/ptmx"}), "is not text"));
+}
+
+TEST_F(Commands, AFileThatHasLostItsBeginningIsNotTakenForASchedule) {
+  write_file(folder() / "empty.rwv", "");
+  write_file(folder() / "page.rwv", "<html>Please sign in</html>");
+  for (const char* command : {"import", "merge", "show"}) {
+    EXPECT_TRUE(refused(cli(command, {"empty.rwv"}), "empty.rwv is damaged: it is empty"));
+    EXPECT_TRUE(refused(cli(command, {"page.rwv"}), "page.rwv is not a recording file"));
+  }
+}
+
+TEST_F(Commands, MergeTakesAnArchiveByItsDataFileToo) {
+  fill(folder() / "theirs", samples(1, 2));
+  EXPECT_EQ(cli("merge", {"theirs/data.mdb"})["added"], 2);
 }
 
 TEST_F(Commands, PackWillNotWriteOverTheArchive) {
@@ -205,7 +230,7 @@ TEST_F(Commands, MergeTakesTheSoundSourcesAndNamesTheOthers) {
   fill(folder() / "a", samples(1, 600));
   write_file(folder() / "empty.rwv", "");
   const Result merged = cli("merge", {"empty.rwv", "a"});
-  EXPECT_TRUE(refused(merged, "empty.rwv is not a recording file"));
+  EXPECT_TRUE(refused(merged, "empty.rwv is damaged"));
   EXPECT_EQ(merged["added"], 600);
   EXPECT_EQ(checked_count(), 600);
 }

@@ -69,6 +69,13 @@ TEST_F(Shards, ThatFindOneBugMergeIntoOneFailureThatReplays) {
   EXPECT_EQ(cli("replay", {failures[0]["id"]})["trace_hash"], failures[0]["trace_hash"]);
 }
 
+TEST_F(Shards, AreKeptOffANetworkFileSystem) {
+  const Environment on_nfs = {{"LD_PRELOAD", program("archive/faulty_disk.so")}, {"ON_NFS", "1"}};
+  EXPECT_TRUE(refused(search("home/archive", {"--shard", "1/2", "--", shop_}, on_nfs), "is on NFS"));
+  EXPECT_FALSE(std::filesystem::exists(folder() / "home"));
+  EXPECT_EQ(passes("home/archive", {}, on_nfs).size(), 11);
+}
+
 TEST_F(Shards, ThatCannotExistAreRefused) {
   for (const char* wrong : {"0/3", "4/3", "1/0", "2", "/", "a/b", "-1/3", "1/3/5"}) {
     EXPECT_TRUE(refused(cli("run", {std::string("--shard=") + wrong, "--", shop_}), "--shard")) << wrong;

@@ -1,7 +1,10 @@
 // Preloaded into reweave. With FULL_AT=N, the Nth call that changes a file, and every later one, fails for
 // lack of space. With KILL_AT=N, the process is killed there instead, halfway through if the call is a write.
+// With ON_NFS, every disk says that it is NFS.
 #include <dlfcn.h>
+#include <linux/magic.h>
 #include <sys/types.h>
+#include <sys/vfs.h>
 
 #include <atomic>
 #include <cerrno>
@@ -44,6 +47,7 @@ int faulty_fsync(int file) asm("fsync");
 int faulty_fdatasync(int file) asm("fdatasync");
 int faulty_rename(const char* from, const char* to) asm("rename");
 int faulty_fallocate(int file, off_t offset, off_t size) asm("posix_fallocate");
+int faulty_statfs(const char* path, struct statfs* disk) asm("statfs");
 
 ssize_t faulty_write(int file, const void* bytes, size_t size) {
   return file <= 2 ? forward<ssize_t>("write", file, bytes, size)
@@ -68,4 +72,10 @@ int faulty_rename(const char* from, const char* to) { return change<int>("rename
 int faulty_fallocate(int file, off_t offset, off_t size) {
   const int result = change<int>("posix_fallocate", file, offset, size);
   return result < 0 ? errno : result;
+}
+
+int faulty_statfs(const char* path, struct statfs* disk) {
+  const int result = forward<int>("statfs", path, disk);
+  if (result == 0 && std::getenv("ON_NFS") != nullptr) disk->f_type = NFS_SUPER_MAGIC;
+  return result;
 }
