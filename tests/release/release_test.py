@@ -136,9 +136,8 @@ class Release(unittest.TestCase):
             listing = self.call("nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", path)
             return {line.split("@")[0] for line in listing.splitlines()}
 
-        runtimes = (
-            self.call("c++", f"-print-file-name={name}").strip() for name in ("libc.so.6", "libstdc++.so.6")
-        )
+        names = ("libc.so.6", "libstdc++.so.6", "libatomic.so.1")
+        runtimes = (self.call("c++", f"-print-file-name={name}").strip() for name in names)
         interposable = {name for runtime in runtimes for name in exports(runtime)}
         public_words = set(
             re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/**/*.h")))
