@@ -9,6 +9,8 @@
 
 class Uploader {
  public:
+  Uploader() { worker_ = std::thread(&Uploader::work, this); }
+
   void submit(std::string file) {
     const std::lock_guard lock(mutex_);
     files_.push_back(std::move(file));
@@ -38,7 +40,7 @@ class Uploader {
   std::condition_variable changed_;
   std::deque<std::string> files_;
   std::atomic<bool> closed_ = false;
-  std::thread worker_{[this] { work(); }};
+  std::thread worker_;
 };
 
 int main() {

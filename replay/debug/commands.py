@@ -127,15 +127,19 @@ class Replay:
         return os.path.realpath(library) if library else ""
 
     def source_of(self, frame: gdb.Frame) -> str:
-        """The function's own file. In optimised code, gdb may give a line of something inlined into it."""
+        """In optimised code gdb may give the line of something inlined, so the function's file counts too."""
         function = frame.function()
-        source = function.symtab if function else frame.find_sal().symtab
-        return os.path.normpath(source.fullname()) if source else ""
+        sources = (frame.find_sal().symtab, function.symtab if function else None)
+        paths = [os.path.normpath(source.fullname()) for source in sources if source]
+        return min(paths, key=self.is_runtime_source, default="")
+
+    def is_runtime_source(self, path: str) -> bool:
+        return any(folder in path for folder in self.facts["runtime_folders"])
 
     def is_runtime(self, frame: gdb.Frame) -> bool:
         if frame.pc() == 0 or self.module_of(frame) in self.runtime_modules:
             return True
-        return any(folder in self.source_of(frame) for folder in self.facts["runtime_folders"])
+        return self.is_runtime_source(self.source_of(frame))
 
     def is_users(self, frame: gdb.Frame) -> bool:
         path = self.source_of(frame)

@@ -128,6 +128,7 @@ class Experiments {
 
   /// Those that the sentence names.
   [[nodiscard]] const std::vector<report::Frame>& places() const { return places_; }
+  [[nodiscard]] ObjectId object() const { return object_; }
 
  private:
   [[nodiscard]] bool is_spent() const {
@@ -167,6 +168,7 @@ class Experiments {
       const bool is_last = index + 1 == found.size();
       if (is_last ||
           is_enough(change, passing, found[index], end_of_turn(acts, found[index], found[index + 1]))) {
+        object_ = found[index].late->moment.event.object();
         return order_text(found[index], cast);
       }
     }
@@ -200,7 +202,8 @@ class Experiments {
   }
 
   std::string place_of(const report::Cast& cast, const Moment& moment) {
-    const report::Frame& place = places_.emplace_back(cast.backtrace(moment).place());
+    const report::Frame& place = cast.backtrace(moment).place();
+    if (moment.op != Op::start) places_.push_back(place);
     return place.where.empty() ? "" : " (" + place.where + ")";
   }
 
@@ -224,6 +227,7 @@ class Experiments {
   Acts acts_;
   report::Cast cast_;
   std::vector<report::Frame> places_;
+  ObjectId object_{};
   std::uint64_t steps_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
@@ -237,7 +241,7 @@ std::optional<DecidingOrder> deciding_order(Session& session, const Run& failure
   }
   Experiments experiments(session, failure);
   std::optional<std::string> text = experiments.run();
-  return text ? std::optional(DecidingOrder{std::move(*text), experiments.places()}) : std::nullopt;
+  return text ? std::optional(DecidingOrder{std::move(*text), experiments.places(), experiments.object()}) : std::nullopt;
 }
 
 }  // namespace reweave::replay

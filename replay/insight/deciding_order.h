@@ -19,6 +19,7 @@ struct DecidingOrder {
   /// Such as "Passes if A takes m (a.cpp:3) before B does (b.cpp:9).", which a run has just borne out.
   std::string text;
   std::vector<report::Frame> places;
+  ObjectId object{};  ///< What the two compete for, if that is known.
 };
 
 /// `failure` is detailed and has symbols. Nothing if no experiment passed. May throw as Session::run does.

@@ -31,8 +31,10 @@ bool add_insights(Session& session, recorder::Run& failure) {
   }
   std::vector<report::Frame> places;
   if (order) {
-    places = order->places;
-    add_note(failure, NoteKind::insight, order->text);
+    // The detector's own report has the accesses.
+    const Verdict verdict = failure.outcome.verdict();
+    if (verdict != Verdict::race && verdict != Verdict::use_after_free) places = order->places;
+    failure.trace.notes.push_back({.kind = NoteKind::insight, .object = order->object, .text = order->text});
   } else if (failure.outcome.ending == Ending::spin) {
     places = first_spinner(failure);
   }

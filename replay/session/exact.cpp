@@ -22,7 +22,7 @@ std::string describe_end(const Outcome& outcome) {
 /// What further runs showed of the recorded run holds for its replay too.
 void carry_over_insights(const Run& recorded, Run& run) {
   for (const recorder::Note& note : recorded.trace.notes) {
-    if (note.kind == NoteKind::insight || note.kind == NoteKind::excerpt) add_note(run, note.kind, note.text);
+    if (note.kind == NoteKind::insight || note.kind == NoteKind::excerpt) run.trace.notes.push_back(note);
   }
 }
 

@@ -232,7 +232,8 @@ class Author {
 
   [[nodiscard]] std::string lost_wakeup_text(const Standstill::LostWakeup& lost) const {
     return fmt::format(
-        "Lost wakeup: {} notified {} at {}, before {} began to wait at {}. No notify followed.",
+        "{}{} notified {} at {}, before {} began to wait at {}. No notify followed.",
+        lost.is_certain ? "Lost wakeup: " : "",
         cast_->name(lost.notify.event.task), cast_->brief_name(lost.notify.event.object()),
         cast_->backtrace(lost.notify).place().where, cast_->name(lost.wait.event.task),
         cast_->backtrace(lost.wait).place().where);

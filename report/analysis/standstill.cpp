@@ -46,8 +46,11 @@ class Ledger {
       if (!is_blocked(moment)) continue;
       find_obstacles(task);
       if (lost_its_wakeup(moment)) {
-        standstill.lost_wakeups.push_back(
-            {objects_[raw(moment.event.object())].notify, tasks_[raw(moment.event.task)].wait});
+        const Moment& notify = objects_[raw(moment.event.object())].notify;
+        const TaskState& waiter = tasks_[raw(moment.event.task)];
+        const recorder::Note* order = trace_->note(NoteKind::insight);
+        const bool decides = order != nullptr && order->object == notify.event.object();
+        standstill.lost_wakeups.push_back({notify, waiter.wait, decides || notify.step > waiter.before_wait});
       }
     }
     return standstill;

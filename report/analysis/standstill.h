@@ -20,6 +20,9 @@ struct Standstill {
   struct LostWakeup {
     Moment notify;
     Moment wait;
+    /// The task had already decided to wait, or a run has shown that this order decides. Otherwise it may be
+    /// an idle worker that did what it was notified of.
+    bool is_certain = false;
   };
 
   std::vector<Task> tasks;  ///< The unfinished ones.

@@ -64,11 +64,11 @@ class Narrator {
         offer(pending, weight::kInterference);
     }
     // With nothing else to blame, a task that has gone may have been the one to end the waits.
-    if (culprit == TaskId::none && standstill.cycle.empty() && standstill.lost_wakeups.empty()) {
+    if (culprit == TaskId::none && standstill.cycle.empty() && std::ranges::none_of(standstill.lost_wakeups, &Standstill::LostWakeup::is_certain)) {
       for (const Moment& finish : last_finishes_) offer(finish, weight::kBackground);
     }
     for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
-      beats_.push_back({Beat::Kind::lost, lost.notify, lost.notify.step, {}, weight::kLostWakeup});
+      beats_.push_back({lost.is_certain ? Beat::Kind::lost : Beat::Kind::event, lost.notify, lost.notify.step, {}, weight::kLostWakeup});
       offer(lost.wait, weight::kLostWakeup);
     }
     if (last_clock_) offer(last_clock_, weight::kSetting);

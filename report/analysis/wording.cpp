@@ -133,6 +133,10 @@ std::string waiting_text(const Cast& cast, const Moment& moment) {
       return fmt::format("waits for {}, to read", object);
     case Op::wake_up:
       return "waits on " + object;
+    case Op::send:
+      return "waits to send on " + (object.empty() ? "a null channel" : object);
+    case Op::receive:
+      return "waits to receive from " + (object.empty() ? "a null channel" : object);
     case Op::sleep:
       return "sleeps";
     case Op::settle:

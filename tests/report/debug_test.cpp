@@ -88,6 +88,21 @@ TEST_F(Debug, PassesOverTheEnginesOwnFaultsAndStopsAtARealOne) {
                              HasSubstr(line_with("mishaps.cpp", "[fault]"))));
 }
 
+TEST_F(Debug, ALeakInALibraryTestIsExplainedPinnedAndDebugged) {
+  const std::string pipeline = program("report/pipeline");
+  const std::string id = run_command({pipeline}, {.environment = {{"REWEAVE_ARCHIVE", archive()}}}).out;
+  const std::string send = line_with("pipeline.cpp", "[send]");
+  EXPECT_THAT(cli_text("show", {id}).out,
+              AllOf(HasSubstr("LEAK"), HasSubstr("task#1 waits to send on channel replies"), HasSubstr(send),
+                    HasSubstr("Passes if main looks at quit (" + line_with("pipeline.cpp", "[look]") + ") before task#2 sends")));
+  ASSERT_EQ(cli("export", {id, "--format", "schedule", "-o", "leak.schedule"}).exit_code, 0);
+  EXPECT_THAT(read_file(folder() / "leak.schedule"), Not(HasSubstr("/")));
+  EXPECT_EQ(cli("verify", {"leak.schedule", "--", pipeline})["reproduced"], true);
+  const Words said = session({"leak.schedule"}, {"reweave stack 1"}, {"--", pipeline});
+  EXPECT_THAT(said[0], HasSubstr("reweave: leak after step"));
+  EXPECT_THAT(said[1], HasSubstr(send));
+}
+
 TEST_F(Debug, RepeatsInputThatStayedOpenEachTime) {
   const std::string id = find({"--hang-timeout", "100ms", "--", program("report/mishaps"), "read"},
                               {.input = "hello", .keep_input_open = true});

@@ -52,6 +52,11 @@ TEST_F(Explanation, ALostWakeupShowsTheNotifyBeforeTheWait) {
                     HasSubstr(at("set"))));
 }
 
+TEST_F(Explanation, AnEarlyNotifyIsCalledLostOnlyIfALaterOneWouldHavePassed) {
+  EXPECT_THAT(mishap("early"), HasSubstr("Lost wakeup: main notified changed"));
+  EXPECT_THAT(mishap("idle"), AllOf(HasSubstr("No notify followed"), Not(ContainsRegex("Lost|EARLY|Passes"))));
+}
+
 TEST_F(Explanation, AWindowWithNoVisibleOperationShowsTheLineAfterTheSwitch) {
   EXPECT_THAT(mishap("window"),
               AllOf(ContainsRegex("PREEMPTED after unlock[^\n]*" + at("announce")), HasSubstr(at("check")),

@@ -65,6 +65,28 @@ void wait_without_a_loop() {
   worker.join();
 }
 
+void forget_to_stop() {
+  bool has_job = true;
+  std::thread worker([&] {
+    std::unique_lock lock(mutex);
+    for (;; has_job = false) changed.wait(lock, [&] { return has_job; });
+  });
+  changed.notify_one();
+  worker.join();
+}
+
+void notify_before_a_bare_wait() {
+  std::thread worker([] {
+    std::unique_lock lock(mutex);
+    changed.wait(lock);
+  });
+  {
+    const std::lock_guard lock(mutex);
+    changed.notify_one();
+  }
+  worker.join();
+}
+
 void spin_in_vain() {
   std::thread idler([] {});  // [idler]
   while (!done) {            // [condition]
@@ -96,5 +118,7 @@ int main(int /*count*/, char** arguments) {
   if (name == "spurious") wait_without_a_loop();
   if (name == "spin") spin_in_vain();
   if (name == "fault") follow_a_null_pointer();
+  if (name == "idle") forget_to_stop();
+  if (name == "early") notify_before_a_bare_wait();
   if (name == "read") read_in_vain();
 }
