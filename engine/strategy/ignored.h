@@ -1,4 +1,5 @@
-// The objects whose operations a directed schedule does not count. See Directive::Kind::ignore.
+// The objects whose operations a directed schedule does not count. See Directive::Kind::ignore. One whose `op`
+// is `lock` stands for the mutexes on the heap and on stacks.
 #pragma once
 
 #include <algorithm>
@@ -26,8 +27,9 @@ class Ignored {
     const std::span<const RawModule> modules = lane().modules.view();
     const auto module = std::ranges::find_if(
         modules, [address](const RawModule& each) { return address >= each.begin && address < each.end; });
-    if (module == modules.end()) return false;
     return std::ranges::any_of(ranges_, [&](const Directive& range) {
+      if (range.op == Op::lock) return module == modules.end() && operation.object->kind == ObjectKind::mutex;
+      if (module == modules.end()) return false;
       if (module != modules.begin()) return range.value == 0;
       return address - module->bias >= range.count && address - module->bias < range.value;
     });

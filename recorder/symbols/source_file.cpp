@@ -29,7 +29,8 @@ std::vector<std::string> read_source(const std::string& path) {
 
 std::size_t start_of_call(const std::vector<std::string>& lines, std::size_t index) {
   constexpr std::size_t kLongestCall = 200;
-  if (!lines[index].starts_with("})") && !lines[index].starts_with("}}")) return index;
+  const std::string& last = lines[index];
+  if (!last.starts_with("})") && !last.starts_with("}}") && !last.starts_with("},")) return index;
   std::ptrdiff_t unopened = 0;
   for (std::size_t back = 0; back <= std::min(index, kLongestCall); ++back) {
     const std::string& line = lines[index - back];

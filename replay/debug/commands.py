@@ -19,6 +19,7 @@ MOST_TASKS_LISTED = 200
 MOST_FRAMES_SEARCHED = 200
 SETTINGS = (
     "set breakpoint pending on",
+    "set confirm off",  # A replay can always be made again.
     "set print thread-events off",
     "unset environment LINES",
     "unset environment COLUMNS",
@@ -163,6 +164,8 @@ class Replay:
         if self.state_of(task) == "running" and not is_between_steps():
             return ""
         text = self.named("operations", read("B", address + state.op_offset)[0])
+        if text == "wake_up" and self.state_of(task) == "blocked":
+            text = "wait"
         (target,) = read("Q", address + state.object_offset)
         if target != 0:
             text += " " + self.named("objects", read("I", target + state.object_id_offset)[0])
@@ -262,6 +265,8 @@ class FoldRuntime:
     def is_shown(self, frame: gdb.Frame) -> bool:
         if not self.replay.is_runtime(frame):
             return True
+        if (frame.name() or "").startswith("reweave::engine::"):
+            return False
         caller = frame.older()
         return caller is not None and not self.replay.is_runtime(caller)
 

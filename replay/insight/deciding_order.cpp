@@ -126,9 +126,8 @@ class Experiments {
     return std::nullopt;
   }
 
-  /// Those that the sentence names.
-  [[nodiscard]] const std::vector<report::Frame>& places() const { return places_; }
-  [[nodiscard]] ObjectId object() const { return object_; }
+  /// What the sentence speaks of.
+  [[nodiscard]] const DecidingOrder& subject() const { return subject_; }
 
  private:
   [[nodiscard]] bool is_spent() const {
@@ -168,7 +167,9 @@ class Experiments {
       const bool is_last = index + 1 == found.size();
       if (is_last ||
           is_enough(change, passing, found[index], end_of_turn(acts, found[index], found[index + 1]))) {
-        object_ = found[index].late->moment.event.object();
+        subject_.object = found[index].late->moment.event.object();
+        subject_.step = found[index].late->moment.step;
+        subject_.overtaker = task_in_failure(*found[index].early);
         return order_text(found[index], cast);
       }
     }
@@ -196,14 +197,19 @@ class Experiments {
   }
 
   /// Tasks are numbered as they start, so the failing run may know one by another name.
-  [[nodiscard]] std::string name_of(const Act& act, const report::Cast& cast) const {
+  [[nodiscard]] TaskId task_in_failure(const Act& act) const {
     const auto known = std::ranges::find(cast_.tasks(), act.task(), &report::Cast::Task::stable_name);
-    return known != cast_.tasks().end() ? known->name : cast.path(act.moment.event.task);
+    return known != cast_.tasks().end() ? static_cast<TaskId>(known - cast_.tasks().begin()) : TaskId::none;
+  }
+
+  [[nodiscard]] std::string name_of(const Act& act, const report::Cast& cast) const {
+    const TaskId known = task_in_failure(act);
+    return known != TaskId::none ? cast_.name(known) : cast.path(act.moment.event.task);
   }
 
   std::string place_of(const report::Cast& cast, const Moment& moment) {
     const report::Frame& place = cast.backtrace(moment).place();
-    if (moment.op != Op::start) places_.push_back(place);
+    if (moment.op != Op::start) subject_.places.push_back(place);
     return place.where.empty() ? "" : " (" + place.where + ")";
   }
 
@@ -226,8 +232,7 @@ class Experiments {
   const Run* failure_;
   Acts acts_;
   report::Cast cast_;
-  std::vector<report::Frame> places_;
-  ObjectId object_{};
+  DecidingOrder subject_;
   std::uint64_t steps_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
@@ -241,7 +246,10 @@ std::optional<DecidingOrder> deciding_order(Session& session, const Run& failure
   }
   Experiments experiments(session, failure);
   std::optional<std::string> text = experiments.run();
-  return text ? std::optional(DecidingOrder{std::move(*text), experiments.places(), experiments.object()}) : std::nullopt;
+  if (!text) return std::nullopt;
+  DecidingOrder order = experiments.subject();
+  order.text = std::move(*text);
+  return order;
 }
 
 }  // namespace reweave::replay

@@ -19,7 +19,9 @@ struct DecidingOrder {
   /// Such as "Passes if A takes m (a.cpp:3) before B does (b.cpp:9).", which a run has just borne out.
   std::string text;
   std::vector<report::Frame> places;
-  ObjectId object{};  ///< What the two compete for, if that is known.
+  ObjectId object{};  ///< What the two compete for, if that is known. If so, the next two are as well.
+  StepNumber step{};                ///< Of the failing run: the one that came too soon.
+  TaskId overtaker = TaskId::none;  ///< The task that has to come before it.
 };
 
 /// `failure` is detailed and has symbols. Nothing if no experiment passed. May throw as Session::run does.

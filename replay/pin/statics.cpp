@@ -31,7 +31,10 @@ std::optional<Statics> statics_of(const recorder::Trace& trace, std::uint64_t sk
     const auto module = std::ranges::find_if(trace.modules, [&object](const recorder::Module& candidate) {
       return object.address >= candidate.begin && object.address < candidate.end;
     });
-    if (module == trace.modules.end()) continue;
+    if (module == trace.modules.end()) {
+      if (object.kind == ObjectKind::mutex) statics.insert(kOtherMutexes);
+      continue;
+    }
     const auto symbol = trace.symbols.find(object.address);
     if (module != trace.modules.begin()) {
       statics.insert(kLibraryStatics);
@@ -49,6 +52,7 @@ std::vector<Directive> ignore_all_but(const Statics& known, const std::filesyste
   Statics missing = known;
   if (missing.erase(kLibraryStatics) == 0) directives.push_back(ignore(0, 0));
   const std::size_t for_libraries = directives.size();
+  if (missing.erase(kOtherMutexes) == 0) directives.push_back({.kind = Directive::Kind::ignore, .op = Op::lock});
 
   recorder::Address begin = 0;
   const auto file = missing.empty() ? nullptr : recorder::ElfFile::open(executable, std::nullopt);

@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "recorder/model/error.h"
@@ -73,18 +74,29 @@ bool starts_in_lambda(const Backtrace& backtrace) {
   return !backtrace.frames.empty() && backtrace.frames.back().function.ends_with("lambda");
 }
 
-/// "writer" in "std::thread writer(...)" and in "writer = std::thread(...)".
-std::string thread_variable_in(std::string_view source) {
+/// "writer" in "std::thread writer(...)" and in "writer = std::thread(...)". A line may declare several.
+std::vector<std::string_view> thread_variables_in(std::string_view source) {
   constexpr std::string_view kLetters = kExpressionCharacters.substr(0, kExpressionCharacters.find('.'));
-  if (const std::size_t at = source.find("thread "); at != std::string_view::npos && source.find("//") > at) {
-    const std::string_view rest = source.substr(at + std::string_view("thread ").size());
-    const std::size_t end = rest.find_first_not_of(kLetters);
-    if (end != 0 && end != std::string_view::npos) return std::string(rest.substr(0, end));
+  source = source.substr(0, source.find("//"));
+  for (const std::string_view start : {" = std::thread", " = std::jthread", " = std::async("}) {
+    const std::string_view before = source.substr(0, source.find(start));
+    if (before.size() != source.size()) return {before.substr(before.find_last_not_of(kLetters) + 1)};
   }
-  const std::size_t equals = std::min(source.find(" = std::thread"), source.find(" = std::jthread"));
-  if (equals == std::string_view::npos) return {};
-  const std::string_view before = source.substr(0, equals);
-  return std::string(before.substr(before.find_last_not_of(kLetters) + 1));
+  std::vector<std::string_view> variables;
+  constexpr std::string_view kType = "thread ";
+  if (source.find(kType) == std::string_view::npos) return variables;
+  source.remove_prefix(source.find(kType) + kType.size());
+  int depth = 0;
+  for (bool is_next = true; !source.empty() && (depth != 0 || source.front() != ';'); source.remove_prefix(1)) {
+    const char character = source.front();
+    if (character != ' ' && std::exchange(is_next, false)) {
+      variables.push_back(source.substr(0, source.find_first_not_of(kLetters)));
+    }
+    if (character == '(' || character == '{') ++depth;
+    if (character == ')' || character == '}') --depth;
+    is_next = is_next || (depth == 0 && character == ',');
+  }
+  return variables;
 }
 
 }  // namespace
@@ -100,7 +112,7 @@ std::string object_in_source(std::string_view source, ObjectKind kind) {
     case ObjectKind::condition:
       return std::string(receiver_in(source, {".wait(", ".wait_for(", ".wait_until(", ".notify_"}));
     case ObjectKind::channel:
-      return std::string(receiver_in(source, {".send(", ".recv(", ".close("}));
+      return std::string(receiver_in(source, {".send(", ".recv(", ".close(", ".try_send(", ".try_recv(", ".size("}));
     default:
       return {};
   }
@@ -113,7 +125,7 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
     int stacks_tried = 0;
   };
   // A task's function shows in its first few stacks, if it shows at all.
-  constexpr int kStacksToTry = 4;
+  constexpr int kStacksToTry = 16;
   std::vector<Progress> progress(1);
   std::vector<Role> roles(1);
   // An object is named after the first of its first few uses whose source says what it is.
@@ -138,11 +150,9 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
     if (moment.op == Op::spawn && own.unplaced_child != TaskId::none) {
       tasks_[raw(std::exchange(own.unplaced_child, TaskId::none))].spawned = moment;
     }
-    if (moment.stack != StackId::none && roles[raw(event.task)].function.empty() &&
-        own.stacks_tried < kStacksToTry) {
+    if (moment.stack != StackId::none && own.stacks_tried < kStacksToTry) {
       ++own.stacks_tried;
-      const Backtrace& inside = backtraces_.of(moment);
-      roles[raw(event.task)] = {role_in(inside), starts_in_lambda(inside)};
+      refine(roles[raw(event.task)], backtraces_.of(moment));
     }
     const std::uint32_t object = raw(event.object());
     if (objects_.at(object).empty() && uses_tried[object] < kUsesToTry) {
@@ -154,6 +164,15 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
   name_objects();
 }
 
+void Cast::refine(Role& role, const Backtrace& backtrace) {
+  std::string function = role_in(backtrace);
+  if (role.function.empty()) {
+    role = {std::move(function), starts_in_lambda(backtrace)};
+  } else if (role.is_called_by_lambda && !function.empty() && function != role.function) {
+    role.is_doubtful = true;
+  }
+}
+
 void Cast::add_task(const Event& spawn, std::uint32_t ordinal) {
   const TaskId parent = spawn.value < tasks_.size() ? static_cast<TaskId>(spawn.value) : TaskId::root;
   tasks_.push_back({.stable_name = child_name(tasks_[raw(parent)].stable_name, ordinal),
@@ -162,10 +181,22 @@ void Cast::add_task(const Event& spawn, std::uint32_t ordinal) {
 }
 
 void Cast::name_tasks(const std::vector<Role>& roles) {
+  // Tasks that run the same lambda get the same name, however far each of them came.
+  const auto origin = [this](std::size_t task) { return tasks_[task].spawned.stack; };
+  std::set<StackId> doubtful;
   for (std::size_t task = 1; task < tasks_.size(); ++task) {
-    std::string role = thread_variable_in(backtraces_.of(tasks_[task].spawned).innermost().source);
-    const auto& [function, is_lambda] = roles[task];
-    if (role.empty() || (!function.empty() && !is_lambda)) role = function;
+    if (roles[task].is_doubtful) doubtful.insert(origin(task));
+  }
+  std::map<std::pair<TaskId, std::string>, std::size_t> started_on_line;
+  for (std::size_t task = 1; task < tasks_.size(); ++task) {
+    const Frame& start = backtraces_.of(tasks_[task].spawned).innermost();
+    const std::vector<std::string_view> variables = thread_variables_in(start.source);
+    std::string_view role;
+    if (!variables.empty())
+      role = variables[started_on_line[{tasks_[task].parent, start.where}]++ % variables.size()];
+    const Role& own = roles[task];
+    const bool tells = !own.is_called_by_lambda || (role.empty() && !doubtful.contains(origin(task)));
+    if (tells && !own.function.empty()) role = own.function;
     tasks_[task].name = fmt::format("{}#{}", role.empty() ? "task" : role, task);
   }
   for (const recorder::Note& note : trace_->notes) {
@@ -197,7 +228,19 @@ void Cast::name_objects() {
     }
   }
   for (const recorder::Note& note : trace_->notes) {
-    if (note.kind == NoteKind::object_name && !note.text.empty()) noted_[note.object] = note.text;
+    if (note.kind != NoteKind::object_name || note.text.empty()) continue;
+    std::string& whole = noted_[note.object] = note.text;
+    std::string& brief = objects_.at(raw(note.object));
+    // A channel is noted as "channel NAME (made at PLACE)", where the program may have given no name.
+    constexpr std::string_view kChannel = "channel ";
+    const std::size_t origin = whole.rfind(" (made at ");
+    if (!whole.starts_with(kChannel) || origin == std::string::npos) {
+      brief.clear();
+    } else if (origin > kChannel.size()) {
+      brief = whole.substr(kChannel.size(), origin - kChannel.size());
+    } else if (!brief.empty()) {
+      whole.insert(origin, " " + brief);
+    }
   }
 }
 
@@ -224,8 +267,9 @@ TaskId Cast::find(std::string_view wanted) const {
 
 std::string Cast::brief_name(ObjectId object) const {
   const ObjectKind kind = trace_->object(object).kind;
-  if (kind == ObjectKind::task || noted_.contains(object)) return name(object);
+  if (kind == ObjectKind::task) return name(object);
   if (!objects_[raw(object)].empty()) return objects_[raw(object)];
+  if (noted_.contains(object)) return name(object);
   if (kind == ObjectKind::once) return fmt::format("once #{}", ordinals_[raw(object)]);
   return kind == ObjectKind::condition ? fmt::format("condition #{}", ordinals_[raw(object)]) : name(object);
 }

@@ -51,8 +51,10 @@ class Cast {
   struct Role {
     std::string function;
     bool is_called_by_lambda = false;
+    bool is_doubtful = false;  ///< That lambda calls other functions too, so this one says little.
   };
 
+  static void refine(Role& role, const Backtrace& backtrace);
   void add_task(const Event& spawn, std::uint32_t ordinal);
   void name_tasks(const std::vector<Role>& roles);
   void name_objects();

@@ -40,6 +40,7 @@ std::string summary_of(const Run& run) {
       return fmt::format("The run passed: {}, {}, {}.", counted(run.outcome.tasks, "task"),
                          counted(run.outcome.steps, "step"), counted(run.outcome.preemptions, "preemption"));
     case Ending::exit_status:
+      if (run.trace.note(NoteKind::cause) != nullptr) return {};
       return fmt::format("The program exited with status {}.", run.outcome.code);
     case Ending::signal:
       if (const Note* cause = run.trace.note(NoteKind::cause);
@@ -72,8 +73,7 @@ std::string default_advice(const Run& run) {
   switch (run.outcome.ending) {
     case Ending::external_wait:
       return "Bring the dependency inside: let a task of the program write to or close what is waited for, "
-             "or "
-             "redirect standard input from a file. If the outside is only slow, raise --hang-timeout.";
+             "or redirect standard input from a file. If the outside is only slow, raise --hang-timeout.";
     case Ending::spin:
       return "No other task can end the spin: check that every path sets what the loop tests.";
     case Ending::step_limit:
@@ -89,8 +89,7 @@ std::string default_advice(const Run& run) {
   if (run.outcome.verdict() == Verdict::pass) return {};
   if (run.outcome.late_timers != 0) {
     return "A sleep or timeout ran out while other tasks still had work, as on a loaded machine. Wait for "
-           "the "
-           "event itself, or handle both coming at once.";
+           "the event itself, or handle both coming at once.";
   }
   if (run.outcome.ending == Ending::leak) {
     return "Before the body returns, join these tasks, or close or cancel what they wait on.";
@@ -241,12 +240,14 @@ class Author {
 
   void add_story(const Standstill& standstill) {
     TaskId culprit = cause_ != nullptr ? cause_->task : TaskId::none;
-    if (run_->outcome.ending == Ending::exit_status) culprit = TaskId::root;
+    if (run_->outcome.ending == Ending::exit_status && culprit == TaskId::none) culprit = TaskId::root;
     for (const Beat& beat : story_of(*cast_, standstill, culprit, kStoryLength)) {
       const Moment& moment = beat.moment;
       std::string text = moment_text(*cast_, moment);
       if (beat.kind == Beat::Kind::preempted) text = preemption_text(*cast_, beat);
       if (beat.kind == Beat::Kind::lost) text += ", TOO EARLY";
+      if (beat.kind == Beat::Kind::event && moment.op == Op::notify_one && moment.is(EventKind::step) && beat.after)
+        text += ", wakes " + cast_->name(beat.after.event.task);
       const bool is_departure =
           moment.is(EventKind::clock)
               ? moment.event.flags == raw(ClockMove::late)
@@ -260,7 +261,7 @@ class Author {
            .is_critical = is_departure || beat.kind != Beat::Kind::event});
     }
     if (!result_.story.empty() && cause_ != nullptr && cast_->has(culprit) &&
-        cause_->stack != StackId::none) {
+        cause_->stack != StackId::none && run_->outcome.ending != Ending::exit_status) {
       const char* signal =
           run_->outcome.ending == Ending::signal ? sigabbrev_np(run_->outcome.code) : nullptr;
       result_.story.push_back({.step = StepNumber{run_->outcome.steps},

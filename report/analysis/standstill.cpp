@@ -30,6 +30,7 @@ class Ledger {
       task.before_wait = task.last_step;
     }
     if (moment.op == Op::wake_up && object.waiters > 0) --object.waiters;
+    if (order_ != nullptr && order_->address == raw(moment.step)) overtaken_ = moment.event.task;
     task.last_step = moment.step;
   }
 
@@ -48,8 +49,8 @@ class Ledger {
       if (lost_its_wakeup(moment)) {
         const Moment& notify = objects_[raw(moment.event.object())].notify;
         const TaskState& waiter = tasks_[raw(moment.event.task)];
-        const recorder::Note* order = trace_->note(NoteKind::insight);
-        const bool decides = order != nullptr && order->object == notify.event.object();
+        const bool decides = order_ != nullptr && order_->task == moment.event.task &&
+                             overtaken_ == notify.event.task && order_->address <= raw(notify.step);
         standstill.lost_wakeups.push_back({notify, waiter.wait, decides || notify.step > waiter.before_wait});
       }
     }
@@ -103,6 +104,8 @@ class Ledger {
   const recorder::Trace* trace_;
   std::vector<ObjectState> objects_;
   std::vector<TaskState> tasks_;
+  const recorder::Note* order_ = deciding_order_in(*trace_);
+  TaskId overtaken_ = TaskId::none;  ///< The task that came too soon, by that order.
 };
 
 /// Depth first, on a stack of its own, as a chain of joins can be as long as there are tasks.
@@ -129,6 +132,13 @@ std::vector<TaskId> find_cycle(const std::vector<Standstill::Task>& waiting, std
 }
 
 }  // namespace
+
+const recorder::Note* deciding_order_in(const recorder::Trace& trace) {
+  const auto found = std::ranges::find_if(trace.notes, [](const recorder::Note& note) {
+    return note.kind == NoteKind::insight && note.address != 0;
+  });
+  return found != trace.notes.end() ? &*found : nullptr;
+}
 
 Standstill standstill_of(const Cast& cast) {
   Ledger ledger(cast);

@@ -37,4 +37,8 @@ inline bool is_blocked(const Moment& pending) {
   return pending.event.flags == raw(Blocking::durable) || pending.event.flags == raw(Blocking::external);
 }
 
+/// The insight that names a deciding order, or null. Its `address` is the number of the step that came too
+/// soon: the run passes if its `task` gets to its `object` before that.
+const recorder::Note* deciding_order_in(const recorder::Trace& trace);
+
 }  // namespace reweave::report

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -14,15 +16,31 @@ constexpr int kBackground = 10;    // What led up to the ending.
 constexpr int kSetting = 20;       // A task's first operation after a switch to it, and clock jumps.
 constexpr int kApproach = 30;      // What a preempted task did last, and next.
 constexpr int kInterference = 40;  // What others did to its objects meanwhile.
+constexpr int kOrder = 45;         // The two steps that have to change places for a pass.
+constexpr int kLastNotify = 46;    // The last one before a standstill.
 constexpr int kEnding = 50;        // What the ending rests on.
 constexpr int kDeparture = 60;     // Preemptions, spurious wakeups and late timers.
 constexpr int kLostWakeup = 70;
 }  // namespace weight
 
 /// Whether a step says something by itself, rather than being the tail of another or mere bookkeeping.
-bool is_telling(Op op) {
+bool says_something(Op op) {
   return op != Op::start && op != Op::spawn && op != Op::resume && op != Op::join && op != Op::fence &&
          !ends_hold(op);
+}
+
+/// Which objects more than one task comes to.
+std::vector<bool> shared_objects(const recorder::Trace& trace) {
+  std::vector<TaskId> first(trace.objects.size(), TaskId::none);
+  std::vector<bool> is_shared(first.size());
+  Event event;
+  for (EventReader reader = trace.read(); reader.next(event);) {
+    if (event.kind != EventKind::step && event.kind != EventKind::pending) continue;
+    TaskId& user = first.at(raw(event.object()));
+    if (user == TaskId::none) user = event.task;
+    if (user != event.task) is_shared[raw(event.object())] = true;
+  }
+  return is_shared;
 }
 
 auto position(const Beat& beat) {
@@ -48,6 +66,8 @@ class Narrator {
     }
     if (moment.is(EventKind::finish)) last_finishes_ = {last_finishes_.back(), moment};
     if (moment.is(EventKind::wake) || moment.is(EventKind::spawn)) make_runnable(moment);
+    if (moment.is(EventKind::wake) && notify_ != nullptr && notify_->moment.step == moment.step)
+      notify_->after = moment;
     if (moment.is(EventKind::step)) step(moment);
     if (moment.is(EventKind::pending)) resume(moment);
   }
@@ -63,9 +83,10 @@ class Narrator {
       if (!is_blocked(pending) && is_late(tasks_[raw(pending.event.task)]))
         offer(pending, weight::kInterference);
     }
-    // With nothing else to blame, a task that has gone may have been the one to end the waits.
+    // With nothing else to blame: the notify that went to another, or a task that has gone.
     if (culprit == TaskId::none && standstill.cycle.empty() && std::ranges::none_of(standstill.lost_wakeups, &Standstill::LostWakeup::is_certain)) {
       for (const Moment& finish : last_finishes_) offer(finish, weight::kBackground);
+      offer_last_notifies(standstill);
     }
     for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
       beats_.push_back({lost.is_certain ? Beat::Kind::lost : Beat::Kind::event, lost.notify, lost.notify.step, {}, weight::kLostWakeup});
@@ -111,6 +132,31 @@ class Narrator {
   /// Enough for a story several times over. It bounds the memory that an unshrunk run takes.
   static constexpr std::size_t kCandidates = 256;
 
+  /// Exceptions and futures use `once` flags of their own, which matter only if tasks meet at them.
+  [[nodiscard]] bool is_telling(const Moment& moment) const {
+    if (moment.op != Op::enter_once) return says_something(moment.op);
+    return is_shared_[raw(moment.event.object())] && !cast_->backtrace(moment).frames.empty();
+  }
+
+  void offer_last_notifies(const Standstill& standstill) {
+    std::set<StackId> places;
+    for (const Standstill::Task& task : standstill.tasks) {
+      const auto notify = last_notifies_.find(task.pending.event.object());
+      if (task.pending.op != Op::wake_up || notify == last_notifies_.end()) continue;
+      if (!places.insert(task.pending.stack).second) continue;
+      beats_.push_back(notify->second);
+      offer(tasks_[raw(task.pending.event.task)].recent.back(), weight::kBackground);
+    }
+  }
+
+  void follow_order(const Moment& moment) {
+    if (order_ == nullptr || raw(moment.step) < order_->address) return;
+    const bool overtakes = moment.event.task == order_->task && moment.event.object() == order_->object &&
+                           says_something(moment.op);
+    if (overtakes || raw(moment.step) == order_->address) offer(moment, weight::kOrder);
+    if (overtakes) order_ = nullptr;
+  }
+
   void step(const Moment& moment) {
     const Event& event = moment.event;
     TaskState& task = tasks_[raw(event.task)];
@@ -127,7 +173,11 @@ class Narrator {
     if (event.has(step_flag::kSpurious) && !moment.failed) offer(moment, weight::kDeparture);
     if (moment.op == Op::spawn) task.turn = moment.step;
     if (moment.op != Op::resume) task.last = moment;
-    if (!is_telling(moment.op)) return;
+    follow_order(moment);
+    if (moment.op == Op::notify_one || moment.op == Op::notify_all) {
+      notify_ = &(last_notifies_[event.object()] = {Beat::Kind::event, moment, moment.step, {}, weight::kLastNotify});
+    }
+    if (!is_telling(moment)) return;
 
     if (is_late(task) || task.steps_to_tell > 0) offer(moment, weight::kInterference);
     task.steps_to_tell = std::max(task.steps_to_tell - 1, 0);
@@ -180,7 +230,7 @@ class Narrator {
     if (!moment.is(EventKind::step)) return;
     resumed_at_ = moment.step;
     task.is_fresh = true;
-    if (is_telling(moment.op)) offer(moment, weight::kApproach);
+    if (is_telling(moment)) offer(moment, weight::kApproach);
   }
 
   void offer(const Moment& moment, int importance) {
@@ -209,6 +259,10 @@ class Narrator {
   const Cast* cast_;
   std::vector<TaskState> tasks_;
   std::vector<Moment> last_use_ = std::vector<Moment>(cast_->trace().objects.size());
+  std::vector<bool> is_shared_ = shared_objects(cast_->trace());
+  const recorder::Note* order_ = deciding_order_in(cast_->trace());  ///< Until both of its steps are told.
+  std::map<ObjectId, Beat> last_notifies_;
+  Beat* notify_ = nullptr;  ///< The latest of those.
   std::vector<Beat> beats_;
   TaskId running_ = TaskId::root;
   StepNumber resumed_at_{};

@@ -2,7 +2,8 @@
 //
 // A shrunk schedule departs from the default one only where it must, so the story is built around those
 // departures: each preemption, spurious wakeup and late timer, what the preempted task had just done, and
-// what others did to the same objects before it went on. The ending adds the steps that it rests on.
+// what others did to the same objects before it went on. The ending adds the steps that it rests on, and
+// the deciding order its two steps.
 #pragma once
 
 #include <cstddef>
@@ -24,7 +25,7 @@ struct Beat {
   Kind kind = Kind::event;
   Moment moment;
   StepNumber step{};  ///< The beat happened at this step or just after it.
-  Moment after;       ///< For Kind::preempted, the task's step before.
+  Moment after;       ///< For Kind::preempted, the task's step before. For a notify, the wake that it caused.
   int weight = 0;
 };
 

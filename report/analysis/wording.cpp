@@ -121,6 +121,12 @@ std::string waiting_text(const Cast& cast, const Moment& moment) {
     return moment.op == Op::start ? "has not started" : "could go on with " + operation_text(cast, moment);
   }
   const std::string object = cast.name(moment.event.object());
+  // Futures, latches and semaphores are all futexes below, which is not how their users know them.
+  if (const std::string& call = cast.backtrace(moment).call;
+      cast.trace().object(moment.event.object()).kind == ObjectKind::futex && call.starts_with("std::")) {
+    const std::string own = cast.brief_name(moment.event.object());
+    return fmt::format("waits in {}{}", call, own == object ? "" : " on " + own);
+  }
   switch (moment.op) {
     case Op::join:
       return fmt::format("waits for {} to finish", object.empty() ? "a task" : object);

@@ -25,7 +25,8 @@ class LaneView {
     this.visible = this.length;
   }
 
-  get width() { return this.scroller.clientWidth; }
+  /** A hidden or tiny frame must not give a scale of zero or less, at which drawing would never end. */
+  get width() { return Math.max(this.scroller.clientWidth, 2 * LaneView.NAMES); }
   get scale() { return (this.width - LaneView.NAMES) / this.visible; }
   positionAt(x) { return this.left + (x - LaneView.NAMES) / this.scale; }
   taskAt(y) { return y < LaneView.AXIS ? -1 : Math.floor((y + this.scroller.scrollTop - LaneView.AXIS) / LaneView.LANE); }

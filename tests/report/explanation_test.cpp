@@ -57,6 +57,19 @@ TEST_F(Explanation, AnEarlyNotifyIsCalledLostOnlyIfALaterOneWouldHavePassed) {
   EXPECT_THAT(mishap("idle"), AllOf(HasSubstr("No notify followed"), Not(ContainsRegex("Lost|EARLY|Passes"))));
 }
 
+TEST_F(Explanation, ANotifyThatWentToTheWrongTaskSaysToWhich) {
+  EXPECT_THAT(mishap("stolen"),
+              AllOf(ContainsRegex("notify_one changed, wakes (left#1|right#2) +" + at("stolen")),
+                    ContainsRegex("wait changed +" + at("room")), HasSubstr("left#1, right#2")));
+}
+
+TEST_F(Explanation, TheStoryHasBothStepsOfTheDecidingOrderThoughNoneIsAPreemption) {
+  EXPECT_THAT(mishap("promise"),
+              AllOf(HasSubstr(" 0 preemptions"), HasSubstr("main waits in std::future::get\n"),
+                    ContainsRegex("lock mutex +" + at("cancel") + ".*lock mutex +" + at("keep")),
+                    HasSubstr("Passes if keeper#1 takes mutex"), Not(HasSubstr("enter_once"))));
+}
+
 TEST_F(Explanation, AWindowWithNoVisibleOperationShowsTheLineAfterTheSwitch) {
   EXPECT_THAT(mishap("window"),
               AllOf(ContainsRegex("PREEMPTED after unlock[^\n]*" + at("announce")), HasSubstr(at("check")),

@@ -61,7 +61,7 @@ json in_browser(const recorder::Recording& recording, const std::string& probe) 
                                    "--dump-dom",
                                    "file://" + folder / "page.html"};
   if (geteuid() == 0) command.emplace_back("--no-sandbox");
-  const Result result = run_command(command, {.timeout = std::chrono::seconds(170)});
+  const Result result = run_command(command, {.timeout = std::chrono::seconds(120)});
   std::istringstream bytes(result.out.substr(result.out.find("> ") + 1));
   std::string answer;
   for (int byte = 0; bytes >> byte;) answer += static_cast<char>(byte);
@@ -145,7 +145,11 @@ TEST(Page, DrawsNoMoreThanThePixelsAtAnyZoom) {
       view.draw();
       seen.shapes.push(shapes);
     }
-    return { ...seen, title: text("selection-title"), step_width: Math.round(view.scale) };)");
+    seen.step_width = Math.round(view.scale);
+    view.scroller.hidden = true;
+    view.fit();
+    view.draw();
+    return { ...seen, title: text("selection-title") };)");
   EXPECT_EQ(seen["title"], "Step 100003, clock at 4999 s") << seen;
   EXPECT_EQ(seen["step_width"], 220);
   EXPECT_THAT(seen["shapes"].get<std::vector<int>>(),

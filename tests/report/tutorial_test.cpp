@@ -57,11 +57,15 @@ TEST_F(Tutorial, GoesFromTheFlakyProgramToAPinnedFix) {
                                        .timeout = std::chrono::seconds(150)});
     status = result.exit_code;
     SCOPED_TRACE(command + "\n" + result.out);
-    if (exchange.shown.empty()) EXPECT_EQ(status, 0);
-    if (command == "echo $?") EXPECT_EQ(result.out, exchange.shown.at(0) + "\n");
+    if (exchange.shown.empty()) {
+      EXPECT_EQ(status, 0);
+    } else if (command == "echo $?") {
+      EXPECT_EQ(result.out, exchange.shown.front() + "\n");
+    }
     const std::string seen = without_chance(result.out);
     for (const std::string& line : exchange.shown) {
-      if (!std::regex_match(line, story_row)) EXPECT_NE(seen.find(without_chance(line)), std::string::npos) << line;
+      if (std::regex_match(line, story_row)) continue;
+      EXPECT_NE(seen.find(without_chance(line)), std::string::npos) << line;
     }
     if (std::smatch found; id.empty() && std::regex_search(result.out, found, any_id)) id = found.str();
   }

@@ -1,7 +1,8 @@
-// With the argument "fixed" the locks are taken in order. LOGGING adds a lock, a static and output.
+// With the argument "fixed" the locks are taken in order. LOGGING adds locks, statics and output.
 #include "bank.h"
 
 #include <iostream>
+#include <memory>
 #include <sstream>
 #include <string_view>
 
@@ -9,10 +10,12 @@ int main(int count, char** arguments) {
   const auto log = []([[maybe_unused]] const char* event) {
 #ifdef LOGGING
     static std::mutex mutex;
+    static const auto kSinkMutex = std::make_unique<std::mutex>();
     static const std::string kPrefix = "bank: ";
     std::ostringstream line;
     line << kPrefix << std::this_thread::get_id() << ' ' << event << '\n';
     const std::lock_guard lock(mutex);
+    const std::lock_guard sink(*kSinkMutex);
     std::cout << line.str() << std::flush;
 #endif
   };

@@ -6,6 +6,7 @@
 #include <cassert>
 #include <chrono>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <string_view>
 #include <thread>
@@ -87,6 +88,36 @@ void notify_before_a_bare_wait() {
   worker.join();
 }
 
+void share_one_condition() {
+  int items = 0;
+  const auto consume = [&] {
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return items == 1; });
+    items = 0;
+    changed.notify_one();  // [stolen]
+  };
+  const std::jthread left(consume), right(consume);
+  for (int item = 0; item < 2; ++item) {
+    std::unique_lock lock(mutex);
+    changed.wait(lock, [&] { return items == 0; });  // [room]
+    items = 1;
+    changed.notify_one();
+  }
+}
+
+void break_a_promise() {
+  std::promise<void> promise;
+  const std::jthread keeper([&] {
+    const std::lock_guard lock(mutex);  // [keep]
+    if (!done) promise.set_value();
+  });
+  {
+    const std::lock_guard lock(mutex);  // [cancel]
+    done = true;
+  }
+  promise.get_future().get();
+}
+
 void spin_in_vain() {
   std::thread idler([] {});  // [idler]
   while (!done) {            // [condition]
@@ -116,6 +147,8 @@ int main(int /*count*/, char** arguments) {
   if (name == "window") announce_too_soon();
   if (name == "sleep") trust_a_sleep();
   if (name == "spurious") wait_without_a_loop();
+  if (name == "stolen") share_one_condition();
+  if (name == "promise") break_a_promise();
   if (name == "spin") spin_in_vain();
   if (name == "fault") follow_a_null_pointer();
   if (name == "idle") forget_to_stop();
