@@ -1,5 +1,5 @@
-// The objects whose operations a directed schedule does not count. See Directive::Kind::ignore. One whose `op`
-// is `lock` stands for the mutexes on the heap and on stacks.
+// The objects whose operations a directed schedule does not count. See Directive::Kind::ignore. One whose
+// `op` is `lock` stands for the mutexes on the heap and on stacks.
 #pragma once
 
 #include <algorithm>

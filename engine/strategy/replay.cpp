@@ -13,11 +13,23 @@ Task* task_with(TaskId id) { return raw(id) < bubble.tasks.size() ? bubble.tasks
 
 Op recorded_op(const Event& step) { return lane().script_ops.items[step.detail]; }
 
+/// The step from which a detailed replay collects stacks again: a long run's failure is at its end.
+std::uint64_t start_of_ending() {
+  constexpr std::uint64_t kLastSteps = 20'000;
+  if (!lane().order.detailed) return UINT64_MAX;
+  std::uint64_t steps = 0;
+  Event event;
+  for (EventReader script(lane().script.view()); script.next(event);)
+    steps += event.kind == EventKind::step ? 1 : 0;
+  return steps > kLastSteps ? steps - kLastSteps : UINT64_MAX;
+}
+
 class Replay final : public Picker {
  public:
   Replay() : script_(lane().script.view()) { advance(); }
 
   Task& pick(Task* /*running*/) override {
+    if (lane().outcome.steps >= start_of_ending_) bubble.stacks_until = UINT64_MAX;
     while (expects(EventKind::clock) && next_.flags == raw(ClockMove::late)) {
       move_clock(take().time(), ClockMove::late);
     }
@@ -118,6 +130,7 @@ class Replay final : public Picker {
   }
 
   EventReader script_;
+  std::uint64_t start_of_ending_ = start_of_ending();
   Event next_;
   bool has_next_ = false;
   Nanoseconds given_to_children_{};  ///< Since the outside last woke a task.

@@ -16,7 +16,7 @@ namespace {
 using recorder::Run;
 using report::Moment;
 
-/// A longer run has no stacks at its end, so an order there could not be put in the user's terms.
+/// A longer experiment has no stacks at its end, so an order there could not be put in the user's terms.
 constexpr std::uint64_t kMostSteps = 100'000;
 constexpr std::uint64_t kStepBudget = 500'000;
 constexpr std::size_t kMostChangesOfAKind = 10;

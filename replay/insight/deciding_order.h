@@ -20,7 +20,7 @@ struct DecidingOrder {
   std::string text;
   std::vector<report::Frame> places;
   ObjectId object{};  ///< What the two compete for, if that is known. If so, the next two are as well.
-  StepNumber step{};                ///< Of the failing run: the one that came too soon.
+  StepNumber step{};  ///< Of the failing run: the one that came too soon.
   TaskId overtaker = TaskId::none;  ///< The task that has to come before it.
 };
 

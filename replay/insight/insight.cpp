@@ -34,7 +34,11 @@ bool add_insights(Session& session, recorder::Run& failure) {
     // The detector's own report has the accesses.
     const Verdict verdict = failure.outcome.verdict();
     if (verdict != Verdict::race && verdict != Verdict::use_after_free) places = order->places;
-    failure.trace.notes.push_back({.kind = NoteKind::insight, .task = order->overtaker, .object = order->object, .address = raw(order->step), .text = order->text});
+    failure.trace.notes.push_back({.kind = NoteKind::insight,
+                                   .task = order->overtaker,
+                                   .object = order->object,
+                                   .address = raw(order->step),
+                                   .text = order->text});
   } else if (failure.outcome.ending == Ending::spin) {
     places = first_spinner(failure);
   }

@@ -52,7 +52,8 @@ std::vector<Directive> ignore_all_but(const Statics& known, const std::filesyste
   Statics missing = known;
   if (missing.erase(kLibraryStatics) == 0) directives.push_back(ignore(0, 0));
   const std::size_t for_libraries = directives.size();
-  if (missing.erase(kOtherMutexes) == 0) directives.push_back({.kind = Directive::Kind::ignore, .op = Op::lock});
+  if (missing.erase(kOtherMutexes) == 0)
+    directives.push_back({.kind = Directive::Kind::ignore, .op = Op::lock});
 
   recorder::Address begin = 0;
   const auto file = missing.empty() ? nullptr : recorder::ElfFile::open(executable, std::nullopt);

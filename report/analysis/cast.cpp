@@ -44,9 +44,19 @@ std::string_view receiver_in(std::string_view source, std::initializer_list<std:
   return receiver;
 }
 
+/// A line often uses two channels, as in "for (int x : in) out.send(x);", so the operation has to fit.
+std::string_view channel_in(std::string_view source, Op op) {
+  using Method = std::pair<Op, std::string_view>;
+  constexpr auto kMethods = std::to_array<Method>(
+      {{Op::send, ".send("}, {Op::receive, ".recv("}, {Op::close, ".close("}, {Op::inspect, ".size("}});
+  const auto* method = std::ranges::find(kMethods, op, &Method::first);
+  return method != kMethods.end() ? receiver_in(source, {method->second}) : std::string_view();
+}
+
 /// The same for any object, from the name of the function that the line called.
-std::string object_in_call(const Backtrace& backtrace, ObjectKind kind) {
+std::string object_in_call(const Backtrace& backtrace, ObjectKind kind, Op op) {
   const std::string& source = backtrace.innermost().source;
+  if (kind == ObjectKind::channel) return std::string(channel_in(source, op));
   std::string name = object_in_source(source, kind);
   const bool is_inside_receiver = kind == ObjectKind::futex || kind == ObjectKind::once ||
                                   kind == ObjectKind::memory || kind == ObjectKind::semaphore;
@@ -87,7 +97,8 @@ std::vector<std::string_view> thread_variables_in(std::string_view source) {
   if (source.find(kType) == std::string_view::npos) return variables;
   source.remove_prefix(source.find(kType) + kType.size());
   int depth = 0;
-  for (bool is_next = true; !source.empty() && (depth != 0 || source.front() != ';'); source.remove_prefix(1)) {
+  for (bool is_next = true; !source.empty() && (depth != 0 || source.front() != ';');
+       source.remove_prefix(1)) {
     const char character = source.front();
     if (character != ' ' && std::exchange(is_next, false)) {
       variables.push_back(source.substr(0, source.find_first_not_of(kLetters)));
@@ -111,8 +122,6 @@ std::string object_in_source(std::string_view source, ObjectKind kind) {
     }
     case ObjectKind::condition:
       return std::string(receiver_in(source, {".wait(", ".wait_for(", ".wait_until(", ".notify_"}));
-    case ObjectKind::channel:
-      return std::string(receiver_in(source, {".send(", ".recv(", ".close(", ".try_send(", ".try_recv(", ".size("}));
     default:
       return {};
   }
@@ -157,7 +166,7 @@ Cast::Cast(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
     const std::uint32_t object = raw(event.object());
     if (objects_.at(object).empty() && uses_tried[object] < kUsesToTry) {
       ++uses_tried[object];
-      objects_[object] = object_in_call(backtraces_.of(moment), trace.objects[object].kind);
+      objects_[object] = object_in_call(backtraces_.of(moment), trace.objects[object].kind, moment.op);
     }
   }
   name_tasks(roles);

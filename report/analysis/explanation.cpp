@@ -230,12 +230,11 @@ class Author {
   }
 
   [[nodiscard]] std::string lost_wakeup_text(const Standstill::LostWakeup& lost) const {
-    return fmt::format(
-        "{}{} notified {} at {}, before {} began to wait at {}. No notify followed.",
-        lost.is_certain ? "Lost wakeup: " : "",
-        cast_->name(lost.notify.event.task), cast_->brief_name(lost.notify.event.object()),
-        cast_->backtrace(lost.notify).place().where, cast_->name(lost.wait.event.task),
-        cast_->backtrace(lost.wait).place().where);
+    return fmt::format("{}{} notified {} at {}, before {} began to wait at {}. No notify followed.",
+                       lost.is_certain ? "Lost wakeup: " : "", cast_->name(lost.notify.event.task),
+                       cast_->brief_name(lost.notify.event.object()),
+                       cast_->backtrace(lost.notify).place().where, cast_->name(lost.wait.event.task),
+                       cast_->backtrace(lost.wait).place().where);
   }
 
   void add_story(const Standstill& standstill) {
@@ -246,7 +245,8 @@ class Author {
       std::string text = moment_text(*cast_, moment);
       if (beat.kind == Beat::Kind::preempted) text = preemption_text(*cast_, beat);
       if (beat.kind == Beat::Kind::lost) text += ", TOO EARLY";
-      if (beat.kind == Beat::Kind::event && moment.op == Op::notify_one && moment.is(EventKind::step) && beat.after)
+      if (beat.kind == Beat::Kind::event && moment.op == Op::notify_one && moment.is(EventKind::step) &&
+          beat.after)
         text += ", wakes " + cast_->name(beat.after.event.task);
       const bool is_departure =
           moment.is(EventKind::clock)

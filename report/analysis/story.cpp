@@ -84,12 +84,17 @@ class Narrator {
         offer(pending, weight::kInterference);
     }
     // With nothing else to blame: the notify that went to another, or a task that has gone.
-    if (culprit == TaskId::none && standstill.cycle.empty() && std::ranges::none_of(standstill.lost_wakeups, &Standstill::LostWakeup::is_certain)) {
+    if (culprit == TaskId::none && standstill.cycle.empty() &&
+        std::ranges::none_of(standstill.lost_wakeups, &Standstill::LostWakeup::is_certain)) {
       for (const Moment& finish : last_finishes_) offer(finish, weight::kBackground);
       offer_last_notifies(standstill);
     }
     for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
-      beats_.push_back({lost.is_certain ? Beat::Kind::lost : Beat::Kind::event, lost.notify, lost.notify.step, {}, weight::kLostWakeup});
+      beats_.push_back({lost.is_certain ? Beat::Kind::lost : Beat::Kind::event,
+                        lost.notify,
+                        lost.notify.step,
+                        {},
+                        weight::kLostWakeup});
       offer(lost.wait, weight::kLostWakeup);
     }
     if (last_clock_) offer(last_clock_, weight::kSetting);
@@ -175,7 +180,8 @@ class Narrator {
     if (moment.op != Op::resume) task.last = moment;
     follow_order(moment);
     if (moment.op == Op::notify_one || moment.op == Op::notify_all) {
-      notify_ = &(last_notifies_[event.object()] = {Beat::Kind::event, moment, moment.step, {}, weight::kLastNotify});
+      notify_ = &(
+          last_notifies_[event.object()] = {Beat::Kind::event, moment, moment.step, {}, weight::kLastNotify});
     }
     if (!is_telling(moment)) return;
 

@@ -2,7 +2,7 @@ reweave_test(LIBRARIES reweave_replay pugixml TIMEOUT 180)
 reweave_test_program(bank OPTIONS -O0)
 reweave_test_program(bank_logging SOURCES programs/bank.cpp DEFINES LOGGING OPTIONS -O2)
 reweave_test_program(bank_suite LIBRARIES GTest::gtest_main)
-reweave_test_program(mishaps)
+reweave_test_program(mishaps OPTIONS -O0)
 reweave_test_program(pipeline OPTIONS -O0 LIBRARIES reweave::reweave)
 
 # As a user would register a binary. CTestFunction.* checks that these tests fail when the bug is back.

@@ -94,7 +94,8 @@ TEST_F(Debug, ALeakInALibraryTestIsExplainedPinnedAndDebugged) {
   const std::string send = line_with("pipeline.cpp", "[send]");
   EXPECT_THAT(cli_text("show", {id}).out,
               AllOf(HasSubstr("LEAK"), HasSubstr("task#1 waits to send on channel replies"), HasSubstr(send),
-                    HasSubstr("Passes if main looks at quit (" + line_with("pipeline.cpp", "[look]") + ") before task#2 sends")));
+                    HasSubstr("Passes if main looks at quit (" + line_with("pipeline.cpp", "[look]") +
+                              ") before task#2 sends")));
   ASSERT_EQ(cli("export", {id, "--format", "schedule", "-o", "leak.schedule"}).exit_code, 0);
   EXPECT_THAT(read_file(folder() / "leak.schedule"), Not(HasSubstr("/")));
   EXPECT_EQ(cli("verify", {"leak.schedule", "--", pipeline})["reproduced"], true);

@@ -54,7 +54,8 @@ TEST_F(Explanation, ALostWakeupShowsTheNotifyBeforeTheWait) {
 
 TEST_F(Explanation, AnEarlyNotifyIsCalledLostOnlyIfALaterOneWouldHavePassed) {
   EXPECT_THAT(mishap("early"), HasSubstr("Lost wakeup: main notified changed"));
-  EXPECT_THAT(mishap("idle"), AllOf(HasSubstr("No notify followed"), Not(ContainsRegex("Lost|EARLY|Passes"))));
+  EXPECT_THAT(mishap("idle"),
+              AllOf(HasSubstr("No notify followed"), Not(ContainsRegex("Lost|EARLY|Passes"))));
 }
 
 TEST_F(Explanation, ANotifyThatWentToTheWrongTaskSaysToWhich) {
@@ -93,6 +94,10 @@ TEST_F(Explanation, ASpinShowsItsConditionAndClaimsNoOrder) {
   EXPECT_THAT(mishap("spin", {"--hang-timeout", "100ms"}),
               AllOf(HasSubstr("main spins"), HasSubstr(at("condition")),
                     ContainsRegex("finishes[^\n]*" + at("idler")), Not(HasSubstr("Passes"))));
+}
+
+TEST_F(Explanation, ALongRunHasLinesAtItsEnd) {
+  EXPECT_THAT(mishap("long"), HasSubstr("holds mutex mutex since " + at("kept")));
 }
 
 TEST_F(Explanation, ColourIsForTerminalsUnlessTurnedOff) {

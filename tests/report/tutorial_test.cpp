@@ -32,7 +32,8 @@ std::vector<Exchange> exchanges_in(const std::string& page) {
 
 /// Which schedule the search comes upon first may change, and with it every number but those of lines.
 std::string without_chance(const std::string& text) {
-  static const std::regex kChance("(\\.cpp:[0-9]+)|\\b[0-9a-f]{16}\\b|0x[0-9a-f]+|[0-9][0-9,.]*|preemptions?| +");
+  static const std::regex kChance(
+      "(\\.cpp:[0-9]+)|\\b[0-9a-f]{16}\\b|0x[0-9a-f]+|[0-9][0-9,.]*|preemptions?| +");
   return std::regex_replace(text, kChance, "$1");
 }
 
@@ -43,18 +44,20 @@ TEST_F(Tutorial, GoesFromTheFlakyProgramToAPinnedFix) {
   const std::string page = read_file(REWEAVE_SOURCE_DIR "/docs/tutorial.md");
   const std::regex any_id("\\b[0-9a-f]{16}\\b");
   const std::regex story_row("^ +([0-9]+ +[|*!]|step) .*");
-  const std::string path = std::filesystem::path(REWEAVE_BINARY).parent_path().native() + ":" + std::getenv("PATH");
+  const std::string path =
+      std::filesystem::path(REWEAVE_BINARY).parent_path().native() + ":" + std::getenv("PATH");
   std::string id;
   int status = 0;
   const std::vector<Exchange> exchanges = exchanges_in(page);
   ASSERT_GE(exchanges.size(), 10);
   for (const Exchange& exchange : exchanges) {
     const std::string command = std::regex_replace(exchange.command, any_id, id);
-    const Result result = run_command({"sh", "-c", "exec 2>&1; (exit " + std::to_string(status) + "); " + command},
-                                      {.input = exchange.typed_into_gdb,
-                                       .environment = {{"PATH", path}},
-                                       .directory = folder().path(),
-                                       .timeout = std::chrono::seconds(150)});
+    const Result result =
+        run_command({"sh", "-c", "exec 2>&1; (exit " + std::to_string(status) + "); " + command},
+                    {.input = exchange.typed_into_gdb,
+                     .environment = {{"PATH", path}},
+                     .directory = folder().path(),
+                     .timeout = std::chrono::seconds(150)});
     status = result.exit_code;
     SCOPED_TRACE(command + "\n" + result.out);
     if (exchange.shown.empty()) {

@@ -118,6 +118,14 @@ void break_a_promise() {
   promise.get_future().get();
 }
 
+void relock_after_a_long_run() {
+  for (int round = 0; round < 60'000; ++round) {
+    const std::lock_guard lock(mutex);
+  }
+  mutex.lock();  // [kept]
+  mutex.lock();
+}
+
 void spin_in_vain() {
   std::thread idler([] {});  // [idler]
   while (!done) {            // [condition]
@@ -149,6 +157,7 @@ int main(int /*count*/, char** arguments) {
   if (name == "spurious") wait_without_a_loop();
   if (name == "stolen") share_one_condition();
   if (name == "promise") break_a_promise();
+  if (name == "long") relock_after_a_long_run();
   if (name == "spin") spin_in_vain();
   if (name == "fault") follow_a_null_pointer();
   if (name == "idle") forget_to_stop();
