@@ -54,7 +54,7 @@ def main() -> None:
             run = reweave("run", *flags, "--", program, steps // STEPS_PER_ROUND, archive=folder).json()
             export = reweave("export", run["id"], "--format", "html", "-o", page, archive=folder)
             size = page.stat().st_size / 1e6
-            slowest = max(map(statistics.median, frame_times(page)))
+            slowest = max(statistics.median(level) for level in frame_times(page))
         met = target(slowest <= FRAME_MS, "60 a second")
         rows.append((f"{run['steps']:,}", f"{run['preemptions']:,}", size, export.wall, slowest, met))
     header = ["steps", "preemptions", "page, MB", "export, s", "median frame at the slowest zoom, ms", ""]

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "recorder/symbols/debug_info.h"
@@ -39,6 +40,9 @@ class ModuleSymbols {
     if (is_new && file_) entry->second = look_up(address);
     return entry->second;
   }
+
+  /// It may have been edited since the build, or only checked out afresh.
+  [[nodiscard]] bool is_newer(const std::string& source) const { return newer_.contains(source); }
 
  private:
   /// Debug information in a file of its own, from the places where gdb looks for it on disk.
@@ -87,13 +91,14 @@ class ModuleSymbols {
     return locations;
   }
 
-  /// Empty unless `path` is the user's own, and has not been edited since the module was built.
+  /// Empty unless `path` is the user's own.
   const std::vector<std::string>& lines_of(const std::string& path) {
     const auto [entry, is_new] = sources_.try_emplace(path);
     std::error_code error;
     if (is_new && !is_runtime_source(path) && !is_installed_source(path) &&
-        fs::is_regular_file(path, error) && fs::last_write_time(path, error) <= built_) {
+        fs::is_regular_file(path, error)) {
       entry->second = read_source(path);
+      if (fs::last_write_time(path, error) > built_) newer_.insert(path);
     }
     return entry->second;
   }
@@ -102,6 +107,7 @@ class ModuleSymbols {
   std::unique_ptr<ElfFile> detached_;
   std::optional<DebugInfo> debug_info_;
   fs::file_time_type built_;
+  std::set<std::string> newer_;
   std::unordered_map<Address, std::vector<SourceLocation>> answers_;
   std::unordered_map<std::string, std::vector<std::string>> sources_;
 };
@@ -116,6 +122,7 @@ Symbolizer::Symbolizer() : state_(std::make_unique<State>()) {}
 Symbolizer::~Symbolizer() = default;
 
 void Symbolizer::resolve(Trace& trace) {
+  std::set<std::string> doubtful;
   const auto add = [&](Address address) {
     if (trace.symbols.contains(address)) return;
     const auto module = std::ranges::find_if(trace.modules, [address](const Module& candidate) {
@@ -126,6 +133,9 @@ void Symbolizer::resolve(Trace& trace) {
         state_->modules.try_emplace({module->path, module->build_id}, *module).first->second;
     const std::vector<SourceLocation>& locations = symbols.at(address - module->bias);
     if (!locations.empty()) trace.symbols.emplace(address, locations);
+    for (const SourceLocation& location : locations) {
+      if (symbols.is_newer(location.file)) doubtful.insert(location.file);
+    }
   };
   for (const Site& site : trace.sites) add(site.code);
   for (const Stack& stack : trace.stacks) std::ranges::for_each(stack, add);
@@ -133,6 +143,12 @@ void Symbolizer::resolve(Trace& trace) {
     if (object.kind != ObjectKind::task && object.kind != ObjectKind::descriptor) add(object.address);
   }
   for (const Note& note : trace.notes) add(note.address);
+  if (doubtful.empty()) return;
+  trace.notes.push_back(
+      {.kind = NoteKind::remark,
+       .text = fmt::format("{}{} newer than the program, so the source shown may not be what ran.",
+                           fs::path(*doubtful.begin()).filename().native(),
+                           doubtful.size() == 1 ? " is" : " and other files are")});
 }
 
 }  // namespace reweave::recorder

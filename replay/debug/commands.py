@@ -209,7 +209,7 @@ class Replay:
                     point.enabled = True
 
 
-class Stop(gdb.Breakpoint):  # type: ignore[misc]
+class Stop(gdb.Breakpoint):
     def __init__(self, replay: Replay) -> None:
         super().__init__("-qualified reweave_probe_stop", internal=True)
         self.silent = True
@@ -271,7 +271,7 @@ class FoldRuntime:
         return caller is not None and not self.replay.is_runtime(caller)
 
 
-class ThreadLocal(gdb.Function):  # type: ignore[misc]
+class ThreadLocal(gdb.Function):
     """The present task's copy of a thread_local variable, where gdb itself would show main's.
     Usage: print $tls(VARIABLE)"""
 
@@ -352,7 +352,7 @@ def go_to_step(replay: Replay, argument: str) -> None:
 
 
 def add_command(name: str, replay: Replay, action: Callable[[Replay, str], None]) -> None:
-    class Command(gdb.Command):  # type: ignore[misc]
+    class Command(gdb.Command):
         __doc__ = "\n".join(line.strip() for line in (action.__doc__ or "").splitlines())
 
         def invoke(self, argument: str, _from_terminal: bool) -> None:
@@ -361,7 +361,7 @@ def add_command(name: str, replay: Replay, action: Callable[[Replay, str], None]
     Command(f"reweave {name}", gdb.COMMAND_RUNNING)
 
 
-class Prefix(gdb.Command):  # type: ignore[misc]
+class Prefix(gdb.Command):
     """Move through the replay, and look at its tasks."""
 
     def invoke(self, argument: str, _from_terminal: bool) -> None:

@@ -170,7 +170,7 @@ class LaneView {
       if (from > right + 1) continue;
       const [source, target] = [y(stepAt(from).task), y(stepAt(to).task)];
       const edge = (Math.sign(target - source) * LaneView.BAR) / 2;
-      const [x0, y0, x1, y1] = [x(from - 0.5), source + edge, x(to - 0.75), target - edge];
+      const [x0, y0, x1, y1] = [x(isSpawn ? from : from - 0.5), source + edge, x(to - 0.75), target - edge];
       const ink = colour(isSpawn ? "faint" : "text");
       this.line(x0, y0, x1, y1, ink, isSpawn ? [3, 3] : []);
       const angle = Math.atan2(y1 - y0, x1 - x0);

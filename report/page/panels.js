@@ -65,9 +65,9 @@ function fillHeader() {
 function fillStory(choose) {
   hidePanelOf("story", report.story.length === 0);
   for (const row of report.story) {
-    const cells = [["faint", row.step], ["", nameOf(row.task)], ["", row.text], ["code where", row.place?.where ?? ""],
-      ["code", row.place?.source || row.call]];
-    row.node = element("tr", row.critical ? "critical" : "", ...cells.map(([style, text]) => element("td", style, text)));
+    const cells = [["faint", row.step], ["", nameOf(row.task)], ["", row.text]];
+    row.node = element("tr", row.critical ? "critical" : "", ...cells.map(([style, text]) => element("td", style, text)),
+      element("td", "code", element("div", "where", row.place?.where ?? ""), row.place?.source || row.call));
     byId("story").append(choice(row.node, () => choose(row)));
   }
 }

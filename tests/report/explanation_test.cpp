@@ -100,6 +100,17 @@ TEST_F(Explanation, ALongRunHasLinesAtItsEnd) {
   EXPECT_THAT(mishap("long"), HasSubstr("holds mutex mutex since " + at("kept")));
 }
 
+TEST_F(Explanation, SourceThatIsNewerThanTheProgramIsShownWithAWarning) {
+  const std::string copy = folder() / "bank";
+  std::filesystem::copy_file(program("report/bank"), copy);
+  EXPECT_THAT(report_of(find({"--", copy})), Not(HasSubstr("newer")));
+  const auto written = std::filesystem::last_write_time(REWEAVE_SOURCE_DIR "/tests/report/programs/bank.h");
+  std::filesystem::last_write_time(copy, written - std::chrono::hours(1));
+  std::filesystem::remove_all(archive());
+  EXPECT_THAT(report_of(find({"--", copy})),
+              AllOf(HasSubstr("const std::lock_guard second("), HasSubstr("newer than the program")));
+}
+
 TEST_F(Explanation, ColourIsForTerminalsUnlessTurnedOff) {
   const std::string command = std::string(REWEAVE_BINARY) + " show --archive archive " + find_deadlock();
   const auto on_terminal = [&](const std::string& no_colour) {

@@ -24,7 +24,7 @@ std::vector<Exchange> exchanges_in(const std::string& page) {
     } else if (is_console && line.starts_with("(gdb) ")) {
       exchanges.back().typed_into_gdb += line.substr(6) + "\n";
     } else if (is_console && line != "...") {
-      exchanges.back().shown.push_back(line);
+      exchanges.back().shown.push_back(line.substr(0, line.rfind(" ...")));
     }
   }
   return exchanges;
@@ -43,7 +43,7 @@ TEST_F(Tutorial, GoesFromTheFlakyProgramToAPinnedFix) {
   std::filesystem::create_directory_symlink(REWEAVE_SOURCE_DIR "/examples", folder().path() / "examples");
   const std::string page = read_file(REWEAVE_SOURCE_DIR "/docs/tutorial.md");
   const std::regex any_id("\\b[0-9a-f]{16}\\b");
-  const std::regex story_row("^ +([0-9]+ +[|*!]|step) .*");
+  const std::regex one_schedules_own(" +([0-9]+ +[|*!]|step) .*|run main until .*");
   const std::string path =
       std::filesystem::path(REWEAVE_BINARY).parent_path().native() + ":" + std::getenv("PATH");
   std::string id;
@@ -67,7 +67,7 @@ TEST_F(Tutorial, GoesFromTheFlakyProgramToAPinnedFix) {
     }
     const std::string seen = without_chance(result.out);
     for (const std::string& line : exchange.shown) {
-      if (std::regex_match(line, story_row)) continue;
+      if (std::regex_match(line, one_schedules_own)) continue;
       EXPECT_NE(seen.find(without_chance(line)), std::string::npos) << line;
     }
     if (std::smatch found; id.empty() && std::regex_search(result.out, found, any_id)) id = found.str();
