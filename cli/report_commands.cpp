@@ -26,6 +26,7 @@ struct ShowOptions {
   std::string id;
   bool steps = false;
   bool output = false;
+  bool raw = false;
   report::StepFilter filter;
 };
 
@@ -39,6 +40,8 @@ int show(const Invocation& invocation, const ShowOptions& options) {
     report::write_steps(std::cout, report::Cast(recording.run.trace), options.filter, style);
   } else if (invocation.json) {
     report::write_report_json(std::cout, recording);
+  } else if (options.raw) {
+    std::cout << recording.run.output;
   } else if (options.output) {
     for (const std::string& line : report::printable_lines(recording.run.output)) std::cout << line << '\n';
   } else {
@@ -117,7 +120,9 @@ void add_show(CLI::App& app, Invocation& invocation) {
   };
   add_bound("--first", options->filter.first, "Begin at this step");
   add_bound("--last", options->filter.last, "End at this step");
-  command.add_flag("--output", options->output, "Print all of the program's output")->excludes(steps);
+  CLI::Option* output =
+      command.add_flag("--output", options->output, "Print all of the program's output")->excludes(steps);
+  command.add_flag("--raw", options->raw, "Print it byte for byte, without escapes")->needs(output);
 }
 
 }  // namespace

@@ -57,9 +57,11 @@ std::string facts_of(const recorder::Run& run) {
   std::vector<std::string_view> operations;
   std::set<std::string> runtime_modules;
   for (const report::Cast::Task& task : cast.tasks()) tasks.push_back(report::printable(task.name));
+  objects.reserve(run.trace.objects.size());
   for (std::uint32_t index = 0; index < run.trace.objects.size(); ++index) {
     objects.push_back(report::printable(cast.brief_name(ObjectId{index})));
   }
+  operations.reserve(kOpTraits.size());
   for (const OpTraits& traits : kOpTraits) operations.push_back(traits.name);
   for (const recorder::Module& module : run.trace.modules) {
     if (recorder::is_runtime_module(module.path)) runtime_modules.insert(module.path);

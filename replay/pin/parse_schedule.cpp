@@ -19,7 +19,7 @@ template <class Number>
 std::optional<Number> to_number(std::string_view text, int base = 10) {
   Number value{};
   const char* const end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value, base);
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), value, base);
   return result.ec == std::errc{} && result.ptr == end ? std::optional(value) : std::nullopt;
 }
 

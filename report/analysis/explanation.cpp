@@ -142,7 +142,7 @@ class Author {
     return task;
   }
 
-  const Backtrace& shown(const Backtrace& backtrace) {
+  Backtrace shown(Backtrace backtrace) {
     const Frame& place = backtrace.place();
     if (place.owner == Frame::Owner::user) (place.file.empty() ? lacks_lines_ : has_lines_) = true;
     return backtrace;
@@ -188,8 +188,8 @@ class Author {
                              .waits_for = task.waits_for,
                              .backtrace = shown(cast_->backtrace(task.pending))};
       if (const auto noted = waiting_.find(event.task); noted != waiting_.end()) {
-        wait.text = fmt::format(
-            "waits {}in {}", wait.blocking == Blocking::external ? "for the outside, " : "", noted->second);
+        wait.text =
+            (wait.blocking == Blocking::external ? "waits for the outside: " : "waits: ") + noted->second;
       }
       for (const TaskId other : task.waits_for) mention(other);
       if (!task.obstacles.empty()) wait.text += holders_text(task);

@@ -115,6 +115,7 @@ class Narrator {
         story.back() = beat;
       }
     }
+    forget_early_departures(story, limit, limit / 3);
     keep_heaviest(story, limit);
     std::ranges::sort(story, {}, position);
     return story;
@@ -137,9 +138,11 @@ class Narrator {
   /// Enough for a story several times over. It bounds the memory that an unshrunk run takes.
   static constexpr std::size_t kCandidates = 256;
 
-  /// Exceptions and futures use `once` flags of their own, which matter only if tasks meet at them.
+  /// GoogleTest takes locks of its own to note a failure. Exceptions and futures use `once` flags, which
+  /// matter only if tasks meet at them.
   [[nodiscard]] bool is_telling(const Moment& moment) const {
-    if (moment.op != Op::enter_once) return says_something(moment.op);
+    if (!says_something(moment.op) || cast_->backtrace(moment).call.starts_with("testing::")) return false;
+    if (moment.op != Op::enter_once) return true;
     return is_shared_[raw(moment.event.object())] && !cast_->backtrace(moment).frames.empty();
   }
 
@@ -241,7 +244,23 @@ class Narrator {
 
   void offer(const Moment& moment, int importance) {
     if (moment) beats_.push_back({Beat::Kind::event, moment, moment.step, {}, importance});
-    if (beats_.size() >= 2 * kCandidates) keep_heaviest(beats_, kCandidates);
+    if (beats_.size() < 2 * kCandidates) return;
+    forget_early_departures(beats_, kCandidates / 4, kCandidates / 4);
+    keep_heaviest(beats_, kCandidates);
+  }
+
+  /// More than `most` departures would crowd out all else. The last few with their surroundings say more.
+  static void forget_early_departures(std::vector<Beat>& beats, std::size_t most, std::size_t kept) {
+    std::vector<StepNumber> steps;
+    for (const Beat& beat : beats) {
+      if (beat.weight == weight::kDeparture) steps.push_back(beat.step);
+    }
+    if (steps.size() <= most) return;
+    std::ranges::sort(steps, std::greater{});
+    std::erase_if(beats, [last_forgotten = steps[kept]](const Beat& beat) {
+      return beat.step <= last_forgotten &&
+             (beat.weight == weight::kDeparture || beat.weight < weight::kOrder);
+    });
   }
 
   /// Among equals, those nearest to the ending stay.

@@ -170,7 +170,9 @@ class LaneView {
       if (from > right + 1) continue;
       const [source, target] = [y(stepAt(from).task), y(stepAt(to).task)];
       const edge = (Math.sign(target - source) * LaneView.BAR) / 2;
-      const [x0, y0, x1, y1] = [x(isSpawn ? from : from - 0.5), source + edge, x(to - 0.75), target - edge];
+      // A spawn points to where the new lane begins, and a wake to the woken task's next step.
+      const [x0, y0, x1, y1] = isSpawn ? [x(from), source + edge, x(from), target]
+        : [x(from - 0.5), source + edge, x(to - 0.75), target - edge];
       const ink = colour(isSpawn ? "faint" : "text");
       this.line(x0, y0, x1, y1, ink, isSpawn ? [3, 3] : []);
       const angle = Math.atan2(y1 - y0, x1 - x0);
@@ -220,7 +222,8 @@ class LaneView {
       const next = firstWhere(marks, (mark) => mark.position > marks[index].position + MIN_GAP / scale, index);
       const jump = marks.slice(Math.max(index, next - 2), next).findLast((mark) => !mark.isSettle);
       const isCrowded = next < marks.length && x(marks[next].position) - at < 3 * MIN_GAP;
-      this.line(at, jump ? 2 : LaneView.AXIS - 8, at, isCrowded ? LaneView.AXIS : height, colour(jump ? "clock" : "faint"), jump ? [] : [2, 3]);
+      const [top, bottom] = isCrowded ? [2, 16] : [jump ? 2 : LaneView.AXIS - 8, height];
+      this.line(at, top, at, bottom, colour(jump ? "clock" : "faint"), jump ? [] : [2, 3]);
       if (jump && at >= free && !isCrowded) {
         this.label(jump.time, at + 4, 9, 100, colour("clock"));
         free = at + this.pen.measureText(jump.time).width + 10;

@@ -95,7 +95,7 @@ function fillGraph(choose) {
     const angle = Math.PI * (1 + (2 * index) / nodes.length);
     const whole = typeof node === "string" ? node : nameOf(node);
     const text = whole.length > 26 ? `${whole.slice(0, 25)}\u2026` : whole;
-    return [node, { text, x: width / 2 + 145 * Math.cos(angle), y: height / 2 + (height / 2 - 18) * Math.sin(angle), half: 10 + 3.3 * text.length }];
+    return [node, { text, x: width / 2 + 145 * Math.cos(angle), y: height / 2 + (height / 2 - 24) * Math.sin(angle), half: 10 + 3.3 * text.length }];
   }));
   const inCycle = (node) => report.cycle.includes(node);
   for (const { from, to, text } of edges) {
@@ -120,6 +120,8 @@ function edgeShape(from, to, text, inCycle) {
   const angle = Math.atan2(end.y - bend.y, end.x - bend.x);
   const barb = (side) => `${end.x - 8 * Math.cos(angle + side)} ${end.y - 8 * Math.sin(angle + side)}`;
   const path = `M${start.x} ${start.y} Q${bend.x} ${bend.y} ${end.x} ${end.y} M${barb(0.4)} L${end.x} ${end.y} L${barb(-0.4)}`;
+  // The label of a level arrow would hide it.
+  const lift = Math.abs(to.y - from.y) < 20 ? 12 * Math.sign(bend.y - from.y) : 0;
   return shape("g", { class: inCycle ? "edge cycle" : "edge" }, shape("path", { d: path }),
-    shape("text", { x: (start.x + end.x + 2 * bend.x) / 4, y: (start.y + end.y + 2 * bend.y) / 4 }, text));
+    shape("text", { x: (start.x + end.x + 2 * bend.x) / 4, y: (start.y + end.y + 2 * bend.y) / 4 + lift }, text));
 }

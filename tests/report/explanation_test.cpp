@@ -111,6 +111,12 @@ TEST_F(Explanation, SourceThatIsNewerThanTheProgramIsShownWithAWarning) {
               AllOf(HasSubstr("const std::lock_guard second("), HasSubstr("newer than the program")));
 }
 
+TEST_F(Explanation, OutputIsEscapedUnlessAskedForRaw) {
+  const std::string id = find({"--", "printf", "\x1b[2J%d", "not a number"});
+  EXPECT_THAT(cli_text("show", {id, "--output"}).out, AllOf(HasSubstr("\\x1b[2J"), Not(HasSubstr("\x1b"))));
+  EXPECT_THAT(cli_text("show", {id, "--output", "--raw"}).out, HasSubstr("\x1b[2J"));
+}
+
 TEST_F(Explanation, ColourIsForTerminalsUnlessTurnedOff) {
   const std::string command = std::string(REWEAVE_BINARY) + " show --archive archive " + find_deadlock();
   const auto on_terminal = [&](const std::string& no_colour) {

@@ -128,6 +128,17 @@ TEST(Text, AnUnshrunkRunOfManyTasksStillFitsAScreen) {
               AllOf(HasSubstr("(like 499 other tasks)"), HasSubstr("log 999\n"), Not(HasSubstr("log 987"))));
 }
 
+TEST(Text, ManyPreemptionsDoNotCrowdOutWhatTheLastOnesLedTo) {
+  Script script;
+  const ObjectId gate = script.object(ObjectKind::semaphore, "gate");
+  const std::array tasks{script.spawn(kMain, "left", 8), script.spawn(kMain, "right", 9)};
+  for (unsigned turn = 0; turn < 1000; ++turn)
+    script.step(tasks.at(turn % 2), Op::try_acquire, gate, 20 + turn, step_flag::kPreemption);
+  const std::string text = text_of(script.end(Ending::exit_status, 1));
+  EXPECT_THAT(text, AllOf(::testing::ContainsRegex("  try_acquire gate +shop.cpp:1019"),
+                          HasSubstr("PREEMPTED"), Not(HasSubstr("shop.cpp:1010"))));
+}
+
 TEST(Text, TheProgramsTextCannotControlTheTerminal) {
   recorder::Recording recording = crossed_locks("\x1b[2J\nw\xff");
   recording.run.output = "caf\xc3\xa9 \"a\\b\" \x1b]0;title\a \xc2\x9b \xe2\x80\xae\r\n";
