@@ -16,6 +16,13 @@ bool is_surveyed(const Plan& plan, std::uint32_t run) {
   return plan.survey && run % (plan.method == Method::random ? kRandomRunsPerSurvey : kRunsPerSurvey) == 0;
 }
 
+/// One run in four exits whenever its strategy says, since a thread may race with the static destructors.
+bool lingers(const Plan& plan, std::uint64_t seed) {
+  const bool is_random =
+      plan.method != Method::calm && plan.method != Method::replay && plan.method != Method::exhaustive;
+  return is_random && seed >> 62 != 0;
+}
+
 Picker& make_method(const Plan& plan, std::uint64_t seed) {
   switch (plan.method) {
     case Method::calm:
@@ -43,9 +50,11 @@ Picker& make_method(const Plan& plan, std::uint64_t seed) {
 
 }  // namespace
 
-Picker& make_picker() {
+Picker& make_picker(Scope scope) {
   const Plan& plan = lane().plan;
-  Picker* picker = &make_method(plan, fold(fold(plan.seed, lane().run_in_plan), plan.seed));
+  const std::uint64_t seed = fold(fold(plan.seed, lane().run_in_plan), plan.seed);
+  Picker* picker = &make_method(plan, seed);
+  if (scope == Scope::whole_program && lingers(plan, seed)) picker = &make_linger(*picker, ~seed);
   if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
   if (is_surveyed(plan, lane().run_in_plan)) picker = &make_survey(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;

@@ -82,7 +82,7 @@ void become_worker_for(const Body& body) {
 
 void run_body(const Body& body) {
   begin_run();
-  run_as_root(make_picker(), body.run, body.argument);
+  run_as_root(make_picker(Scope::body), body.run, body.argument);
 }
 
 /// The supervisor puts the engine first in LD_PRELOAD, or second after a sanitizer's runtime.
@@ -133,7 +133,7 @@ void serve_program_if_asked() {
   }
   become_worker();
   begin_run();
-  enter_as_root(make_picker());
+  enter_as_root(make_picker(Scope::whole_program));
 }
 
 void serve_body(int control_socket, const Body& body) {

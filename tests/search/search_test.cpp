@@ -48,6 +48,13 @@ TEST_F(Search, ALockCycleInAPassingRunIsAimedAt) {
   EXPECT_LE(mean_runs({}, {"search/orders", "ring", "20"}), 5);
 }
 
+TEST_F(Search, AnExitMostlyWaitsForOtherTasksButNotAlways) {
+  const Result run = hunt({"--strategy", "random", "--keep-going", "--no-shrink", "--runs", "40"},
+                          {"search/orders", "leave_early"});
+  ASSERT_EQ(run["verdict"], "failure") << run;
+  EXPECT_THAT(run["failures"][0]["count"].get<int>(), AllOf(::testing::Gt(20), ::testing::Lt(40)));
+}
+
 TEST_F(Search, OnlyALateClockFindsASleepUsedAsSynchronisation) {
   EXPECT_THAT(cli_text("run", arguments({"--runs", "100"}, {"search/sleep_as_sync"})).out,
               AllOf(HasSubstr("PASS"), HasSubstr("--clock late")));

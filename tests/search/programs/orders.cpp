@@ -65,6 +65,14 @@ void wait_without_loop() {
   assert(ready);
 }
 
+/// Fails at the end of a thread that nobody waits for.
+void leave_early() {
+  std::thread([] {
+    for (int round = 0; round < 200; ++round) const std::lock_guard lock(mutex);
+    std::abort();
+  }).detach();
+}
+
 /// A cycle that closes only if every task holds its first lock at once.
 void ring(int size) {
   std::vector<std::mutex> locks(size);
@@ -85,6 +93,7 @@ int main(int count, char** arguments) {
   if (name == "alternate") alternate(size);
   if (name == "two_bugs") two_bugs();
   if (name == "wait_without_loop") wait_without_loop();
+  if (name == "leave_early") leave_early();
   if (name == "ring") ring(size);
   if (name == "correct") write_in_two_threads(2, 2);
 }
