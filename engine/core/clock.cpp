@@ -5,6 +5,7 @@
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/spin.h"
+#include "engine/fiber/fiber.h"
 
 namespace reweave::engine {
 namespace {
@@ -40,6 +41,16 @@ void sift(std::uint32_t index, Entry entry) {
     index = child;
   }
   put(index, entry);
+}
+
+/// In a crowd of sleepers the heap tells who runs next, and they have long since left the caches.
+void prefetch_sleepers() {
+  for (const Entry& later : std::span(heap.begin() + 1, 2)) __builtin_prefetch(later.timer);
+  const Timer& next = *heap[0].timer;
+  const auto* task = static_cast<const Task*>(next.owner);
+  const bool is_timeout = reinterpret_cast<std::uintptr_t>(&next) - reinterpret_cast<std::uintptr_t>(task) ==
+                          offsetof(Task, timeout);
+  if (is_timeout) prefetch_fiber(*task->fiber);
 }
 
 Nanoseconds saturated(const timespec& time) {
@@ -97,6 +108,7 @@ void move_clock(VirtualTime to, ClockMove reason) {
     timer.fire(timer);
   }
   bubble.waker = Waker::task;
+  if (heap.size() > kFibersInCache) prefetch_sleepers();
 }
 
 void reset_clock() {
