@@ -27,7 +27,7 @@ from common import (
 )
 
 MIB_PER_MB = 1e6 / 2**20
-# Each workload's runs in one sample, its test in synctest_test.go, and the ratio to the fastest peer to reach.
+# Each workload's runs in a sample, its test in synctest_test.go, and the target against the fastest peer.
 WORKLOADS = {
     "counter": (1_000_000, "Counter", 2),
     "pingpong": (5000, "Pingpong", 2),
@@ -108,7 +108,8 @@ def scale(program: Path) -> None:
             rounds=3,
         )
         ratio = statistics.median(samples["large"]) / statistics.median(samples["small"])
-        rows.append((what, f"{workload}, {size:,} to {size * 10:,}", f"{ratio:.1f}x", target(ratio <= 12, "12x")))
+        growth = f"{workload}, {size:,} to {size * 10:,}"
+        rows.append((what, growth, f"{ratio:.1f}x", target(ratio <= 12, "12x")))
     print_table("Ten times the work", ["of", "workload", "time of a run", "target"], rows)
 
 

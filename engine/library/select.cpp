@@ -269,8 +269,8 @@ std::uint32_t pick_at_random(std::uint32_t count) {
 [[gnu::noinline]] std::size_t select_on_thread(const Request& request) {
   BoundaryLock lock;
   for (const Waiter& waiter : request.waiters) forget_vanished_threads(*waiter.clause->channel);
-  if (Waiter* ready = one_of(
-          request.waiters, [](Waiter& it) { return is_ready(*it.clause); }, pick_at_random)) {
+  if (Waiter* ready =
+          one_of(request.waiters, [](Waiter& it) { return is_ready(*it.clause); }, pick_at_random)) {
     carry_out(nullptr, *ready->clause);
     return request.index_of(*ready->clause);
   }
