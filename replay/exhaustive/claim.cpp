@@ -5,6 +5,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "recorder/symbols/atomic_use.h"
 #include "report/analysis/wording.h"
 
 namespace reweave::replay {
@@ -96,6 +97,17 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
   return lines;
 }
 
+/// Signs that an assumption does not hold.
+std::vector<std::string> warnings_of(const CampaignResult& result) {
+  if (!has_claim(result) || (result.tally.traits & trait::kInstrumented) != 0 || !result.first_pass)
+    return {};
+  const std::vector<recorder::Module>& modules = result.first_pass->run.trace.modules;
+  if (modules.empty() || !recorder::has_code_for_atomics(modules.front())) return {};
+  return {
+      "the program has code from <atomic>, which a plain build hides, so a schedule that depends on it may "
+      "still fail; build the program with `reweave cc`"};
+}
+
 std::string headline(const CampaignResult& result) {
   const Exhaustion& search = exhaustion_of(result);
   const std::string effort =
@@ -140,6 +152,7 @@ std::vector<std::string> claim_lines(const CampaignResult& result) {
   if (!result.findings.empty() && !result.coverage.exhausted) return {};
   std::vector<std::string> lines{headline(result)};
   if (!has_claim(result)) return lines;
+  for (const std::string& warning : warnings_of(result)) lines.push_back("Warning: " + warning + ".");
   lines.emplace_back("That rests on:");
   for (const std::string& assumption : assumptions_of(result)) lines.push_back("  " + assumption);
   return lines;
@@ -162,6 +175,7 @@ report::Json claim_json(const CampaignResult& result) {
             {"late_timers", number_if(result.clock == Clock::late, search.bounds.late_timers)}}},
           {"covered_preemptions", number_if(covered.has_value(), covered.value_or(0))},
           {"assumptions", has_claim(result) ? assumptions_of(result) : std::vector<std::string>()},
+          {"warnings", warnings_of(result)},
           {"gaps", gaps}};
 }
 

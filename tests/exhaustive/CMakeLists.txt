@@ -4,7 +4,8 @@ set_target_properties(exhaustive_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJ
 
 reweave_test_program(interpreter LIBRARIES reweave::reweave)
 reweave_test_program(traces LIBRARIES reweave::reweave)
-reweave_test_program(statics LIBRARIES reweave::reweave)
+reweave_test_program(bodies LIBRARIES reweave::reweave)
 reweave_test_program(plain)
+reweave_test_program(locks)
 reweave_test_program(atomics)
 reweave_instrument(exhaustive_interpreter exhaustive_traces exhaustive_atomics)

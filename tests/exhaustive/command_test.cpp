@@ -6,6 +6,7 @@
 namespace reweave::test {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -26,6 +27,12 @@ class Exhaustive : public CliTest {
 
   [[nodiscard]] std::string text_of(const Words& command, const Words& flags = {}) const {
     return cli_text("run", words_for(flags, command)).out;
+  }
+
+  /// What reweave::explore says of a body.
+  [[nodiscard]] std::string report_of(Words words) const {
+    words.insert(words.begin(), program("exhaustive/bodies"));
+    return run_command(words, {.directory = folder().path()}).out;
   }
 
   static void expect_exhausted(const Result& result) {
@@ -159,20 +166,24 @@ TEST_F(Exhaustive, ALapThatIsCountedIsNoLivelock) {
 }
 
 TEST_F(Exhaustive, TriesEachTaskAsTheFirstToReachABodysStatic) {
-  const auto explore = [&](Words words) {
-    words.insert(words.begin(), program("exhaustive/statics"));
-    return run_command(words, {.directory = folder().path()}).out;
-  };
   for (const char* name : {"static", "flag"}) {
-    EXPECT_THAT(explore({name}), HasSubstr("FAILURE"));
-    EXPECT_THAT(explore({name}), Not(HasSubstr("random schedule")));
-    const std::string text = explore({name, "fixed"});
-    EXPECT_THAT(text, HasSubstr("every schedule passes (3 runs completed"));
-    EXPECT_THAT(text, Not(HasSubstr("Options::isolate")));
+    EXPECT_THAT(report_of({name}), AllOf(HasSubstr("FAILURE"), Not(HasSubstr("random schedule"))));
+    EXPECT_THAT(report_of({name, "fixed"}), AllOf(HasSubstr("every schedule passes (3 runs completed"),
+                                                  Not(HasSubstr("Options::isolate"))));
   }
   // No step shows this one, so it is left to the checking runs that get a new process.
-  EXPECT_THAT(explore({"lock"}), HasSubstr("then a random schedule failed"));
-  EXPECT_THAT(explore({"lock", "fixed"}), HasSubstr("Options::isolate"));
+  EXPECT_THAT(report_of({"lock"}), HasSubstr("then a random schedule failed"));
+  EXPECT_THAT(report_of({"lock", "fixed"}), HasSubstr("Options::isolate"));
+}
+
+TEST_F(Exhaustive, SeesThatDerivingAContextRacesWithItsCancel) {
+  EXPECT_THAT(report_of({"context"}), AllOf(HasSubstr("FAILURE"), Not(HasSubstr("random schedule"))));
+}
+
+TEST_F(Exhaustive, WarnsOfAtomicsThatAPlainBuildHides) {
+  EXPECT_THAT(text_of({"plain", "throwing"}), HasSubstr("Warning: the program has code from <atomic>"));
+  EXPECT_THAT(text_of({"locks"}), AllOf(HasSubstr("every schedule passes"), Not(HasSubstr("Warning"))));
+  EXPECT_EQ(search({"traces", "readers", "1"})["warnings"], nlohmann::json::array());
 }
 
 TEST_F(Exhaustive, ClaimsNothingWhenTheBudgetEndsFirst) {
