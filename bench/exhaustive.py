@@ -68,9 +68,10 @@ def known_counts(traces: Path) -> None:
 
 def philosophers() -> None:
     plain = build_program("tests/exhaustive/programs/plain.cpp")
+    bounds: list[list[str]] = [[], ["--max-preemptions", "1"]]
     rows = []
     for words, verdict in ((["philosophers"], "deadlock"), (["philosophers", "fixed"], "pass")):
-        for bound in ([], ["--max-preemptions", "1"]):
+        for bound in bounds:
             found = reweave("run", *SEARCH, *bound, "--jobs", 1, "--", plain, *words, expect=(0, 1)).json()
             if found["verdict"] != verdict:
                 raise RuntimeError(f"{' '.join(words)} gave {found['verdict']}")

@@ -28,8 +28,9 @@ void Analysis::add(const Step& step) {
 void Analysis::end_stretch() {
   Footprint rest{.reach = Footprint::Reach::listed};
   const StepIndex first = std::exchange(described_, history_->end());
-  for (StepIndex index = history_->end(); index-- > first && path_->is_new(history_->at(index).at.node);) {
+  for (StepIndex index = history_->end(); index-- > first;) {
     const Step& step = history_->at(index);
+    if (!path_->is_new(step.at.node)) break;
     Footprint footprint{.reach = std::max(rest.reach, step.reach), .first_unseen = step.at.first_unseen};
     for (const Touch touch : rest.listed()) footprint.add(touch);
     for (const Touch touch : step.touches) footprint.add(touch);

@@ -113,8 +113,9 @@ class MemoryHash {
 
  private:
   void add_all(Range range) {
-    if (range.begin >= range.end || (bytes_ += range.end - range.begin) > kMostHashedBytes) return;
-    hash_ = fold(fold(hash_, range.begin), hash_of(range));
+    if (range.begin >= range.end) return;
+    bytes_ += range.end - range.begin;
+    if (bytes_ <= kMostHashedBytes) hash_ = fold(fold(hash_, range.begin), hash_of(range));
   }
 
   void add_used_pages(Range mapping) {
