@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/core/raw_syscall.h"
+#include "engine/core/short_path.h"
 #include "engine/core/text.h"
 
 namespace reweave::engine {
@@ -23,8 +24,7 @@ struct Usage {
 };
 
 std::string_view read_small_file(const Text& path, std::span<char> buffer) {
-  const Text terminated(path, std::string_view("\0", 1));
-  const long file = raw_syscall(SYS_open, std::string_view(terminated).data(), O_RDONLY | O_CLOEXEC);
+  const long file = raw_syscall(SYS_open, short_path(path), O_RDONLY | O_CLOEXEC);
   if (file < 0) return {};
   const long size = raw_syscall(SYS_read, file, buffer.data(), buffer.size());
   raw_syscall(SYS_close, file);

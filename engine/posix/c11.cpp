@@ -36,7 +36,7 @@ pthread_cond_t* native(cnd_t* condition) { return reinterpret_cast<pthread_cond_
 
 REWEAVE_INTERPOSER int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
   // The result comes back in the same register, of which thrd_join keeps the lower half.
-  const auto widened = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void*>(routine));
+  const auto widened = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void (*)()>(routine));
   return to_c11(start_thread(thread, nullptr, widened, argument, REWEAVE_CALLER));
 }
 

@@ -5,6 +5,7 @@
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
+#include "engine/core/short_path.h"
 #include "engine/core/text.h"
 #include "engine/protocol/remarks.h"
 #include "engine/system/scratch.h"
@@ -26,9 +27,8 @@ REWEAVE_HOOK(run_end, report_shared_name);
 
 bool is_scratch_folder(int folder) {
   const Text link = folder == AT_FDCWD ? Text("/proc/self/cwd") : Text("/proc/self/fd/", folder);
-  const Text terminated(link, std::string_view("\0", 1));
   std::array<char, 512> path{};
-  raw_syscall(SYS_readlink, std::string_view(terminated).data(), path.data(), path.size() - 1);
+  raw_syscall(SYS_readlink, short_path(link), path.data(), path.size() - 1);
   return is_in_scratch_folder(path.data());
 }
 

@@ -19,6 +19,7 @@
 #include "engine/core/interrupt.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
+#include "engine/core/short_path.h"
 #include "engine/system/cycles.h"
 #include "engine/system/descriptors.h"
 #include "engine/system/environment.h"
@@ -165,8 +166,8 @@ REWEAVE_HOOK(lane_start, restore_termination);
 
 /// With an offset of its own, since runs go in parallel.
 void reopen(int hidden, int fd, int mode, long offset) {
-  const Text path("/proc/self/fd/", hidden, std::string_view("\0", 1));
-  const long file = raw_syscall(SYS_open, std::string_view(path).data(), mode);
+  const Text path("/proc/self/fd/", hidden);
+  const long file = raw_syscall(SYS_open, short_path(path), mode);
   raw_syscall(SYS_lseek, file, offset, SEEK_SET);
   raw_syscall(SYS_dup2, file, fd);
   raw_syscall(SYS_close, file);

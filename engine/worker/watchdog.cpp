@@ -7,6 +7,7 @@
 
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
+#include "engine/core/short_path.h"
 #include "engine/core/text.h"
 
 namespace reweave::engine {
@@ -43,8 +44,8 @@ bool Watchdog::check() {
 }
 
 bool Watchdog::is_asleep() const {
-  const Text path("/proc/", worker_, "/stat", std::string_view("\0", 1));
-  const long file = raw_syscall(SYS_open, std::string_view(path).data(), O_RDONLY | O_CLOEXEC);
+  const Text path("/proc/", worker_, "/stat");
+  const long file = raw_syscall(SYS_open, short_path(path), O_RDONLY | O_CLOEXEC);
   std::array<char, 128> buffer{};
   const long size = raw_syscall(SYS_read, file, buffer.data(), buffer.size());
   raw_syscall(SYS_close, file);
