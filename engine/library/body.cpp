@@ -22,8 +22,7 @@ std::string describe_termination() {
   const std::type_info* type = abi::__cxa_current_exception_type();
   if (type == nullptr) return "std::terminate was called, as it is when a joinable std::thread is destroyed";
   const char* readable = abi::__cxa_demangle(type->name(), nullptr, nullptr, nullptr);
-  const std::string text =
-      std::string("uncaught exception ") + (readable != nullptr ? readable : type->name());
+  std::string text = std::string("uncaught exception ") + (readable != nullptr ? readable : type->name());
   try {
     throw;
   } catch (const std::exception& error) {

@@ -83,7 +83,7 @@ struct Reader {
     if constexpr (std::is_scalar_v<T>) {
       whole = whole && bytes.size() >= sizeof value;
       if (!whole) return;
-      std::memcpy(&value, bytes.data(), sizeof value);
+      bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
       bytes.remove_prefix(sizeof value);
     } else {
       std::size_t size = 0;

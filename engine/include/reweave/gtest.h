@@ -83,7 +83,7 @@ class InsideFixture : public Fixture {
 
  private:
   virtual void run_body() = 0;
-  void TestBody() final {}
+  void TestBody() final {}  // NOLINT(readability-identifier-naming)
 };
 
 }  // namespace detail

@@ -4,20 +4,18 @@
 #include <reweave/task.h>
 
 #include <climits>
-#include <cstdio>
+#include <iostream>
 
 namespace {
 
-void show(const reweave::Result& result) {
-  std::printf("%s: %s\n", reweave::to_string(result.verdict).data(), result.message.c_str());
-}
+void show(const reweave::Result& result) { std::cout << result.verdict << ": " << result.message << '\n'; }
 
 }  // namespace
 
 int main(int count, char** /*arguments*/) {
   // More tasks than one worker is given.
   show(reweave::explore([] { reweave::spawn([] {}); }, {.runs = 600}));
-  show(reweave::explore([count] { std::printf("%d", INT_MAX + count); }));
+  show(reweave::explore([count] { std::cout << INT_MAX + count; }));
   show(reweave::explore([] {
     int* const number = new int;
     reweave::spawn([number] { *number = 1; });
