@@ -42,6 +42,8 @@ template <std::size_t Size, Record Kind>
 [[gnu::always_inline]] inline void access(Actor& actor, std::uintptr_t address, Code code) {
   if (--actor.quick_accesses < 0 || address % kGranule + Size > kGranule) [[unlikely]]
     return access_range(actor, address, Size, Kind, code);
+  // If the data and its cell both miss the caches, they are then waited for at the same time.
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
   actor.trail += trail_of(address, Kind == kWrite);
   const Record record = bytes_at(address, Size) | Kind | actor.epoch;
   const Record mask = record | kEpochBits;

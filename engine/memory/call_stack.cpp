@@ -34,7 +34,7 @@ OriginId add(const Origin& origin) {
 }
 
 std::uint64_t key_of(const Origin& origin) {
-  return fold(fold(0, number(origin.code)), (std::uint64_t{raw(origin.holds)} << 32) | raw(origin.caller));
+  return number(origin.code) ^ fold(1, (std::uint64_t{raw(origin.holds)} << 32) | raw(origin.caller));
 }
 
 /// Recursion is folded, or a walk of a binary tree would make a node for each of the tree's.
@@ -121,6 +121,12 @@ OriginId CallStack::innermost_call() {
 }
 
 OriginId CallStack::find_origin(Code code) {
+  if (leaves_suffice || size_ == 0 || frames_[size_ - 1].origin == OriginId::none) return make_origin(code);
+  const OriginId* known = tree.find(key_of({code, frames_[size_ - 1].origin, holds_}));
+  return known != nullptr ? *known : make_origin(code);
+}
+
+OriginId CallStack::make_origin(Code code) {
   if (!leaves_suffice) {
     const Origin origin{code, innermost_call(), holds_};
     if (const OriginId* known = tree.find(key_of(origin))) return *known;

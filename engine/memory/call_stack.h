@@ -106,6 +106,7 @@ class CallStack {
 
   void grow_and_enter(Code caller, Code inside, const Code* stack);
   OriginId find_origin(Code code);
+  [[gnu::noinline]] OriginId make_origin(Code code);
   OriginId innermost_call();
 
   Frame* frames_ = nullptr;

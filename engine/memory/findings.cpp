@@ -84,8 +84,8 @@ std::string_view locks_text(OriginId origin) {
 }
 
 void note_allocation(std::uintptr_t address) {
-  const Block* block = block_at(address);
-  if (block == nullptr) return;
+  const std::optional<Block> block = block_at(address);
+  if (!block) return;
   add_note(NoteKind::related,
            Text("allocated the block (", block->size, " bytes; this is byte ", address - block->begin, ")"),
            {.task = block->task, .stack = stack_of(block->origin)});

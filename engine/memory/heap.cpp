@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 
@@ -53,12 +54,41 @@ struct Quarantine {
 };
 constinit Quarantine quarantine;
 
-/// By address. Only a detailed run keeps them, since they would take more memory than small blocks do.
-constinit RunMap<Block> allocations;
+/// Only a detailed run keeps allocations. Those of the same size, origin and task share an entry of `kinds`,
+/// whose `begin` is unused. Each page in which a block begins has a table of them, by granule; 0 is none.
+using Beginnings = std::array<std::uint32_t, kPage / kGranule>;
+constinit Array<Block> kinds;
+constinit RunMap<std::uint32_t> kind_numbers;
+constinit RunMap<Beginnings*> beginnings;
 constinit std::size_t largest_allocation = 0;
 constinit bool keeps_allocations = false;
 
 std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+std::uint32_t* find_beginning(std::uintptr_t address) {
+  Beginnings* const* table = beginnings.find(address / kPage);
+  return table != nullptr ? &(**table)[address % kPage / kGranule] : nullptr;
+}
+
+void keep_allocation(Actor& actor, std::uintptr_t address, std::size_t size, Call call) {
+  if (!keeps_allocations) return;
+  const Block block{0, size, actor.calls.origin(call), actor.task->id};
+  std::uint32_t& kind = kind_numbers[fold(fold(fold(1, size), raw(block.origin)), raw(block.task))];
+  if (kind == 0) {
+    kind = kinds.size();
+    kinds.push(block);
+  }
+  if (Beginnings*& table = beginnings[address / kPage]; table == nullptr)
+    table = new (pool.take<Beginnings>()) Beginnings{};
+  *find_beginning(address) = kind;
+  largest_allocation = std::max(largest_allocation, size);
+}
+
+/// The allocator has the block back.
+void forget_block(std::uintptr_t address, std::size_t size) {
+  forget_range(address, size);
+  if (std::uint32_t* kind = find_beginning(address)) *kind = 0;
+}
 
 void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.begin)); }
 
@@ -80,7 +110,7 @@ void detain(Actor& actor, void* pointer, std::size_t size, Call call) {
   const std::uintptr_t address = number(pointer);
   while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
     const Block oldest = quarantine.pop();
-    forget_range(oldest.begin, oldest.size);
+    forget_block(oldest.begin, oldest.size);
     give_back(oldest);
   }
   mark_freed(address, size);
@@ -98,10 +128,7 @@ void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call) {
   if (pointer == nullptr) return nullptr;
   // A thread outside the bubble, or the engine, may have freed it.
   forget_range(number(pointer), size);
-  if (keeps_allocations) {
-    allocations[number(pointer)] = {number(pointer), size, actor.calls.origin(call), actor.task->id};
-    largest_allocation = std::max(largest_allocation, size);
-  }
+  keep_allocation(actor, number(pointer), size, call);
   return pointer;
 }
 
@@ -127,25 +154,26 @@ void* resize_block(Actor& actor, void* pointer, std::size_t size, Call call) {
   const std::uintptr_t address = number(pointer);
   void* resized = REAL(realloc)(pointer, size);
   if (number(resized) != address) {
-    if (resized != nullptr || size == 0) forget_range(address, old_size);
+    if (resized != nullptr || size == 0) forget_block(address, old_size);
     return note_allocated(actor, resized, size, call);
   }
   const std::size_t kept = (std::min(size, old_size) + kGranule - 1) / kGranule * kGranule;
   if (const std::size_t most = std::max(size, old_size); most > kept)
     forget_range(address + kept, most - kept);
-  if (Block* block = allocations.find(address)) block->size = size;
-  largest_allocation = std::max(largest_allocation, size);
+  keep_allocation(actor, address, size, call);
   return resized;
 }
 
-const Block* block_at(std::uintptr_t address) {
-  if (!keeps_allocations) return nullptr;
+std::optional<Block> block_at(std::uintptr_t address) {
   const std::uintptr_t start = address - address % kGranule;
   for (std::size_t back = 0; back <= std::min(largest_allocation, start); back += kGranule) {
-    const Block* block = allocations.find(start - back);
-    if (block != nullptr && address - block->begin < block->size) return block;
+    const std::uint32_t* kind = find_beginning(start - back);
+    if (kind == nullptr || *kind == 0) continue;
+    Block block = kinds[*kind];
+    block.begin = start - back;
+    if (address - block.begin < block.size) return block;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 const Block* quarantined_at(std::uintptr_t address) {
@@ -167,6 +195,8 @@ void reset_heap() {
   quarantine.oldest = 0;
   keeps_allocations = lane().order.detailed;
   largest_allocation = 0;
+  kinds.clear();
+  kinds.push({});
 }
 
 }  // namespace reweave::engine::memory

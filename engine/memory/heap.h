@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "engine/memory/actor.h"
 
@@ -26,8 +27,8 @@ void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call);
 void free_block(Actor& actor, void* pointer, Call call);
 void* resize_block(Actor& actor, void* pointer, std::size_t size, Call call);
 
-/// The allocation that `address` is or was last in. Null if unknown, as it is unless the run is detailed.
-const Block* block_at(std::uintptr_t address);
+/// The allocation that `address` is or was last in. Empty if unknown, as it is unless the run is detailed.
+std::optional<Block> block_at(std::uintptr_t address);
 
 /// The freeing of the block that `address` is in. Null if it is not in the quarantine.
 const Block* quarantined_at(std::uintptr_t address);

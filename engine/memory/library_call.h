@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include "engine/core/real.h"
 #include "engine/memory/access.h"
@@ -42,7 +43,11 @@ class Accesses {
 
   /// Only the bytes up to the first difference decide a comparison.
   void compare(const char* first, const char* second, std::size_t most, bool ends_at_null) const {
+    prefetch_cells(first, most);
+    prefetch_cells(second, most);
     std::size_t same = 0;
+    while (!ends_at_null && most - same >= kGranule && word_at(first + same) == word_at(second + same))
+      same += kGranule;
     while (same < most && first[same] == second[same] && (!ends_at_null || first[same] != 0)) ++same;
     read(first, std::min(same + 1, most));
     read(second, std::min(same + 1, most));
@@ -55,6 +60,19 @@ class Accesses {
   }
 
  private:
+  static std::uint64_t word_at(const char* bytes) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes, sizeof word);
+    return word;
+  }
+
+  /// Keys are short, and seldom in the caches.
+  [[gnu::always_inline]] static void prefetch_cells(const char* bytes, std::size_t size) {
+    const Cell* first = &peek_cell(reinterpret_cast<std::uintptr_t>(bytes));
+    for (std::size_t at = 0; at <= std::min<std::size_t>(size / kGranule, 6); at += 2)
+      __builtin_prefetch(first + at);
+  }
+
   static std::size_t length(const char* text, std::size_t most) { return REAL(strnlen)(text, most); }
 
   void note(const void* address, std::size_t size, Record kind) const {
