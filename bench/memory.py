@@ -1,7 +1,7 @@
 """The race detector's CPU time against ThreadSanitizer's, and its memory against the native program's.
 
-reweave's figures are those of `reweave replay`, which makes one run and keeps whole stacks, and of one run of a
-search. A campaign repeats its first run as a check, so that is the difference between two campaigns.
+reweave's figures are those of `reweave replay`, which makes one run and keeps whole stacks, and of one run
+of a search. A campaign repeats its first run as a check, so that is the difference between two campaigns.
 """
 
 import statistics

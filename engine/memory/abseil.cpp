@@ -153,6 +153,6 @@ void* replacement(const char* symbol) {
 
 }  // namespace
 
-void meet_abseil() { redirect_imports(replacement); }
+void annotate_abseil(const dl_phdr_info& module) { redirect_imports(module, replacement); }
 
 }  // namespace reweave::engine::memory

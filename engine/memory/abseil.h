@@ -2,9 +2,10 @@
 // calls of its shared libraries are annotated from outside.
 #pragma once
 
+#include <link.h>
+
 namespace reweave::engine::memory {
 
-/// Call again after a module has been loaded.
-void meet_abseil();
+void annotate_abseil(const dl_phdr_info& module);
 
 }  // namespace reweave::engine::memory

@@ -4,6 +4,7 @@
 #include "engine/core/log.h"
 #include "engine/core/spin.h"
 #include "engine/memory/access.h"
+#include "engine/memory/callbacks.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/location.h"
 
@@ -73,6 +74,9 @@ void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
       location.released.join(actor.clock);
     }
     read_from(actor, location, effect.order);
+    if (effect.before == 1 && effect.after == 0) {
+      (effect.order.acquires() ? actor.clock : actor.glimpsed).join(returned_callbacks);
+    }
   }
   check_access(actor, atomic.address, atomic.size, effect.writes ? kAtomicWrite : kAtomicRead,
                actor.calls.origin(atomic.code));

@@ -60,7 +60,8 @@ class CallStack {
     frames_[size_++] = {caller, inside, stack, OriginId::none};
   }
 
-  void leave() { size_ -= size_ != 0 ? 1 : 0; }
+  /// Returns where the function was called from, or null.
+  Code leave() { return size_ != 0 ? frames_[--size_].caller : nullptr; }
 
   /// Whether a call came straight from instrumented code.
   [[nodiscard]] bool made(Call call) const {

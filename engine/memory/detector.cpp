@@ -13,6 +13,7 @@
 #include "engine/memory/abseil.h"
 #include "engine/memory/access.h"
 #include "engine/memory/atomic.h"
+#include "engine/memory/callbacks.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/heap.h"
 #include "engine/memory/lessons.h"
@@ -48,6 +49,23 @@ void forget_thread_locals() {
         return 0;
       },
       nullptr);
+}
+
+/// Does nothing unless a module has been loaded since the last call.
+void meet_modules() {
+  static constinit unsigned long long loads_seen = 0;
+  bool is_first = true;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* first) {
+        if (std::exchange(*static_cast<bool*>(first), false)) {
+          if (std::exchange(loads_seen, module->dlpi_adds) == module->dlpi_adds) return 1;
+          forget_modules();
+        }
+        note_if_without_hooks(*module);
+        annotate_abseil(*module);
+        return 0;
+      },
+      &is_first);
 }
 
 class Detector final : public Observer {
@@ -87,6 +105,8 @@ class Detector final : public Observer {
 
   /// Uses conflict with building, moving or freeing the primitive, but not with each other.
   void on_use(Task& task, std::uintptr_t address) override {
+    // A library without hooks may keep the primitive alive with atomics that are not seen.
+    if (is_without_hooks(task.pending.code) && !peek_cell(address).is_freed()) return;
     Actor& actor = actor_of(task);
     check_access(actor, address, 1, kAtomicRead,
                  actor.calls.origin(Call{task.pending.code, REWEAVE_CALLER_STACK}));
@@ -119,7 +139,7 @@ void start_detector() {
   reset_heap();
   reset_shadow();
   pool = {};
-  registrations = {};
+  registrations = returned_callbacks = {};
   reset_locations();
   reset_actors();
   reset_origins(lane().order.detailed || knows_any(Lesson::suppressed));
@@ -133,7 +153,7 @@ REWEAVE_HOOK(run_start, start_detector);
 void prepare_detector() {
   if (!has_hooked_module) return;
   meet_libstdcxx();
-  meet_abseil();
+  meet_modules();
 }
 REWEAVE_HOOK(factory_start, prepare_detector);
 
@@ -159,7 +179,7 @@ int register_at_exit(void (*handler)(void*), void* argument, void* module) {
 REWEAVE_INTERPOSER void __tsan_init() {
   has_hooked_module = true;
   if (bubble.running == nullptr || current_task() == nullptr) return;
-  meet_abseil();
+  meet_modules();
   if (observer != nullptr) return;
   start_detector();
   for (Task* task : bubble.tasks) {

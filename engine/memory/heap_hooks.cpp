@@ -10,8 +10,11 @@
 #include "engine/memory/heap.h"
 #include "engine/memory/shadow.h"
 
-using namespace reweave::engine;
-using namespace reweave::engine::memory;
+using reweave::engine::memory::Actor;
+using reweave::engine::memory::actor_if_awake;
+using reweave::engine::memory::Call;
+using reweave::engine::memory::forget_range;
+using reweave::engine::memory::kPage;
 
 namespace {
 

@@ -1,6 +1,5 @@
 #include "engine/memory/imports.h"
 
-#include <link.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -12,13 +11,6 @@
 
 namespace reweave::engine::memory {
 namespace {
-
-struct Request {
-  void* (*replacement)(const char* symbol);
-  unsigned long long loads_seen;
-};
-
-constinit unsigned long long loads_seen = 0;
 
 const Elf64_Phdr* segment_of(const dl_phdr_info& module, Elf64_Word type) {
   const std::span segments(module.dlpi_phdr, module.dlpi_phnum);
@@ -36,7 +28,9 @@ void store(const dl_phdr_info& module, Elf64_Addr offset, void* function) {
   if (is_sealed) raw_syscall(SYS_mprotect, page, kPage, PROT_READ);
 }
 
-void redirect_in(const dl_phdr_info& module, const Request& request) {
+/// Calls `action` with each one's symbol, and the offset of the word that has its address.
+template <class Action>
+void for_each_import(const dl_phdr_info& module, Action action) {
   // Only where this segment is writable has the loader turned its offsets into addresses.
   const Elf64_Phdr* dynamic = segment_of(module, PT_DYNAMIC);
   if (dynamic == nullptr || (dynamic->p_flags & PF_W) == 0) return;
@@ -53,24 +47,23 @@ void redirect_in(const dl_phdr_info& module, const Request& request) {
       if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
       const char* name =
           reinterpret_cast<const char*>(tags[DT_STRTAB]) + symbols[ELF64_R_SYM(import.r_info)].st_name;
-      if (void* function = request.replacement(name)) store(module, import.r_offset, function);
+      action(name, import.r_offset);
     }
   }
 }
 
 }  // namespace
 
-void redirect_imports(void* (*replacement)(const char* symbol)) {
-  Request request{replacement, loads_seen};
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t /*size*/, void* data) {
-        const Request& own = *static_cast<Request*>(data);
-        loads_seen = module->dlpi_adds;
-        if (loads_seen == own.loads_seen) return 1;
-        redirect_in(*module, own);
-        return 0;
-      },
-      &request);
+bool imports(const dl_phdr_info& module, std::string_view symbol) {
+  bool found = false;
+  for_each_import(module, [&](const char* name, Elf64_Addr /*offset*/) { found |= name == symbol; });
+  return found;
+}
+
+void redirect_imports(const dl_phdr_info& module, void* (*replacement)(const char* symbol)) {
+  for_each_import(module, [&](const char* name, Elf64_Addr offset) {
+    if (void* function = replacement(name)) store(module, offset, function);
+  });
 }
 
 }  // namespace reweave::engine::memory

@@ -142,10 +142,12 @@ void StretchWatch::end_window(Task& task, std::uint64_t trail, Code code) {
   if (step_ != task.last_step) windows_ = repeats_ = 0;
   const std::uint64_t window = trail - std::exchange(trail_, trail);
   repeats_ = std::exchange(last_window_, window) == window && window < kTrailOfWrite ? repeats_ + 1 : 0;
-  if (repeats_ >= kWindowsBeforePolling) {
+  const bool is_polling = repeats_ >= kWindowsBeforePolling;
+  if (!is_polling && !is_literal()) ++windows_;
+  if (is_polling) {
     give_way(task, {Op::yield, nullptr, code});
     for (std::uint32_t turn = 1; turn < kTurnsPerWindow; ++turn) take_free_spin(task);
-  } else if (!is_literal() && ++windows_ >= kWindowsBeforeRest && std::has_single_bit(windows_) &&
+  } else if (!is_literal() && windows_ >= kWindowsBeforeRest && std::has_single_bit(windows_) &&
              bubble.ready.size() + bubble.resting.size() > 1) {
     task.free_spins = 0;
     give_way(task, {Op::yield, nullptr, code});

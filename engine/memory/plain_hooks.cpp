@@ -1,6 +1,7 @@
 // The functions that `-fsanitize=thread` makes the compiler call around functions and plain accesses.
 #include "engine/core/real.h"
 #include "engine/memory/access.h"
+#include "engine/memory/callbacks.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -70,7 +71,10 @@ REWEAVE_INTERPOSER void __tsan_func_entry(Code caller) {
 }
 
 REWEAVE_INTERPOSER void __tsan_func_exit() {
-  if (Actor* actor = current_actor()) actor->calls.leave();
+  Actor* actor = current_actor();
+  if (actor == nullptr) return;
+  if (const Code caller = actor->calls.leave(); span_without_hooks.has(caller)) [[unlikely]]
+    note_return(*actor, caller);
 }
 
 // Libraries call these in place of an unaligned access when they are built with any sanitizer.

@@ -72,6 +72,36 @@ TEST_P(Compile, ALibraryThatIsLoadedInTheMiddleOfARun) {
   EXPECT_EQ(run({"./program"}, {"--no-shrink"})["verdict"], "race");
 }
 
+TEST_P(Compile, APlainLibraryMayCountReferences) {
+  write_file(folder() / "later.c", R"(
+    #include <pthread.h>
+    static int* count;
+    static void* run(void* callback) {
+      ((void (*)(void))callback)();
+      __atomic_fetch_sub(count, 1, __ATOMIC_ACQ_REL);
+      return 0;
+    }
+    void call_later(int* references, void (*callback)(void)) {
+      __atomic_fetch_add(count = references, 1, __ATOMIC_RELAXED);
+      pthread_t thread;
+      pthread_create(&thread, 0, run, callback);
+    })");
+  write_file(folder() / "owner.c", R"(
+    #include <unistd.h>
+    void call_later(int*, void (*)(void));
+    int references = 1, data;
+    static void use(void) { ++data; }
+    int main(int count, char** arguments) {
+      call_later(&references, use);
+      sleep(1);
+      if (count > 1 || __atomic_fetch_sub(&references, 1, __ATOMIC_ACQ_REL) == 1) data = 0;
+    })");
+  build({GetParam(), "-shared", "-fPIC", "later.c", "-o", "liblater.so"});
+  build(cc({"owner.c", folder() / "liblater.so", "-o", "program", "-pthread"}));
+  EXPECT_EQ(run({"./program"}, {"--runs", "5"})["verdict"], "pass");
+  EXPECT_EQ(run({"./program", "uncounted"}, {"--no-shrink"})["verdict"], "race");
+}
+
 TEST_P(Compile, WithLinkTimeOptimisationAndTheUsersOwnFlag) {
   build(cc({"-O2", "-flto", "-fsanitize=thread", "-c", "main.c", "work.c"}));
   build(cc({"-O2", "-flto", "main.o", "work.o", "-o", "program", "-pthread"}));

@@ -1,0 +1,50 @@
+#include "engine/memory/callbacks.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "engine/memory/imports.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+/// The order that these give is known.
+constexpr auto kRuntimes =
+    std::to_array<std::string_view>({"ld-linux", "linux-vdso.", "libc.", "libm.", "libgcc_s.", "libstdc++.",
+                                     "libatomic.", "libreweave.", "libboost_context.", "libboost_fiber."});
+
+constinit Array<CodeRange> ranges;
+
+}  // namespace
+
+void forget_modules() {
+  ranges.clear();
+  span_without_hooks = {};
+}
+
+void note_if_without_hooks(const dl_phdr_info& module) {
+  const std::string_view path = module.dlpi_name;
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const auto is_it = [name](std::string_view runtime) { return name.starts_with(runtime); };
+  if (std::ranges::any_of(kRuntimes, is_it) || imports(module, "__tsan_init")) return;
+  for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    const std::uintptr_t begin = module.dlpi_addr + segment.p_vaddr;
+    CodeRange& span = span_without_hooks;
+    span = {ranges.empty() ? begin : std::min(span.begin, begin),
+            std::max(span.end, begin + segment.p_memsz)};
+    ranges.push({begin, begin + segment.p_memsz});
+  }
+}
+
+bool is_without_hooks(Code code) {
+  return std::ranges::any_of(ranges, [code](const CodeRange& range) { return range.has(code); });
+}
+
+void note_return(Actor& actor, Code caller) {
+  if (is_without_hooks(caller)) actor.release(returned_callbacks);
+}
+
+}  // namespace reweave::engine::memory
