@@ -162,7 +162,13 @@ class Experiments {
     session_->diagnose(passing);
     const Acts acts(passing.trace);
     const report::Cast cast(passing.trace);
-    const std::vector<Reversal> found = reversals(acts_, acts, change.steps);
+    std::vector<Reversal> found = reversals(acts_, acts, change.steps);
+    // A punctual clock lets every late task catch up, so a pass says nothing about any one of several.
+    const auto by_others = [](const Reversal& one, const Reversal& next) {
+      return one.early->task() != next.early->task();
+    };
+    if (omitted.is(EventKind::clock) && std::ranges::adjacent_find(found, by_others) != found.end())
+      found.clear();
     for (std::size_t index = 0; index < found.size(); ++index) {
       const bool is_last = index + 1 == found.size();
       if (is_last ||

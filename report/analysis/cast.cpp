@@ -68,6 +68,12 @@ std::string object_in_call(const Backtrace& backtrace, ObjectKind kind, Op op) {
 
 /// The function that a task exists to run: the outermost one that has a telling name.
 std::string role_in(const Backtrace& backtrace) {
+  // A stripped library's own task is better known by that library than by some callback of the user's.
+  if (!backtrace.frames.empty()) {
+    const Frame& entry = backtrace.frames.back();
+    if (entry.owner == Frame::Owner::library && entry.function.empty() && entry.line == 0)
+      return entry.where.substr(0, entry.where.find_first_of(".+"));
+  }
   for (const Frame::Owner owner : {Frame::Owner::user, Frame::Owner::library}) {
     for (const Frame& frame : std::views::reverse(backtrace.frames)) {
       std::string name = frame.function.substr(frame.function.rfind(':') + 1);

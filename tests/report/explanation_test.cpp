@@ -85,6 +85,14 @@ TEST_F(Explanation, ALateTimerShowsTheSleepAndWhoWasLate) {
                               at("look") + ").")));
 }
 
+TEST_F(Explanation, NoOneOfTwoLateTasksIsSaidToDecide) {
+  write_file(folder() / "late",
+             "reweave-schedule 1\nverdict failure\nclock late\nrun main\nlate 50ms\nrun main\n");
+  const Result result = cli_text("verify", {"late", "--", program("report/mishaps"), "sleep2"});
+  EXPECT_THAT(result.out,
+              HasSubstr("Passes if the tasks that can run do so before the clock reaches 50 ms."));
+}
+
 TEST_F(Explanation, ASpuriousWakeupIsNamed) {
   EXPECT_THAT(mishap("spurious"),
               HasSubstr("Passes without the spurious wakeup of main (" + at("bare wait") + ")."));

@@ -53,6 +53,18 @@ void trust_a_sleep() {
   worker.join();
 }
 
+void trust_a_sleep_for_two() {
+  int arrived = 0;
+  const auto arrive = [&] {
+    const std::lock_guard lock(mutex);
+    ++arrived;
+  };
+  const std::jthread first(arrive), second(arrive);
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  const std::lock_guard lock(mutex);
+  assert(arrived == 2);
+}
+
 void wait_without_a_loop() {
   std::unique_lock lock(mutex);
   std::thread worker([] {
@@ -158,6 +170,7 @@ int main(int /*count*/, char** arguments) {
   if (name == "stolen") share_one_condition();
   if (name == "promise") break_a_promise();
   if (name == "long") relock_after_a_long_run();
+  if (name == "sleep2") trust_a_sleep_for_two();
   if (name == "spin") spin_in_vain();
   if (name == "fault") follow_a_null_pointer();
   if (name == "idle") forget_to_stop();
