@@ -97,8 +97,10 @@ def fingerprint(file: Path, flags: Flags) -> str:
 def clang_tidy(units: list[Path], flags: Flags) -> subprocess.CompletedProcess[str]:
     """Checks `units` as one translation unit."""
     others = [f"-include{unit}" for unit in units[:-1]]
+    # That check would object to the batch itself.
+    tool = ["clang-tidy-19", "--quiet", "--checks=-bugprone-suspicious-include"]
     return subprocess.run(
-        ["clang-tidy-19", "--quiet", units[-1], "--", *flags, *others, "-w", "-ferror-limit=0"],
+        [*tool, units[-1], "--", *flags, *others, "-w", "-ferror-limit=0"],
         capture_output=True,
         text=True,
         errors="replace",

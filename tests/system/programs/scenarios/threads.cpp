@@ -311,7 +311,7 @@ SCENARIO(c11_threads) {
   std::array<thrd_t, 2> threads{};
   mtx_lock(&mutex);
   for (thrd_t& thread : threads) thrd_create(&thread, body, &thread == threads.data() ? &key : nullptr);
-  while (count < 2) cnd_wait(&changed, &mutex);
+  while (count < 2) cnd_wait(&changed, &mutex);  // NOLINT(bugprone-infinite-loop)
   const timespec time = soon();
   while (cnd_timedwait(&changed, &mutex, &time) != thrd_timedout) {
   }
