@@ -255,7 +255,12 @@ PruneResult Archive::prune(const Retention& retention) {
     }
     result.kept = collector.items().size() - result.removed;
   });
-  result.compacted = database.compact();
+  try {
+    result.compacted = database.compact();
+  } catch (const Error& problem) {
+    throw Error(fmt::format("removed {} and kept {}, but the file was not shrunk: {}", result.removed,
+                            result.kept, problem.what()));
+  }
   result.bytes_after = database.file_bytes();
   return result;
 }

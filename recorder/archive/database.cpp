@@ -52,6 +52,12 @@ MDB_dbi main_table(MDB_txn* transaction) {
   return table;
 }
 
+int data_descriptor(MDB_env* environment) {
+  int descriptor = -1;
+  lmdb::check(mdb_env_get_fd(environment, &descriptor));
+  return descriptor;
+}
+
 fs::path made_if(bool wanted, const fs::path& folder) {
   std::error_code error;
   if (wanted) fs::create_directories(folder, error);
@@ -134,10 +140,9 @@ void Database::open() {
 
   environment_ = new_environment();
   lmdb::check(mdb_env_open(environment_.get(), folder_.c_str(), flags, 0666));
-  int descriptor = -1;
-  lmdb::check(mdb_env_get_fd(environment_.get(), &descriptor));
-  ::fcntl(descriptor, F_SETFD,
-          FD_CLOEXEC);  // LMDB leaves this one to be inherited by the program under test.
+  // LMDB leaves this one to be inherited by the program under test.
+  const int descriptor = data_descriptor(environment_.get());
+  ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
 
   for (bool checked = false; !checked;) {
     const MDB_envinfo header = lmdb::information(environment_.get());
@@ -209,10 +214,22 @@ bool Database::compact() {
   guarded([&] {
     if (alone) {
       open();
-      Replacement next(folder_ / kDataFile, folder_ / kNextFile);
-      lmdb::check(mdb_env_copyfd2(environment_.get(), next.file().descriptor(), MDB_CP_COMPACT));
-      environment_.reset();
-      next.commit();
+      const auto replace_with_copy = [&] {
+        Replacement next(folder_ / kDataFile, folder_ / kNextFile);
+        lmdb::check(mdb_env_copyfd2(environment_.get(), next.file().descriptor(), MDB_CP_COMPACT));
+        environment_.reset();
+        next.commit();
+      };
+      try {
+        replace_with_copy();
+      } catch (const lmdb::Failure& failure) {
+        // A full disk is when people prune. The pages that were just freed may make room for the copy.
+        if (failure.code != ENOSPC && failure.code != EDQUOT) throw;
+        transact(MDB_RDONLY, [&](MDB_txn* transaction) {
+          punch_free_pages(transaction, data_descriptor(environment_.get()));
+        });
+        replace_with_copy();
+      }
     }
     presence_.lock(LOCK_SH);
     open();

@@ -1,11 +1,13 @@
 #include "recorder/archive/lmdb_file.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "recorder/archive/limits.h"
 #include "recorder/archive/lmdb_call.h"
@@ -27,8 +29,9 @@ std::uint64_t transaction_in_header(int descriptor, std::size_t page_start) {
   return number;
 }
 
-std::size_t free_pages_from(MDB_txn* transaction, std::size_t first) {
-  std::size_t count = 0;
+/// In order.
+std::vector<std::size_t> free_pages_from(MDB_txn* transaction, std::size_t first) {
+  std::vector<std::size_t> pages;
   lmdb::Cursor cursor(transaction, kFreeTable);
   while (cursor.move(MDB_NEXT)) {
     const auto word = [list = cursor.value()](std::size_t index) {
@@ -37,9 +40,12 @@ std::size_t free_pages_from(MDB_txn* transaction, std::size_t first) {
       return result;
     };
     const std::size_t words = cursor.value().size() / sizeof(std::size_t);
-    for (std::size_t i = 1; i < words && i <= word(0); ++i) count += word(i) >= first ? 1 : 0;
+    for (std::size_t i = 1; i < words && i <= word(0); ++i) {
+      if (word(i) >= first) pages.push_back(word(i));
+    }
   }
-  return count;
+  std::ranges::sort(pages);
+  return pages;
 }
 
 }  // namespace
@@ -60,9 +66,22 @@ bool check_extent_and_headers(const MDB_envinfo& header, MDB_txn* transaction, i
   if (header.me_last_pgno < present) return true;
   // A sound file can be short as well: pages that one transaction took and freed again are never written.
   const std::size_t missing = header.me_last_pgno + 1 - present;
-  if (free_pages_from(transaction, present) == missing) return true;
+  if (free_pages_from(transaction, present).size() == missing) return true;
   throw Damaged(fmt::format("it is truncated to {} of its {} bytes", file.st_size,
                             (header.me_last_pgno + 1) * page_bytes));
+}
+
+void punch_free_pages(MDB_txn* transaction, int descriptor) {
+  constexpr std::size_t kHeaderPages = 2;
+  const std::size_t page_bytes = lmdb::statistics(transaction, kFreeTable).ms_psize;
+  const std::vector<std::size_t> pages = free_pages_from(transaction, kHeaderPages);
+  for (std::size_t first = 0, end = 0; first < pages.size(); first = end) {
+    for (end = first + 1; end < pages.size() && pages[end] == pages[end - 1] + 1;) ++end;
+    if (::fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, pages[first] * page_bytes,
+                    (end - first) * page_bytes) != 0) {
+      return;
+    }
+  }
 }
 
 }  // namespace reweave::recorder

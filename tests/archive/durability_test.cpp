@@ -120,6 +120,9 @@ TEST_F(Durability, AKillOrAFullDiskAtAnyPointOfAPruneLosesNothingThatIsToStay) {
                     [&](const Result& result) {
                       if (fault == "FULL_AT") {
                         EXPECT_TRUE(refused(result, "No space left on device"));
+                        if (result.err.find("removed 4 and kept 2") != std::string::npos) {
+                          EXPECT_EQ(checked_count(), 2);
+                        }
                       }
                       EXPECT_THAT(checked_count(), ::testing::AnyOf(2, 6));
                       EXPECT_TRUE(load(stored[4].id) == stored[4]);
@@ -127,6 +130,16 @@ TEST_F(Durability, AKillOrAFullDiskAtAnyPointOfAPruneLosesNothingThatIsToStay) {
                       EXPECT_FALSE(fs::exists(data_file() + ".new"));
                     });
   }
+}
+
+TEST_F(Durability, PruneMakesRoomForItsCopyOnAFullDisk) {
+  fill(archive(), samples(0, 6, 20'000));
+  const Result pruned =
+      cli("prune", {"--older-than", "2024-05-01T00:00:04"},
+          {.environment = {{"LD_PRELOAD", program("archive/faulty_disk.so")}, {"FULL_UNTIL_FREED", "1"}}});
+  ASSERT_EQ(pruned.exit_code, 0) << pruned;
+  EXPECT_LT(pruned["bytes_after"].get<int>(), pruned["bytes_before"].get<int>() / 2);
+  EXPECT_EQ(checked_count(), 2);
 }
 
 TEST_F(Durability, AFullDiskIsNamedAndHarmsNothingStored) {

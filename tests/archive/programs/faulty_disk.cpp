@@ -1,5 +1,6 @@
 // Preloaded into reweave. With FULL_AT=N, the Nth call that changes a file, and every later one, fails for
 // lack of space. With KILL_AT=N, the process is killed there instead, halfway through if the call is a write.
+// With FULL_UNTIL_FREED, no new file can be written until a hole is punched in one.
 // With ON_NFS, every disk says that it is NFS.
 #include <dlfcn.h>
 #include <linux/magic.h>
@@ -14,6 +15,7 @@
 namespace {
 
 std::atomic<long> calls = 0;
+std::atomic<bool> freed = false;
 
 // The program under test inherits the environment, and its disk is sound.
 [[gnu::constructor]] void spare_children() { ::unsetenv("LD_PRELOAD"); }
@@ -47,9 +49,14 @@ int faulty_fsync(int file) asm("fsync");
 int faulty_fdatasync(int file) asm("fdatasync");
 int faulty_rename(const char* from, const char* to) asm("rename");
 int faulty_fallocate(int file, off_t offset, off_t size) asm("posix_fallocate");
+int faulty_punch(int file, int mode, off_t offset, off_t size) asm("fallocate");
 int faulty_statfs(const char* path, struct statfs* disk) asm("statfs");
 
 ssize_t faulty_write(int file, const void* bytes, size_t size) {
+  if (file > 2 && !freed && std::getenv("FULL_UNTIL_FREED") != nullptr) {
+    errno = ENOSPC;
+    return -1;
+  }
   return file <= 2 ? forward<ssize_t>("write", file, bytes, size)
                    : change<ssize_t>("write", file, bytes, size);
 }
@@ -72,6 +79,11 @@ int faulty_rename(const char* from, const char* to) { return change<int>("rename
 int faulty_fallocate(int file, off_t offset, off_t size) {
   const int result = change<int>("posix_fallocate", file, offset, size);
   return result < 0 ? errno : result;
+}
+
+int faulty_punch(int file, int mode, off_t offset, off_t size) {
+  freed = true;
+  return forward<int>("fallocate", file, mode, offset, size);
 }
 
 int faulty_statfs(const char* path, struct statfs* disk) {
