@@ -62,13 +62,13 @@ int run_command(std::vector<std::string> words) {
 }  // namespace reweave::cli
 
 int main(int count, char** arguments) {
-  using namespace reweave::cli;
+  using reweave::cli::complain;
   std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` then gives an error that can be reported.
   try {
-    const int code = run_command({arguments + 1, arguments + count});
+    const int code = reweave::cli::run_command({arguments + 1, arguments + count});
     return std::cout.flush() && std::fflush(stdout) == 0 ? code : complain("cannot write to standard output");
   } catch (const reweave::recorder::Interrupted& interrupt) {
-    return complain(interrupt.what(), kInconclusive);
+    return complain(interrupt.what(), reweave::cli::kInconclusive);
   } catch (const reweave::replay::UnstoredFailure& failure) {
     std::cerr << failure.report;
     return complain(failure.what());

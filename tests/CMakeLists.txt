@@ -61,7 +61,7 @@ function(reweave_test)
     add_dependencies(${area}_test reweave_cli)
   endif()
   gtest_discover_tests(${area}_test TEST_PREFIX ${area}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${area})
+                       NO_PRETTY_VALUES PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${area})
 endfunction()
 
 function(reweave_test_program name)

@@ -83,6 +83,12 @@ def tidy_version() -> bytes:
     return subprocess.check_output(["clang-tidy-19", "--version"])
 
 
+@functools.cache
+def gcc_headers() -> str:
+    """Where omp.h and the sanitizers' headers are, which clang-tidy does not bring."""
+    return subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
+
+
 def fingerprint(file: Path, flags: Flags) -> str:
     inputs = with_headers(file)
     inputs |= {folder / ".clang-tidy" for source in inputs for folder in source.parents}
@@ -100,7 +106,7 @@ def clang_tidy(units: list[Path], flags: Flags) -> subprocess.CompletedProcess[s
     # That check would object to the batch itself.
     tool = ["clang-tidy-19", "--quiet", "--checks=-bugprone-suspicious-include"]
     return subprocess.run(
-        [*tool, units[-1], "--", *flags, *others, "-w", "-ferror-limit=0"],
+        [*tool, units[-1], "--", *flags, *others, f"-idirafter{gcc_headers()}", "-w", "-ferror-limit=0"],
         capture_output=True,
         text=True,
         errors="replace",

@@ -105,7 +105,7 @@ namespace reweave {
 std::string_view to_string(Verdict verdict) { return name_of(verdict); }
 
 Result detail::explore(const Test& test, const Options& options, const Location& where) {
-  using namespace engine;
+  using namespace engine;  // NOLINT(google-build-using-namespace)
   if (is_worker() && serves_whole_program()) {
     add_note(NoteKind::cause, "the program calls reweave::explore, so only its bubbles can be run");
     end_run(Ending::uses_library);

@@ -82,7 +82,7 @@ void report_change() {
 }  // namespace reweave::engine
 
 bool reweave::detail::draw_input(InputSource& source) {
-  using namespace engine;
+  using namespace engine;  // NOLINT(google-build-using-namespace)
   static constinit bool has_walked = false;
   const Uncontrolled uncontrolled;
   const std::span<const char> named = lane().test_input.view();
@@ -106,7 +106,7 @@ bool reweave::detail::draw_input(InputSource& source) {
 }
 
 void reweave::detail::settle_input(bool taken) {
-  using namespace engine;
+  using namespace engine;  // NOLINT(google-build-using-namespace)
   static constinit bool has_taken_one = false;
   static constinit int discards = 0;
   if (lane().test_input.size != 0) return;

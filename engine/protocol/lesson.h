@@ -10,9 +10,9 @@
 namespace reweave {
 
 enum class Lesson : std::uint8_t {
-  racy,        ///< The plain access at this code address has raced, so it is a switch point.
-  suppressed,  ///< A race is ignored if this code address is in one of its two stacks.
-  reported,    ///< A race between two places has been reported. The rest of the word is a hash of both.
+  racy,            ///< The plain access at this code address has raced, so it is a switch point.
+  suppressed,      ///< A race is ignored if this code address is in one of its two stacks.
+  reported,        ///< A race between two places has been reported. The rest of the word is a hash of both.
   variable_begin,  ///< Races are ignored on the variable that begins here...
   variable_end,    ///< ...and ends just before this.
 };

@@ -97,6 +97,7 @@ std::string preloadable_engine() {
   std::signal(SIGXFSZ, SIG_DFL);
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   std::vector<char*> words;
+  words.reserve(launch.command.size() + 1);
   for (const std::string& word : launch.command) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   if (chdir(launch.directory.c_str()) == 0) execv(path.c_str(), words.data());

@@ -65,7 +65,7 @@ Run reconsider_computing(Session& session, Run run) {
 
 /// The same failure without Settings::literal_steps, if it does not need them. A loop that spins to the end
 /// is then a few steps rather than tens of thousands.
-Run with_usual_steps(Session& session, Run run) {
+Run with_usual_steps(Session& session, const Run& run) {
   Trial trial = directed_trial(run, directives_of(run.trace, kLongestDirectedRun));
   trial.settings.literal_steps = 0;
   Run usual = session.run(trial);

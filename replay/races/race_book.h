@@ -2,8 +2,8 @@
 // are suppressed, and which have been reported without failing a run.
 //
 // The engine knows addresses, and suppressions know names. So a race first ends its run as any other does. If
-// a suppression then matches it, the engine is taught the address that matched, and the run is made again. The
-// recording keeps these lessons, so a replay needs no suppression file.
+// a suppression then matches it, the engine is taught the address that matched, and the run is made again.
+// The recording keeps these lessons, so a replay needs no suppression file.
 #pragma once
 
 #include <set>

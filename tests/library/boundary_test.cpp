@@ -205,7 +205,7 @@ TEST(Ending, Row49_AnUnreadTickerDoesNotHideADeadlockAndNothingIsUnwound) {
     const Ticker unread(1s);
     Chan<>().recv();
   };
-  EXPECT_THAT(explore(stuck), EndsIn(Verdict::deadlock, "receive on channel"));
+  EXPECT_THAT(explore(stuck), EndsIn(Verdict::deadlock, "waits to receive from channel"));
 }
 
 TEST(Ending, Row50_ATickerThatIsReadForEverIsAHang) {

@@ -14,7 +14,8 @@ function(memory_program name)
     OUTPUT ${name}_clang.o
     COMMAND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/reweave cc ${REWEAVE_CLANG} -std=c++20 -O1 -g -I${PROJECT_SOURCE_DIR}
             -c ${source} -o ${name}_clang.o
-    DEPENDS ${source} programs/scenario.h ${PROJECT_SOURCE_DIR}/cli/compile.cpp
+    DEPENDS ${source} programs/scenario.h programs/sharing.h programs/correct_libraries.h
+            ${PROJECT_SOURCE_DIR}/cli/compile.cpp
     VERBATIM)
   add_custom_command(
     OUTPUT ${program}

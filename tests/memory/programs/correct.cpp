@@ -1,8 +1,5 @@
 // Correct uses of every kind of synchronisation. None may be reported.
-#include <absl/base/internal/spinlock.h>
-#include <concurrentqueue/blockingconcurrentqueue.h>
 #include <pthread.h>
-#include <sanitizer/tsan_interface.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -26,45 +23,12 @@
 #include <string>
 #include <vector>
 
-#include "tests/memory/programs/scenario.h"
-
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" void AnnotateBenignRaceSized(const char*, int, const volatile void*, std::size_t, const char*);
-// NOLINTEND(readability-identifier-naming)
+#include "tests/memory/programs/correct_libraries.h"
+#include "tests/memory/programs/sharing.h"
 
 namespace {
 
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
-constexpr auto kRelaxed = std::memory_order_relaxed;
-constexpr auto kAcquire = std::memory_order_acquire;
-constexpr auto kRelease = std::memory_order_release;
-
-/// Two tasks share a plain variable, which only `send` and `receive` order.
-template <class Send, class Receive>
-void hand_over(Send send, Receive receive) {
-  int data = 0;
-  in_parallel(
-      [&] {
-        data = 1;
-        send();
-      },
-      [&] {
-        receive();
-        assert(data == 1);
-        data = 2;
-      });
-}
-
-template <class Lock>
-void exclude(Lock& lock) {
-  int count = 0;
-  const auto add = [&] {
-    const std::lock_guard guard(lock);
-    ++count;
-  };
-  in_parallel(add, add, add);
-  assert(count == 3);
-}
 
 void shared_pointers() {
   auto text = std::make_shared<std::string>(100, 'x');
@@ -349,72 +313,6 @@ void spin_on_a_sleeper() {
         done = true;
       },
       [&] { while (!done); });
-}
-
-/// Each producer sends `items`.
-template <int Consumers>
-void use_queue(int items) {
-  moodycamel::BlockingConcurrentQueue<std::unique_ptr<int>> queue(32);
-  const auto produce = [&] {
-    for (int item = 0; item < items; ++item) queue.enqueue(std::make_unique<int>(item));
-  };
-  std::atomic<int> sum = 0;
-  const auto consume = [&] {
-    for (int count = 0; count < 2 * items / Consumers; ++count) {
-      std::unique_ptr<int> item;
-      queue.wait_dequeue(item);
-      sum.fetch_add(*item, kRelaxed);
-    }
-  };
-  in_parallel(produce, produce, consume, [&] {
-    if (Consumers == 2) consume();
-  });
-  assert(sum == items * (items - 1));
-}
-
-/// Enough items that the queue reuses its blocks of 32.
-void concurrent_queue() {
-  use_queue<1>(70);
-  use_queue<2>(70);
-}
-
-void annotations() {
-  struct Abseil {
-    absl::base_internal::SpinLock native;
-    void lock() { native.Lock(); }
-    void unlock() { native.Unlock(); }
-  } abseil;
-  exclude(abseil);
-
-  // Only the annotations give this lock any order.
-  struct Annotated {
-    std::atomic<bool> taken = false;
-    void lock() {
-      __tsan_mutex_pre_lock(this, 0);
-      while (taken.exchange(true, kRelaxed));
-      __tsan_mutex_post_lock(this, 0, 0);
-    }
-    void unlock() {
-      __tsan_mutex_pre_unlock(this, 0);
-      taken.store(false, kRelaxed);
-      __tsan_mutex_post_unlock(this, 0);
-    }
-  } annotated;
-  exclude(annotated);
-
-  std::atomic<bool> flag = false;
-  hand_over(
-      [&] {
-        __tsan_release(&flag);
-        flag.store(true, kRelaxed);
-      },
-      [&] {
-        while (!flag.load(kRelaxed));
-        __tsan_acquire(&flag);
-      });
-  int statistic = 0;
-  AnnotateBenignRaceSized(__FILE__, __LINE__, &statistic, sizeof statistic, "only an estimate");
-  in_parallel([&] { ++statistic; }, [&] { ++statistic; });
 }
 
 /// Nothing orders these tasks, and each gets memory that the one before it had.

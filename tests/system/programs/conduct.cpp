@@ -243,7 +243,7 @@ void sleep_for_a_child() {
   const fs::path path = fs::temp_directory_path() / "made";
   if (fork() == 0) {
     usleep(20'000);
-    std::ofstream{path};
+    std::ofstream(path).close();
     pause();
   }
   beside(nothing, [] { usleep(900'000); });

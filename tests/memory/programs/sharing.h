@@ -1,0 +1,39 @@
+// Plain data that only the synchronisation under test protects.
+#pragma once
+
+#include <atomic>
+#include <cassert>
+#include <mutex>
+
+#include "tests/memory/programs/scenario.h"
+
+inline constexpr auto kRelaxed = std::memory_order_relaxed;
+inline constexpr auto kAcquire = std::memory_order_acquire;
+inline constexpr auto kRelease = std::memory_order_release;
+
+/// Two tasks share a plain variable, which only `send` and `receive` order.
+template <class Send, class Receive>
+void hand_over(Send send, Receive receive) {
+  int data = 0;
+  in_parallel(
+      [&] {
+        data = 1;
+        send();
+      },
+      [&] {
+        receive();
+        assert(data == 1);
+        data = 2;
+      });
+}
+
+template <class Lock>
+void exclude(Lock& lock) {
+  int count = 0;
+  const auto add = [&] {
+    const std::lock_guard guard(lock);
+    ++count;
+  };
+  in_parallel(add, add, add);
+  assert(count == 3);
+}
