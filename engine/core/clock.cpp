@@ -43,14 +43,27 @@ void sift(std::uint32_t index, Entry entry) {
   put(index, entry);
 }
 
-/// In a crowd of sleepers the heap tells who runs next, and they have long since left the caches.
+/// The task whose timeout this is, or null.
+const Task* sleeper_of(const Timer& timer) {
+  const auto* task = static_cast<const Task*>(timer.owner);
+  const std::uintptr_t offset =
+      reinterpret_cast<std::uintptr_t>(&timer) - reinterpret_cast<std::uintptr_t>(task);
+  return offset == offsetof(Task, timeout) ? task : nullptr;
+}
+
+/// In a crowd of sleepers the heap tells who runs next, and they have long since left the caches. The way
+/// from a timer to its stack has several links, so each level of the heap is taken one link further than the
+/// one below.
 void prefetch_sleepers() {
-  for (const Entry& later : std::span(heap.begin() + 1, 2)) __builtin_prefetch(later.timer);
-  const Timer& next = *heap[0].timer;
-  const auto* task = static_cast<const Task*>(next.owner);
-  const bool is_timeout = reinterpret_cast<std::uintptr_t>(&next) - reinterpret_cast<std::uintptr_t>(task) ==
-                          offsetof(Task, timeout);
-  if (is_timeout) prefetch_fiber(*task->fiber);
+  for (const Entry& entry : std::span(heap.begin() + 3, 4)) {
+    __builtin_prefetch(entry.timer);
+    __builtin_prefetch(reinterpret_cast<const char*>(entry.timer) - offsetof(Task, timeout) +
+                       offsetof(Task, fiber));
+  }
+  for (const Entry& entry : std::span(heap.begin() + 1, 2)) {
+    if (const Task* task = sleeper_of(*entry.timer)) __builtin_prefetch(task->fiber);
+  }
+  if (const Task* task = sleeper_of(*heap[0].timer)) prefetch_fiber(*task->fiber);
 }
 
 Nanoseconds saturated(const timespec& time) {

@@ -143,9 +143,9 @@ void finish_minor(Task& task);
     pass_after_interruption(task, gate, kNever);
 }
 
-/// As engine::park, for a durable wait that only wake() ends.
-[[gnu::always_inline]] inline void park(Task& task, const Operation& operation) {
-  set_pending(task, operation);
+/// As engine::park, for a durable wait that only wake() ends, in the operation that was just performed.
+[[gnu::always_inline]] inline void park_again(Task& task) {
+  task.transitions = 0;
   task.parked = true;
   task.woken = Woken::not_yet;
   task.expired = false;

@@ -103,10 +103,12 @@ ThreadBlock map_stack(std::size_t usable_bytes, std::size_t shift) {
 }
 
 Fiber& fiber_on(const ThreadBlock& block, std::size_t stack_bytes) {
-  Fiber& fiber = *new (allocate_lasting(sizeof(Fiber))) Fiber{.thread = block.thread,
-                                                              .stack_low = block.stack,
-                                                              .stack_high = block.stack_top,
-                                                              .stack_bytes = stack_bytes};
+  Fiber& fiber = *new (allocate_lasting(sizeof(Fiber)))
+                     Fiber{.thread = block.thread,
+                           .module_table = reinterpret_cast<const void* const*>(block.thread)[1],
+                           .stack_low = block.stack,
+                           .stack_high = block.stack_top,
+                           .stack_bytes = stack_bytes};
   GivenStack given;
   given.stack.sp = reinterpret_cast<void*>(fiber.stack_high);
   given.stack.size = fiber.stack_high - fiber.stack_low;
@@ -154,8 +156,8 @@ Fiber* take_spare_fiber(std::size_t stack_bytes) {
   if (spare.empty()) return nullptr;
   Fiber* fiber = spare.pop();
   if (spare.size() > kFibersInCache) [[unlikely]] {
-    __builtin_prefetch(spare[spare.size() - 2]);
-    prefetch_fiber(*spare.back());
+    __builtin_prefetch(spare[spare.size() - 4]);
+    prefetch_fiber(*spare[spare.size() - 2]);
   }
   return fiber;
 }
@@ -183,7 +185,7 @@ void recycle_fiber(Fiber& fiber) {
 
 void prefetch_fiber(const Fiber& fiber) {
   constexpr std::uintptr_t kLine = 64;
-  constexpr std::uintptr_t kShallowStackBytes = 16 * kLine;
+  constexpr std::uintptr_t kShallowStackBytes = 23 * kLine;  // Enough for a task that went straight to sleep.
   constexpr std::uintptr_t kFirstLocalsBytes = 5 * kLine;
   const auto fetch = [](std::uintptr_t begin, std::uintptr_t end) {
     for (; begin < end; begin += kLine) __builtin_prefetch(reinterpret_cast<const void*>(begin), 1);
@@ -193,6 +195,8 @@ void prefetch_fiber(const Fiber& fiber) {
   fetch(context - kShallowStackBytes, context + sizeof(boost::fibers::context));
   fetch(fiber.thread - kFirstLocalsBytes, fiber.thread + kLine);
   fetch(tenant, tenant + 7 * kLine);
+  const auto table = reinterpret_cast<std::uintptr_t>(fiber.module_table);
+  fetch(table, table + 2 * kLine);
 }
 
 void switch_fiber(Fiber& from, Fiber& to) {

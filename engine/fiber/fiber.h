@@ -16,7 +16,8 @@ struct Fiber {
   pthread_t thread = 0;  ///< The address of its thread control block.
   /// Called when the fiber is first switched to, and again whenever it returns, with fresh thread-locals.
   void (*entry)(Fiber&) = nullptr;
-  void* tenant = nullptr;  ///< For the fiber's user. It stays set in the pool.
+  void* tenant = nullptr;              ///< For the fiber's user. It stays set in the pool.
+  const void* module_table = nullptr;  ///< glibc's DTV, as it was at first. Only for prefetching.
   /// The usable stack. The host's lower bound is 0.
   std::uintptr_t stack_low = 0;
   std::uintptr_t stack_high = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
@@ -120,7 +121,7 @@ void take_promised_tick(Task& task, Selection& selection) {
   for (Waiter& waiter : request.waiters) join_queue(selection, waiter);
   task.misses = 0;
   lock.unlock();
-  step::park(task, request.operation);
+  step::park_again(task);
   if (tasks_waiting_outside != 0) lock.lock();
   if (selection.taken == nullptr) take_promised_tick(task, selection);
   order_acquire(task, selection.order);
@@ -323,14 +324,49 @@ std::uint32_t pick_at_random(std::uint32_t count) {
   return crosses ? select_across(*task, Request(request)) : select_inside(*task, request);
 }
 
+[[gnu::noinline]] void transfer_anyhow(Case& only, Code code) {
+  Waiter room;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  select({&only, 1}, &room, true, only.sends ? Op::send : Op::receive, code);
+}
+
+/// What select() comes to for one plain channel of the bubble, in a process with no other thread.
+[[gnu::always_inline]] inline void transfer_inside(Task& task, Case& only, Code code) {
+  Channel& channel = *only.channel;
+  ChannelObject& object = object_of(&channel);
+  step::perform(task, {only.sends ? Op::send : Op::receive, &object, code});
+  check_alive(object);
+  if (is_ready(only)) {
+    if (!carry_out(&task, only)) return;
+    task.misses = 0;
+    note_progress();
+    step::perform_minor(task, {Op::resume, nullptr, code});
+    return;
+  }
+  Waiter waiter{nullptr, &only, &channel, &object};
+  Selection selection{&task, {&waiter, 1}};
+  waiter.selection = &selection;
+  order_release(task, selection.order);
+  enqueue(waiter);
+  task.misses = 0;
+  step::park_again(task);
+  order_acquire(task, selection.order);
+  if (only.sends && only.closed) [[unlikely]]
+    misuse("send on closed channel: it was closed while the send was waiting");
+}
+
 }  // namespace
 }  // namespace reweave::engine
 
 namespace reweave::detail {
 
 void transfer(Case& only) {
-  engine::Waiter room;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  engine::select({&only, 1}, &room, true, only.sends ? Op::send : Op::receive, REWEAVE_CALLER);
+  engine::Task* const task = engine::current_task();
+  if (task != nullptr && only.channel != nullptr && only.channel->home == engine::home_of(task) &&
+      !only.channel->is_timer() && !engine::has_outside_threads) [[likely]] {
+    engine::transfer_inside(*task, only, REWEAVE_CALLER);
+  } else {
+    engine::transfer_anyhow(only, REWEAVE_CALLER);
+  }
 }
 
 std::size_t select_case(Case* cases, std::size_t count, bool blocks) {

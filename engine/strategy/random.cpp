@@ -1,5 +1,6 @@
-// A random walk: any ready task, each as likely as the next. It departs from that only at minor points, where
-// it mostly stays.
+// A random walk: any ready task, each as likely as the next. It departs from that only where it mostly stays:
+// at minor points, and at the first operation of a task that has just started or woken. Choosing that task
+// did nothing that others can see, so a second draw would only make it less likely to act than they are.
 #include <bit>
 
 #include "engine/strategy/search.h"
@@ -17,14 +18,17 @@ class Random final : public Search {
   Task& pick(Task* running) override {
     if (Task* sleeper = upset()) [[unlikely]]
       return *sleeper;
-    if (running != nullptr && is_minor(running->pending.op)) {
+    const bool has_just_begun = std::exchange(has_just_begun_, false);
+    if (running != nullptr && (has_just_begun || is_minor(running->pending.op))) {
       if (stays_ != 0) {
         --stays_;
         return *running;
       }
       draw_stays();
     }
-    return any_ready();
+    Task& next = any_ready();
+    has_just_begun_ = next.parked || next.pending.op == Op::start;
+    return next;
   }
 
  private:
@@ -42,6 +46,7 @@ class Random final : public Search {
     }
   }
 
+  bool has_just_begun_ = false;
   std::uint32_t own_stays_ = 0;
   /// The clock may run late at any point, so then the scheduler has to ask at each.
   std::uint32_t& stays_ = settings().clock == Clock::late ? own_stays_ : minor_stays;
