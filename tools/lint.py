@@ -84,9 +84,11 @@ def tidy_version() -> bytes:
 
 
 @functools.cache
-def gcc_headers() -> str:
-    """Where omp.h and the sanitizers' headers are, which clang-tidy does not bring."""
-    return subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
+def gcc_headers() -> Flags:
+    """Finds omp.h and the sanitizers' headers, which clang-tidy does not bring."""
+    folder = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()
+    # omp.h gives this attribute an argument, which only GCC accepts.
+    return (f"-idirafter{folder}", "-D__malloc__(...)=__malloc__")
 
 
 def fingerprint(file: Path, flags: Flags) -> str:
@@ -106,7 +108,7 @@ def clang_tidy(units: list[Path], flags: Flags) -> subprocess.CompletedProcess[s
     # That check would object to the batch itself.
     tool = ["clang-tidy-19", "--quiet", "--checks=-bugprone-suspicious-include"]
     return subprocess.run(
-        [*tool, units[-1], "--", *flags, *others, f"-idirafter{gcc_headers()}", "-w", "-ferror-limit=0"],
+        [*tool, units[-1], "--", *flags, *others, *gcc_headers(), "-w", "-ferror-limit=0"],
         capture_output=True,
         text=True,
         errors="replace",

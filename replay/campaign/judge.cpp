@@ -99,7 +99,7 @@ std::string likely_source(const Run& run, const Run& again) {
 
 Run second_opinion(Session& session, Run run) {
   if (run.settings.literal_steps != 0 && run.outcome.ending == Ending::spin)
-    run = with_usual_steps(session, std::move(run));
+    run = with_usual_steps(session, run);
   if (run.outcome.ending == Ending::computing) run = reconsider_computing(session, std::move(run));
   const bool clock_may_have_rushed =
       run.outcome.has(trait::kPassedSpinners) && run.settings.patience < kHighPatience;

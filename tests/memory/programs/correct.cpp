@@ -198,7 +198,10 @@ void atomics_of_every_size() {
   check_values<std::uint64_t>();
   check_values<__uint128_t>();
   std::atomic<std::array<long, 2>> pair{};
-  hand_over([&] { pair = {1, 2}; }, [&] { while (pair.load()[1] != 2); });
+  hand_over([&] { pair = {1, 2}; },
+            [&] {
+              while (pair.load()[1] != 2) continue;
+            });
   std::atomic<std::array<long, 3>> triple{};  // libatomic takes a lock for it.
   hand_over([&] { triple = {1, 2, 3}; },
             [&] {
@@ -280,14 +283,18 @@ void system_primitives() {
 void busy_loops() {
   struct TestAndSet {
     std::atomic_flag taken;
-    void lock() { while (taken.test_and_set(kAcquire)); }
+    void lock() {
+      while (taken.test_and_set(kAcquire)) continue;
+    }
     void unlock() { taken.clear(kRelease); }
   } test_and_set;
   exclude(test_and_set);
   struct Ticket {
     std::atomic<int> next = 0;
     std::atomic<int> serving = 0;
-    void lock() { for (const int own = next.fetch_add(1, kRelaxed); serving.load(kAcquire) != own;); }
+    void lock() {
+      for (const int own = next.fetch_add(1, kRelaxed); serving.load(kAcquire) != own;) continue;
+    }
     void unlock() { serving.fetch_add(1, kRelease); }
   } ticket;
   exclude(ticket);
@@ -312,7 +319,9 @@ void spin_on_a_sleeper() {
         std::this_thread::sleep_for(10s);
         done = true;
       },
-      [&] { while (!done); });
+      [&] {
+        while (!done) continue;
+      });
 }
 
 /// Nothing orders these tasks, and each gets memory that the one before it had.
