@@ -147,7 +147,7 @@ class Release(unittest.TestCase):
             if api := re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?(reweave::[\w:~]+)", symbol):
                 return set(re.findall(r"\w+", api[1])) <= public_words
             # Besides interposers: what instrumented code calls, and what the debugger stops at.
-            hook = re.match(r"__tsan_|__sanitizer_|__[a-z]san_|Annotate|RunningOnValgrind|reweave_", symbol)
+            hook = re.match(r"__sanitizer_|__[a-z]+san_|Annotate|RunningOnValgrind|reweave_", symbol)
             return hook or (symbol in interposable and "std::__cxx11" not in symbol)
 
         exported = exports(library)
