@@ -5,6 +5,7 @@
 // testing of RaceFuzzer (Sen, PLDI 2008). replay/search/leads.h says where the constraints come from.
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
@@ -24,6 +25,13 @@ constexpr std::uint64_t kHeld = kAwaited + 1;  ///< Plus the index of the hold.
 constexpr std::uint64_t kOvertaken = kHeld + kMaxHolds;
 
 constexpr std::uint64_t kShortestWait = 16;
+
+/// Holds can keep tasks that back off from each other in step for ever, which no real scheduler would. So a
+/// long run goes unguided for a sixteenth of its length each time that this doubles.
+bool is_unguided(std::uint64_t steps) {
+  constexpr std::uint64_t kFirstBreak = 1 << 13;
+  return steps >= kFirstBreak && steps - std::bit_floor(steps) < std::bit_floor(steps) / 16;
+}
 
 class Guided final : public Pos {
  public:
@@ -52,6 +60,8 @@ class Guided final : public Pos {
     if (Task* sleeper = upset()) [[unlikely]]
       return *sleeper;
     if (bubble.ready.size() == 1) return *bubble.ready[0];
+    if (is_unguided(lane().outcome.steps)) [[unlikely]]
+      return any_ready();
     Task& task = foremost(running);
     if (task.turns >= kAwaited) let_overtake(task);
     return by_task_ ? task : take(task);

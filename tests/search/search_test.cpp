@@ -35,6 +35,15 @@ TEST_F(Search, EveryStrategyFindsAShallowBugAndPassesACorrectProgram) {
   }
 }
 
+TEST_F(Search, GuidanceDoesNotKeepTasksBackingOffForEver) {
+  for (const char* name : {"back_off_mutexes", "back_off_semaphores"}) {
+    const Result run =
+        hunt({"--strategy", "guided", "--runs", "4000", "--max-steps", "100000", "--no-shrink"},
+             {"search/orders", name});
+    EXPECT_EQ(run["verdict"], "pass") << name << ": " << run["summary"];
+  }
+}
+
 TEST_F(Search, TheDefaultFindsOneOrderAmongAHundredTasks) {
   EXPECT_LE(mean_runs({}, {"search/stages"}), 56);
   EXPECT_LE(mean_runs({}, {"search/mixed_state"}), 30);

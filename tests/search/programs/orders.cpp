@@ -1,4 +1,7 @@
 // Bugs whose smallest schedule is known. The first argument names one, and the second is a size.
+#include <semaphore.h>
+
+#include <array>
 #include <cassert>
 #include <condition_variable>
 #include <cstdlib>
@@ -85,6 +88,27 @@ void ring(int size) {
   }
 }
 
+/// A lock whose release counts as progress, so that retrying it does not look like a spin.
+class Token {
+ public:
+  Token() { sem_init(&free_, 0, 1); }
+  void lock() { sem_wait(&free_); }
+  bool try_lock() { return sem_trywait(&free_) == 0; }
+  void unlock() { sem_post(&free_); }
+
+ private:
+  sem_t free_{};
+};
+
+/// Correct, but the two tasks back off from each other for as long as they are kept in step.
+template <class Lock>
+void back_off() {
+  std::array<Lock, 2> locks;
+  const auto take_both = [&](int first) { const std::scoped_lock both(locks[first], locks[1 - first]); };
+  const std::jthread one(take_both, 0);
+  const std::jthread other(take_both, 1);
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -95,5 +119,7 @@ int main(int count, char** arguments) {
   if (name == "wait_without_loop") wait_without_loop();
   if (name == "leave_early") leave_early();
   if (name == "ring") ring(size);
+  if (name == "back_off_mutexes") back_off<std::mutex>();
+  if (name == "back_off_semaphores") back_off<Token>();
   if (name == "correct") write_in_two_threads(2, 2);
 }
