@@ -161,7 +161,7 @@ bool is_shared_memory(const volatile void* address) {
 }
 
 void escape_if_shared(const volatile void* address, std::string_view what) {
-  if (!has_forked || !is_shared_memory(address)) return;
+  if (!is_shared_with_children(address)) return;
   end_run_here(
       Ending::escaped,
       Text("a task waited on a ", what, " that it shares with a child process, which reweave cannot control"),

@@ -59,6 +59,10 @@ bool is_shared_memory(const volatile void* address);
 /// Set once a task has started a process.
 inline constinit bool has_forked = false;
 
+inline bool is_shared_with_children(const volatile void* address) {
+  return has_forked && is_shared_memory(address);
+}
+
 /// Call before waiting on a primitive whose waiters only the engine knows. Ends the run if a child may use it
 /// too.
 void escape_if_shared(const volatile void* address, std::string_view what);

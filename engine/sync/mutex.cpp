@@ -81,6 +81,25 @@ bool is_private(const pthread_mutex_t* native) {
   return (native->__data.__kind & kNotPlain) == 0 && !has_outside_threads;
 }
 
+/// Unlocks a robust mutex so that the next to take it is told of a dead owner.
+void leave_orphaned(pthread_mutex_t* native, std::uint32_t depth) {
+  REAL(pthread_mutex_consistent)(native);
+  for (; depth > 0; --depth) REAL(pthread_mutex_unlock)(native);
+  native->__data.__lock = FUTEX_OWNER_DIED;
+}
+
+/// Whether a child holds the mutex depends on real time, so a replay finds it as the recording did.
+int try_shared(Task& task, pthread_mutex_t* native) {
+  int result = REAL(pthread_mutex_trylock)(native);
+  if (observe(task, result == EBUSY ? 1 : 0) == 0) {
+    catch_up([&] { return result != EBUSY || (result = REAL(pthread_mutex_trylock)(native)) != EBUSY; });
+    return result;
+  }
+  if (result == 0) REAL(pthread_mutex_unlock)(native);
+  if (result == EOWNERDEAD) leave_orphaned(native, 1);
+  return EBUSY;
+}
+
 /// Does what the kernel would for a thread that ends while it holds a robust mutex.
 void abandon(void* object) {
   auto& mutex = *static_cast<Mutex*>(object);
@@ -89,9 +108,7 @@ void abandon(void* object) {
   auto* native = reinterpret_cast<pthread_mutex_t*>(mutex.address);
   perform(task, {Op::unlock, &mutex, nullptr});
   order_release(task, mutex.order);
-  REAL(pthread_mutex_consistent)(native);
-  for (; mutex.depth > 0; --mutex.depth) REAL(pthread_mutex_unlock)(native);
-  native->__data.__lock = FUTEX_OWNER_DIED;
+  leave_orphaned(native, std::exchange(mutex.depth, 0));
   mutex.owner = TaskId::none;
   set_gate(mutex.free, true);
 }
@@ -104,7 +121,7 @@ void abandon(void* object) {
     ++native->__data.__nusers;
   } else {
     check_alive(native);
-    result = REAL(pthread_mutex_trylock)(native);
+    result = is_shared_with_children(native) ? try_shared(task, native) : REAL(pthread_mutex_trylock)(native);
     if (result != 0 && result != EOWNERDEAD) return result;
     if ((native->__data.__kind & kRobust) != 0 && std::exchange(mutex.watched, task.id) != task.id)
       add_exit_handler(task, abandon, &mutex);

@@ -50,11 +50,16 @@ class PostedOutside final : public Outside {
   sem_t* native_;
 };
 
+/// When another process posts depends on real time, so a replay finds the semaphore as the recording did.
+bool take_shared(Task& task, sem_t* native) {
+  return observe(task, count_of(native) > 0 ? 1 : 0) != 0 && catch_up([&] { return take(task, native); });
+}
+
 int acquire_shared(Task& task, sem_t* native, Code code, VirtualTime deadline) {
   const Operation operation{Op::acquire, &semaphore_of(native), code};
   PostedOutside poster(native);
   perform(task, operation);
-  while (observe(task, poster.ready() ? 1 : 0) == 0 || !catch_up([&] { return take(task, native); })) {
+  while (!take_shared(task, native)) {
     if (deadline <= now()) return ETIMEDOUT;
     record_failed_attempt(task);
     if (park_interruptibly(task, operation, {.deadline = deadline, .outside = &poster}) != Woken::interrupted)
@@ -81,7 +86,7 @@ int acquire_semaphore(Task& task, sem_t* native, Code code, VirtualTime deadline
 
 int try_acquire_semaphore(Task& task, sem_t* native, Code code) {
   perform(task, {Op::try_acquire, &semaphore_of(native), code});
-  if (take(task, native)) {
+  if (is_shared_with_children(native) ? take_shared(task, native) : take(task, native)) {
     task.misses = 0;
     return 0;
   }
@@ -101,7 +106,9 @@ int release_semaphore(Task& task, sem_t* native, Code code) {
 
 int semaphore_value(Task& task, sem_t* native, Code code) {
   perform(task, {Op::inspect, &semaphore_of(native), code});
-  return count_of(native);
+  const int count = count_of(native);
+  return is_shared_with_children(native) ? static_cast<int>(observe(task, static_cast<std::uint64_t>(count)))
+                                         : count;
 }
 
 void forget_semaphore(sem_t* native) { forget_object<Semaphore>(native); }

@@ -83,6 +83,13 @@ TEST_F(Conduct, AReplayGivesAChildTheTimeThatItHad) {
   EXPECT_THAT(report_of(run), HasSubstr("They ran natively"));
 }
 
+TEST_F(Conduct, AReplayFindsSharedLocksAsTheyWereWhateverTheChildsPace) {
+  const Words flags{"--runs", "1", "--hang-timeout", "20s"};
+  const Options slow{.environment = {{"SLOW_CHILD", "1"}}};
+  expect_replayable(hunt(flags, {conduct(), "race_a_child"}), "pass", slow);
+  expect_replayable(hunt(flags, {conduct(), "race_a_child"}, slow), "pass");
+}
+
 TEST_F(Conduct, PollingAFileIsSpinning) {
   expect_replayable(hunt({"--runs", "2"}, {conduct(), "poll_a_file"}), "pass");
 }

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -337,6 +338,41 @@ void shared_barrier() {
   pthread_barrier_wait(barrier);
 }
 
+/// SLOW_CHILD decides whether the child is done with the mutex and the semaphore when the parent looks.
+void race_a_child() {
+  struct Shared {
+    sem_t begun;
+    sem_t done;
+    pthread_mutex_t mutex;
+  };
+  auto& shared = *static_cast<Shared*>(
+      mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  sem_init(&shared.begun, 1, 0);
+  sem_init(&shared.done, 1, 0);
+  pthread_mutexattr_t attributes;
+  pthread_mutexattr_init(&attributes);
+  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_mutex_init(&shared.mutex, &attributes);
+  if (fork() == 0) {
+    pthread_mutex_lock(&shared.mutex);
+    if (std::getenv("SLOW_CHILD") != nullptr) {
+      sem_post(&shared.begun);
+      usleep(50'000);
+    }
+    pthread_mutex_unlock(&shared.mutex);
+    sem_post(&shared.done);
+    sem_post(&shared.begun);
+    _exit(0);
+  }
+  sem_wait(&shared.begun);
+  int count = 0;
+  sem_getvalue(&shared.done, &count);
+  if (count == 0) sched_yield();
+  if (sem_trywait(&shared.done) != 0) sched_yield();
+  if (pthread_mutex_trylock(&shared.mutex) != 0) pthread_mutex_lock(&shared.mutex);
+  wait(nullptr);
+}
+
 void crash_with_handler() {
   std::signal(SIGSEGV, [](int signal) {
     std::fputs("the program's own handler ran\n", stderr);
@@ -368,6 +404,7 @@ int main(int count, char** arguments) {
                                                    NAMED(check_then_make),
                                                    NAMED(poll_a_file),
                                                    NAMED(sleep_for_a_child),
+                                                   NAMED(race_a_child),
                                                    NAMED(machine),
                                                    NAMED(litter),
                                                    NAMED(expect_input),
