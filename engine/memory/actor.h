@@ -5,6 +5,7 @@
 
 #include "engine/core/task.h"
 #include "engine/memory/call_stack.h"
+#include "engine/memory/followed.h"
 #include "engine/memory/loop_watch.h"
 #include "engine/memory/vector_clock.h"
 
@@ -39,6 +40,7 @@ struct Actor {
   VectorClock fenced;    ///< Its clock at its last release fence.
   VectorClock glimpsed;  ///< What its relaxed loads have read from, which an acquire fence takes.
   VectorClock relayed;   ///< What its release updates have read from: see atomic.cpp.
+  FollowedPointers followed;
 
   std::uint64_t trail_at_step = 0;  ///< `trail` at its last operation that could be a step.
   std::int32_t window_left = 0;     ///< Stands in for `quick_accesses` while no access may take that path.
@@ -46,6 +48,9 @@ struct Actor {
   LoopWatch loops;
 
   [[nodiscard]] bool knows(Epoch other) const { return other <= clock[owner_of(other).slot]; }
+
+  /// Whether an acquire fence would let it know of `other`.
+  [[nodiscard]] bool has_glimpsed(Epoch other) const { return other <= glimpsed[owner_of(other).slot]; }
 
   void acquire(const VectorClock& from) {
     if (ignores_order == 0) clock.join(from);

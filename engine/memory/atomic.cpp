@@ -74,6 +74,8 @@ void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
       location.released.join(actor.clock);
     }
     read_from(actor, location, effect.order);
+    if (atomic.op == Op::compare_exchange && !effect.writes && atomic.size == sizeof(void*))
+      actor.followed.add(effect.before);
     if (effect.before == 1 && effect.after == 0) {
       (effect.order.acquires() ? actor.clock : actor.glimpsed).join(returned_callbacks);
     }

@@ -142,6 +142,7 @@ int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/
 
 void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier, Deed deed) {
   address = address - address % kGranule + std::countr_zero(now & earlier & kByteBits) - 32;
+  if ((now & kPlain) == 0 && actor.followed.lead_to(address) && actor.has_glimpsed(epoch_of(earlier))) return;
   const OriginId origin = origin_of(now);
   const OriginId other = origin_of(earlier);
   const std::uint64_t pair = (std::uint64_t{raw(origin)} << 32) | raw(other);

@@ -60,6 +60,11 @@ TEST_P(Detector, FindsRaces) {
                           "shared_text_buffer", "shared_string_stream", "count_without_acquire"});
 }
 
+TEST_P(Detector, AFailedExchangeOrdersOnlyTheAtomicsOfAReleasedNode) {
+  expect_verdict("race", {"plain_behind_failed_exchange", "unreleased_behind_failed_exchange",
+                          "atomic_beside_failed_exchange"});
+}
+
 TEST_P(Detector, FindsUsesOfFreedMemory) {
   expect_verdict("use-after-free", {"large_block_after_free", "old_block_after_realloc", "lock_after_free",
                                     "print_after_free", "send_after_free"});

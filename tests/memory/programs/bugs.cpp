@@ -11,7 +11,7 @@
 #include <shared_mutex>
 #include <sstream>
 
-#include "tests/memory/programs/scenario.h"
+#include "tests/memory/programs/sharing.h"
 
 int counter = 0;
 std::array<int, 50> table{};
@@ -23,7 +23,6 @@ std::array<int, 50> table{};
 namespace {
 
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
-constexpr auto kRelaxed = std::memory_order_relaxed;
 
 /// Time passes between the two, which orders nothing.
 template <class First, class Second>
@@ -119,6 +118,27 @@ void count_without_acquire() {
     if (holders.fetch_sub(1, std::memory_order_release) == 1) counter = 1;
   };
   in_parallel(leave, leave);
+}
+
+void plain_behind_failed_exchange() {
+  follow_failed_exchange(kRelease, [](PublishedNode& node) { opaque(node.plain); });
+}
+
+void unreleased_behind_failed_exchange() { follow_failed_exchange(kRelaxed, load_atomic_of); }
+
+/// The exchange gives back a number, so the atomic's address does not depend on it.
+void atomic_beside_failed_exchange() {
+  std::atomic<long> stage = 0;
+  in_parallel(
+      [&] {
+        counter = 1;
+        stage.store(1, kRelease);
+      },
+      [&] {
+        for (long seen = 0; stage.compare_exchange_strong(seen, 0, kAcquire, kRelaxed);)
+          std::this_thread::yield();
+        opaque(__atomic_load_n(&counter, __ATOMIC_RELAXED));
+      });
 }
 
 char* freed_text() {
@@ -293,6 +313,9 @@ int main(int count, char** arguments) {
                        SCENARIO(shared_text_buffer),
                        SCENARIO(shared_string_stream),
                        SCENARIO(count_without_acquire),
+                       SCENARIO(plain_behind_failed_exchange),
+                       SCENARIO(unreleased_behind_failed_exchange),
+                       SCENARIO(atomic_beside_failed_exchange),
                        SCENARIO(print_after_free),
                        SCENARIO(send_after_free),
                        SCENARIO(endless_count),

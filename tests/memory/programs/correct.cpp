@@ -367,6 +367,8 @@ void joining_destructor() {
   delete worker;
 }
 
+void atomic_behind_failed_exchange() { follow_failed_exchange(kRelease, load_atomic_of); }
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -377,6 +379,7 @@ int main(int count, char** arguments) {
                        SCENARIO(initialisation),
                        SCENARIO(release_and_acquire),
                        SCENARIO(atomics_of_every_size),
+                       SCENARIO(atomic_behind_failed_exchange),
                        SCENARIO(locks),
                        SCENARIO(counting_primitives),
                        SCENARIO(system_primitives),

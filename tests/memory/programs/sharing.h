@@ -27,6 +27,28 @@ void hand_over(Send send, Receive receive) {
       });
 }
 
+struct PublishedNode {
+  int plain = 1;
+  int atomic = 1;  ///< Initialised plainly.
+};
+
+/// One task publishes a node with `order`. The other gets it from a compare-exchange that fails with relaxed
+/// order.
+template <class Use>
+void follow_failed_exchange(std::memory_order order, Use use) {
+  std::atomic<PublishedNode*> head = nullptr;
+  in_parallel([&] { head.store(new PublishedNode, order); },
+              [&] {
+                PublishedNode* seen = nullptr;
+                while (head.compare_exchange_strong(seen, nullptr, kAcquire, kRelaxed))
+                  std::this_thread::yield();
+                use(*seen);
+              });
+  delete head.load();
+}
+
+inline void load_atomic_of(PublishedNode& node) { opaque(__atomic_load_n(&node.atomic, __ATOMIC_RELAXED)); }
+
 template <class Lock>
 void exclude(Lock& lock) {
   int count = 0;
