@@ -6,7 +6,6 @@
 #include <semaphore.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/sem.h>
 #include <sys/stat.h>
@@ -30,6 +29,8 @@
 #include <random>
 #include <string>
 #include <thread>
+
+#include "shared_memory.h"
 
 namespace {
 
@@ -328,8 +329,7 @@ void late_exec() {
 }
 
 void shared_barrier() {
-  auto* barrier = static_cast<pthread_barrier_t*>(
-      mmap(nullptr, sizeof(pthread_barrier_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto* barrier = &map_shared<pthread_barrier_t>();
   pthread_barrierattr_t attributes;
   pthread_barrierattr_init(&attributes);
   pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -345,14 +345,10 @@ void race_a_child() {
     sem_t done;
     pthread_mutex_t mutex;
   };
-  auto& shared = *static_cast<Shared*>(
-      mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto& shared = map_shared<Shared>();
   sem_init(&shared.begun, 1, 0);
   sem_init(&shared.done, 1, 0);
-  pthread_mutexattr_t attributes;
-  pthread_mutexattr_init(&attributes);
-  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-  pthread_mutex_init(&shared.mutex, &attributes);
+  init_shared(shared.mutex);
   if (fork() == 0) {
     pthread_mutex_lock(&shared.mutex);
     if (std::getenv("SLOW_CHILD") != nullptr) {

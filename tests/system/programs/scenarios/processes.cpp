@@ -1,7 +1,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <x86intrin.h>
@@ -11,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "../shared_memory.h"
 #include "scenario.h"
 
 namespace {
@@ -128,13 +128,9 @@ SCENARIO(memory_shared_with_a_child) {
     pthread_mutex_t mutex;
     int value;
   };
-  auto& shared = *static_cast<Shared*>(
-      mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto& shared = map_shared<Shared>();
   sem_init(&shared.locked, 1, 0);
-  pthread_mutexattr_t attributes;
-  pthread_mutexattr_init(&attributes);
-  pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-  pthread_mutex_init(&shared.mutex, &attributes);
+  init_shared(shared.mutex);
   const pid_t child = fork_to([&] {
     pthread_mutex_lock(&shared.mutex);
     sem_post(&shared.locked);
