@@ -30,8 +30,18 @@ Semaphore& semaphore_of(sem_t* native) {
   return semaphore;
 }
 
-bool take(Task& task, sem_t* native) {
-  const bool taken = count_of(native) > 0 && REAL(sem_trywait)(native) == 0;
+bool decrement(sem_t* native) { return count_of(native) > 0 && REAL(sem_trywait)(native) == 0; }
+
+/// When another process posts depends on real time, so a replay finds the semaphore as the recording did.
+bool decrement_shared(Task& task, sem_t* native) {
+  const bool taken = decrement(native);
+  if (observe(task, taken ? 1 : 0) != 0) return taken || catch_up([&] { return decrement(native); });
+  if (taken) REAL(sem_post)(native);
+  return false;
+}
+
+/// Returns `taken`.
+bool note_attempt(Task& task, sem_t* native, bool taken) {
   Semaphore& semaphore = semaphore_of(native);
   if (taken) order_acquire(task, semaphore.order);
   note_use(task, native);
@@ -50,16 +60,11 @@ class PostedOutside final : public Outside {
   sem_t* native_;
 };
 
-/// When another process posts depends on real time, so a replay finds the semaphore as the recording did.
-bool take_shared(Task& task, sem_t* native) {
-  return observe(task, count_of(native) > 0 ? 1 : 0) != 0 && catch_up([&] { return take(task, native); });
-}
-
 int acquire_shared(Task& task, sem_t* native, Code code, VirtualTime deadline) {
   const Operation operation{Op::acquire, &semaphore_of(native), code};
   PostedOutside poster(native);
   perform(task, operation);
-  while (!take_shared(task, native)) {
+  while (!note_attempt(task, native, decrement_shared(task, native))) {
     if (deadline <= now()) return ETIMEDOUT;
     record_failed_attempt(task);
     if (park_interruptibly(task, operation, {.deadline = deadline, .outside = &poster}) != Woken::interrupted)
@@ -80,13 +85,14 @@ int acquire_semaphore(Task& task, sem_t* native, Code code, VirtualTime deadline
     Semaphore& semaphore = semaphore_of(native);
     if (!pass(task, semaphore.positive, {Op::acquire, &semaphore, code}, deadline))
       return task.woken == Woken::interrupted ? EINTR : ETIMEDOUT;
-  } while (!take(task, native));
+  } while (!note_attempt(task, native, decrement(native)));
   return 0;
 }
 
 int try_acquire_semaphore(Task& task, sem_t* native, Code code) {
   perform(task, {Op::try_acquire, &semaphore_of(native), code});
-  if (is_shared_with_children(native) ? take_shared(task, native) : take(task, native)) {
+  const bool taken = is_shared_with_children(native) ? decrement_shared(task, native) : decrement(native);
+  if (note_attempt(task, native, taken)) {
     task.misses = 0;
     return 0;
   }
