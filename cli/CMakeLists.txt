@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 reweave_sources(sources)
 add_executable(reweave_cli ${sources})
+reweave_compile_by_folder(reweave_cli)
 set_target_properties(reweave_cli PROPERTIES OUTPUT_NAME reweave)
 target_link_libraries(reweave_cli PRIVATE reweave_replay CLI11::CLI11)
 target_compile_definitions(reweave_cli PRIVATE REWEAVE_VERSION="${PROJECT_VERSION}")

@@ -14,7 +14,6 @@
 namespace reweave::cli {
 namespace {
 
-using std::chrono::seconds;
 using std::chrono::sys_seconds;
 
 struct Quantity {
@@ -37,9 +36,9 @@ std::optional<sys_seconds> parse_age(const std::string& text) {
   for (const auto& [unit, length] : kUnits) {
     if (!age || age->unit != unit) continue;
     // Rounded up, so that everything stored so far is older than "0s".
-    const sys_seconds now = std::chrono::ceil<seconds>(std::chrono::system_clock::now());
+    const sys_seconds now = std::chrono::ceil<std::chrono::seconds>(std::chrono::system_clock::now());
     const auto since_1970 = static_cast<double>(now.time_since_epoch().count());
-    return now - seconds{std::llround(std::min(age->number * length, since_1970))};
+    return now - std::chrono::seconds{std::llround(std::min(age->number * length, since_1970))};
   }
   return std::nullopt;
 }
@@ -54,7 +53,7 @@ std::optional<sys_seconds> parse_date(std::string text) {
     // An earlier year is a date in some other order, such as 01-02-24.
     if (!date.ok() || date.year() < std::chrono::year{1970}) break;
     return std::chrono::sys_days{date} + std::chrono::hours{parts.tm_hour} +
-           std::chrono::minutes{parts.tm_min} + seconds{parts.tm_sec - parts.tm_gmtoff};
+           std::chrono::minutes{parts.tm_min} + std::chrono::seconds{parts.tm_sec - parts.tm_gmtoff};
   }
   return std::nullopt;
 }

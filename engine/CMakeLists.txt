@@ -2,6 +2,7 @@ find_package(Boost 1.74 REQUIRED COMPONENTS fiber context)
 
 reweave_sources(sources)
 add_library(reweave SHARED ${sources})
+reweave_compile_by_folder(reweave)
 add_library(reweave::reweave ALIAS reweave)
 set_target_properties(reweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON

@@ -2,7 +2,7 @@ find_package(rapidcheck REQUIRED)
 
 reweave_component(reweave_replay reweave_report reweave_recorder rapidcheck)
 # GCC 12 loses track of whether an rc::Maybe is set.
-set_source_files_properties(shrink/shrink.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+target_compile_options(reweave_replay PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # gdb's commands are compiled into the program, so that `debug` needs no installed files.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS debug/commands.py)

@@ -74,7 +74,9 @@ def flags_by_file() -> dict[Path, Flags]:
         command = re.sub(r" -include \S*cmake_pch\S*| -o \S+ -c .*", "", entry["command"])
         flags = [flag for flag in shlex.split(command)[1:] if not GCC_ONLY.fullmatch(flag)]
         # With assertions on, their arguments are checked too.
-        result.setdefault(Path(entry["file"]).resolve(), (*flags, "-UNDEBUG"))
+        unit = Path(entry["file"]).resolve()
+        for file in included_by(unit) if unit.parent.name == "Unity" else [unit]:
+            result.setdefault(file, (*flags, "-UNDEBUG"))
     return result
 
 

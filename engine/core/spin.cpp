@@ -34,8 +34,8 @@ std::uint64_t turns() { return lane().outcome.steps + state.free_spins_used; }
 
 void creep() {
   if (settings().clock == Clock::strict || bubble.closing) return;
-  const bool watched = std::exchange(bubble.clock_was_read, false);
-  if (!watched && next_deadline() == kNever) return;
+  const bool was_read = std::exchange(bubble.clock_was_read, false);
+  if (!was_read && next_deadline() == kNever) return;
   const auto busy = static_cast<double>(turns() - state.busy_since);
   const double haste = 1 + busy / (kTurnsAtRealPace * settings().patience);
   const double owed = busy * haste * haste * static_cast<double>(kTimePerTurn.count()) -

@@ -63,7 +63,7 @@ constinit RunMap<Beginnings*> beginnings;
 constinit std::size_t largest_allocation = 0;
 constinit bool keeps_allocations = false;
 
-std::uintptr_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 std::uint32_t* find_beginning(std::uintptr_t address) {
   Beginnings* const* table = beginnings.find(address / kPage);
@@ -95,7 +95,7 @@ void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.be
 /// Makes the checks that come before a block is given up. Returns its size, or 0 if it is no block, which the
 /// allocator is left to complain of.
 std::size_t check_release(Actor& actor, void* pointer, Call call) {
-  const std::uintptr_t address = number(pointer);
+  const std::uintptr_t address = address_of(pointer);
   const Code code = instrumented_site(actor, call);
   if (code != nullptr) step_if_racy(actor, Op::free, address, kGranule, code);
   if (peek_cell(address).is_freed()) report_double_free(actor, address, actor.calls.origin(call));
@@ -107,7 +107,7 @@ std::size_t check_release(Actor& actor, void* pointer, Call call) {
 }
 
 void detain(Actor& actor, void* pointer, std::size_t size, Call call) {
-  const std::uintptr_t address = number(pointer);
+  const std::uintptr_t address = address_of(pointer);
   while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
     const Block oldest = quarantine.pop();
     forget_block(oldest.begin, oldest.size);
@@ -127,8 +127,8 @@ void detain(Actor& actor, void* pointer, std::size_t size, Call call) {
 void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call) {
   if (pointer == nullptr) return nullptr;
   // A thread outside the bubble, or the engine, may have freed it.
-  forget_range(number(pointer), size);
-  keep_allocation(actor, number(pointer), size, call);
+  forget_range(address_of(pointer), size);
+  keep_allocation(actor, address_of(pointer), size, call);
   return pointer;
 }
 
@@ -151,9 +151,9 @@ void* resize_block(Actor& actor, void* pointer, std::size_t size, Call call) {
     detain(actor, pointer, old_size, call);
     return moved;
   }
-  const std::uintptr_t address = number(pointer);
+  const std::uintptr_t address = address_of(pointer);
   void* resized = REAL(realloc)(pointer, size);
-  if (number(resized) != address) {
+  if (address_of(resized) != address) {
     if (resized != nullptr || size == 0) forget_block(address, old_size);
     return note_allocated(actor, resized, size, call);
   }

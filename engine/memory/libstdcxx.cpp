@@ -34,8 +34,8 @@ constinit std::uintptr_t strings_begin = 0;
 constinit std::uintptr_t strings_end = 0;
 constinit const void* classic_locale = nullptr;
 
-enum class Answer : std::uint8_t { unknown, no, yes };
-constinit RunMap<Answer> calls_of_strings;
+enum class IsString : std::uint8_t { unknown, no, yes };
+constinit RunMap<IsString> calls_of_strings;
 
 bool is_string_code(std::uintptr_t address) { return address - strings_begin < strings_end - strings_begin; }
 
@@ -117,12 +117,12 @@ Code string_call_in_progress(const Actor& actor, Call call) {
   const Code code = actor.calls.call_in_progress(call.stack);
   if (code == nullptr) return nullptr;
   const auto address = reinterpret_cast<std::uintptr_t>(code);
-  Answer* known = calls_of_strings.find(address);
+  IsString* known = calls_of_strings.find(address);
   if (known == nullptr) {
     const bool is_string = is_string_code(callee_before(address));
-    known = &(calls_of_strings[address] = is_string ? Answer::yes : Answer::no);
+    known = &(calls_of_strings[address] = is_string ? IsString::yes : IsString::no);
   }
-  return *known == Answer::yes ? code : nullptr;
+  return *known == IsString::yes ? code : nullptr;
 }
 
 // std::exception_ptr::_M_release, whose object is one pointer.

@@ -27,11 +27,11 @@ constexpr std::size_t kMaxRecordsInAnnexes = std::size_t{2} << 20;
 
 constexpr Cell kFreedCell{{0, 0, 0, Cell::kFreed}};
 
-struct State {
+struct ShadowCounts {
   std::size_t records_in_annexes = 0;
   std::uint64_t evictions = 0;
 };
-constinit State state;
+constinit ShadowCounts counts;
 constinit bool mapped = false;
 constinit bool freed_chunk_is_filled = false;
 constinit std::uint32_t chunks_ever_used = 0;
@@ -58,7 +58,7 @@ void map_shadow() {
 
 void drop_annex(Annex& annex) {
   drop_locations(annex.locations);
-  state.records_in_annexes -= annex.capacity;
+  counts.records_in_annexes -= annex.capacity;
   pool.give_back(annex.records, annex.capacity);
   pool.give_back(&annex);
 }
@@ -100,7 +100,7 @@ ChunkId take_chunk() {
 }
 
 void note_eviction() {
-  if (state.evictions++ != 0) return;
+  if (counts.evictions++ != 0) return;
   add_note(
       NoteKind::remark,
       "Some memory had more unordered accesses than the detector keeps, so a race may have gone unseen.");
@@ -125,7 +125,7 @@ Annex& Cell::make_annex() {
 
 void Cell::overflow(Record record) {
   const Annex* existing = annex();
-  if (state.records_in_annexes >= kMaxRecordsInAnnexes ||
+  if (counts.records_in_annexes >= kMaxRecordsInAnnexes ||
       (existing != nullptr && existing->capacity == kMaxAnnexRecords)) {
     note_eviction();
     // A write conflicts with more than a read does, so it is the better one to keep.
@@ -144,7 +144,7 @@ void Cell::overflow(Record record) {
   for (std::uint32_t at = 0; at < capacity; ++at) larger[at] = at < extra.capacity ? extra.records[at] : 0;
   larger[extra.capacity] = record;
   pool.give_back(extra.records, extra.capacity);
-  state.records_in_annexes += capacity - extra.capacity;
+  counts.records_in_annexes += capacity - extra.capacity;
   extra.records = larger;
   extra.capacity = capacity;
 }
@@ -185,7 +185,7 @@ void unmark_freed_pages(std::uintptr_t begin, std::size_t size) {
 
 void reset_shadow() {
   if (!std::exchange(mapped, true)) map_shadow();
-  state = {};
+  counts = {};
   for (std::uint32_t chunk = kSharedChunks; chunk < chunk_pages.size(); ++chunk) {
     chunk_of(chunk_pages[chunk]) = ChunkId::empty;
   }

@@ -94,7 +94,7 @@ void flush_backlog(Description& description) {
   backlog.next_spare = std::exchange(spare, std::exchange(description.socket->backlog, nullptr));
 }
 
-void linger(Description& description) {
+void keep_open_until_flushed(Description& description) {
   Socket& socket = *description.socket;
   socket.closed = true;
   Description* peer = description.conduit->two_ended ? description.peer() : nullptr;

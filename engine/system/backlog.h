@@ -22,7 +22,7 @@ void flush_backlog(Description& description);
 /// Call before closing the last descriptor. What has not been sent still will be. And since a Unix socket
 /// would report a hang-up where TCP reports only the end of the data, the engine keeps it half open until the
 /// peer writes or closes.
-void linger(Description& description);
+void keep_open_until_flushed(Description& description);
 
 void stop_lingering(Description& description);
 

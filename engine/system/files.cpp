@@ -32,7 +32,7 @@ long release(const Call& call, int fd, Close close_in_kernel) {
   }
   BlockingCall::keep_file_open(fd);
   const bool last = description->descriptors == 1;
-  if (last && description->socket != nullptr) linger(*description);
+  if (last && description->socket != nullptr) keep_open_until_flushed(*description);
   uninstall(fd);
   const long result = close_in_kernel();
   order_release(call.task, description->written);

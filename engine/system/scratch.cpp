@@ -25,7 +25,7 @@ namespace {
 /// Below this, a tree is left where it is. Each level takes a descriptor and a little stack.
 constexpr int kDeepest = 200;
 
-constinit char* path = nullptr;
+constinit char* scratch_path = nullptr;
 constinit bool touched = false;
 constinit bool looked = false;
 /// The worker's set-up has left files there, which its runs will want.
@@ -53,21 +53,21 @@ void empty_folder(long parent, const char* name, int depth) {
 /// An empty folder is dated 1970, so that one call shows any change since.
 bool is_untouched() {
   struct stat status{};
-  return raw_syscall(SYS_lstat, path, &status) == 0 && status.st_mtime == 0 &&
+  return raw_syscall(SYS_lstat, scratch_path, &status) == 0 && status.st_mtime == 0 &&
          status.st_mode == (S_IFDIR | S_IRWXU);
 }
 
 void remove_contents() {
   // The program may have put a file or a link in the folder's place.
-  if (raw_syscall(SYS_unlink, path) != 0) empty_folder(AT_FDCWD, path, 0);
+  if (raw_syscall(SYS_unlink, scratch_path) != 0) empty_folder(AT_FDCWD, scratch_path, 0);
 }
 
 void refresh() {
-  if (path == nullptr || is_untouched()) return;
+  if (scratch_path == nullptr || is_untouched()) return;
   remove_contents();
-  raw_syscall(SYS_mkdir, path, S_IRWXU);
+  raw_syscall(SYS_mkdir, scratch_path, S_IRWXU);
   const std::array<timespec, 2> times{};
-  raw_syscall(SYS_utimensat, AT_FDCWD, path, times.data(), 0);
+  raw_syscall(SYS_utimensat, AT_FDCWD, scratch_path, times.data(), 0);
 }
 REWEAVE_HOOK(worker_start, refresh);
 
@@ -85,15 +85,15 @@ char* lasting_copy(std::string_view text) {
 void make_scratch_folder() {
   const char* given = find_variable(environ, "TMPDIR");
   for (const char* base : {given != nullptr && given[0] == '/' ? given : "/tmp", "/tmp"}) {
-    path = mkdtemp(lasting_copy(Text(base, "/reweave-XXXXXX")));
-    if (path != nullptr) break;
+    scratch_path = mkdtemp(lasting_copy(Text(base, "/reweave-XXXXXX")));
+    if (scratch_path != nullptr) break;
   }
-  if (path == nullptr) return;
+  if (scratch_path == nullptr) return;
   std::size_t count = 0;
   while (environ != nullptr && environ[count] != nullptr) ++count;
   auto** variables = static_cast<char**>(allocate_lasting((count + 3) * sizeof(char*)));
-  variables[0] = lasting_copy(Text("TMPDIR=", path));
-  variables[1] = lasting_copy(Text("TEST_TMPDIR=", path));
+  variables[0] = lasting_copy(Text("TMPDIR=", scratch_path));
+  variables[1] = lasting_copy(Text("TEST_TMPDIR=", scratch_path));
   std::copy_n(environ, count, variables + 2);
   remove_variable(variables + 2, "TMPDIR");
   remove_variable(variables + 2, "TEST_TMPDIR");
@@ -102,19 +102,19 @@ void make_scratch_folder() {
 REWEAVE_HOOK(lane_start, make_scratch_folder);
 
 void remove_scratch_folder() {
-  if (path == nullptr) return;
+  if (scratch_path == nullptr) return;
   remove_contents();
-  raw_syscall(SYS_rmdir, path);
+  raw_syscall(SYS_rmdir, scratch_path);
 }
 REWEAVE_HOOK(lane_end, remove_scratch_folder);
 
 }  // namespace
 
-bool is_in_scratch_folder(std::string_view file) { return path != nullptr && file.starts_with(path); }
+bool is_in_scratch_folder(std::string_view file) { return scratch_path != nullptr && file.starts_with(scratch_path); }
 
 void note_files_touched() {
   if (bubble.whole_program) return;
-  if (!std::exchange(looked, true)) keeps_files = path != nullptr && !is_untouched();
+  if (!std::exchange(looked, true)) keeps_files = scratch_path != nullptr && !is_untouched();
   touched = true;
 }
 

@@ -40,7 +40,7 @@ struct Socket {
   bool has_written_to_closed_peer = false;
   bool has_shut_writing = false;
   bool closed = false;
-  int lingering_fd = -1;  ///< See linger().
+  int lingering_fd = -1;  ///< See keep_open_until_flushed().
   int error = 0;          ///< For SO_ERROR.
 
   Address name;  ///< Empty unless it is bound within the bubble.

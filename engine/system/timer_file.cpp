@@ -18,7 +18,7 @@ struct TimerFile : IntervalTimer {
 
 namespace {
 
-void fire(Timer& timer) {
+void expire_timer_file(Timer& timer) {
   const auto& description = *static_cast<Description*>(timer.owner);
   const std::uint64_t one = 1;
   raw_syscall(SYS_write, description.fd, &one, sizeof one);
@@ -35,7 +35,7 @@ long make_timer_file(const Call& call) {
   if (!known || (flags & ~(TFD_NONBLOCK | TFD_CLOEXEC)) != 0) return -EINVAL;
   const long fd = adopt(call, raw_syscall(SYS_eventfd2, 0, flags), FileKind::timer, "timerfd");
   if (Description* description = find_description(static_cast<int>(fd)))
-    description->timer = &make_for_run<TimerFile>(fire, description);
+    description->timer = &make_for_run<TimerFile>(expire_timer_file, description);
   return fd;
 }
 

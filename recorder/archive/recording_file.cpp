@@ -22,7 +22,7 @@ constexpr std::array<char, 8> kMagic = {'\x89', 'R', 'W', 'V', '\r', '\n', '\x1a
 /// This much of it says what the file is meant to be.
 constexpr std::size_t kSignatureBytes = 4;
 
-struct Header {
+struct FileHeader {
   std::array<char, 8> magic = kMagic;
   std::uint32_t version = kFormatVersion;
   std::uint32_t count = 0;
@@ -35,7 +35,7 @@ std::string_view bytes_of(const Plain& value) {
 
 void write_header(const File& file, std::uint32_t count) {
   if (::isatty(file.descriptor()) != 0) throw Error("a recording file is not text: name a file, or a pipe");
-  file.write(bytes_of(Header{.count = count}));
+  file.write(bytes_of(FileHeader{.count = count}));
 }
 
 void write_one(const File& file, const Recording& recording) {
@@ -73,7 +73,7 @@ class Reader {
   }
 
   void each(const std::function<void(Recording)>& take) {
-    Header header{.magic = {}};
+    FileHeader header{.magic = {}};
     in_.read(reinterpret_cast<char*>(&header), sizeof header);
     if (in_.gcount() == 0) throw Damaged("it is empty");
     if (!std::equal(kMagic.begin(), kMagic.begin() + kSignatureBytes, header.magic.begin())) {

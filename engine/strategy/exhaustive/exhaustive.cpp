@@ -20,7 +20,7 @@ constexpr Nanoseconds kOvershoot = std::chrono::seconds(30);
 
 // These keep their memory from run to run.
 constinit Path path;
-constinit History history;
+constinit History run_history;
 constinit Tracker tracker;
 constinit LoopFinder loops;
 constinit Idlers idlers;
@@ -73,11 +73,11 @@ class Exhaustive final : public Picker {
   Exhaustive() : left_(search().bounds) {
     search().in_use = true;
     path.begin();
-    history.begin();
-    tracker.begin(history);
-    loops.begin(history);
-    idlers.begin(history);
-    livelocks.begin(history);
+    run_history.begin();
+    tracker.begin(run_history);
+    loops.begin(run_history);
+    idlers.begin(run_history);
+    livelocks.begin(run_history);
     if (settings().clock != Clock::late) left_.late_timers = 0;
   }
 
@@ -160,7 +160,7 @@ class Exhaustive final : public Picker {
   }
 
   void begin_epoch() {
-    history.begin_epoch();
+    run_history.begin_epoch();
     path.wake_all();
     loops.interrupt();
     livelocks.interrupt();
@@ -203,7 +203,7 @@ class Exhaustive final : public Picker {
     if (path.is_new(step.at.node)) {
       const LoopFinder::Finding found = loops.after_step(*bubble.tasks[raw(step.task)]);
       if (found.is_new) {
-        path.repeat_through(history.at(loops.stretch()).at.node);
+        path.repeat_through(run_history.at(loops.stretch()).at.node);
         finisher_.expect_spinners();
         is_redundant_ = true;
         searching_ = false;
@@ -215,7 +215,7 @@ class Exhaustive final : public Picker {
     finisher_.expect_spinners();
     idlers.add(idle_steps);
     loops.interrupt();
-    if (!is_visible(history, {history.end() - idle_steps, history.end()})) suspected_ = Gap::hidden_loop;
+    if (!is_visible(run_history, {run_history.end() - idle_steps, run_history.end()})) suspected_ = Gap::hidden_loop;
   }
 
   /// Follows the path, or extends it by `usual`. Gives Move::none if the search has ended.
@@ -270,8 +270,8 @@ class Exhaustive final : public Picker {
   }
 
   static std::uint64_t fingerprint_of(const MoveSet& enabled) {
-    const Step& last = history.at(history.end() - 1);
-    std::uint64_t hash = fold(enabled.fold_into(raw(history.first_unseen())), raw(last.thing));
+    const Step& last = run_history.at(run_history.end() - 1);
+    std::uint64_t hash = fold(enabled.fold_into(raw(run_history.first_unseen())), raw(last.thing));
     if (const Task* task = bubble.tasks[raw(last.task)]) {
       hash = fold(fold(hash, raw(task->pending.op)), reinterpret_cast<std::uintptr_t>(task->pending.code));
     }
@@ -303,11 +303,11 @@ class Exhaustive final : public Picker {
     MoveSet wanted;
     if (left_.late_timers != 0 && next_deadline() != kNever && !bubble.closing) wanted.add(Move::clock);
     at.enabled |= wanted;
-    at.first_unseen = history.first_unseen();
+    at.first_unseen = run_history.first_unseen();
 
     // Whether a join blocks depends on the order of steps that do not conflict, so a switch there is free.
     const bool must_stay = running != nullptr && !running->yielding && at.enabled.has(move_of(running->id)) &&
-                           history.end() != history.epoch() &&
+                           run_history.end() != run_history.epoch() &&
                            !(reduction == Reduction::bounded && is_joining(*running));
     at.may_switch = !must_stay || preemptions_ < search().bounds.preemptions;
     if (!must_stay) analysis_.end_stretch();
@@ -394,7 +394,7 @@ class Exhaustive final : public Picker {
     return nullptr;
   }
 
-  Analysis analysis_{history, path, tracker};
+  Analysis analysis_{run_history, path, tracker};
   Bounds left_;
   std::uint32_t preemptions_ = 0;
   bool searching_ = true;
