@@ -1,0 +1,12 @@
+reweave_test()
+
+reweave_test_program(system_calls OPTIONS -O0)
+reweave_test_program(leveldb_compact SOURCES ${PROJECT_SOURCE_DIR}/examples/leveldb_compact.cpp OPTIONS -O0
+                     LIBRARIES leveldb)
+file(GLOB bugs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/bugs/*.cpp)
+foreach(source IN LISTS bugs)
+  cmake_path(GET source STEM name)
+  reweave_test_program(${name} SOURCES ${source} OPTIONS -O0)
+endforeach()
+reweave_instrument(pins_contention_counter pins_free_list_aba pins_mailbox_freed pins_mixed_state
+                   pins_semaphore_oversleep)

@@ -1,0 +1,48 @@
+// The schedules in v1 were exported by the first release, and are never made again. Users commit such files,
+// and `verify` passes over a switch that it cannot follow. So a change that shifts the count of any operation
+// would turn their regression tests green without a word. If a test here fails, it is reweave that must
+// change.
+#include "tests/support/cli.h"
+
+namespace reweave::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path kPins = REWEAVE_SOURCE_DIR "/tests/pins/v1";
+
+/// Each is PROGRAM or PROGRAM.ARGUMENT.
+std::vector<std::string> pin_names() {
+  std::vector<std::string> names;
+  for (const fs::path& file : fs::directory_iterator(kPins)) names.push_back(file.stem());
+  std::ranges::sort(names);
+  return names;
+}
+
+class OldPin : public CliTest, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(OldPin, StillReproducesItsBug) {
+  const fs::path name = GetParam();
+  Words words{kPins / (GetParam() + ".schedule"),     "--runs", "1", "--no-shrink", "--",
+              program("pins/" + name.stem().native())};
+  if (name.has_extension()) words.push_back(name.extension().native().substr(1));
+  const Result verified = cli("verify", words);
+  EXPECT_EQ(verified["reproduced"], true) << verified;
+  EXPECT_EQ(verified["switches_reached"], verified["switches"]) << verified;
+}
+
+INSTANTIATE_TEST_SUITE_P(Version1, OldPin, ::testing::ValuesIn(pin_names()), [](const auto& pin) {
+  std::string name = pin.param;
+  std::ranges::replace(name, '.', '_');
+  return name;
+});
+
+TEST(OldPins, CoverEveryExampleBug) {
+  for (const fs::path& source : fs::directory_iterator(REWEAVE_SOURCE_DIR "/examples/bugs")) {
+    if (source.extension() != ".cpp") continue;
+    EXPECT_THAT(pin_names(), ::testing::Contains(source.stem().native()));
+  }
+}
+
+}  // namespace
+}  // namespace reweave::test
