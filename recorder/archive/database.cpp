@@ -107,7 +107,7 @@ void Database::guarded(const std::function<void()>& body) const {
 
 // The file appears whole or not at all. So an empty one was truncated, and is never mistaken for a new one.
 void Database::create() const {
-  Replacement next(folder_ / kDataFile, folder_ / kNextFile);
+  Replacement next(folder_ / kDataFile, folder_ / kNextFile, kPrivateMode);
   const Environment environment = new_environment();
   lmdb::check(mdb_env_open(environment.get(), (folder_ / kNextFile).c_str(),
                            MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC, 0666));
@@ -215,7 +215,7 @@ bool Database::compact() {
     if (alone) {
       open();
       const auto replace_with_copy = [&] {
-        Replacement next(folder_ / kDataFile, folder_ / kNextFile);
+        Replacement next(folder_ / kDataFile, folder_ / kNextFile, kPrivateMode);
         lmdb::check(mdb_env_copyfd2(environment_.get(), next.file().descriptor(), MDB_CP_COMPACT));
         environment_.reset();
         next.commit();

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <random>
 #include <system_error>
 #include <utility>
 
@@ -19,8 +19,8 @@ void throw_file_error(std::string_view action, const std::filesystem::path& path
   throw Error(fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code)));
 }
 
-File::File(const std::filesystem::path& path, int flags, std::filesystem::path name)
-    : path_(std::move(name)), descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+File::File(const std::filesystem::path& path, int flags, std::filesystem::path name, mode_t mode)
+    : path_(std::move(name)), descriptor_(::open(path.c_str(), flags | O_CLOEXEC, mode)) {
   if (descriptor_ < 0) throw_file_error((flags & O_ACCMODE) == O_RDONLY ? "read" : "write", path_, errno);
 }
 
@@ -34,8 +34,15 @@ File::~File() { ::close(descriptor_); }
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t written = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
-    if (written < 0) throw_file_error("write", path_, errno);
-    bytes.remove_prefix(written);
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      // Whoever shares an inherited pipe may have made it non-blocking.
+      pollfd room{.fd = descriptor_, .events = POLLOUT};
+      ::poll(&room, 1, -1);
+    } else {
+      throw_file_error("write", path_, errno);
+    }
   }
 }
 
@@ -50,10 +57,12 @@ bool File::lock(int operation) const {
   return false;
 }
 
-Replacement::Replacement(std::filesystem::path target, std::filesystem::path temporary)
+Replacement::Replacement(std::filesystem::path target, std::filesystem::path temporary, mode_t new_mode)
     : target_(std::move(target)),
       temporary_(std::move(temporary)),
-      file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, target_) {}
+      // The target may be private, and then its next contents must be so from their first byte.
+      file_(temporary_, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, target_,
+            ::access(target_.c_str(), F_OK) == 0 ? kPrivateMode : new_mode) {}
 
 Replacement::~Replacement() {
   if (!committed_) ::unlink(temporary_.c_str());
@@ -69,30 +78,6 @@ void Replacement::commit() {
   if (::rename(temporary_.c_str(), target_.c_str()) != 0) throw_file_error("write", target_, errno);
   committed_ = true;
   File(std::filesystem::absolute(target_).parent_path(), O_RDONLY | O_DIRECTORY).sync();
-}
-
-void write_file(const std::filesystem::path& path, const std::function<void(const File&)>& write) {
-  if (path == kStandardStream) {
-    write(File(STDOUT_FILENO, "standard output"));
-    return;
-  }
-  std::error_code error;
-  if (const auto name = std::filesystem::canonical(path, error).filename();
-      name == kDataFile || name == kLockFile) {
-    throw Error(fmt::format("{} is an archive's own file: name another", path.string()));
-  }
-  const std::filesystem::file_status status = std::filesystem::symlink_status(path, error);
-  if (exists(status) && !is_regular_file(status)) {
-    write(File(path, O_WRONLY | O_CREAT | O_TRUNC));
-    return;
-  }
-  Replacement next(path, path.parent_path() / fmt::format(".reweave-{:08x}.part", std::random_device{}()));
-  write(next.file());
-  next.commit();
-}
-
-void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  write_file(path, [&](const File& file) { file.write(bytes); });
 }
 
 }  // namespace reweave::recorder
