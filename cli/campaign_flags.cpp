@@ -9,13 +9,12 @@
 #include <random>
 
 #include "cli/values.h"
-#include "recorder/archive/file.h"
 #include "recorder/archive/network.h"
 #include "recorder/model/error.h"
 #include "recorder/runner/interrupt.h"
 #include "replay/campaign/summary.h"
 #include "report/analysis/wording.h"
-#include "report/views/junit.h"
+#include "cli/junit_file.h"
 
 namespace reweave::cli {
 namespace {
@@ -87,10 +86,12 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
         ->type_name(type);
   };
   replay::CampaignOptions& options = flags.options;
-  add("--runs", "N", "Stop after this many runs (default: 1000, or no limit with --time)",
+  add("--runs", "N", "Stop after this many runs (default: 1000 within a minute, or no limit with --time)",
       [&](Text name, Text text) { flags.runs = parse_count(name, text, 1); });
   add("--time", "TIME", "Stop after this long, such as 30s or 2h",
       [&](Text name, Text text) { options.time = parse_duration(name, text); });
+  add("--shrink-time", "TIME", "Shrink each failure for up to this long (default: 10s, within --time)",
+      [&](Text name, Text text) { options.shrink_time = parse_duration(name, text); });
   add("--seed", "N", "With --jobs 1, the same seed gives the same campaign (default: a new one)",
       [&](Text name, Text text) { flags.seed = parse_count(name, text, 0); });
   add("--jobs", "N", "How many runs at once (default: one for each core)",
@@ -126,7 +127,7 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
   add("--shard", "I/N", "Take the I-th of N shares of the campaign (inferred in a Slurm job array)",
       [&](Text /*name*/, Text text) { flags.shard = parse_shard(text); });
   add("--junit", "FILE", "Also write the result as JUnit XML",
-      [&](Text /*name*/, Text text) { flags.junit = text; });
+      [](Text /*name*/, Text /*text*/) {});  // See JunitFile.
   command.add_flag_callback(
       "--keep-going", [&] { options.keep_going = true; },
       "Go on after a failure, and group failures by cause");
@@ -141,6 +142,7 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
   options.archive = invocation.archive;
   if (options.suppressions.empty()) options.suppressions.read_environment();
   options.runs = flags.runs.value_or(options.time ? replay::kUnlimited : replay::kDefaultRuns);
+  if (!flags.runs && !options.time) options.soft_time = std::chrono::minutes(1);
   const std::optional<replay::Shard> shard = flags.shard ? flags.shard : shard_of_job_array();
   options.shard = shard.value_or(replay::Shard{});
   if (options.strategy != Strategy::exhaustive && !flags.bound.empty()) {
@@ -167,14 +169,15 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
   return options;
 }
 
-replay::CampaignResult run_campaign(const recorder::Launch& launch, recorder::InputCopy input,
-                                    replay::CampaignOptions options) {
+replay::CampaignResult run_campaign(const Invocation& invocation, const recorder::Launch& launch,
+                                    replay::CampaignOptions options, const replay::CommandOptions& command) {
   recorder::catch_interrupts();
-  recorder::Factory factory(launch, std::move(input), options.settings.cpus);
-  replay::Session session(factory);
+  invocation.junit->begin(launch);
   const ProgressLine line;
   if (line.shown) options.on_progress = show_progress;
-  return replay::run_campaign(session, options);
+  replay::CampaignResult result = replay::run_command_campaign(launch, options, command);
+  correct_test_reports(result, invocation.archive_to_name());
+  return result;
 }
 
 void announce_command(const recorder::Launch& launch) {
@@ -183,15 +186,6 @@ void announce_command(const recorder::Launch& launch) {
   std::cerr << report::printable(fmt::format("reweave: this recording was imported. Starting, in {}:{}",
                                              launch.directory, line))
             << '\n';
-}
-
-void write_junit(const Invocation& invocation, const CampaignFlags& flags,
-                 const replay::CampaignResult& result) {
-  if (flags.junit.empty() || (result.findings.empty() && result.verdict != Verdict::pass)) return;
-  report::TestResult test{.runs = result.runs, .elapsed = result.elapsed};
-  for (const replay::Finding& finding : result.findings) test.recordings.push_back(&finding.recording);
-  if (test.recordings.empty()) test.recordings.push_back(result.recording());
-  recorder::write_file(flags.junit, report::junit_xml({&test, 1}, invocation.archive_to_name()));
 }
 
 int print_result(const Invocation& invocation, const replay::CampaignResult& result) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "replay/campaign/campaign.h"
+#include "replay/campaign/command_campaign.h"
 
 namespace reweave::cli {
 
@@ -15,7 +15,6 @@ struct CampaignFlags {
   std::optional<Nanoseconds> hang_timeout;
   std::optional<std::uint64_t> max_steps;
   std::string bound;  ///< The last flag given that only an exhaustive search has a use for.
-  std::string junit;
   replay::CampaignOptions options{.jobs = replay::available_cpus()};
 };
 
@@ -26,15 +25,10 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
                                          const Settings& base = replay::default_settings());
 
 /// Starts the program and runs the campaign, with progress on a terminal. Ctrl-C ends it with what it has.
-replay::CampaignResult run_campaign(const recorder::Launch& launch, recorder::InputCopy input,
-                                    replay::CampaignOptions options);
+replay::CampaignResult run_campaign(const Invocation& invocation, const recorder::Launch& launch, replay::CampaignOptions options, const replay::CommandOptions& command);
 
 /// Says what is about to be started, since the command of an imported recording is someone else's.
 void announce_command(const recorder::Launch& launch);
-
-/// Writes the file of --junit, if there is one.
-void write_junit(const Invocation& invocation, const CampaignFlags& flags,
-                 const replay::CampaignResult& result);
 
 /// Prints the result as text or JSON, and returns the exit code.
 int print_result(const Invocation& invocation, const replay::CampaignResult& result);

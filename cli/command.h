@@ -12,12 +12,15 @@ class App;
 
 namespace reweave::cli {
 
+class JunitFile;
+
 /// The options that every command takes, and the command that was chosen.
 struct Invocation {
   std::filesystem::path archive;
   bool json = false;
   /// The words after `--`.
   std::vector<std::string> program;
+  JunitFile* junit = nullptr;
   /// Returns the exit code. May throw recorder::Error.
   std::function<int()> action;
 

@@ -11,7 +11,8 @@
 #include "replay/campaign/summary.h"
 #include "replay/debug/debugger.h"
 #include "replay/pin/verify.h"
-#include "replay/session/exact.h"
+#include "replay/session/target.h"
+#include "cli/junit_file.h"
 
 namespace reweave::cli {
 namespace {
@@ -37,9 +38,10 @@ int verify(const Invocation& invocation, const VerifyFlags& flags) {
   const recorder::Launch launch = launch_of(invocation, source.recording);
   replay::CampaignOptions options =
       campaign_options(invocation, flags.campaign, source.recording.run.settings);
-  replay::aim_at(options, source, launch);
+  options.is_imported = source.recording.origin.imported && invocation.program.empty();
+  replay::aim_at(options, source);
   const replay::CampaignResult result =
-      run_campaign(launch, recorder::InputCopy(source.recording.input), options);
+      run_campaign(invocation, launch, options, {.input = source.recording.input, .only_recorded_program = true});
   const replay::Verification found = replay::verification_of(options, result);
   if (invocation.json) {
     report::Json json = replay::summary_json(result);
@@ -53,21 +55,29 @@ int verify(const Invocation& invocation, const VerifyFlags& flags) {
     std::cout << found.text;
     print_result(invocation, result);
   }
-  write_junit(invocation, flags.campaign, result);
+  invocation.junit->write_result(result, invocation.archive_to_name());
   return replay::exit_code_of(result.verdict);
 }
 
 int debug(const Invocation& invocation, const DebugFlags& flags) {
   const replay::Source source = replay::load_source(flags.source, invocation.archive);
-  const recorder::Recording rehearsal = replay::rehearse(source, launch_of(invocation, source.recording));
-  const Verdict verdict = rehearsal.run.outcome.verdict();
-  const bool diverged = rehearsal.run.outcome.ending == Ending::diverged;
+  if (source.recording.run.outcome.has(trait::kWrapper)) throw recorder::Error("the wrapper itself ran natively, so it has no steps to debug");
   replay::DebugOptions options = flags.options;
   options.keep_output_clear = invocation.json;
-  if (diverged) std::cerr << report::explain(rehearsal, report::style_for(STDERR_FILENO));
-  const int code = diverged ? replay::exit_code_of(verdict) : replay::debug(rehearsal, options);
+  Verdict verdict{};
+  int code = 0;
+  replay::with_recorded_program(source.recording, launch_of(invocation, source.recording), [&](replay::Session& session) {
+    recorder::Recording rehearsal = replay::rehearse(session, source);
+    rehearsal.run.live.kept_folder.clear();
+    if (rehearsal.run.outcome.has(trait::kWrapper)) return std::move(rehearsal.run);
+    verdict = rehearsal.run.outcome.verdict();
+    const bool diverged = rehearsal.run.outcome.ending == Ending::diverged;
+    if (diverged) std::cerr << report::explain(rehearsal, report::style_for(STDERR_FILENO));
+    code = diverged ? replay::exit_code_of(verdict) : replay::debug(session.factory(), rehearsal, options);
+    return std::move(rehearsal.run);
+  });
   if (invocation.json) {
-    std::cout << report::json_text({{"id", rehearsal.id}, {"verdict", name_of(verdict)}}, 2) << '\n';
+    std::cout << report::json_text({{"id", source.recording.id}, {"verdict", name_of(verdict)}}, 2) << '\n';
   }
   return code;
 }

@@ -12,6 +12,7 @@
 #include "recorder/runner/interrupt.h"
 #include "replay/campaign/unstored_failure.h"
 #include "report/report.h"
+#include "cli/junit_file.h"
 
 namespace reweave::cli {
 namespace {
@@ -19,16 +20,11 @@ namespace {
 constexpr int kWrongCall = 2;
 constexpr int kInconclusive = 3;
 
-int complain(std::string_view problem, int code = kWrongCall) {
-  std::cerr << "reweave: " << report::printable(problem) << '\n';
-  return code;
-}
-
-int run_command(std::vector<std::string> words) {
+int run_command(std::vector<std::string> words, JunitFile& junit) {
   if (words.size() > 1 && words.front() == "cc" && words[1] != "--help") {
     return compile({words.begin() + 1, words.end()});
   }
-  Invocation invocation;
+  Invocation invocation{.junit = &junit};
   if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
     invocation.program.assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
@@ -51,7 +47,7 @@ int run_command(std::vector<std::string> words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ExtrasError& error) {
-    return complain(fmt::format("{} (a program and its arguments go after --; see --help)", error.what()));
+    throw recorder::Error(fmt::format("{} (a program and its arguments go after --; see --help)", error.what()));
   }
   if (invocation.action) return invocation.action();
   std::cerr << app.help();
@@ -62,10 +58,15 @@ int run_command(std::vector<std::string> words) {
 }  // namespace reweave::cli
 
 int main(int count, char** arguments) {
-  using reweave::cli::complain;
+  reweave::cli::JunitFile junit({arguments + 1, arguments + count});
+  const auto complain = [&junit](std::string_view problem, int code = reweave::cli::kWrongCall) {
+    junit.write_error(problem);
+    std::cerr << "reweave: " << reweave::report::printable(problem) << '\n';
+    return code;
+  };
   std::signal(SIGXFSZ, SIG_IGN);  // A file that passes `ulimit -f` then gives an error that can be reported.
   try {
-    const int code = reweave::cli::run_command({arguments + 1, arguments + count});
+    const int code = reweave::cli::run_command({arguments + 1, arguments + count}, junit);
     return std::cout.flush() && std::fflush(stdout) == 0 ? code : complain("cannot write to standard output");
   } catch (const reweave::recorder::Interrupted& interrupt) {
     return complain(interrupt.what(), reweave::cli::kInconclusive);

@@ -15,6 +15,8 @@
 #include "replay/session/exact.h"
 #include "report/analysis/wording.h"
 #include "report/views/terminal.h"
+#include "cli/junit_file.h"
+#include "replay/session/target.h"
 
 namespace reweave::cli {
 namespace {
@@ -32,21 +34,28 @@ int run(const Invocation& invocation, const RunFlags& flags, const CLI::App& com
   if (flags.from) source = replay::load_source(*flags.from, invocation.archive);
   replay::CampaignOptions options = campaign_options(
       invocation, flags.campaign, source ? source->recording.run.settings : replay::default_settings());
-  recorder::InputCopy input =
-      source ? recorder::InputCopy(source->recording.input) : recorder::InputCopy::of_this_process();
+  replay::CommandOptions how{.serve_library = [&](const recorder::Descriptor& socket) { return explore_bubbles(invocation, socket, command); }};
   if (source) {
     launch.test = source->recording.launch.test;
-    options.from = {std::move(source->recording), std::move(source->pinned)};
+    how.input = source->recording.input;
+    options.from = {std::move(*source)};
   }
-  replay::CampaignResult result;
-  try {
-    result = run_campaign(launch, std::move(input), std::move(options));
-  } catch (const replay::UsesLibrary&) {
-    result = explore_bubbles(invocation, launch, command);
-  }
+  const replay::CampaignResult result = run_campaign(invocation, launch, std::move(options), how);
   const int code = print_result(invocation, result);
-  write_junit(invocation, flags.campaign, result);
+  invocation.junit->write_result(result, invocation.archive_to_name());
   return code;
+}
+
+/// It has no steps, so all that can be repeated is how it ends.
+recorder::Recording replay_wrapper(const recorder::Recording& recorded, const recorder::Launch& launch) {
+  const recorder::CommandEnd end = recorder::run_command(launch, replay::default_settings().cpus, [](const recorder::Offer&) { return false; }, {});
+  if (recorder::interrupted()) throw recorder::Interrupted();
+  recorder::Recording replayed = replay::recording_of_wrapper(launch, end);
+  replayed.id = recorded.id;
+  if (replay::repeats(recorded.run.outcome, replayed.run.outcome)) return replayed;
+  replay::add_note(replayed.run, NoteKind::cause, replay::describe_divergence(recorded.run.outcome, replayed.run));
+  replayed.run.outcome = {.ending = Ending::diverged, .tasks = 1};
+  return replayed;
 }
 
 std::string replay_text(const recorder::Recording& recording) {
@@ -56,10 +65,10 @@ std::string replay_text(const recorder::Recording& recording) {
       paint(style, outcome.verdict() == Verdict::pass ? report::Ink::good : report::Ink::alarm,
             report::capitals(name_of(outcome.verdict())));
   return fmt::format("{} in {}: {} {}, trace hash {:016x}\n{}", verdict,
-                     report::printable(recorder::test_key(recording.launch)),
+                     report::subject_of(recording.launch),
                      outcome.ending == Ending::diverged ? "the replay stopped after" : "replayed exactly,",
                      report::counted(outcome.steps, "step"), outcome.trace_hash,
-                     report::explain(recording, style));
+                     report::explain(recording, style) + replay::kept_folder_line(recording.run));
 }
 
 int replay(const Invocation& invocation, const std::string& argument) {
@@ -67,13 +76,20 @@ int replay(const Invocation& invocation, const std::string& argument) {
   const recorder::Launch launch = replay::launch_for(source.recording, invocation.program);
   if (source.recording.origin.imported && invocation.program.empty()) announce_command(launch);
   recorder::catch_interrupts();
-  recorder::Factory factory(launch, recorder::InputCopy(source.recording.input),
-                            source.recording.run.settings.cpus);
-  replay::Session session(factory);
-  const recorder::Recording replayed = replay::replay_exactly(session, source.recording, source.pinned);
+  recorder::Recording replayed;
+  if (source.recording.run.outcome.has(trait::kWrapper)) {
+    replayed = replay_wrapper(source.recording, launch);
+  } else {
+    replay::with_recorded_program(source.recording, launch, [&](replay::Session& session) {
+      recorder::Recording result = replay::replay_exactly(session, source.recording, source.pinned);
+      if (!result.run.outcome.has(trait::kWrapper)) replayed = result;
+      return std::move(result.run);
+    });
+  }
   if (invocation.json) {
     report::Json json = report::to_json(replayed, report::Cast(replayed.run.trace));
     json["runs"] = 1;
+    if (!replayed.run.live.kept_folder.empty()) json["tmpdir"] = replayed.run.live.kept_folder;
     json["exhausted"] = false;
     json["level"] = replayed.run.outcome.has(trait::kInstrumented) ? "instrumented" : "plain";
     std::cout << report::json_text(json, 2) << '\n';

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <fcntl.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -83,11 +84,11 @@ Layers layers_of(const Invocation& invocation, const Call& call) {
 }
 
 /// Leaves the offset of a file, which the caller shares, where it was.
-recorder::InputCopy borrow_input() {
+recorder::InputCopy borrow_input(const replay::CampaignOptions& options) {
   const off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
-  recorder::InputCopy input = recorder::InputCopy::of_this_process();
-  if (offset >= 0) lseek(STDIN_FILENO, offset, SEEK_SET);
-  return input;
+  recorder::Descriptor own(offset >= 0 ? open("/proc/self/fd/0", O_RDONLY | O_CLOEXEC) : -1);
+  if (lseek(own.number(), offset, SEEK_SET) < 0) own = recorder::duplicate(STDIN_FILENO);
+  return {std::move(own), options.settings.hang_timeout};
 }
 
 int serve(const Invocation& invocation) {
@@ -98,7 +99,7 @@ int serve(const Invocation& invocation) {
     Layers layers = layers_of(invocation, caller->call());
     const replay::CampaignOptions options = layers.options_for(caller->call());
     has_options = true;
-    caller->answer(caller->run(options, borrow_input()), options, layers.archive_to_name());
+    caller->answer(caller->run(options, borrow_input(options)), options, layers.archive_to_name());
   } catch (const std::exception& error) {
     has_options ? caller->give_up(error.what()) : caller->reject(error.what());
   }
@@ -115,37 +116,19 @@ Words flags_given_to(const CLI::App& command, const Invocation& invocation) {
   return words;
 }
 
-void check_end(recorder::Program& program, const recorder::Launch& launch, unsigned calls) {
-  const int status = program.end();
-  if (status == 0 && calls != 0) return;
-  const std::string& name = launch.command.front();
-  if (status == 0)
-    throw Error(fmt::format("{} called reweave::explore once, but not when it was started again", name));
-  throw Error(fmt::format("no bubble failed, but {} itself ended with {}; run it without reweave to see why",
-                          name,
-                          WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
-                                              : fmt::format("exit status {}", WEXITSTATUS(status))));
-}
-
 }  // namespace
 
-replay::CampaignResult explore_bubbles(const Invocation& invocation, const recorder::Launch& launch,
-                                       const CLI::App& command) {
-  recorder::Launch every = launch;
-  every.test = kEveryTest;
-  std::optional<recorder::Program> program;  // It outlives the socket, whose closing tells it to hurry.
-  auto [ours, theirs] = recorder::socket_pair();
-  program.emplace(every, recorder::engine_variables(every, replay::default_settings().cpus), theirs);
-  theirs = {};
-
+replay::CampaignResult explore_bubbles(const Invocation& invocation, const recorder::Descriptor& socket, const CLI::App& command) {
   replay::CampaignResult total;
   std::optional<replay::CampaignResult> first_try;
   unsigned calls = 0;
-  while (std::optional<replay::Caller> caller = replay::Caller::accept(ours.number())) {
+  while (std::optional<replay::Caller> caller = replay::Caller::accept(socket.number())) {
     Layers layers = layers_of(invocation, caller->call());
     layers.add("the command line", flags_given_to(command, invocation));
-    const replay::CampaignOptions options = layers.options_for(caller->call());
-    replay::CampaignResult result = caller->run(options, borrow_input());
+    replay::CampaignOptions options = layers.options_for(caller->call());
+    // As in a script, each call gets half of what is left of --time.
+    if (command.count("--time") != 0) options.time = std::max<Nanoseconds>(*options.time - total.elapsed, {}) / 2;
+    replay::CampaignResult result = caller->run(options, borrow_input(options));
     if (caller->answer(result, options, layers.archive_to_name())) {
       first_try = std::move(result);
       continue;
@@ -157,7 +140,7 @@ replay::CampaignResult explore_bubbles(const Invocation& invocation, const recor
     replay::add_campaign(total, std::move(result));
     ++calls;
   }
-  if (total.verdict == Verdict::pass) check_end(*program, launch, calls);
+  if (calls == 0) throw Error("the program called reweave::explore once, but not when it was started again");
   total.remarks.push_back(
       fmt::format("The program made {} of reweave::explore. Their bodies were explored; the rest of it ran "
                   "once, natively.",

@@ -1,6 +1,7 @@
 // A recording file: its header, lengths, frames and compression.
 #include <sys/mman.h>
 #include <unistd.h>
+#include <fcntl.h>
 
 #include <cstring>
 
@@ -29,7 +30,7 @@ std::string resealed(std::string bytes) {
 
 void read(std::string_view bytes) {
   static const std::string path = "/proc/self/fd/" + std::to_string(::memfd_create("input", MFD_CLOEXEC));
-  recorder::write_file(path, bytes);
+  recorder::File(path, O_WRONLY | O_TRUNC).write(bytes);
   std::vector<recorder::Recording> accepted;
   try {
     recorder::read_recordings(

@@ -1,6 +1,7 @@
 find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(REWEAVE_RECORDER_DEPENDENCIES REQUIRED IMPORTED_TARGET GLOBAL lmdb libdw libelf libzstd libxxhash)
 
-reweave_component(reweave_recorder fmt::fmt)
+reweave_component(reweave_recorder fmt::fmt Threads::Threads)
 target_link_libraries(reweave_recorder PRIVATE reweave_proto PkgConfig::REWEAVE_RECORDER_DEPENDENCIES)

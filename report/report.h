@@ -23,6 +23,9 @@ inline constexpr Style kLogStyle{.width = 200};
 /// Colour only if `descriptor` is a terminal and NO_COLOR is unset or empty.
 Style style_for(int descriptor);
 
+/// The test or the command, and which of a script's programs it is. Safe for a terminal.
+std::string subject_of(const recorder::Launch& launch);
+
 /// The body of a report: what happened, where, the switches that matter, the program's output and what to
 /// do next. The caller adds the headline before it and the replay command after it.
 std::string explain(const recorder::Recording& recording, const Style& style);

@@ -17,6 +17,7 @@ namespace reweave::engine {
 
 /// Fixed, and clear of what the kernel and the sanitizers hand out.
 inline constexpr std::uintptr_t kLaneAddress = 0x2e00'0000'0000;
+inline constexpr std::uintptr_t kInvocationAddress = 0x2e0f'0000'0000;
 inline constexpr std::uintptr_t kArenaAddress = 0x2e10'0000'0000;
 inline constexpr std::uintptr_t kStacksAddress = 0x2e20'0000'0000;
 

@@ -45,9 +45,13 @@ struct Bubble {
   /// By TaskId. Null once the task has finished.
   Array<Task*> tasks;
   std::uint32_t unfinished = 0;
+  /// The number of tasks that had been started when there last came to be two at once.
+  std::uint32_t crowded_since = 0;
 
   /// The step at which the scheduler next does its occasional duties.
   std::uint64_t alarm = 0;
+  /// All ones if the trace hash covers objects, which version 1 does not.
+  std::uint64_t hashed_objects = 0;
   /// Stacks are collected before this step.
   std::uint64_t stacks_until = 0;
   /// How many times a task may spin before it must give way. A strategy may lower it.
@@ -55,6 +59,8 @@ struct Bubble {
   /// Who is doing the waking just now.
   Waker waker = Waker::task;
   bool clock_was_read = false;
+  /// How many tasks have Task::free_readings.
+  std::uint32_t clock_readers = 0;
   /// The root is a whole program's main thread, rather than a body that reweave::explore runs.
   bool whole_program = false;
   /// The body has returned, so the clock has stopped.

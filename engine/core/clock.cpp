@@ -66,22 +66,27 @@ void prefetch_sleepers() {
   if (const Task* task = sleeper_of(*heap[0].timer)) prefetch_fiber(*task->fiber);
 }
 
-Nanoseconds saturated(const timespec& time) {
-  constexpr auto kMostSeconds = std::chrono::floor<std::chrono::seconds>(Nanoseconds::max()).count();
-  if (time.tv_sec < 0) return Nanoseconds::zero();
-  if (time.tv_sec >= kMostSeconds) return Nanoseconds::max();
-  return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
+void count_reading(Task& task, int change) {
+  bubble.clock_readers -= task.free_readings != 0 ? 1 : 0;
+  task.free_readings += static_cast<std::uint64_t>(change);
+  bubble.clock_readers += task.free_readings != 0 ? 1 : 0;
 }
 
 }  // namespace
 
 VirtualTime read_clock(Task& task, Code code) {
   bubble.clock_was_read = true;
+  if (bubble.unfinished > 1 && !std::exchange(task.has_timed_wait, false)) count_reading(task, 1);
   if (++task.clock_reads > kReadsBeforeSpinning) [[unlikely]] {
     spin(task, Op::read_clock, code);
     task.clock_reads = kReadsBeforeSpinning;
   }
   return present;
+}
+
+void note_timed_wait(Task& task) {
+  task.has_timed_wait = true;
+  if (task.free_readings != 0) count_reading(task, -1);
 }
 
 bool reading_clock_may_switch(const Task& task) { return task.clock_reads >= kReadsBeforeSpinning; }
@@ -128,6 +133,13 @@ void reset_clock() {
   present = {};
   cpu_time = {};
   heap.clear();
+}
+
+Nanoseconds saturated(const timespec& time) {
+  constexpr auto kMostSeconds = std::chrono::floor<std::chrono::seconds>(Nanoseconds::max()).count();
+  if (time.tv_sec < 0) return Nanoseconds::zero();
+  if (time.tv_sec >= kMostSeconds) return Nanoseconds::max();
+  return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
 }
 
 VirtualTime deadline_after(Nanoseconds delay) {

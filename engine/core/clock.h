@@ -31,6 +31,8 @@ inline VirtualTime now() { return present; }
 /// now(), for a task that asks the time. One that does nothing else is treated as spinning.
 VirtualTime read_clock(Task& task, const void* code);
 
+/// A timed wait reads the clock once to set its deadline, and once more to see whether that has passed.
+void note_timed_wait(Task& task);
 bool reading_clock_may_switch(const Task& task);
 
 /// `deadline` must be after now(). kNever disarms.
@@ -44,6 +46,9 @@ VirtualTime next_deadline();
 void move_clock(VirtualTime to, ClockMove reason);
 
 void reset_clock();
+
+/// Between zero and Nanoseconds::max().
+Nanoseconds saturated(const timespec& time);
 
 /// These saturate at kNever. A deadline in the past is kept as it is, or as the start of the run.
 VirtualTime deadline_after(Nanoseconds delay);

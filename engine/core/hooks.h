@@ -8,8 +8,6 @@ namespace reweave::engine {
 
 enum class Moment : std::uint8_t {
   factory_start,  ///< Once, before any worker is forked. The arena exists; the lane does not.
-  lane_start,     ///< In each lane, or in a worker that has none.
-  lane_end,       ///< In the same process or its last worker, unless that is killed.
   worker_start,   ///< In each worker, before its first run.
   run_start,      ///< The trace is empty and no task exists yet.
   run_end,        ///< Unless the worker was killed. The trace can still be written.

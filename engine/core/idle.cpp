@@ -6,6 +6,7 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/core/text.h"
+#include "engine/core/outside.h"
 
 namespace reweave::engine {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::uint64_t kMaxTraceBytes = std::uint64_t{3} << 30;
 
 void do_duties() {
   const std::uint64_t steps = lane().outcome.steps;
-  if (steps >= settings().max_steps) {
+  if (steps >= settings().max_steps && !is_preparation()) {
     add_note(NoteKind::cause, Text("the run was still going after ", steps, " steps"), {bubble.running->id});
     add_note(NoteKind::advice, "If it only needs longer, raise --max-steps.");
     end_run(Ending::step_limit);
@@ -44,6 +45,7 @@ void settle() {
   } else if (bubble.closing) {
     end_run(Ending::leak);
   } else if (next_deadline() != kNever) {
+    keep_pace_with_peers(next_deadline() - now());
     move_clock(next_deadline(), ClockMove::jump);
   } else {
     end_run(Ending::deadlock);

@@ -46,7 +46,7 @@ Task& add_task(Task* parent, Fiber& fiber, Code code) {
   enroll(task.object, ObjectKind::task, raw(task.id));
   bubble.tasks.push(&task);
   bubble.ready.insert(task);
-  ++bubble.unfinished;
+  if (++bubble.unfinished == 2) bubble.crowded_since = bubble.tasks.size();
   lane().outcome.tasks = bubble.tasks.size();
   if (parent != nullptr) record({.kind = EventKind::spawn, .task = task.id, .value = raw(parent->id)});
   note_progress();
@@ -67,8 +67,10 @@ void begin_run() {
   bubble.running = nullptr;
   bubble.tasks.clear();
   bubble.alarm = 0;
+  bubble.hashed_objects = settings().version >= 2 ? ~std::uint64_t{0} : 0;
   bubble.stacks_until = lane().order.detailed ? kStepsWithStacks : 0;
   bubble.clock_was_read = false;
+  bubble.clock_readers = 0;
   bubble.closing = false;
   lane().phase = Phase::running;
   run_hooks(Moment::run_start);
@@ -104,6 +106,7 @@ Task& create_task(Task* parent, void (*entry)(Task&), Code code, std::size_t sta
     if (fiber == nullptr) refuse("the system has no memory or threads left for another task's stack");
   }
   fiber->entry = run_fiber;
+  add_trait(trait::kStartedThread);
   Task& task = add_task(parent, *fiber, code);
   task.entry = entry;
   if (parent != nullptr && parent->system_state != nullptr) inherit_thread_state(*parent, task);

@@ -154,6 +154,7 @@ void reset_log() {
   Lane& shared = lane();
   shared.outcome = {};
   shared.choices = 0;
+  shared.input.read = 0;
   shared.directives_followed = 0;
   shared.sites.size = 0;
   shared.objects.size = 0;

@@ -18,6 +18,9 @@ inline const Settings& settings() { return lane().order.settings; }
 
 inline void add_trait(std::uint32_t bit) { lane().outcome.traits |= bit; }
 
+/// See Order::may_be_preparation.
+inline bool is_preparation() { return lane().order.may_be_preparation && !lane().outcome.has(trait::kStartedThread); }
+
 /// The scheduler checks now and then that there is plenty of room. Where `wanted` is hard to predict, writing
 /// the event anyway is quicker than a branch.
 [[gnu::always_inline]] inline void record(const Event& event, bool wanted = true) {

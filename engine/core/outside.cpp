@@ -1,6 +1,7 @@
 #include "engine/core/outside.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "engine/core/bubble.h"
 #include "engine/core/descendants.h"
@@ -36,6 +37,7 @@ Nanoseconds pause_after(Nanoseconds spent) {
 
 /// Call when a wait has lasted `timeouts` hang timeouts. Returns whether it deserves one more.
 bool may_wait_longer(std::int64_t timeouts) {
+  if (is_preparation() || lane().peers_may_act) return true;
   return has_forked && settings().clock != Clock::strict && timeouts < kMostTimeoutsForWork &&
          descendants_are_working();
 }
@@ -47,6 +49,7 @@ void end_silence() {
 
 void wake_from_outside(Task& task) {
   end_silence();
+  add_trait(trait::kHeardOutside);
   bubble.waker = Waker::outside;
   wake(task, Woken::by_outside);
   bubble.waker = Waker::task;
@@ -127,6 +130,17 @@ bool await_outside(Task& task) {
   return true;
 }
 
+void keep_pace_with_peers(Nanoseconds delay) {
+  const bool is_unlimited = is_preparation() || lane().peers_may_act;
+  if (!is_unlimited && (!settings().has_peers || settings().clock == Clock::strict)) return;
+  timespec left = to_timespec(is_unlimited ? delay : std::min(delay, settings().hang_timeout));
+  lane().phase = Phase::waiting_outside;
+  while (raw_syscall(SYS_nanosleep, &left, &left) == -EINTR) {
+  }
+  ++lane().heartbeat;
+  lane().phase = Phase::running;
+}
+
 bool nap(Nanoseconds& spent) {
   const Nanoseconds pause = pause_after(spent);
   const timespec time = to_timespec(pause);
@@ -136,11 +150,6 @@ bool nap(Nanoseconds& spent) {
   const std::int64_t timeouts = spent / timeout;
   spent += pause;
   return spent / timeout == timeouts || may_wait_longer(timeouts + 1);
-}
-
-void use_standard_input() {
-  add_trait(trait::kReadInput);
-  if (lane().order.input == InputState::unknown) end_run(Ending::needs_input);
 }
 
 void note_shared_memory(std::uintptr_t address, std::size_t size) { shared_memory.push({address, size}); }

@@ -33,10 +33,6 @@ class Outside {
   Outside& operator=(const Outside&) = default;
 };
 
-/// Call before reading or polling the run's standard input. Ends the run if the supervisor has yet to read
-/// it.
-void use_standard_input();
-
 /// Sleeps for a moment of real time, and adds it to `spent`. Returns false once that is past the hang
 /// timeout.
 bool nap(Nanoseconds& spent);
@@ -74,6 +70,9 @@ void stop_watching(Task& task);
 
 /// Waits, for up to the hang timeout, until the outside is ready for `task`. Then wakes it and returns true.
 bool await_outside(Task& task);
+
+/// Call before the clock jumps by `delay`. If other programs of a wrapper may be at work, it takes that long.
+void keep_pace_with_peers(Nanoseconds delay);
 
 void reset_outside();
 

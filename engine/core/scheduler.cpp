@@ -28,6 +28,7 @@ void time_out(Timer& timer) {
 }
 
 void arm_timeout(Task& task, VirtualTime deadline) {
+  if (task.pending.op != Op::sleep) note_timed_wait(task);
   task.timeout.fire = time_out;
   task.timeout.owner = &task;
   arm(task.timeout, deadline);
@@ -190,6 +191,7 @@ std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) {
 
 std::uint64_t observe(Task& task, std::uint64_t observed) {
   const std::uint64_t value = bubble.picker->observe(task, observed);
+  if (value != 0) add_trait(trait::kHeardOutside);
   record({EventKind::choice, raw(ChoiceKind::input), task.id, 0, value});
   return value;
 }

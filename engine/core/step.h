@@ -72,7 +72,8 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
 
 [[gnu::always_inline]] inline void record_step(Task& task, std::uint8_t flags) {
   task.last_step = ++lane().outcome.steps;
-  add_to_hash((std::uint64_t{raw(task.id)} << 8) | raw(task.pending.op));
+  const std::uint64_t object = task.pending.object != nullptr ? raw(task.pending.object->id) : 0;
+  add_to_hash(((object << 40) & bubble.hashed_objects) | (std::uint64_t{raw(task.id)} << 8) | raw(task.pending.op));
   record_operation(EventKind::step, flags, task);
 }
 

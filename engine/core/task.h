@@ -99,6 +99,9 @@ struct Task {
 
   Outside* outside = nullptr;
   Timer timeout;
+  /// Its readings of the clock, while there were other tasks, that were no part of a timed wait.
+  std::uint64_t free_readings = 0;
+  bool has_timed_wait = false;  ///< Since its last reading.
   StackId stack{};  ///< Of `pending`, in a detailed run.
   std::uint32_t mutexes_held = 0;
   std::uint32_t wait_mask = 0;  ///< For the primitive that the task is queued on.

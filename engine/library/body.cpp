@@ -12,7 +12,6 @@
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/library/tasks.h"
-#include "engine/protocol/call.h"
 #include "engine/worker/batch.h"
 
 namespace reweave::engine {
@@ -66,11 +65,7 @@ void advise_on_outside_threads() {
 }
 REWEAVE_HOOK(run_end, advise_on_outside_threads);
 
-Body body_of(Subject& subject) {
-  clean_environment();
-  unsetenv(kSkipVariable);
-  return {set_up, run, &subject};
-}
+Body body_of(Subject& subject) { return {set_up, run, &subject}; }
 
 }  // namespace
 

@@ -14,6 +14,7 @@
 #include "engine/library/process.h"
 #include "engine/library/supervisor.h"
 #include "engine/protocol/call.h"
+#include "engine/system/role.h"
 
 namespace reweave::engine {
 namespace {
@@ -70,7 +71,7 @@ std::vector<std::string> flags_of(const Options& options) {
 
 /// The socket of the supervisor that started this program, or -1.
 int inherited_control() {
-  const std::string_view text = variable(kControlVariable);
+  const std::string_view text = variable(kCallsVariable);
   int socket = -1;
   std::from_chars(text.begin(), text.end(), socket);
   return socket;
@@ -111,7 +112,6 @@ Result detail::explore(const Test& test, const Options& options, const Location&
     end_run(Ending::uses_library);
   }
   if (is_worker()) misuse("reweave::explore was called within reweave::explore; bubbles do not nest");
-  if (options.name == kEveryTest) misuse("reweave::explore: \"*\" cannot be the name of a test");
 
   const auto [key, framework] = name_call(options, where);
   const Subject subject{&test, &options.setup, framework.prepare_worker, options.isolate};
@@ -120,13 +120,13 @@ Result detail::explore(const Test& test, const Options& options, const Location&
     check_link_order();
     if (wanted == key) {
       if (const std::string path(variable(kDirectVariable)); !path.empty()) run_directly(path, subject);
-      if (inherited_control() >= 0) serve_and_exit(inherited_control(), subject);
+      if (const int socket = offer_to_supervisor(); socket >= 0) serve_and_exit(socket, subject);
     }
     if (!variable(kSkipVariable).empty()) return skip(key);
     Call call{
         key, first_directory(), own_command(), flags_of(options), options.isolate, test.generates_input};
     if (!framework.argument.empty()) call.command.push_back(framework.argument);
-    return run_campaign(std::move(call), subject, wanted == kEveryTest ? inherited_control() : -1);
+    return run_campaign(std::move(call), subject, inherited_control());
   } catch (const std::runtime_error& error) {
     return {.report = "INCONCLUSIVE in " + key + ": " + error.what() + "\n", .message = error.what()};
   }

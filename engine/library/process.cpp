@@ -8,15 +8,20 @@
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
+#include <array>
+#include <climits>
+
+#include "engine/core/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
 
 namespace fs = std::filesystem;
 
-constinit const char* directory_at_load = nullptr;
+/// Not on the heap, where its length would move every block of the program's.
+constinit std::array<char, PATH_MAX> directory_at_load{};
 
-[[gnu::constructor]] void note_directory() { directory_at_load = getcwd(nullptr, 0); }
+[[gnu::constructor]] void note_directory() { raw_syscall(SYS_getcwd, directory_at_load.data(), directory_at_load.size()); }
 
 const link_map& own_module() {
   Dl_info info{};
@@ -32,7 +37,7 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::string first_directory() { return directory_at_load != nullptr ? directory_at_load : "/"; }
+std::string first_directory() { return directory_at_load[0] == '/' ? directory_at_load.data() : "/"; }
 
 // Unlike `argv`, the kernel's copy still has the flags that a framework took out.
 std::vector<std::string> own_command() {

@@ -114,9 +114,9 @@ Answer ask(const Call& call, const Subject& subject, int supervisor) {
   if (supervisor < 0) {
     const SocketPair line;
     own_supervisor.pid = start_supervisor(line.theirs());
-    wire::Envelope().send(line.ours(), sockets);
+    wire::send_sockets(line.ours(), sockets);
   } else {
-    wire::Envelope().send(supervisor, sockets);
+    wire::send_sockets(supervisor, sockets);
   }
   to_factory.close_theirs();
   to_caller.close_theirs();
@@ -129,13 +129,12 @@ Answer ask(const Call& call, const Subject& subject, int supervisor) {
 }
 
 void serve_and_exit(int control, const Subject& subject) {
-  {
-    Child factory;
-    factory.pid = fork_factory();
-    if (factory.pid == 0) become_factory(control, subject);
-    close(control);
-  }
-  exit_process(0);
+  const pid_t factory = fork_factory();
+  if (factory == 0) become_factory(control, subject);
+  close(control);
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(factory, &status, 0));
+  exit_process(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
 }  // namespace reweave::engine

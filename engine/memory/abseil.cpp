@@ -13,7 +13,7 @@
 #include "engine/memory/annotations.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
-#include "engine/memory/imports.h"
+#include "engine/system/imports.h"
 #include "engine/memory/location.h"
 
 namespace reweave::engine::memory {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "engine/memory/imports.h"
+#include "engine/system/imports.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -28,7 +28,7 @@ void note_if_without_hooks(const dl_phdr_info& module) {
   const std::string_view path = module.dlpi_name;
   const std::string_view name = path.substr(path.rfind('/') + 1);
   const auto is_it = [name](std::string_view runtime) { return name.starts_with(runtime); };
-  if (std::ranges::any_of(kRuntimes, is_it) || imports(module, "__tsan_init")) return;
+  if (std::ranges::any_of(kRuntimes, is_it) || imports_any(module, {"__tsan_init"})) return;
   for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const std::uintptr_t begin = module.dlpi_addr + segment.p_vaddr;

@@ -1,6 +1,5 @@
 // Lets a program that was built with AddressSanitizer or UBSan run in a bubble, and makes a report of theirs
 // a failure with stacks.
-#include "engine/protocol/sanitizers.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -78,21 +77,7 @@ void watch_runtime(void* module) {
   if (set_callback != nullptr) set_callback(on_death);
 }
 
-/// The runtimes read /proc/self/environ, so the text itself must stay as it is.
-void hide_options(const char* variable) {
-  const char* value = std::getenv(variable);
-  if (value == nullptr || !std::string_view(value).ends_with(kSanitizerOptions)) return;
-  char* own = strndup(value, std::strlen(value) - kSanitizerOptions.size());
-  if (*own == 0) {
-    unsetenv(variable);
-  } else {
-    setenv(variable, own, 1);
-  }
-  std::free(own);
-}
-
 void meet_sanitizers() {
-  for (const char* variable : kSanitizerVariables) hide_options(variable);
   watch_runtime(RTLD_DEFAULT);
   // GCC's UBSan is a runtime of its own, even beside AddressSanitizer.
   for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {

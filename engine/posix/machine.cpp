@@ -71,7 +71,15 @@ REWEAVE_INTERPOSER int sched_getaffinity(pid_t thread, size_t bytes, cpu_set_t* 
 
 REWEAVE_INTERPOSER int sched_getcpu() noexcept {
   Task* task = current_task();
-  return task != nullptr ? cpu_of(*task) : REAL(sched_getcpu)();
+  if (task != nullptr) return cpu_of(*task);
+  return is_about_to_serve() ? 0 : REAL(sched_getcpu)();
+}
+
+REWEAVE_INTERPOSER int getcpu(unsigned* cpu, unsigned* node) noexcept {
+  if (current_task() == nullptr && !is_about_to_serve()) return REAL(getcpu)(cpu, node);
+  if (cpu != nullptr) *cpu = static_cast<unsigned>(sched_getcpu());
+  if (node != nullptr) *node = 0;
+  return 0;
 }
 
 REWEAVE_INTERPOSER pid_t gettid() noexcept {

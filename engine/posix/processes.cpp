@@ -4,6 +4,7 @@
 
 #include "engine/posix/call.h"
 #include "engine/system/wrappers.h"
+#include "engine/system/role.h"
 
 using namespace reweave::engine;
 
@@ -12,7 +13,7 @@ REWEAVE_INTERPOSER pid_t waitpid(pid_t child, int* status, int options) {
 }
 
 REWEAVE_INTERPOSER int execve(const char* path, char* const* arguments, char* const* variables) noexcept {
-  return REAL(execve)(path, arguments, CarriedVariables(variables).get());
+  return REAL(execve)(path, arguments, CarriedVariables(variables, role() == Role::native).get());
 }
 
 REWEAVE_INTERPOSER int execv(const char* path, char* const* arguments) noexcept {
@@ -20,5 +21,5 @@ REWEAVE_INTERPOSER int execv(const char* path, char* const* arguments) noexcept 
 }
 
 REWEAVE_INTERPOSER int execvp(const char* file, char* const* arguments) noexcept {
-  return execvpe(file, arguments, CarriedVariables(environ).get());
+  return execvpe(file, arguments, CarriedVariables(environ, role() == Role::native).get());
 }

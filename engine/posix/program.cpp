@@ -12,7 +12,7 @@
 #include "engine/core/text.h"
 #include "engine/posix/thread.h"
 #include "engine/system/machine.h"
-#include "engine/system/wrappers.h"
+#include "engine/system/invocation.h"
 #include "engine/worker/start.h"
 
 using namespace reweave;
@@ -31,7 +31,7 @@ struct MainCall {
 constinit MainCall main_call{};
 
 /// Larger than most environments, which lie above the stack and would otherwise shift every address on it.
-constexpr std::uintptr_t kStackAlignment = std::uintptr_t{1} << 17;
+constexpr std::uintptr_t kStackAlignment = std::uintptr_t{1} << 18;
 
 void announce_exit(int status, Code code) {
   Task* task = current_task();
@@ -64,10 +64,9 @@ REWEAVE_INTERPOSER int __libc_start_main(Main main, int count, char** arguments,
   is_before_main = false;
   serve_program_if_asked();
   if (current_task() == nullptr) {
-    if (is_dormant()) note_dormant_start();
     return REAL(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
   }
-  scout_if_launcher(arguments);
+  if (copied_arguments() != nullptr) arguments = copied_arguments();
   program_main = main;
   void* gap = alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % kStackAlignment);
   const int status = REAL(__libc_start_main)(run_main, count, arguments, init, fini, loader_fini, stack_end);

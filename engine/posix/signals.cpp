@@ -1,6 +1,7 @@
 // Interposes the calls on signals that name a thread, or for which glibc would start one. Traps catch the
 // rest.
 #include <pthread.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -10,6 +11,7 @@
 #include "engine/system/signals.h"
 #include "engine/system/timers.h"
 #include "engine/system/trap.h"
+#include "engine/system/role.h"
 
 using namespace reweave::engine;
 
@@ -43,4 +45,17 @@ REWEAVE_INTERPOSER int timer_create(clockid_t clock, sigevent* event, timer_t* t
   // glibc hands a timer_t that is not negative to the kernel as it is.
   if (result == 0) *timer = reinterpret_cast<timer_t>(std::intptr_t{id});
   return static_cast<int>(to_glibc(result));
+}
+
+// `timeout` arms its timer through one of these two.
+
+REWEAVE_INTERPOSER int timer_settime(timer_t timer, int flags, const itimerspec* value, itimerspec* old) noexcept {
+  const bool is_plain = current_task() == nullptr && flags == 0 && value != nullptr && old == nullptr;
+  if (is_plain && leave_alarm_to_supervisor(saturated(value->it_value))) return 0;
+  return REAL(timer_settime)(timer, flags, value, old);
+}
+
+REWEAVE_INTERPOSER unsigned alarm(unsigned seconds) noexcept {
+  if (current_task() == nullptr && leave_alarm_to_supervisor(std::chrono::seconds(seconds))) return 0;
+  return REAL(alarm)(seconds);
 }

@@ -9,7 +9,7 @@
 #include "engine/core/spin.h"
 #include "engine/posix/deadline.h"
 #include "engine/system/cycles.h"
-#include "engine/system/wrappers.h"
+#include "engine/system/role.h"
 #include "engine/worker/start.h"
 
 using namespace reweave;
@@ -41,7 +41,7 @@ int reweave::engine::start_thread(pthread_t* thread, const pthread_attr_t* attri
   serve_program_if_asked();  // A library's constructor may get here before main.
   Task* task = current_task();
   if (task == nullptr) {
-    note_dormant_thread();
+    note_native_thread();
     if (is_worker()) has_outside_threads = true;
     const RealCycleCounter real;
     return REAL(pthread_create)(thread, attributes, routine, argument);

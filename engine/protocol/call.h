@@ -17,8 +17,8 @@
 
 namespace reweave {
 
-/// As the value of kTestVariable: every call is to go to the supervisor at kControlVariable.
-inline constexpr std::string_view kEveryTest = "*";
+/// If set, the descriptor of the socket to which every call is to go.
+inline constexpr const char* kCallsVariable = "REWEAVE_CALLS";
 /// Set if calls other than the one that kTestVariable names are to return at once, with no run made.
 inline constexpr const char* kSkipVariable = "REWEAVE_SKIP_OTHER_TESTS";
 /// What such a call prints, followed by its key.

@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <climits>
 
 #include "engine/protocol/directive.h"
 #include "engine/protocol/operation.h"
@@ -21,31 +22,19 @@
 
 namespace reweave {
 
-/// The descriptor of the socket on which a program is to serve the supervisor.
-inline constexpr const char* kControlVariable = "REWEAVE_CONTROL";
 /// The path of a lane whose first plan the program is to run itself, without forking.
 inline constexpr const char* kDirectVariable = "REWEAVE_DIRECT";
 /// If set, what is served is the call of reweave::explore with this key rather than the whole program.
 inline constexpr const char* kTestVariable = "REWEAVE_TEST";
-/// If set, only the executable at this path serves. Any other is a wrapper, and runs untouched.
-inline constexpr const char* kWrappedVariable = "REWEAVE_PROGRAM";
 /// Settings::cpus, for libraries that count CPUs before there is a lane.
 inline constexpr const char* kCpusVariable = "REWEAVE_CPUS";
 /// Set if the supervisor added LD_BIND_NOW to the environment, so that the program does not inherit it.
 inline constexpr const char* kBindVariable = "REWEAVE_ADDED_BIND_NOW";
 
-/// What a factory sends when it is ready. It changes with the layout below.
-inline constexpr std::uint8_t kProtocolVersion = 1;
-
-/// The descriptors that come with a request for a new lane, in order.
-enum class LaneFile : std::uint8_t { socket, memory, output, input };
-inline constexpr std::size_t kLaneFiles = 4;
-
 inline constexpr std::size_t kMaxTasks = 25'000;  ///< Alive at once. Linux allows 65,530 mappings.
 inline constexpr std::size_t kMaxBatchRuns = 1 << 16;
 inline constexpr std::size_t kMaxBatchPlans = 1 << 10;
-inline constexpr std::size_t kMaxOpenInputBytes = 1
-                                                  << 20;  ///< The most that a pipe holds without privileges.
+inline constexpr std::size_t kMaxInputBytes = std::size_t{256} << 20;
 
 template <class T, std::size_t Capacity>
 struct Table {
@@ -71,19 +60,45 @@ struct Table {
   }
 };
 
-enum class InputState : std::uint8_t {
-  unknown,  ///< A run that touches standard input ends with Ending::needs_input.
-  ended,    ///< The lane's input file, then end of file.
-  open,     ///< The lane's input file, then silence.
+/// The run's standard input. A file is the lane's input file. Of a pipe, the supervisor takes only as much as a run
+/// asks for, since the rest may be meant for whatever follows in a script.
+struct StandardInput {
+  /// What comes after `bytes`.
+  enum class Rest : std::uint8_t { unknown, end_of_file, silence };
+  enum class Demand : std::uint8_t {
+    read,     ///< The run is about to read that far.
+    poll,     ///< It only asks whether there is more.
+    inherit,  ///< A child process may read, so it is given what has come already.
+  };
+  /// The worker, the lane and the supervisor move this on in turn. It is a futex.
+  enum class Request : std::uint32_t { none, made, passed_on };
+
+  bool is_pipe;
+  Rest rest;
+  Demand demand;
+  std::atomic<Request> request;
+  std::uint64_t wanted;
+  std::uint64_t read;    ///< How far the present run has read.
+  std::uint64_t offset;  ///< Where it left a file. The C library moves back over what it buffered in vain.
+  Table<char, kMaxInputBytes> bytes;
 };
+
+/// The path of a run's TMPDIR. Empty if there is none.
+using FolderPath = std::array<char, PATH_MAX>;
 
 struct Order {
   Settings settings;
-  InputState input = InputState::ended;
   bool detailed = false;    ///< Collect stacks.
   bool fresh = false;       ///< Use a worker that has made no run.
   bool debugged = false;    ///< Keep the probe for a debugger up to date.
   bool same_build = false;  ///< Method::replay: sites must match as well as operations.
+  /// This is the first run of one command among those of a script. Until it starts a thread it may be a step of
+  /// preparation, so it has no limit and sleeps in real time.
+  bool may_be_preparation = false;
+  bool forwards_output = false;  ///< A wrapper is to get all of the output, so none may be dropped.
+  /// If the run fails with files in its TMPDIR, set that folder aside. See Lane::folder_set_aside.
+  bool sets_folder_aside = false;
+  bool clears_folders = false;  ///< First remove the folders that were set aside, but for Lane::kept_folders.
 };
 
 /// What the runs of a batch came to. The last run is counted whether or not it passed.
@@ -100,6 +115,7 @@ enum class Phase : std::uint8_t {
   running,
   waiting_outside,  ///< The engine itself is waiting in real time, so the watchdog has nothing to do.
   concluded,        ///< The run's ending is set.
+  native,           ///< The program was a wrapper, and has executed another in the worker.
   handed_back,      ///< A worker left an order for a fresh one.
 };
 
@@ -134,6 +150,9 @@ struct Lane {
   Order order;
   Tally tally;
   std::atomic<bool> cancelled;  ///< Set by the supervisor, which will ignore the batch's results.
+  std::atomic<bool> last_run;   ///< Set by the supervisor: the present run is to end the batch.
+  std::atomic<bool> peers_may_act;  ///< Another program of the wrapper may yet end an external wait.
+  std::atomic<int> signal_to_relay;  ///< The wrapper has sent it to the program, and the worker is to get it.
 
   // The present run.
   Phase phase;
@@ -147,6 +166,9 @@ struct Lane {
   bool batch_ends;  ///< The run has something for the supervisor, so no other may follow it.
   /// The sizes of the tables below are all in different pages, so this says which need clearing.
   bool has_notes;
+
+  FolderPath folder;
+  FolderPath folder_set_aside;  ///< By the last run. It goes with the lane unless it is in `kept_folders`.
 
   // Its trace. The first site, object and stack have ID 1.
   Table<RawSite, 1 << 20> sites;
@@ -162,6 +184,8 @@ struct Lane {
   Table<char, 1 << 22> module_text;
 
   // From the supervisor.
+  StandardInput input;
+  Table<FolderPath, 1 << 12> kept_folders;
   Table<Plan, kMaxBatchPlans> plans;
   Table<std::uint64_t, 1 << 24> plan_data;
   Table<Directive, 1 << 25> directives;

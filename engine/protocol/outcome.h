@@ -26,10 +26,10 @@ enum class Ending : std::uint8_t {
   use_after_free,
   escaped,   ///< The program did something that reweave cannot control: see the `cause` note.
   diverged,  ///< A replay could not follow its recording: see the `cause` note.
+  killed,     ///< Something outside the program ended it with the signal Outcome::code.
+  left_over,  ///< It failed, but so does a schedule that had passed: an earlier run has changed its surroundings.
   // The rest are messages to the supervisor, and are never stored.
   refused,       ///< A stated limit was passed, or the environment is broken: see the `cause` note.
-  needs_input,   ///< The program wants standard input, which the supervisor has not read yet.
-  wrapper,       ///< The program only starts another, whose path is in the `cause` note.
   uses_library,  ///< The program called reweave::explore.
 };
 
@@ -69,6 +69,14 @@ inline constexpr std::uint32_t kReadInput = 16;        ///< It read or polled st
 inline constexpr std::uint32_t kUnmodelledOrder = 32;  ///< It used operations whose conflicts are not traced.
 inline constexpr std::uint32_t kReportedRace = 64;     ///< It has `race` notes that did not end it.
 inline constexpr std::uint32_t kRedundant = 128;       ///< Exhaustive search: it repeats an earlier run.
+inline constexpr std::uint32_t kStartedThread = 1 << 8;
+inline constexpr std::uint32_t kStartedChild = 1 << 9;
+inline constexpr std::uint32_t kChangedFiles = 1 << 10;  ///< Outside its TMPDIR. See NoteKind::changed_file.
+inline constexpr std::uint32_t kHeardOutside = 1 << 11;  ///< Something came from another process.
+inline constexpr std::uint32_t kServedOutside = 1 << 12;  ///< Another process connected to one of its listeners.
+/// It is a wrapper that ran natively, so it has an exit status and no steps.
+inline constexpr std::uint32_t kWrapper = 1 << 13;
+inline constexpr std::uint32_t kRandomAddresses = 1 << 14;  ///< Address randomisation could not be turned off.
 }  // namespace trait
 
 struct Outcome {
@@ -80,7 +88,7 @@ struct Outcome {
   std::uint64_t preemptions = 0;
   std::uint32_t spurious_wakeups = 0;
   std::uint32_t late_timers = 0;
-  /// Of each decision's task and kind of operation. No address, and no real time, goes into it.
+  /// Of each decision's task, kind of operation and, from version 2, object. No address, and no real time, goes into it.
   std::uint64_t trace_hash = 0;
 
   [[nodiscard]] Verdict verdict() const { return verdict_of(ending); }
@@ -104,8 +112,12 @@ enum class NoteKind : std::uint8_t {
   insight,      ///< Added by the supervisor: something that further runs showed about this one.
   schedule,     ///< The text of the schedule file that this recording was imported from.
   excerpt,      ///< Lines of source around a place that an insight names.
+  changed_file,  ///< The path of a file outside its TMPDIR that the run made, changed or removed.
+  shared_name,   ///< A file or an address that other runs may use too, such as "port 80".
+  influence,     ///< Something unrecorded that a replay which diverged had used, the latest first.
+  argument,      ///< One of the program's arguments, in a schedule file, which has no command.
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::excerpt) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::argument) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

@@ -9,6 +9,12 @@
 
 namespace reweave {
 
+/// The version of the stored formats that this release writes, and the newest that it reads.
+inline constexpr std::uint32_t kFormatVersion = 2;
+
+/// A task that seems only to be computing gets this many times the hang timeout.
+inline constexpr int kLongComputeFactor = 10;
+
 struct Settings {
   Clock clock = Clock::relaxed;
   Races races = Races::fail;
@@ -25,6 +31,10 @@ struct Settings {
   /// For this many steps every turn of a loop is a step, and no task is made to rest. Exhaustive search sets
   /// it, since a switch point that is skipped would be a schedule that is not tried.
   std::uint64_t literal_steps = 0;
+  /// The format version whose trace hash and ID the run has. What was stored without one is of the first.
+  std::uint32_t version = 1;
+  /// Other programs of a wrapper run beside this one, in real time, and may connect to it or signal it.
+  bool has_peers = false;
 
   bool operator==(const Settings&) const = default;
 };

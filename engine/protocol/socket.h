@@ -6,10 +6,11 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "engine/protocol/envelope.h"
 
 namespace reweave::wire {
 
@@ -37,39 +38,17 @@ struct CallSockets {
   int caller = -1;
 };
 
-class Envelope {
- public:
-  Envelope() = default;
-  Envelope(const Envelope&) = delete;
-  Envelope& operator=(const Envelope&) = delete;
-  ~Envelope() = default;
+inline void send_sockets(int socket, const CallSockets& sockets) {
+  Envelope<char, 2> envelope(0, std::array{sockets.factory, sockets.caller});
+  TEMP_FAILURE_RETRY(sendmsg(socket, envelope.message(), MSG_NOSIGNAL));
+}
 
-  bool send(int socket, const CallSockets& sockets) {
-    cmsghdr* header = CMSG_FIRSTHDR(&message_);
-    header->cmsg_len = CMSG_LEN(sizeof sockets);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(header), &sockets, sizeof sockets);
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &message_, MSG_NOSIGNAL)) == 1;
-  }
-
-  /// Empty at end of file.
-  std::optional<CallSockets> receive(int socket) {
-    CallSockets sockets;
-    if (TEMP_FAILURE_RETRY(recvmsg(socket, &message_, MSG_CMSG_CLOEXEC)) != 1 ||
-        message_.msg_controllen < CMSG_LEN(sizeof sockets)) {
-      return std::nullopt;
-    }
-    std::memcpy(&sockets, CMSG_DATA(CMSG_FIRSTHDR(&message_)), sizeof sockets);
-    return sockets;
-  }
-
- private:
-  char byte_ = 0;
-  iovec data_{&byte_, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(CallSockets))> control_{};
-  msghdr message_{
-      .msg_iov = &data_, .msg_iovlen = 1, .msg_control = control_.data(), .msg_controllen = control_.size()};
-};
+/// Empty at end of file.
+inline std::optional<CallSockets> receive_sockets(int socket) {
+  Envelope<char, 2> envelope;
+  if (TEMP_FAILURE_RETRY(recvmsg(socket, envelope.message(), MSG_CMSG_CLOEXEC)) != 1) return std::nullopt;
+  const auto [factory, caller] = envelope.descriptors();
+  return caller >= 0 ? std::optional(CallSockets{factory, caller}) : std::nullopt;
+}
 
 }  // namespace reweave::wire

@@ -28,6 +28,9 @@ struct Child {
   std::uint32_t ordinal;  ///< From 1.
 };
 
+/// The other programs of a wrapper count as one child, which was there from the start and never ends.
+constexpr pid_t kPeers = 0;
+
 struct Children : Object {
   static constexpr ObjectKind kKind = ObjectKind::other;
 };
@@ -42,13 +45,17 @@ void forget_children() {
   started.clear();
   running.clear();
   courier = nullptr;
+  if (!settings().has_peers) return;
+  has_forked = true;
+  started.push(kPeers);
+  running.push({kPeers, 1});
 }
 REWEAVE_HOOK(run_start, forget_children);
 
 Object& children_object() { return object_at<Children>(nullptr); }
 
 void remark_on_children() {
-  if (!started.empty() && lane().order.detailed && lane().outcome.ending == Ending::completed) {
+  if (lane().outcome.has(trait::kStartedChild) && lane().outcome.ending == Ending::completed) {
     add_note(NoteKind::remark,
              "The program started child processes. They ran natively, and were not explored.");
   }
@@ -64,6 +71,7 @@ struct Selection {
   /// 0 if nothing has happened yet, a process ID, or an error. The child can still be waited for.
   long peek(siginfo_t& info) const {
     info = {};
+    if (type == P_PID && id == kPeers) return 0;
     const long error = raw_syscall(SYS_waitid, type, id, &info, options | WNOHANG | WNOWAIT, nullptr);
     return error != 0 ? error : info.si_pid;
   }
@@ -113,6 +121,7 @@ class AnyNews final : public Outside {
            std::ranges::any_of(running, [](const Child& child) { return end_of(child.pid).peek() != 0; });
   }
   void explain(const Task& task) override {
+    if (settings().has_peers) return add_note(NoteKind::waiting, "another program of the wrapper", {task.id});
     add_note(NoteKind::waiting, "a signal from a child process, or its end", {task.id});
     add_note(NoteKind::advice, "A child process is still running, so the program may be waiting for it.");
   }
@@ -188,7 +197,7 @@ bool keep_pace_with_children() {
 }  // namespace
 
 void note_child(pid_t pid) {
-  add_trait(trait::kUnmodelledOrder);
+  add_trait(trait::kUnmodelledOrder | trait::kStartedChild);
   has_forked = true;
   note_influence("what a child process did");
   note_files_touched();
@@ -227,7 +236,9 @@ long wait_for_child(const Call& call) {
 
 bool watch_children() {
   if (running.empty() || courier != nullptr) return false;
+  const std::uint32_t traits = lane().outcome.traits;
   courier = &create_task(bubble.running, carry_news, nullptr);
+  lane().outcome.traits = traits;  // It is no thread of the program's.
   courier->detached = true;
   thread_state(*courier).blocked = ~SignalSet{0};
   add_note(NoteKind::task_name, "child watcher", {courier->id});

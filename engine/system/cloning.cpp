@@ -11,6 +11,7 @@
 #include "engine/system/cycles.h"
 #include "engine/system/gateway.h"
 #include "engine/system/kernel_signals.h"
+#include "engine/system/standard_input.h"
 
 /// Makes clone with the registers of a trap. The child has a stack of its own, with none of the engine's
 /// frames, so it jumps to where the trap came from. That address waits in a vector register, which the child
@@ -95,6 +96,7 @@ long clone_from_trap(Task* task, long number, CallWords words, ucontext_t& conte
   // Whatever the child sends must wait until a task collects it.
   if (task != nullptr) hold_kernel_signals(~SignalSet{0});
   if (task != nullptr) open_gateways();
+  if (task != nullptr) offer_input_to_child();
   long result = 0;
   {
     const RealCycleCounter real;

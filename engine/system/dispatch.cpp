@@ -32,6 +32,9 @@
 #include "engine/system/timers.h"
 #include "engine/system/transfer.h"
 #include "engine/system/wrappers.h"
+#include "engine/system/standard_input.h"
+#include "engine/system/untraced.h"
+#include "engine/system/captured_output.h"
 
 namespace reweave::engine {
 namespace {
@@ -299,8 +302,24 @@ long serve_file_call(const Call& call) {
       return change_file(call);
     case SYS_utime:
     case SYS_utimes:
+      return note_change(call, 0, false, set_file_times(call));
     case SYS_utimensat:
-      return set_file_times(call);
+      return note_change(call, 1, true, set_file_times(call));
+    case SYS_chmod:
+    case SYS_chown:
+    case SYS_lchown:
+    case SYS_truncate:
+    case SYS_setxattr:
+    case SYS_lsetxattr:
+    case SYS_removexattr:
+    case SYS_lremovexattr:
+    case SYS_umount2:
+      return note_change(call, 0, false, call.pass_on());
+    case SYS_mount:
+      return note_change(call, 1, false, call.pass_on());
+    case SYS_fchmodat:
+    case SYS_fchownat:
+      return note_change(call, 1, true, call.pass_on());
     case SYS_fstat:
       return get_file_status(call);
     case SYS_stat:
@@ -353,7 +372,10 @@ long serve_other_call(const Call& call) {
 
 long dispatch(const Call& call) {
   if (call.cancellable) cancellation_point(call.task);
+  note_untraced_uses(call);
   const long result = serve_descriptor_call(call);
+  if (result > 0) note_input_taken(call, result);
+  mirror_output();
   if (call.task.interrupted) [[unlikely]]
     handle_interruptions(call.task);
   return result;

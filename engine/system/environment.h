@@ -19,13 +19,4 @@ inline char* find_variable(char* const* variables, std::string_view name) {
   return nullptr;
 }
 
-inline void remove_variable(char** variables, std::string_view name) {
-  if (variables == nullptr) return;
-  char** kept = variables;
-  for (; *variables != nullptr; ++variables) {
-    if (!defines(*variables, name)) *kept++ = *variables;
-  }
-  *kept = nullptr;
-}
-
 }  // namespace reweave::engine

@@ -8,6 +8,7 @@
 #include "engine/core/spin.h"
 #include "engine/system/polling.h"
 #include "engine/system/waiting.h"
+#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
@@ -41,7 +42,7 @@ long control_epoll(const Call& call) {
   const int fd = call.get<int>(2);
   Description* set = step_on(call, Op::control, call.fd());
   Description* target = describe(fd);
-  if (target != nullptr && target->is_standard_input) use_standard_input();
+  if (target != nullptr && target->is_standard_input) use_standard_input(fd, StandardInput::Demand::poll);
   const long result = call.pass_on();
   if (result < 0 || target->conduit == nullptr) return result;
   const int command = call.get<int>(1);

@@ -6,6 +6,8 @@
 
 #include "engine/core/clock.h"
 #include "engine/system/descriptors.h"
+#include "engine/system/shared_names.h"
+#include "engine/system/captured_output.h"
 
 namespace reweave::engine {
 namespace {
@@ -25,7 +27,10 @@ bool find_date(mode_t mode, dev_t device, ino_t inode, timespec& date) {
 
 void note_file_written(int fd) {
   const Description* description = describe(fd);
-  if (description != nullptr && description->file != 0) last_written[description->file] = now();
+  if (description == nullptr || description->file == 0) return;
+  // The program may have inherited it.
+  if (last_written.find(description->file) == nullptr && !is_captured_output(*description)) note_path_changed(fd, "", true);
+  last_written[description->file] = now();
 }
 
 void note_if_file_is_new(int fd, int flags) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 
 #include "engine/core/observer.h"
 #include "engine/system/backlog.h"
@@ -14,6 +15,7 @@
 #include "engine/system/sockets.h"
 #include "engine/system/timer_file.h"
 #include "engine/system/waiting.h"
+#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
@@ -127,7 +129,7 @@ long control_device(const Call& call) {
   const auto request = call.get<unsigned>(1);
   if (request != FIONBIO && request != FIONREAD) return call.pass_on();
   const Description* description = describe(call.fd());
-  if (request == FIONREAD && description != nullptr && description->is_standard_input) use_standard_input();
+  if (request == FIONREAD && description != nullptr && description->is_standard_input) use_standard_input(call.fd(), StandardInput::Demand::read, PIPE_BUF);
   return pass_on_in_a_step(call);
 }
 

@@ -52,6 +52,7 @@ bool has_caller(const Gateway& gateway) { return gateway.fd >= 0 && ready_events
 void admit(Task& task, const Gateway& gateway) {
   const long real = raw_syscall(SYS_accept4, gateway.fd, nullptr, nullptr, 0);
   if (real < 0) return;
+  add_trait(trait::kServedOutside);
   auto& pending = make_for_run<Description>();
   pending.socket = &make_for_run<Socket>();
   pending.socket->outside_fd = hide(real);

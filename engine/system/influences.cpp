@@ -1,6 +1,5 @@
 #include "engine/system/influences.h"
 
-#include <fcntl.h>
 
 #include <algorithm>
 #include <array>
@@ -8,8 +7,6 @@
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/text.h"
-#include "engine/protocol/remarks.h"
-#include "engine/system/scratch.h"
 
 namespace reweave::engine {
 namespace {
@@ -21,12 +18,10 @@ void forget_influences() { influences = {}; }
 REWEAVE_HOOK(run_start, forget_influences);
 
 void name_influences() {
-  if (influences[0].empty() || lane().outcome.ending != Ending::diverged) return;
-  Text text(influences[0]);
-  for (const std::string_view other : std::span(influences).subspan(1)) {
-    if (!other.empty()) text.add(Text(", or ", other));
+  if (lane().outcome.ending != Ending::diverged) return;
+  for (const std::string_view influence : influences) {
+    if (!influence.empty()) add_note(NoteKind::influence, influence);
   }
-  add_note(NoteKind::remark, Text(kLikelySource, text, "."));
 }
 REWEAVE_HOOK(run_end, name_influences);
 
@@ -38,15 +33,11 @@ void note_influence(std::string_view what) {
   influences[0] = what;
 }
 
-void note_file_opened(const char* path, int flags) {
+void note_file_opened(const char* path) {
   if (lane().plan.method != Method::replay) return;
   const std::string_view name = path;
-  const bool is_state = name.starts_with("/proc/") || name.starts_with("/sys/");
-  const bool is_written =
-      (flags & O_ACCMODE) != O_RDONLY && !name.starts_with("/dev/") && !is_in_scratch_folder(name);
-  if (!is_state && !is_written) return;
-  const Text text = is_state ? Text("what the program read from ", name)
-                             : Text("the file ", name, kSharedByRuns, " (put it in $TMPDIR)");
+  if (!name.starts_with("/proc/") && !name.starts_with("/sys/")) return;
+  const Text text("what the program read from ", name);
   if (std::ranges::find(influences, std::string_view(text)) == influences.end())
     note_influence(make_for_run<Text>(text));
 }

@@ -8,6 +8,6 @@ namespace reweave::engine {
 /// `what` completes "The likely source is", and lasts as long as the run.
 void note_influence(std::string_view what);
 
-void note_file_opened(const char* path, int flags);
+void note_file_opened(const char* path);
 
 }  // namespace reweave::engine

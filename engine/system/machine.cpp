@@ -10,7 +10,7 @@
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/system/environment.h"
-#include "engine/system/wrappers.h"
+#include "engine/system/role.h"
 
 namespace reweave::engine {
 namespace {
@@ -40,7 +40,7 @@ void fill_randomly(Task& task, void* bytes, std::size_t size) {
 }
 
 bool is_about_to_serve() {
-  return is_before_main && find_variable(environ, kCpusVariable) != nullptr && !is_dormant();
+  return is_before_main && find_variable(environ, kCpusVariable) != nullptr && role() != Role::native;
 }
 
 void fill_before_serving(void* bytes, std::size_t size) {

@@ -136,16 +136,16 @@ long open_file(const Call& call) {
   if (fifo != nullptr) return open_fifo(call, target, *fifo);
   const long fd = call.pass_on();
   if (fd != -EFAULT && (target.flags & (O_ACCMODE | O_CREAT)) != O_RDONLY)
-    note_path_changed(target.folder, target.path);
+    note_path_changed(target.folder, target.path, fd >= 0);
   if (fd < 0) return look_at_path(call, target.first, fd);
-  note_file_opened(target.path, target.flags);
+  note_file_opened(target.path);
   note_if_file_is_new(static_cast<int>(fd), target.flags);
   return fd;
 }
 
 long make_node(const Call& call) {
   const long result = call.pass_on();
-  if (result != -EFAULT) note_path_changed(Target(call).folder, Target(call).path);
+  if (result != -EFAULT) note_path_changed(Target(call).folder, Target(call).path, result == 0);
   if (Fifo* fifo = result == 0 ? Target(call).fifo() : nullptr) *fifo = {.made_inside = true};
   return result;
 }

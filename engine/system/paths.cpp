@@ -57,8 +57,17 @@ long change_path(const Call& call, std::size_t path, bool has_folder) {
   step_on_paths(call);
   note_files_touched();
   const long result = call.pass_on();
+  note_change(call, path, has_folder, result);
+  // What is renamed is gone from where it was.
+  if (call.number == SYS_rename) note_change(call, 0, false, result);
+  if (call.number == SYS_renameat || call.number == SYS_renameat2) note_change(call, 1, true, result);
+  return result;
+}
+
+long note_change(const Call& call, std::size_t path, bool has_folder, long result) {
+  const char* name = call.get<const char*>(path);
   if (result != -EFAULT)
-    note_path_changed(has_folder ? call.get<int>(path - 1) : AT_FDCWD, call.get<const char*>(path));
+    note_path_changed(has_folder ? call.get<int>(path - 1) : AT_FDCWD, name != nullptr ? name : "", result >= 0);
   return result;
 }
 

@@ -14,6 +14,9 @@ void step_on_paths(const Call& call);
 /// `path` is the index of that argument. If `has_folder`, the one before it is where the path starts.
 long change_path(const Call& call, std::size_t path, bool has_folder);
 
+/// Call with the result of any other call that changes a file by its path, such as chmod. Returns `result`.
+long note_change(const Call& call, std::size_t path, bool has_folder, long result);
+
 /// Call with the result of looking at a path, which it returns. A task that keeps doing so is spinning.
 long look_at_path(const Call& call, std::size_t path, long result);
 

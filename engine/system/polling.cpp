@@ -12,6 +12,7 @@
 #include "engine/core/spin.h"
 #include "engine/system/sockets.h"
 #include "engine/system/waiting.h"
+#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
@@ -35,13 +36,16 @@ void settle_events(Task& task, pollfd& entry, Description& description) {
 
 /// The body of a step that polls. Returns how many are ready.
 long look(Task& task, std::span<pollfd> entries) {
+  for (const pollfd& entry : entries) {
+    const Description* description = describe(entry.fd);
+    if (description != nullptr && description->is_standard_input) use_standard_input(entry.fd, StandardInput::Demand::poll);
+  }
   if (const long error = raw_syscall(SYS_poll, entries.data(), entries.size(), 0); error < 0) return error;
   long count = 0;
   for (pollfd& entry : entries) {
     Conduit* conduit = conduit_of(entry.fd);
     if (conduit != nullptr && conduit != task.pending.object) record_also(task, *conduit, Access::write);
     Description* description = find_description(entry.fd);
-    if (description != nullptr && description->is_standard_input) use_standard_input();
     if (description != nullptr && conduit != nullptr) {
       settle_events(task, entry, *description);
       Description* peer = description->peer();

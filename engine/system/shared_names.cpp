@@ -1,50 +1,57 @@
 #include "engine/system/shared_names.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 
-#include "engine/core/hooks.h"
+#include <array>
+#include <climits>
+#include <functional>
+
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/short_path.h"
 #include "engine/core/text.h"
-#include "engine/protocol/remarks.h"
 #include "engine/system/scratch.h"
 
 namespace reweave::engine {
 namespace {
 
-constinit const Text* first_name = nullptr;
+/// Of each kind. Reports name only a few.
+constexpr std::uint32_t kMostNames = 16;
 
-void forget_shared_name() { first_name = nullptr; }
-REWEAVE_HOOK(run_start, forget_shared_name);
+/// By the hash of a kind and a name, 1 if it has been listed. By a kind alone, how many have.
+constinit RunMap<std::uint32_t> names_listed;
 
-/// A detailed run is the one that confirms another, and is made alone.
-void report_shared_name() {
-  if (first_name == nullptr || lane().order.detailed) return;
-  add_note(NoteKind::remark, Text(kSharedName, *first_name, "."));
+void list_name(NoteKind kind, std::string_view name) {
+  const std::uint64_t key = fold(raw(kind), std::hash<std::string_view>()(name));
+  if (names_listed.find(key) != nullptr || names_listed[raw(kind)] == kMostNames) return;
+  ++names_listed[raw(kind)];
+  names_listed[key] = 1;
+  add_note(kind, name);
 }
-REWEAVE_HOOK(run_end, report_shared_name);
 
-bool is_scratch_folder(int folder) {
+Text absolute_path(int folder, std::string_view path) {
+  if (path.starts_with('/')) return Text(path);
   const Text link = folder == AT_FDCWD ? Text("/proc/self/cwd") : Text("/proc/self/fd/", folder);
-  std::array<char, 512> path{};
-  raw_syscall(SYS_readlink, short_path(link), path.data(), path.size() - 1);
-  return is_in_scratch_folder(path.data());
+  std::array<char, 512> start{};
+  raw_syscall(SYS_readlink, short_path(link), start.data(), start.size() - 1);
+  return Text(start.data(), path.empty() ? "" : "/", path.substr(path.starts_with("./") ? 2 : 0));
 }
 
 }  // namespace
 
-void note_shared_name(std::string_view what) {
-  if (first_name == nullptr) first_name = &make_for_run<Text>(what);
-}
+void note_shared_name(std::string_view what) { list_name(NoteKind::shared_name, what); }
 
-void note_path_changed(int folder, const char* path) {
-  if (first_name != nullptr) return;
-  const std::string_view name = path;
+void note_path_changed(int folder, const char* path, bool succeeded) {
+  const Text text = absolute_path(folder, path);
+  const std::string_view name = text;
   const bool is_device = name.starts_with("/dev/") && !name.starts_with("/dev/shm/");
-  if (is_device || name.starts_with("/proc/")) return;
-  if (name.starts_with('/') ? is_in_scratch_folder(name) : is_scratch_folder(folder)) return;
+  const bool has_no_path = !name.starts_with('/') || name.starts_with("/memfd:");
+  if (is_device || has_no_path || name.starts_with("/proc/") || is_in_scratch_folder(name)) return;
   note_shared_name(Text("the file ", name));
+  if (!succeeded) return;
+  add_trait(trait::kChangedFiles);
+  list_name(NoteKind::changed_file, name);
 }
 
 }  // namespace reweave::engine

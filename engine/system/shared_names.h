@@ -1,16 +1,18 @@
-// Files and addresses that a run uses, and that parallel runs may be using too.
+// Files and addresses that a run uses, and that other runs may use too: beside it, or after it.
 //
-// A run names the first of them. If it fails, the supervisor repeats it alone before believing it.
+// The run lists them in notes. The supervisor then makes runs one at a time, and does not take what one run left
+// behind for a bug in the next.
 #pragma once
 
 #include <string_view>
 
 namespace reweave::engine {
 
-/// `what` completes "All runs share".
+/// `what` is such as "port 80".
 void note_shared_name(std::string_view what);
 
-/// For a path that the run makes, changes or removes. `folder` is what a relative one starts from.
-void note_path_changed(int folder, const char* path);
+/// For a path that the run has tried to make, change or remove. `folder` is what a relative one starts from, and an
+/// empty one stands for `folder` itself.
+void note_path_changed(int folder, const char* path, bool succeeded);
 
 }  // namespace reweave::engine

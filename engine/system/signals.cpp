@@ -234,7 +234,9 @@ Object& signal_object() { return object_at<Signals>(nullptr); }
 bool listens_for_signals() { return state.listening; }
 
 void note_listening() {
-  if (!std::exchange(state.listening, true)) watch_children();
+  if (std::exchange(state.listening, true)) return;
+  if (settings().has_peers) hold_kernel_signals(~SignalSet{0});
+  watch_children();
 }
 
 void raise_broken_pipe(Task& task) { send(task, &task, make_info(SIGPIPE, SI_USER), nullptr); }
@@ -288,6 +290,7 @@ long send_signal(const Call& call) {
   Task* target = to_thread ? task_with_thread_id(id) : nullptr;
   if (to_thread ? target == nullptr || (names_group && call.get<int>(0) != own) : id != own) {
     const bool to_own_group = !to_thread && signal != 0 && (id == 0 || id == -raw_syscall(SYS_getpgid, 0));
+    if (to_own_group && signal == SIGKILL) die(call.task, signal);
     if (to_own_group) hold_kernel_signals(signal_bit(signal));
     const long result = call.pass_on();
     if (to_own_group) collect_outside_signals(call.task);

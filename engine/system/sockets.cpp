@@ -145,7 +145,7 @@ long bind_outside(const Call& call) {
     if (path[0] == '\0') {
       note_shared_name(Text("the socket @", &path[1]));
     } else {
-      note_path_changed(AT_FDCWD, path.data());
+      note_path_changed(AT_FDCWD, path.data(), true);
     }
   }
   return result;

@@ -19,6 +19,7 @@
 #include "engine/system/sockets.h"
 #include "engine/system/timer_file.h"
 #include "engine/system/waiting.h"
+#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
@@ -235,7 +236,7 @@ long carry_out(const Call& call, Transfer& transfer) {
   Description* description = step_on(call, transfer.reads ? Op::read : Op::write, call.fd());
   if (description == nullptr) return -EBADF;
   if (!transfer.reads) note_buffers(call, transfer, transfer.size);
-  if (description->is_standard_input && transfer.reads) use_standard_input();
+  if (description->is_standard_input && transfer.reads) use_standard_input(call.fd(), StandardInput::Demand::read, transfer.size);
   if (transfer.message.msg_iovlen > IOV_MAX) return call.pass_on();
   if (description->kind != FileKind::socket && is_socket_call(call.number)) return -ENOTSOCK;
   if (description->kind == FileKind::random && transfer.reads) {
@@ -291,7 +292,7 @@ long transfer_between(const Call& call, int from, int to) {
     Description* target = step_on(call, Op::write, to);
     Description* source = describe(from);
     if (source == nullptr || target == nullptr) return -EBADF;
-    if (source->is_standard_input) use_standard_input();
+    if (source->is_standard_input) use_standard_input(from, StandardInput::Demand::read, call.get<std::size_t>(call.number == SYS_tee ? 2 : call.number == SYS_sendfile ? 3 : 4));
     note_file_written(to);
     if (source->conduit == nullptr && target->conduit == nullptr) return call.pass_on();
     const auto move = [&] { return without_blocking(to, [&] { return call.pass_on(); }); };

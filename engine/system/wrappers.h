@@ -1,8 +1,4 @@
-// Commands that only start the real program: `env X=1 ./test`, `sh -c`, a script.
-//
-// A run that turns out to be one scouts instead. The wrapper runs natively until one of its descendants
-// starts a thread, or until it replaces itself with another program. The run ends with that program's path,
-// and the supervisor starts the command again with the engine dormant in every other executable.
+// exec in a wrapper, which has to pass the engine on even if it clears the environment.
 #pragma once
 
 #include <string>
@@ -12,17 +8,10 @@
 
 namespace reweave::engine {
 
-/// Whether this process is part of a wrapper, so that the engine must leave it alone.
-bool is_dormant();
-
-/// For a dormant process: call before its `main`, and when it starts a thread.
-void note_dormant_start();
-void note_dormant_thread();
-
-/// For a dormant process that calls exec: `variables`, with those that carry the engine put back.
+/// `variables`, with those that carry the engine put back if this process is a wrapper.
 class CarriedVariables {
  public:
-  explicit CarriedVariables(char* const* variables);
+  explicit CarriedVariables(char* const* variables, bool is_wrapper);
   [[nodiscard]] char* const* get() const { return list_.empty() ? given_ : list_.data(); }
 
  private:
@@ -31,13 +20,12 @@ class CarriedVariables {
   std::string preload_;
 };
 
-/// Call in the real program before it becomes a factory, while the environment still names it.
-void note_wrapping();
+/// For a factory, before its lanes take their own: keeps the standard streams and the supervisor's socket, in case
+/// the program turns out to be a wrapper.
+void keep_wrapper_files();
 
-/// Call in the root task, before `main`. Does not return if the program is a shell or the like.
-void scout_if_launcher(char* const* arguments);
-
-/// execve.
+/// execve. A program that has started no thread and no child is a wrapper, so its run leaves the bubble and goes on
+/// natively, with the streams and the environment that it was started with.
 long replace_program(const Call& call);
 
 }  // namespace reweave::engine

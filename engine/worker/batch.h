@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "engine/worker/factory.h"
+#include "engine/protocol/offer.h"
 
 namespace reweave::engine {
 
@@ -16,13 +17,10 @@ void begin_batch();
 /// Counts the run that has just ended. Returns whether another is to follow, and if so sets its plan.
 bool count_run();
 
-void report_done(const LaneFiles& files);
+void tell_supervisor(const LaneFiles& files, LaneMessage message);
 
-/// Gives the next run its own standard input and empty output, unless the last run left them so.
-void prepare_streams(const LaneFiles& files);
-
-/// For a run that is made directly: turns the file that is its standard input into a pipe that stays open.
-void keep_input_open();
+/// Drops what earlier runs have written.
+void empty_output();
 
 /// The worker is replaced at the end of the run in which it has had this many tasks. Every run has one.
 void retire_worker_after(std::int64_t tasks);

@@ -37,6 +37,8 @@ void on_crash(int signal, siginfo_t* info, void* data) {
   if (!is_worker()) return forward_or_die(signal, info, context);
   if (signal == SIGSEGV && info->si_code == SI_KERNEL && handle_cycle_fault(context)) return;
   if (lane().phase != Phase::concluded && forward_to_program(signal, info, context)) return;
+  if (info->si_code <= 0 && info->si_pid != raw_syscall(SYS_getpid) && !lane().outcome.has(trait::kStartedChild))
+    end_run(Ending::killed, signal);
   const bool is_fault = (signal == SIGSEGV || signal == SIGBUS) && info->si_code > 0;
   const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
   const auto stack_pointer = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);

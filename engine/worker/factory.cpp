@@ -5,69 +5,135 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <poll.h>
+#include <sys/signalfd.h>
 
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <algorithm>
+#include <string>
+#include <vector>
 
-#include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/core/text.h"
+#include "engine/protocol/call.h"
+#include "engine/protocol/envelope.h"
+#include "engine/protocol/offer.h"
+#include "engine/system/captured_output.h"
+#include "engine/system/invocation.h"
+#include "engine/system/kernel_signals.h"
+#include "engine/system/scratch.h"
+#include "engine/system/wrappers.h"
 
 namespace reweave::engine {
 namespace {
 
 constexpr int kFirstHiddenDescriptor = 240;
 
-using Descriptors = std::array<int, kLaneFiles>;
+using Request = wire::Envelope<FactoryRequest, kLaneFiles>;
 
-bool receive_request(int socket, Descriptors& descriptors) {
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
-  msghdr message{
-      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  long size = -EINTR;
-  while (size == -EINTR) size = raw_syscall(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
-  if (size <= 0 || message.msg_controllen < CMSG_LEN(sizeof descriptors)) return false;
-  std::memcpy(descriptors.data(), CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof descriptors);
-  return true;
+/// All but those that only stop the process for a while, and those that the engine's handlers must get.
+SignalSet signals_to_report() {
+  SignalSet signals = 0;
+  for (int signal = 1; signal <= kLastSignal; ++signal) {
+    const bool is_harmless = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU || signal == SIGCONT ||
+                             signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG;
+    if (!is_harmless && !is_claimed(signal) && !program_action(signal).is_ignore()) signals |= signal_bit(signal);
+  }
+  return signals;
 }
 
-LaneFiles become_lane(const Descriptors& descriptors) {
+/// Meanwhile, tells the supervisor of each signal that comes. False if the supervisor has gone.
+bool receive_request(int socket, int signals, Request& request) {
+  for (std::array<pollfd, 2> ready{{{socket, POLLIN, 0}, {signals, POLLIN, 0}}}; ready[0].revents == 0;) {
+    signalfd_siginfo info{};
+    if (raw_syscall(SYS_poll, ready.data(), ready.size(), -1) > 0 && raw_syscall(SYS_read, signals, &info, sizeof info) > 0) {
+      const auto number = static_cast<std::uint8_t>(info.ssi_signo);
+      raw_syscall(SYS_sendto, socket, &number, 1, MSG_NOSIGNAL, nullptr, 0);
+    }
+  }
+  return raw_syscall(SYS_recvmsg, socket, request.message(), MSG_CMSG_CLOEXEC) == sizeof(FactoryRequest);
+}
+
+LaneFiles become_lane(std::array<int, kLaneFiles> descriptors) {
+  raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, kFactoryGoneSignal);
+  // If the program was started without a standard stream, one of these has its number.
+  std::ranges::transform(descriptors, descriptors.begin(), move_aside);
   const auto file = [&](LaneFile which) { return descriptors[raw(which)]; };
-  raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGTERM);
-  map_lane(file(LaneFile::memory));
+  raw_syscall(SYS_dup2, file(LaneFile::input), STDIN_FILENO);
   raw_syscall(SYS_dup2, file(LaneFile::output), STDOUT_FILENO);
-  raw_syscall(SYS_dup2, file(LaneFile::output), STDERR_FILENO);
-  raw_syscall(SYS_close, file(LaneFile::memory));
-  raw_syscall(SYS_close, file(LaneFile::output));
+  raw_syscall(SYS_dup2, file(LaneFile::error), STDERR_FILENO);
+  map_lane(file(LaneFile::memory));
+  for (const LaneFile used : {LaneFile::memory, LaneFile::output, LaneFile::error}) raw_syscall(SYS_close, file(used));
   list_modules();
-  run_hooks(Moment::lane_start);
-  return {move_aside(file(LaneFile::socket)), move_aside(file(LaneFile::input))};
+  note_captured_output();
+  make_scratch_folder();
+  copy_invocation();
+  return {file(LaneFile::socket), file(LaneFile::input)};
+}
+
+/// The lanes end when their sockets close. Waiting for them lets the supervisor know that all are gone.
+void await_lanes() {
+  while (raw_syscall(SYS_wait4, -1, nullptr, 0, nullptr) != -ECHILD) {
+  }
+}
+
+[[noreturn]] void die_of(int signal) {
+  const SignalAction default_action;
+  const SignalSet bit = signal_bit(signal);
+  raw_syscall(SYS_rt_sigaction, signal, &default_action, nullptr, sizeof bit);
+  raw_syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &bit, nullptr, sizeof bit);
+  raw_syscall(SYS_kill, raw_syscall(SYS_getpid), signal);
+  exit_process(128 + signal);
+}
+
+[[noreturn]] void restart_for_library(int socket) {
+  raw_syscall(SYS_fcntl, socket, F_SETFD, 0);
+  std::string entry(Text(kCallsVariable, "=", socket));
+  std::vector<char*> variables{entry.data()};
+  for (char** other = original_variables(); *other != nullptr; ++other) variables.push_back(*other);
+  variables.push_back(nullptr);
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &first_signal_mask, nullptr, sizeof first_signal_mask);
+  std::array<char, PATH_MAX> path{};
+  raw_syscall(SYS_readlink, "/proc/self/exe", path.data(), path.size() - 1);
+  raw_syscall(SYS_execve, path.data(), original_arguments(), variables.data());
+  give_up("cannot start the program again");
 }
 
 }  // namespace
 
 LaneFiles serve_factory(int control_socket) {
-  raw_syscall(SYS_write, control_socket, &kProtocolVersion, 1);
-  for (Descriptors descriptors{}; receive_request(control_socket, descriptors);) {
+  keep_wrapper_files();
+  // Lanes inherit the mask, so a signal to the whole process tree leaves them to clean up.
+  const SignalSet reported = signals_to_report();
+  const SignalSet blocked = reported | signal_bit(kFactoryGoneSignal);
+  raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, nullptr, sizeof blocked);
+  const int signals = move_aside(static_cast<int>(raw_syscall(SYS_signalfd4, -1, &reported, sizeof reported, SFD_NONBLOCK)));
+  raw_syscall(SYS_sendto, control_socket, &kProtocolVersion, 1, MSG_NOSIGNAL, nullptr, 0);
+
+  for (;;) {
+    Request request;
+    const bool has_come = receive_request(control_socket, signals, request);
+    const auto [kind, code] = has_come ? request.contents() : FactoryRequest{FactoryRequest::Kind::exit, 0};
+    if (kind != FactoryRequest::Kind::lane) {
+      await_lanes();
+      if (kind == FactoryRequest::Kind::raise) die_of(code);
+      if (kind == FactoryRequest::Kind::serve_library) restart_for_library(control_socket);
+      exit_process(code);
+    }
     // To the program, no fork has happened: _Fork runs none of its handlers.
     if (_Fork() == 0) {
-      raw_syscall(SYS_close, control_socket);
-      return become_lane(descriptors);
+      for (const int fd : {control_socket, signals}) raw_syscall(SYS_close, fd);
+      return become_lane(request.descriptors());
     }
-    for (const int descriptor : descriptors) raw_syscall(SYS_close, descriptor);
+    for (const int descriptor : request.descriptors()) raw_syscall(SYS_close, descriptor);
   }
-  // The lanes end when their sockets close. Waiting for them lets the supervisor know that all are gone.
-  while (raw_syscall(SYS_wait4, -1, nullptr, 0, nullptr) != -ECHILD) {
-  }
-  exit_process(0);
 }
 
 void end_lane() {
-  run_hooks(Moment::lane_end);
+  remove_scratch_folders();
   exit_process(0);
 }
 

@@ -5,6 +5,9 @@
 
 namespace reweave::engine {
 
+/// What a lane gets when its factory dies: the last real-time signal.
+inline constexpr int kFactoryGoneSignal = 64;
+
 struct LaneFiles {
   int socket = -1;
   int input = -1;

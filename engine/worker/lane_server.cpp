@@ -7,17 +7,21 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <algorithm>
 
 #include "engine/core/log.h"
 #include "engine/core/raw_syscall.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/watchdog.h"
+#include "engine/core/interrupt.h"
+#include "engine/system/scratch.h"
+#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
 
 constexpr Nanoseconds kTick = std::chrono::milliseconds(50);
-constexpr std::uint64_t kAwaitedSignals = (1ULL << (SIGCHLD - 1)) | (1ULL << (SIGTERM - 1));
+constexpr std::uint64_t kAwaitedSignals = signal_bit(SIGCHLD) | signal_bit(kFactoryGoneSignal);
 
 /// Output between these two stretches is dropped as it piles up.
 constexpr long kOutputHead = 1L << 20;
@@ -48,16 +52,30 @@ int watch(pid_t worker, const LaneFiles& files, Watchdog& watchdog) {
     const long signal =
         raw_syscall(SYS_rt_sigtimedwait, &kAwaitedSignals, nullptr, &tick, sizeof kAwaitedSignals);
     if (raw_syscall(SYS_wait4, worker, &status, WNOHANG, nullptr) == worker) break;
-    if (signal == SIGTERM || supervisor_has_gone(files)) {
+    if (signal == kFactoryGoneSignal || supervisor_has_gone(files)) {
       kill_worker(worker);
       raw_syscall(SYS_wait4, worker, nullptr, 0, nullptr);
       end_lane();
     }
-    trim_output();
+    if (auto made = StandardInput::Request::made;
+        lane().input.request.compare_exchange_strong(made, StandardInput::Request::passed_on)) {
+      tell_supervisor(files, LaneMessage::wants_input);
+    }
+    if (const int relayed = lane().signal_to_relay.exchange(0))
+      raw_syscall(SYS_kill, lane().phase == Phase::native ? -worker : worker, relayed);
+    if (!lane().order.forwards_output) trim_output();
     if ((lane().cancelled && lane().phase != Phase::idle) || !watchdog.check()) kill_worker(worker);
   }
-  raw_syscall(SYS_kill, -worker, SIGKILL);
+  // A step of preparation may have started a server for the test.
+  if (!is_preparation()) raw_syscall(SYS_kill, -worker, SIGKILL);
   return status;
+}
+
+/// The worker and its children share the file's offset with the lane.
+void note_input_offset(const LaneFiles& files) {
+  StandardInput& input = lane().input;
+  input.offset = input.is_pipe ? input.read : static_cast<std::uint64_t>(raw_syscall(SYS_lseek, files.input, 0, SEEK_CUR));
+  input.read = std::max(input.read, input.offset);
 }
 
 void conclude(int status, const Watchdog& watchdog, Workers workers) {
@@ -67,7 +85,8 @@ void conclude(int status, const Watchdog& watchdog, Workers workers) {
     outcome.ending = watchdog.verdict();
     add_note(NoteKind::cause, describe_stall(outcome.ending));
   } else if (WIFSIGNALED(status)) {
-    outcome.ending = Ending::signal;
+    // The engine concludes a run that dies of its own doing, if it sees that.
+    outcome.ending = lane().phase == Phase::native ? Ending::signal : Ending::killed;
     outcome.code = WTERMSIG(status);
   } else if (WEXITSTATUS(status) != 0) {
     outcome.ending = Ending::exit_status;
@@ -81,15 +100,17 @@ void conclude(int status, const Watchdog& watchdog, Workers workers) {
 }  // namespace
 
 void serve_lane(const LaneFiles& files, Workers workers) {
-  std::uint64_t program_mask = 0;
-  raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &kAwaitedSignals, &program_mask, sizeof program_mask);
+  raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &kAwaitedSignals, nullptr, sizeof kAwaitedSignals);
   // If the program ignores SIGCHLD, its workers would vanish without a status.
   std::array<std::uint64_t, 4> program_action{};
   const std::array<std::uint64_t, 4> default_action{};
-  raw_syscall(SYS_rt_sigaction, SIGCHLD, &default_action, &program_action, sizeof program_mask);
+  raw_syscall(SYS_rt_sigaction, SIGCHLD, &default_action, &program_action, sizeof(SignalSet));
 
   for (await_order(files);;) {
-    prepare_streams(files);
+    if (lane().order.clears_folders) remove_folders_set_aside();
+    empty_scratch_folder();
+    empty_output();
+    lane().input.request = StandardInput::Request::none;
     reset_log();
     lane().phase = Phase::running;
     const pid_t worker = _Fork();
@@ -100,15 +121,19 @@ void serve_lane(const LaneFiles& files, Workers workers) {
     if (lane().phase == Phase::handed_back) continue;
     if (lane().phase == Phase::idle && lane().cancelled && supervisor_has_gone(files)) end_lane();
     conclude(status, watchdog, workers);
+    note_input_offset(files);
+    const bool has_failed = lane().outcome.ending != Ending::completed && !lane().cancelled;
+    if ((has_failed && lane().order.sets_folder_aside) || is_preparation()) set_scratch_folder_aside();
     if (count_run()) continue;
-    report_done(files);
+    tell_supervisor(files, LaneMessage::done);
     await_order(files);
   }
   raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   raw_syscall(SYS_setpgid, 0, 0);
+  reset_standard_input(files.input);
   if (program_action[0] != 0)
-    raw_syscall(SYS_rt_sigaction, SIGCHLD, &program_action, nullptr, sizeof program_mask);
-  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &program_mask, nullptr, sizeof program_mask);
+    raw_syscall(SYS_rt_sigaction, SIGCHLD, &program_action, nullptr, sizeof(SignalSet));
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &first_signal_mask, nullptr, sizeof(SignalSet));
 }
 
 }  // namespace reweave::engine

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <sys/personality.h>
 
 #include <charconv>
 #include <cstdio>
@@ -19,11 +20,16 @@
 #include "engine/fiber/fiber.h"
 #include "engine/strategy/strategies.h"
 #include "engine/system/environment.h"
-#include "engine/system/wrappers.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
 #include "engine/worker/lane_server.h"
+#include "engine/protocol/call.h"
+#include "engine/system/captured_output.h"
+#include "engine/system/invocation.h"
+#include "engine/system/role.h"
+#include "engine/system/scratch.h"
+#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
@@ -32,15 +38,19 @@ namespace {
 constexpr std::size_t kReadyFibers = 4;
 
 constinit bool asked = false;
-constinit bool has_no_lane = false;
+constinit bool addresses_are_random = false;
 
-void end_as_lane() {
-  if (has_no_lane) run_hooks(Moment::lane_end);
+/// As in a container whose seccomp profile refuses `personality`.
+void note_random_addresses() {
+  if (addresses_are_random) add_trait(trait::kRandomAddresses);
 }
-REWEAVE_HOOK(run_end, end_as_lane);
+REWEAVE_HOOK(run_start, note_random_addresses);
 
 void prepare_engine() {
   asked = true;
+  // A test that forks its own factory was not started by the supervisor, and may have any layout.
+  addresses_are_random = find_variable(environ, kCommandVariable) != nullptr && find_variable(environ, kCallsVariable) == nullptr &&
+                         (raw_syscall(SYS_personality, 0xffffffff) & ADDR_NO_RANDOMIZE) == 0;
   std::fflush(nullptr);
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
@@ -61,10 +71,11 @@ void open_lane(const char* path) {
   if (memory < 0) give_up("cannot open the supervisor's shared memory");
   map_lane(static_cast<int>(memory));
   raw_syscall(SYS_close, memory);
-  if (lane().order.input == InputState::open) keep_input_open();
   list_modules();
-  run_hooks(Moment::lane_start);
-  has_no_lane = true;
+  capture_and_mirror_output();
+  borrow_scratch_folder();
+  copy_invocation();
+  reset_standard_input(STDIN_FILENO);
   begin_batch();
 }
 
@@ -85,38 +96,10 @@ void run_body(const Body& body) {
   run_as_root(make_picker(Scope::body), body.run, body.argument);
 }
 
-/// The supervisor puts the engine first in LD_PRELOAD, or second after a sanitizer's runtime.
-void remove_from_preload() {
-  char* list = find_variable(environ, "LD_PRELOAD");
-  if (list == nullptr) return;
-  const std::string_view text = list;
-  const std::size_t name = text.find("libreweave.so");
-  if (name == std::string_view::npos) return;
-  const std::size_t end = text.find(':', name);
-  if (end == std::string_view::npos) {
-    remove_variable(environ, "LD_PRELOAD");
-  } else {
-    std::memmove(list, list + end + 1, text.size() - end);
-  }
-}
-
 }  // namespace
 
-void clean_environment() {
-  remove_from_preload();
-  if (find_variable(environ, kBindVariable) != nullptr) remove_variable(environ, "LD_BIND_NOW");
-  for (const char* name :
-       {kControlVariable, kDirectVariable, kTestVariable, kBindVariable, kCpusVariable, kWrappedVariable})
-    remove_variable(environ, name);
-}
-
 void serve_program_if_asked() {
-  if (std::exchange(asked, true) || find_variable(environ, kTestVariable) != nullptr) return;
-  const char* control = find_variable(environ, kControlVariable);
-  const char* direct = find_variable(environ, kDirectVariable);
-  if ((control == nullptr && direct == nullptr) || is_dormant()) return;
-  note_wrapping();
-  clean_environment();
+  if (std::exchange(asked, true) || (role() != Role::explored && role() != Role::debugged)) return;
   prepare_engine();
   // Handlers run in reverse, so this one comes after all the program's destructors.
   on_exit(
@@ -124,12 +107,10 @@ void serve_program_if_asked() {
         if (current_task() != nullptr || (is_worker() && bubble.unfinished == 0)) end_program(status);
       },
       nullptr);
-  if (control != nullptr) {
-    int socket = -1;
-    std::from_chars(control, control + std::strlen(control), socket);
-    serve_lane(serve_factory(socket), Workers::one_run_each);
+  if (role() == Role::explored) {
+    serve_lane(serve_factory(factory_socket()), Workers::one_run_each);
   } else {
-    open_lane(direct);
+    open_lane(find_variable(environ, kDirectVariable));
   }
   become_worker();
   begin_run();

@@ -28,9 +28,6 @@ struct Body {
 /// Runs `body` once in this process, under the first plan of the lane at `lane_path`, and exits.
 [[noreturn]] void run_body_directly(const char* lane_path, const Body& body);
 
-/// Takes reweave's variables out of the environment, so that the program's children do not see them.
-void clean_environment();
-
 /// False in the factory, in a lane, and in a process that a task forked.
 bool is_worker();
 

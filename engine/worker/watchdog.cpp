@@ -26,7 +26,7 @@ bool Watchdog::check() {
   const Nanoseconds wall = real_time();
   const Nanoseconds elapsed = wall - std::exchange(last_check_, wall);
   const std::uint64_t activity = fold(fold(shared.tally.runs, shared.events.size), shared.heartbeat);
-  const bool watched = shared.phase == Phase::running || shared.phase == Phase::concluded;
+  const bool watched = (shared.phase == Phase::running || shared.phase == Phase::concluded) && !is_preparation();
   if (std::exchange(activity_, activity) != activity || !watched) {
     cpu_at_activity_ = cpu;
     asleep_ = {};
@@ -35,7 +35,9 @@ bool Watchdog::check() {
   if (is_asleep()) asleep_ += elapsed;
   const Nanoseconds computed = cpu - cpu_at_activity_;
   if (verdict_ != Ending::completed) return computed < kGrace && asleep_ < kGrace;
-  if (computed >= settings().compute_limit) {
+  // Such a run is never repeated with a higher limit, so it gets that at once.
+  const bool runs_once = !shared.outcome.has(trait::kStartedThread) && shared.outcome.has(trait::kChangedFiles | trait::kStartedChild);
+  if (computed >= settings().compute_limit * (runs_once ? kLongComputeFactor : 1)) {
     signal(Ending::computing);
   } else if (asleep_ >= settings().hang_timeout) {
     signal(Ending::escaped);

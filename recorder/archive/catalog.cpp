@@ -60,7 +60,7 @@ class SharedParts {
 bool should_keep(const Transaction& tables, const Entry& entry, const stored::Origin& origin) {
   try {
     const stored::Origin old = summary_of(tables, entry).origin();
-    if (!origin.imported() && (old.imported() || !old.confirmed() || origin.confirmed())) return false;
+    if (!origin.imported() && !old.imported() && (!old.confirmed() || origin.confirmed())) return false;
     load(tables, entry);
     return true;
   } catch (const Damaged&) {

@@ -2,6 +2,8 @@
 // it is stored.
 #include "recorder/archive/codec.h"
 
+#include <algorithm>
+
 #include "recorder/archive/columns.h"
 
 namespace reweave::recorder {
@@ -26,7 +28,7 @@ void write(const Outcome& outcome, stored::Outcome& out) {
 
 Outcome read(const stored::Outcome& in) {
   limit::kTasks.check(in.tasks());
-  return {.ending = enumerator<Ending>(in.ending(), raw(Ending::diverged) + 1, "ending"),
+  return {.ending = enumerator<Ending>(in.ending(), raw(Ending::refused), "ending"),
           .code = in.code(),
           .traits = in.traits(),
           .tasks = in.tasks(),
@@ -58,7 +60,7 @@ Origin read(const stored::Origin& in) {
 
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
-               literal_steps] = settings;
+               literal_steps, version, has_peers] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -68,6 +70,8 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_max_steps(max_steps);
   out.set_data_seed(data_seed);
   out.set_literal_steps(literal_steps);
+  out.set_version(version);
+  out.set_has_peers(has_peers);
 }
 
 Settings read(const stored::Settings& in) {
@@ -79,7 +83,9 @@ Settings read(const stored::Settings& in) {
           .compute_limit = Nanoseconds{in.compute_limit()},
           .max_steps = in.max_steps(),
           .data_seed = in.data_seed(),
-          .literal_steps = in.literal_steps()};
+          .literal_steps = in.literal_steps(),
+ .version = std::max(enumerator<std::uint32_t>(in.version(), kFormatVersion + 1, "format version"), 1U),
+ .has_peers = in.has_peers()};
 }
 
 /// Applies a reader's limits to a message with repeated items.
@@ -100,15 +106,19 @@ Message parse_items(std::string_view bytes) {
 
 std::string write_program(const Recording& recording) {
   stored::Program out;
-  const auto& [command, directory, test, wrapped] = recording.launch;
+  const auto& [command, directory, test, wrapped, start, wrapped_has_arguments] = recording.launch;
   for (const std::string& word : command) out.add_command(word);
   out.set_directory(directory);
   out.set_test(test);
   out.set_wrapped(wrapped);
+  out.set_start(start);
+  out.set_wrapped_has_arguments(wrapped_has_arguments);
   out.set_build_id(recording.build_id);
-  const auto& [input, input_ended] = recording.input;
+  const auto& [input, input_ended, input_is_pipe, input_unread] = recording.input;
   out.set_input(input);
   out.set_input_ended(input_ended);
+  out.set_input_is_pipe(input_is_pipe);
+  out.set_input_unread(input_unread);
   for (const auto& [path, build_id, bias, begin, end] : recording.run.trace.modules) {
     stored::Module& module = *out.add_modules();
     module.set_path(path);
@@ -125,9 +135,9 @@ void read_program(std::string_view bytes, Recording& recording) {
   recording.launch = {.command = {in.command().begin(), in.command().end()},
                       .directory = in.directory(),
                       .test = in.test(),
-                      .wrapped = in.wrapped()};
+                      .wrapped = in.wrapped(), .start = in.start(), .wrapped_has_arguments = in.wrapped_has_arguments()};
   recording.build_id = in.build_id();
-  recording.input = {.bytes = std::move(*in.mutable_input()), .ended = in.input_ended()};
+  recording.input = {.bytes = std::move(*in.mutable_input()), .ended = in.input_ended(), .is_pipe = in.input_is_pipe(), .unread = in.input_unread()};
   for (const stored::Module& module : in.modules()) {
     recording.run.trace.modules.push_back(
         {module.path(), module.build_id(), module.bias(), module.begin(), module.end()});
@@ -164,7 +174,7 @@ void read_symbols(std::string_view bytes, Trace& trace) {
 }
 
 std::string write_run(const Run& run) {
-  [[maybe_unused]] const auto& [settings, outcome, trace, output, learned] = run;
+  [[maybe_unused]] const auto& [settings, outcome, trace, output, learned, live] = run;
   [[maybe_unused]] const auto& [events, sites, objects, stacks, notes, modules, symbols] = trace;
   stored::Run out;
   write(settings, *out.mutable_settings());

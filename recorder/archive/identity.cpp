@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <algorithm>
+#include <span>
 
 #include "recorder/archive/frame.h"
 
@@ -23,6 +25,26 @@ class Hasher {
  private:
   std::uint64_t hash_ = 1;
 };
+
+/// Each run's TMPDIR ends in six random letters.
+std::string without_folder_names(std::string text) {
+  constexpr std::string_view kStem = "/reweave-";
+  for (std::size_t at = 0; (at = text.find(kStem, at)) != std::string::npos;) {
+    at += kStem.size();
+    std::ranges::fill(std::span(text).subspan(at, std::min<std::size_t>(6, text.size() - at)), 'X');
+  }
+  return text;
+}
+
+/// The same steps can fail for another reason in another folder, or over other files.
+void add_surroundings(Hasher& hash, const Recording& recording) {
+  const Launch& launch = recording.launch;
+  hash.text(launch.directory);
+  hash.text(launch.wrapped);
+  hash.numbers(launch.start, recording.input.is_pipe, recording.input.unread, recording.run.settings.has_peers);
+  hash.text(recording.cause);
+  hash.text(without_folder_names(recording.run.output));
+}
 
 }  // namespace
 
@@ -51,6 +73,8 @@ RecordingId identify(const Recording& recording) {
   // Finding a failure again adds nothing, but `--record all` promises a recording for each run.
   if (run.outcome.ending == Ending::completed)
     hash.numbers(recording.origin.seed, recording.origin.run_number);
+  if (settings.version >= 2) add_surroundings(hash, recording);
+
   Event event;
   for (EventReader in = run.trace.read(); in.next(event);) {
     hash.numbers(raw(event.kind) | (event.flags << 4), event.task, event.detail, event.value);

@@ -6,11 +6,9 @@
 #include <string_view>
 
 #include "recorder/model/error.h"
+#include "engine/protocol/settings.h"
 
 namespace reweave::recorder {
-
-/// The version that this release writes, and the newest that it reads.
-inline constexpr std::uint32_t kFormatVersion = 1;
 
 /// Stored bytes that cannot be what a writer left. The message is a clause, for the caller to place.
 class Damaged : public Error {

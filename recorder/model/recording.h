@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <vector>
+#include <memory>
 
 #include "engine/protocol/outcome.h"
 #include "engine/protocol/settings.h"
@@ -16,6 +17,10 @@ namespace reweave::recorder {
 struct Input {
   std::string bytes;
   bool ended = true;  ///< After the bytes: end of file, or open and silent.
+  /// It was a pipe, whose reads are steps, although it ended. Input that stays open is always a pipe.
+  bool is_pipe = false;
+  /// So many more bytes followed, which the run did not read. A replay has zeros in their place.
+  std::uint64_t unread = 0;
   bool operator==(const Input&) const = default;
 };
 
@@ -28,7 +33,26 @@ struct Launch {
   std::string test;
   /// If the command is a wrapper, such as a shell script: the path of the program under test.
   std::string wrapped;
+  /// Tells which of a script's starts of that program is meant, without giving away its arguments. 0 for the first.
+  std::uint64_t start = 0;
+  bool wrapped_has_arguments = false;
   bool operator==(const Launch&) const = default;
+};
+
+/// All that a run wrote, for a wrapper that is waiting for it.
+struct Streams {
+  std::string output;
+  std::string error;  ///< Empty if the wrapper sends both to one place.
+  bool is_first_run = false;
+};
+
+/// What is known of a run only while its program is at hand. It is never stored.
+struct LiveRun {
+  std::uint64_t input_read = 0;
+  std::string kept_folder;  ///< Its TMPDIR, if that was set aside with files in it.
+  std::shared_ptr<const Streams> streams;
+
+  bool operator==(const LiveRun&) const = default;
 };
 
 struct Run {
@@ -38,6 +62,7 @@ struct Run {
   std::string output;  ///< Standard output and error, interleaved. Any bytes.
   /// What the engine had learned before this run, such as which plain accesses are switch points. Sorted.
   std::vector<std::uint64_t> learned;
+  LiveRun live;
   bool operator==(const Run&) const = default;
 };
 

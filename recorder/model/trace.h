@@ -91,6 +91,15 @@ struct Trace {
     return nullptr;
   }
 
+  /// The texts of all notes of a kind.
+  [[nodiscard]] std::vector<std::string> texts(NoteKind kind) const {
+    std::vector<std::string> found;
+    for (const Note& candidate : notes) {
+      if (candidate.kind == kind) found.push_back(candidate.text);
+    }
+    return found;
+  }
+
   bool operator==(const Trace&) const = default;
 };
 

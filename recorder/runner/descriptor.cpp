@@ -4,24 +4,44 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cerrno>
 #include <system_error>
+#include <algorithm>
+#include <climits>
 
 #include "recorder/model/error.h"
 
 namespace reweave::recorder {
-namespace {
+
+std::size_t size_of(const Descriptor& file) {
+  struct stat status{};
+  checked(fstat(file.number(), &status), "read the program's output");
+  return static_cast<std::size_t>(status.st_size);
+}
 
 std::string read_at(const Descriptor& file, std::size_t offset, std::size_t size) {
   std::string bytes(size, '\0');
-  const long read = pread(file.number(), bytes.data(), size, static_cast<off_t>(offset));
-  bytes.resize(static_cast<std::size_t>(checked(read, "read the program's output")));
+  std::size_t done = 0;
+  for (long count = 1; done < size && count != 0; done += static_cast<std::size_t>(count)) {
+    count = checked(pread(file.number(), &bytes[done], std::min<std::size_t>(size - done, INT_MAX / 2), static_cast<off_t>(offset + done)),
+                    "read the program's input or output");
+  }
+  bytes.resize(done);
   return bytes;
 }
 
-}  // namespace
+Descriptor duplicate(int number) { return Descriptor(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+
+bool is_same_file(const Descriptor& first, const Descriptor& second) {
+  struct stat one{};
+  struct stat other{};
+  return fstat(first.number(), &one) == 0 && fstat(second.number(), &other) == 0 && one.st_dev == other.st_dev &&
+         one.st_ino == other.st_ino;
+}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
@@ -45,7 +65,7 @@ std::pair<Descriptor, Descriptor> socket_pair() {
 }
 
 std::string read_ends(const Descriptor& file, std::size_t most) {
-  const auto size = static_cast<std::size_t>(lseek(file.number(), 0, SEEK_END));
+  const auto size = size_of(file);
   if (size <= most) return read_at(file, 0, size);
   return read_at(file, 0, most / 2) + fmt::format("\n[{} bytes left out]\n", size - most) +
          read_at(file, size - most / 2, most / 2);

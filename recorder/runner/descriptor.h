@@ -36,6 +36,19 @@ int checked(long result, std::string_view action);
 Descriptor memory_file(const char* name);
 std::pair<Descriptor, Descriptor> socket_pair();
 
+/// Of this process's descriptor `number`.
+Descriptor duplicate(int number);
+
+/// Whether both are open on one file or pipe.
+bool is_same_file(const Descriptor& first, const Descriptor& second);
+
+/// Up to `size` bytes of a file.
+std::string read_at(const Descriptor& file, std::size_t offset, std::size_t size);
+std::size_t size_of(const Descriptor& file);
+
+/// The most of a program's output that a recording keeps.
+inline constexpr std::size_t kMostOutputBytes = std::size_t{2} << 20;
+
 /// All of a file, or its first and last `most / 2` bytes around a line that says how much was left out.
 std::string read_ends(const Descriptor& file, std::size_t most);
 

@@ -2,11 +2,12 @@
 
 #include <csignal>
 #include <initializer_list>
+#include <atomic>
 
 namespace reweave::recorder {
 namespace {
 
-volatile std::sig_atomic_t requested = 0;
+std::atomic<int> requested = 0;
 
 }  // namespace
 
@@ -15,12 +16,14 @@ void catch_interrupts() {
     struct sigaction action{};
     sigaction(signal, nullptr, &action);
     if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Under nohup.
-    action.sa_handler = [](int) { requested = 1; };
+    action.sa_handler = [](int number) { requested = number; };
     action.sa_flags = static_cast<int>(SA_RESTART | (signal == SIGINT ? SA_RESETHAND : 0));
     sigaction(signal, &action, nullptr);
   }
 }
 
 bool interrupted() { return requested != 0; }
+
+int interrupting_signal() { return requested; }
 
 }  // namespace reweave::recorder

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <exception>
+#include <cstdint>
 
 namespace reweave::recorder {
 
@@ -10,10 +11,22 @@ void catch_interrupts();
 
 bool interrupted();
 
+/// The signal that made interrupted() true.
+int interrupting_signal();
+
 /// Thrown out of a wait for the program. Whoever has results so far catches it and keeps them.
 class Interrupted : public std::exception {
  public:
+  enum class Reason : std::uint8_t {
+    signal,   ///< To reweave.
+    time,     ///< The deadline has passed.
+    wrapper,  ///< The wrapper has signalled the program, as it does to stop a server.
+  };
+
+  explicit Interrupted(Reason why = Reason::signal) : reason(why) {}
   [[nodiscard]] const char* what() const noexcept override { return "interrupted"; }
+
+  Reason reason;
 };
 
 }  // namespace reweave::recorder

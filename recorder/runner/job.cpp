@@ -8,29 +8,15 @@
 
 #include <array>
 #include <cstring>
+#include <algorithm>
 
 #include "recorder/model/error.h"
+#include "engine/protocol/envelope.h"
 
 namespace reweave::recorder {
 namespace {
 
-constexpr std::size_t kMostOutputBytes = std::size_t{2} << 20;
 
-using LaneDescriptors = std::array<int, kLaneFiles>;
-
-void send_descriptors(const Descriptor& socket, const LaneDescriptors& descriptors) {
-  char byte = 0;
-  iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof descriptors)> control{};
-  const msghdr message{
-      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  cmsghdr* header = CMSG_FIRSTHDR(&message);
-  header->cmsg_len = CMSG_LEN(sizeof descriptors);
-  header->cmsg_level = SOL_SOCKET;
-  header->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(header), descriptors.data(), sizeof descriptors);
-  checked(sendmsg(socket.number(), &message, MSG_NOSIGNAL), "reach the program");
-}
 
 /// The program can write anything into the lane, so nothing in it is trusted to be in range.
 template <class T, std::size_t Capacity>
@@ -82,18 +68,24 @@ Run read_run(const Lane& lane) {
   return {.settings = lane.order.settings,
           .outcome = lane.outcome,
           .trace = read_trace(lane),
-          .learned = {learned.begin(), learned.end()}};
+          .learned = {learned.begin(), learned.end()},
+          .live = {.input_read = lane.input.read,
+                   .kept_folder = {lane.folder_set_aside.begin(), std::ranges::find(lane.folder_set_aside, '\0')}}};
 }
 
 void Job::Unmap::operator()(Lane* lane) const { munmap(lane, sizeof(Lane)); }
 
-Job::Job(const Descriptor& control, const InputCopy& input) {
+Job::Job(const Descriptor& control, const InputCopy& input, bool separates_error) {
   const Descriptor memory = memory_file("reweave lane");
   lane_.reset(map_lane(memory));
-  fcntl(output_.number(), F_SETFL, O_APPEND);
+  for (const Descriptor* file : {&output_, &error_}) fcntl(file->number(), F_SETFL, O_APPEND);
   auto [ours, theirs] = socket_pair();
   socket_ = std::move(ours);
-  send_descriptors(control, {theirs.number(), memory.number(), output_.number(), input.open().number()});
+  const Descriptor file = input.open();
+  wire::Envelope<FactoryRequest, kLaneFiles> request(
+      {FactoryRequest::Kind::lane},
+      std::array{theirs.number(), memory.number(), file.number(), output_.number(), (separates_error ? error_ : output_).number()});
+  sendmsg(control.number(), request.message(), MSG_NOSIGNAL);  // If the factory has gone, receive() says so.
 }
 
 void Job::clear() {
@@ -113,15 +105,17 @@ void Job::clear() {
 
 void Job::start() {
   lane_->cancelled = false;
-  send(socket_.number(), "o", 1, MSG_NOSIGNAL);  // If the lane has gone, finish() says so.
+  lane_->last_run = false;
+  send(socket_.number(), "o", 1, MSG_NOSIGNAL);  // If the lane has gone, receive() says so.
   busy_ = true;
 }
 
-void Job::finish() {
-  busy_ = false;
-  char byte = 0;
-  if (read(socket_.number(), &byte, 1) == 1) return;
-  std::string output = read_ends(output_, kMostOutputBytes);
+LaneMessage Job::receive() {
+  LaneMessage message{};
+  const bool has_come = read(socket_.number(), &message, 1) == 1;
+  busy_ = has_come && message != LaneMessage::done;
+  if (has_come) return message;
+  std::string output = read_ends(size_of(error_) != 0 ? error_ : output_, 1 << 16);
   const std::size_t complaint = output.rfind("reweave: ");
   if (complaint == std::string::npos) throw Error("the process that starts the runs was killed");
   output.erase(0, complaint + std::strlen("reweave: "));
@@ -130,15 +124,10 @@ void Job::finish() {
 
 void Job::cancel() {
   lane_->cancelled = true;
-  finish();
+  for (LaneMessage message = LaneMessage::wants_input; busy_;)
+    busy_ = read(socket_.number(), &message, 1) == 1 && message != LaneMessage::done;
   if (lane_->outcome.ending == Ending::completed || lane_->tally.runs == 0) return;
   lane_->hashes.size = --lane_->tally.runs;
-}
-
-Run Job::last_run() const {
-  Run run = read_run(*lane_);
-  run.output = read_ends(output_, kMostOutputBytes);
-  return run;
 }
 
 }  // namespace reweave::recorder

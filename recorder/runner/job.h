@@ -7,13 +7,15 @@
 #include "recorder/model/recording.h"
 #include "recorder/runner/descriptor.h"
 #include "recorder/runner/input.h"
+#include "engine/protocol/offer.h"
 
 namespace reweave::recorder {
 
 class Job {
  public:
   /// Asks the factory at `control` for a lane.
-  Job(const Descriptor& control, const InputCopy& input);
+  /// With `separates_error`, standard error gets a file of its own.
+  Job(const Descriptor& control, const InputCopy& input, bool separates_error);
 
   [[nodiscard]] Lane& lane() const { return *lane_; }
   [[nodiscard]] bool busy() const { return busy_; }
@@ -23,13 +25,14 @@ class Job {
   void clear();
   /// Sends the order that the lane holds.
   void start();
-  /// Waits for the answer. Throws Error if the lane's process has gone.
-  void finish();
+  /// Waits for the lane's next message. Throws Error if its process has gone.
+  LaneMessage receive();
   /// Ends the batch at once. Its tally and hashes are left with only the runs that passed.
   void cancel();
 
-  /// The last run of the batch, without symbols.
-  [[nodiscard]] Run last_run() const;
+  /// What the present or last run has written. The second is empty unless it is separate.
+  [[nodiscard]] const Descriptor& output() const { return output_; }
+  [[nodiscard]] const Descriptor& error() const { return error_; }
 
  private:
   struct Unmap {
@@ -39,6 +42,7 @@ class Job {
   std::unique_ptr<Lane, Unmap> lane_;
   Descriptor socket_;
   Descriptor output_ = memory_file("reweave output");
+  Descriptor error_ = memory_file("reweave output");
   bool busy_ = false;
 };
 

@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -16,19 +15,17 @@
 #include <cstring>
 #include <fstream>
 #include <sstream>
+#include <array>
 
 #include "engine/protocol/lane.h"
 #include "recorder/model/error.h"
 #include "recorder/runner/sanitizers.h"
+#include "engine/protocol/offer.h"
 
 namespace reweave::recorder {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Out of the way of the descriptors that a shell script redirects, and the same in every launch.
-constexpr int kControlDescriptor = 239;
-constexpr int kGraceMilliseconds = 2000;
 
 bool is_executable(const fs::path& path) {
   std::error_code ignored;
@@ -91,10 +88,11 @@ std::string preloadable_engine() {
 
 [[noreturn]] void become_program(const fs::path& path, const Launch& launch, const Variables& variables) {
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);  // A wrapper can still clean up.
   // A container may forbid this. Runs are forks of one process and still agree; only later replays suffer.
   personality(static_cast<unsigned long>(personality(0xffffffff)) | ADDR_NO_RANDOMIZE);
-  std::signal(SIGXFSZ, SIG_DFL);
+  // A shell has the last two ignored by what it starts in the background, which is how such a program is known.
+  for (const int signal : {SIGXFSZ, SIGINT, SIGQUIT}) std::signal(signal, SIG_DFL);
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   std::vector<char*> words;
   words.reserve(launch.command.size() + 1);
@@ -114,15 +112,14 @@ fs::path engine_path() {
   return path;
 }
 
+void check_controllable(const fs::path& path, std::string_view name) {
+  if (const char* obstacle = obstacle_to_preloading(path)) throw Error(fmt::format("cannot run {}: {}", name, obstacle));
+}
+
 fs::path find_program(const Launch& launch) {
   if (launch.command.empty()) throw Error("no program was given; name it after --");
   fs::path path = locate(launch);
-  for (const fs::path& file : {path, fs::path(launch.wrapped)}) {
-    if (const char* obstacle = obstacle_to_preloading(file)) {
-      throw Error(
-          fmt::format("cannot run {}: {}", file == path ? launch.command.front() : launch.wrapped, obstacle));
-    }
-  }
+  check_controllable(path, launch.command.front());
   return path;
 }
 
@@ -133,21 +130,28 @@ Variables engine_variables(const Launch& launch, std::uint32_t cpus) {
   // OpenMP would spin for milliseconds before each wait, in vain while only one task runs.
   if (std::getenv("OMP_WAIT_POLICY") == nullptr) variables["OMP_WAIT_POLICY"] = "passive";
   if (!launch.test.empty()) variables[kTestVariable] = launch.test;
-  if (!launch.wrapped.empty()) variables[kWrappedVariable] = launch.wrapped;
   add_sanitizer_options(variables);
   return variables;
 }
 
-Program::Program(const Launch& launch, Variables variables, const Descriptor& control) {
+Program::Program(const Launch& launch, Variables variables, const Descriptor& supervisor, const Descriptor& input,
+                 const Descriptor& output) {
   const fs::path path = find_program(launch);
-  variables[kControlVariable] = std::to_string(kControlDescriptor);
+  struct stat socket{};
+  fstat(supervisor.number(), &socket);
+  variables[kCommandVariable] = fmt::format("{}{}", raw(Position::direct), socket.st_ino);
   pid_ = checked(fork(), "start the program");
-  if (pid_ != 0) return;
-  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(output_.number(), STDOUT_FILENO);
-  dup2(output_.number(), STDERR_FILENO);
-  dup2(control.number(), kControlDescriptor);
-  fcntl(kControlDescriptor, F_SETFD, 0);
+  if (pid_ != 0) {
+    handle_ = Descriptor(checked(syscall(SYS_pidfd_open, pid_, 0), "watch the program"));
+    return;
+  }
+  // If this process lacks a standard stream, one of these has its number.
+  const std::array sources{duplicate(input.number()), duplicate(output.number()), duplicate(supervisor.number())};
+  dup2(sources[0].number(), STDIN_FILENO);
+  dup2(sources[1].number(), STDOUT_FILENO);
+  dup2(sources[1].number(), STDERR_FILENO);
+  dup2(sources[2].number(), kSupervisorDescriptor);
+  fcntl(kSupervisorDescriptor, F_SETFD, 0);
   become_program(path, launch, variables);
 }
 
@@ -155,16 +159,16 @@ Program::~Program() {
   if (pid_ != 0) end();
 }
 
+void Program::signal_group(int signal) const {
+  kill(-pid_, signal);
+  if (getpgid(pid_) != pid_) kill(pid_, signal);
+}
+
 int Program::end() {
-  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
-  pollfd ended{process.number(), POLLIN, 0};
-  if (process.number() >= 0) poll(&ended, 1, kGraceMilliseconds);
-  kill(-pid_, SIGKILL);
+  signal_group(SIGKILL);
   int status = 0;
   waitpid(std::exchange(pid_, 0), &status, 0);
   return status;
 }
-
-std::string Program::output() const { return read_ends(output_, std::size_t{1} << 16); }
 
 }  // namespace reweave::recorder

@@ -23,28 +23,33 @@ std::filesystem::path engine_path();
 /// preloaded.
 std::filesystem::path find_program(const Launch& launch);
 
-/// What loads the engine and tells it which program and test to serve. Add kControlVariable or
-/// kDirectVariable.
+/// Throws Error if the engine cannot control the executable at `path`, which the message calls `name`.
+void check_controllable(const std::filesystem::path& path, std::string_view name);
+
+/// What loads the engine and tells it which program and test to serve. 
 Variables engine_variables(const Launch& launch, std::uint32_t cpus);
 
 /// The program, in a process group of its own and without address randomisation. It ends when this does.
 class Program {
  public:
-  /// It gets `control` as the socket of kControlVariable.
-  Program(const Launch& launch, Variables variables, const Descriptor& control);
+  /// It gets `supervisor` as kSupervisorDescriptor, and both of its outputs go to `output`.
+  Program(const Launch& launch, Variables variables, const Descriptor& supervisor, const Descriptor& input,
+          const Descriptor& output);
   ~Program();
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
-  /// Gives it a moment to end by itself, kills it otherwise, and returns its wait status.
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  /// Becomes readable when it has ended.
+  [[nodiscard]] const Descriptor& handle() const { return handle_; }
+  void signal_group(int signal) const;
+
+  /// Kills what is left of its group, and returns its wait status.
   int end();
 
-  /// What it wrote before it began to serve.
-  [[nodiscard]] std::string output() const;
-
  private:
-  Descriptor output_ = memory_file("reweave start-up output");
   pid_t pid_ = 0;
+  Descriptor handle_;
 };
 
 }  // namespace reweave::recorder

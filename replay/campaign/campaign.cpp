@@ -1,8 +1,11 @@
 #include "replay/campaign/campaign.h"
 
 #include <sched.h>
+#include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
+#include <tuple>
 
 #include "recorder/runner/interrupt.h"
 #include "replay/campaign/distinct.h"
@@ -12,6 +15,8 @@
 #include "replay/pin/portable.h"
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
+#include "replay/session/target.h"
+#include "report/analysis/wording.h"
 
 namespace reweave::replay {
 namespace {
@@ -26,8 +31,16 @@ constexpr Nanoseconds kProgressInterval = std::chrono::milliseconds(100);
 /// depend on time, or a seed would not decide a campaign.
 constexpr std::uint64_t kBatchGrowth = 16;
 
-Schedule schedule_of(const Centre& centre) {
-  return centre.pinned ? *centre.pinned : directives_of(centre.recording.run.trace);
+/// What is still going when the time is up gets this long: enough for a hang to show, and to be confirmed.
+constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
+
+Schedule schedule_of(const Centre& centre, const recorder::Launch& launch) {
+  if (centre.is_portable) return portable_schedule(centre.source, launch);
+  return centre.source.pinned ? *centre.source.pinned : directives_of(centre.source.recording.run.trace);
+}
+
+void put_bugs_first(std::vector<Finding>& findings) {
+  std::ranges::stable_partition(findings, [](const Finding& finding) { return finding.original.verdict() != Verdict::inconclusive; });
 }
 
 class Campaign {
@@ -42,6 +55,10 @@ class Campaign {
     result_.seed = options.seed;
     result_.clock = settings_.clock;
     settings_.data_seed = seed();
+    settings_.version = kFormatVersion;
+    settings_.has_peers = session.factory().has_peers();
+    one_at_a_time_ = settings_.has_peers;
+    if (options.time) findings_.set_deadline(start_ + *options.time + kGraceAfterTime);
   }
 
   CampaignResult run() && {
@@ -49,8 +66,10 @@ class Campaign {
       open();
       while (!search()) {
       }
-    } catch (const recorder::Interrupted&) {
-      result_.interrupted = true;
+      stop_jobs();
+      findings_.leave_reported_files();
+    } catch (const recorder::Interrupted& interruption) {
+      note(interruption.reason);
     }
     stop_jobs();
     findings_.flush(true);
@@ -67,19 +86,41 @@ class Campaign {
   [[nodiscard]] Nanoseconds elapsed() const { return Stopwatch::now() - start_; }
 
   [[nodiscard]] bool is_over() const {
-    if (!result_.findings.empty() && !options_->keep_going) return true;
-    return result_.runs >= budget_ || (options_->time && result_.runs != 0 && elapsed() >= *options_->time);
+    if (is_spent_ || (!result_.findings.empty() && !options_->keep_going)) return true;
+    return result_.runs >= budget_ || is_late();
+  }
+
+  [[nodiscard]] bool is_late() const {
+    const std::optional<Nanoseconds> limit = options_->time ? options_->time : options_->soft_time;
+    return limit && result_.runs != 0 && elapsed() >= *limit;
+  }
+
+  void note(recorder::Interrupted::Reason reason) {
+    using Reason = recorder::Interrupted::Reason;
+    result_.interrupted = reason == Reason::signal;
+    if (reason == Reason::wrapper) {
+      result_.remarks.push_back(fmt::format("The wrapper stopped {} after {}.", name(), report::counted(result_.runs, "run")));
+      if (result_.recording() == nullptr) result_.unjudged = Run{.outcome = {.ending = Ending::killed, .code = SIGKILL}};
+    }
+    if (reason != Reason::time || !result_.findings.empty()) return;
+    result_.out_of_time = result_.runs == 0 || is_judging_;
+    if (!result_.out_of_time && !ordered_.empty()) result_.remarks.emplace_back("A run was still going when the time ran out, and was not judged.");
+  }
+
+  [[nodiscard]] std::string name() const {
+    const std::string& path = session_->factory().launch().wrapped;
+    return path.empty() ? "the program" : path.substr(path.rfind('/') + 1);
   }
 
   /// Runs the schedules that are known to be of interest.
   void open() {
     if (options_->from) {
-      const Schedule schedule = schedule_of(*options_->from);
-      const Run& like = options_->from->recording.run;
+      centre_ = schedule_of(*options_->from, session_->factory().launch());
+      const Run& like = options_->from->source.recording.run;
       races_.adopt(like);
       settings_ = adapted(like);
-      result_.directives = schedule.size();
-      follow(like, schedule);
+      result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(centre_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
+      follow(like, centre_);
     }
     if (!options_->history || options_->strategy == Strategy::exhaustive || options_->shard.index != 1)
       return;
@@ -105,6 +146,7 @@ class Campaign {
   void follow(const Run& like, Schedule schedule) {
     Trial trial = directed_trial(like, std::move(schedule));
     trial.settings = adapted(like);
+    trial.sets_folder_aside = true;
     Run run = session_->run(trial);
     if (result_.runs == 0) result_.directives_followed = session_->directives_followed();
     const Outcome& outcome = run.outcome;
@@ -117,25 +159,22 @@ class Campaign {
     if (options_->strategy == Strategy::exhaustive) return make_exhaustive(*options_, seed());
     std::unique_ptr<Planner> planner = make_portfolio(options_->strategy, seed());
     if (!options_->from) return planner;
-    return make_nearby(schedule_of(*options_->from), seed(), options_->from->nearby_runs, std::move(planner));
+    return make_nearby(centre_, seed(), options_->from->nearby_runs, std::move(planner));
   }
 
-  /// Returns false if it has to begin again, since the program turned out to need something.
+  /// Returns false if it has to begin again, since there are new switch points.
   bool search() {
     planner_ = make_planner();
     searched_ = 0;
-    while (!is_over()) {
-      dispatch();
+    // When the time is up, the runs that have started are left to end, since one that is killed does not clean up.
+    while (!is_over() || (is_late() && result_.findings.empty() && !is_spent_)) {
+      if (!is_late()) dispatch();
       findings_.flush(false);
       if (ordered_.empty()) break;
       Job* job = await();
       if (job == nullptr) continue;
       ordered_.erase(job);
-      if (job->lane().outcome.ending >= Ending::refused) {
-        stop_jobs();
-        session_->took_message(*job);
-        return false;
-      }
+      if (job->lane().outcome.ending >= Ending::refused) std::ignore = session_->last_run(*job);
       const std::uint64_t revision = races_.revision();
       take(*job);
       // New switch points make a new tree of schedules.
@@ -163,19 +202,19 @@ class Campaign {
       const std::uint64_t runs = options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1);
       job.clear();
       Lane& lane = job.lane();
-      lane.order = {.settings = settings_, .input = session_->factory().input().state()};
+      lane.order = {.settings = settings_, .sets_folder_aside = true, .clears_folders = true};
       lane.learned.size = 0;
       lane.learned.append(races_.learned());
       if (options_->from)
-        lane.test_input.append(directed_trial(options_->from->recording.run, {}).test_input);
+        lane.test_input.append(directed_trial(options_->from->source.recording.run, {}).test_input);
       if (!planner_->fill(lane, runs)) return;
-      job.start();
+      session_->factory().start(job);
       ordered_[&job] = runs;
     }
   }
 
   Job* await() {
-    if (recorder::interrupted()) throw recorder::Interrupted();
+    for (const auto& [job, runs] : ordered_) job->lane().last_run = is_late();
     if (options_->on_progress && elapsed() >= next_progress_) {
       next_progress_ = elapsed() + kProgressInterval;
       Progress progress{result_.runs, distinct_.count(), result_.findings.size(), elapsed()};
@@ -183,7 +222,7 @@ class Campaign {
       if (options_->strategy == Strategy::exhaustive) progress.exhaustion = planner_->coverage().exhaustion;
       options_->on_progress(progress);
     }
-    return session_->factory().await_any(kProgressInterval);
+    return session_->factory().await(kProgressInterval);
   }
 
   void take(const Job& job) {
@@ -195,7 +234,7 @@ class Campaign {
     races_.learn(lane.lessons.view());
     const bool is_wanted = (!result_.first_pass || options_->record_all) && runs != 0;
     if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome)) {
-      judge(job.last_run());
+      judge(session_->last_run(job));
     }
   }
 
@@ -205,36 +244,106 @@ class Campaign {
     result_.tally.steps += tally.steps;
     result_.tally.most_tasks = std::max(result_.tally.most_tasks, tally.most_tasks);
     result_.tally.traits |= tally.traits;
+    if ((tally.traits & trait::kChangedFiles) != 0) one_at_a_time_ = true;
   }
 
   void judge(Run run) {
+    const bool is_first = !std::exchange(has_judged_, true);
+    if (is_first && runs_once(run)) return judge_only_run(std::move(run));
     run = races_.review(std::move(run));
     const std::uint64_t number = std::max<std::uint64_t>(result_.runs, 1);
     if (run.outcome.ending != Ending::completed) {
       if (findings_.count_if_known(run)) return;
-      if (!shared_name_of(run).empty()) run = repeat_alone(std::move(run));
-      if (!options_->keep_going) stop_jobs(false);
-      run = second_opinion(*session_, std::move(run));
+      is_judging_ = true;
+      run = reconsider(std::move(run));
+      is_judging_ = false;
+      if (run.outcome.ending == Ending::left_over && settings_.has_peers) {
+        result_.remarks.push_back(fmt::format("The other programs of the wrapper served only {} of {}.", report::counted(--result_.runs, "run"), name()));
+        return;
+      }
       if (run.outcome.ending != Ending::completed) {
-        findings_.add_failure(std::move(run), number);
+        // Every later run would meet what a failure that cannot be repeated has left behind.
+        const bool may_have_left_files = run.outcome.has(trait::kChangedFiles);
+        const bool can_repeat = run.outcome.ending != Ending::left_over && run.outcome.ending != Ending::killed;
+        if (!findings_.add_failure(std::move(run), number, can_repeat) && may_have_left_files) is_spent_ = true;
         return;
       }
       settings_.patience = std::max(settings_.patience, run.settings.patience);
       settings_.compute_limit = std::max(settings_.compute_limit, run.settings.compute_limit);
     }
-    if (!result_.first_pass || options_->record_all) findings_.add_pass(std::move(run), number);
+    if (!result_.first_pass || options_->record_all) findings_.add_pass(std::move(run), number, true);
+  }
+
+  /// Whether the first run is also the last, and if so, says why.
+  bool runs_once(const Run& run) {
+    const recorder::Factory& factory = session_->factory();
+    const Outcome& outcome = run.outcome;
+    if (!factory.launch().test.empty()) return false;
+    if (is_part_of_wrapper(factory.position(), outcome)) return true;
+    if (cannot_be_repeated(outcome)) {
+      result_.remarks.emplace_back("The program started no thread, and may have changed files outside its TMPDIR, so it ran once.");
+      return true;
+    }
+    const bool has_served = outcome.has(factory.position() == Position::background ? trait::kHeardOutside : trait::kServedOutside);
+    if (factory.signal_received() != 0 || (settings_.has_peers && has_served)) {
+      result_.remarks.push_back(fmt::format(
+          "Other programs of the wrapper talked to {} or stopped it. That cannot be repeated, so it ran once.", name()));
+      return true;
+    }
+    return factory.position() != Position::direct && !outcome.has(trait::kStartedThread);
+  }
+
+  void judge_only_run(Run run) {
+    is_spent_ = true;
+    const recorder::Factory& factory = session_->factory();
+    const bool is_stopped = (run.outcome.ending == Ending::killed || run.outcome.ending == Ending::signal) &&
+                            run.outcome.code == factory.signal_received();
+    if (recorder::interrupted() || (is_stopped && factory.position() == Position::direct)) result_.interrupted = true;
+    if (is_stopped || result_.interrupted || is_part_of_wrapper(factory.position(), run.outcome)) {
+      session_->factory().keep_folders({is_stopped ? "" : run.live.kept_folder});
+      result_.unjudged = std::move(run);
+    } else if (run.outcome.ending == Ending::completed) {
+      findings_.add_pass(std::move(run), 1, false);
+    } else {
+      findings_.add_failure(std::move(run), 1, false);
+    }
+  }
+
+  /// The run to believe in place of one that did not pass.
+  Run reconsider(Run run) {
+    if (run.outcome.ending == Ending::killed) {
+      run = session_->run(directed_trial(run, directives_of(run.trace)));
+      if (run.outcome.ending == Ending::completed) {
+        result_.remarks.emplace_back("Something outside the program killed a run. It was made again, and passed.");
+        return run;
+      }
+    }
+    if (run.trace.note(NoteKind::shared_name) != nullptr) run = repeat_alone(std::move(run));
+    if (!options_->keep_going) stop_jobs(false);
+    run = second_opinion(*session_, std::move(run));
+    if (run.outcome.ending == Ending::completed || !result_.first_pass ||
+        !fails_on_leftovers(*session_, run, result_.first_pass->run)) {
+      return run;
+    }
+    is_spent_ = true;
+    if (run.trace.note(NoteKind::shared_name) == nullptr) {
+      for (std::string& shared : result_.first_pass->run.trace.texts(NoteKind::shared_name))
+        add_note(run, NoteKind::shared_name, std::move(shared));
+    }
+    run.outcome.ending = Ending::left_over;
+    return run;
   }
 
   /// The run may have failed only because a parallel one used the same file or address. The other jobs are
   /// left to finish, since a run that is cut short does not clean up.
   Run repeat_alone(Run run) {
-    if (options_->jobs == 1 || searched_ <= 1 || std::exchange(one_at_a_time_, true)) return run;
+    if (options_->jobs == 1 || searched_ <= 1 || (std::exchange(one_at_a_time_, true) && ordered_.empty())) return run;
     for (abandoned_ = true; !ordered_.empty();) ordered_.erase(await());
     Run alone = session_->run(directed_trial(run, directives_of(run.trace)));
     if (alone.outcome.ending == Ending::completed) {
       result_.remarks.push_back(
-          shared_name_of(run) +
-          " A run that failed beside others passed alone, so the rest were made one at a "
+          "All runs share " + report::shared_names_text(run.trace) +
+          ". A run that failed beside others passed alone, so the rest were made one at a "
           "time. To keep them parallel, put files under $TMPDIR and bind to port 0.");
     }
     return alone;
@@ -252,12 +361,10 @@ class Campaign {
   }
 
   void conclude() {
-    std::ranges::stable_partition(result_.findings, [](const Finding& finding) {
-      return finding.original.verdict() != Verdict::inconclusive;
-    });
+    put_bugs_first(result_.findings);
     if (!result_.findings.empty()) {
       result_.verdict = result_.findings.front().original.verdict();
-    } else if (result_.interrupted) {
+    } else if (result_.interrupted || result_.out_of_time) {
       result_.verdict = Verdict::inconclusive;
     }
     result_.distinct = std::min(distinct_.count(), result_.tally.runs);
@@ -269,6 +376,13 @@ class Campaign {
     }
     result_.coverage.exhausted = result_.coverage.exhausted && !abandoned_ && result_.deterministic;
     result_.elapsed = elapsed();
+    if (result_.verdict != Verdict::pass || result_.unjudged) return;
+    if (!options_->time && is_late() && result_.runs < budget_ && !result_.coverage.exhausted) {
+      result_.remarks.push_back(fmt::format("The search stopped after {}. Give --runs or --time for a longer one.",
+                                            report::duration_text(*options_->soft_time)));
+    }
+    if (result_.runs > 1 && options_->jobs > 1 && (result_.tally.traits & trait::kChangedFiles) != 0)
+      result_.remarks.emplace_back("The program changes files outside its TMPDIR, so its runs were made one at a time.");
   }
 
   Session* session_;
@@ -285,6 +399,10 @@ class Campaign {
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.
   bool abandoned_ = false;                 ///< A batch was cut short behind the planner's back.
   bool one_at_a_time_ = false;             ///< Parallel runs may disturb each other.
+  bool has_judged_ = false;
+  bool is_judging_ = false;  ///< A run has not passed, and it is not yet known whether that is a bug.
+  bool is_spent_ = false;    ///< No further run could show anything.
+  Schedule centre_;
   DistinctCount distinct_;
 };
 
@@ -297,7 +415,36 @@ std::size_t available_cpus() {
 
 /// A program that sizes its pool by the number of CPUs would have nothing to explore with one.
 Settings default_settings() {
-  return {.cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2))};
+  return {.cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2)), .version = kFormatVersion};
+}
+
+void add_campaign(CampaignResult& total, CampaignResult next) {
+  if (total.runs == 0 && total.verdict == Verdict::pass) {
+    total = std::move(next);
+    return;
+  }
+  const bool has_bug = total.verdict != Verdict::pass && total.verdict != Verdict::inconclusive;
+  if (!has_bug && next.verdict != Verdict::pass) total.verdict = next.verdict;
+  for (Finding& finding : next.findings) total.findings.push_back(std::move(finding));
+  put_bugs_first(total.findings);
+  for (ReportedRaces& races : next.races) total.races.push_back(std::move(races));
+  for (std::string& file : next.stale_files) total.stale_files.push_back(std::move(file));
+  if (!total.first_pass) total.first_pass = std::move(next.first_pass);
+  total.out_of_time |= next.out_of_time;
+  for (std::string& remark : next.remarks) total.remarks.push_back(std::move(remark));
+  if (next.coverage.last_novelty != 0) total.coverage.last_novelty = total.runs + next.coverage.last_novelty;
+  total.runs += next.runs;
+  total.distinct += next.distinct;
+  total.distinct_is_exact &= next.distinct_is_exact;
+  total.tally.runs += next.tally.runs;
+  total.tally.steps += next.tally.steps;
+  total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
+  total.tally.traits |= next.tally.traits;
+  total.coverage.exhausted &= next.coverage.exhausted;
+  total.coverage.exhaustion = combined(total.coverage.exhaustion, next.coverage.exhaustion);
+  total.deterministic &= next.deterministic;
+  total.interrupted |= next.interrupted;
+  total.elapsed += next.elapsed;
 }
 
 CampaignResult run_campaign(Session& session, const CampaignOptions& options) {

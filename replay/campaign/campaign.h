@@ -13,6 +13,8 @@
 #include "replay/schedule/directives.h"
 #include "replay/search/planner.h"
 #include "replay/session/session.h"
+#include "replay/pin/source.h"
+#include "replay/search/nearby.h"
 
 namespace reweave::replay {
 
@@ -26,10 +28,9 @@ struct Shard {
 
 /// A schedule to run first, and then to permute.
 struct Centre {
-  recorder::Recording recording;
-  std::optional<Schedule> pinned;  ///< As in Source.
-  /// After this many permutations the search goes on with fresh schedules.
-  std::uint64_t nearby_runs = kUnlimited;
+  Source source;
+  bool is_portable = false;  ///< The program may have changed since. See portable.h.
+  std::uint64_t nearby_runs = kOnlyNearby;  ///< See make_nearby.
 };
 
 struct Progress {
@@ -43,7 +44,11 @@ struct Progress {
 
 struct CampaignOptions {
   std::uint64_t runs = kDefaultRuns;  ///< Of all shards together.
+  /// No run starts after this, and one that is still going a few seconds later is ended.
   std::optional<Nanoseconds> time;
+  /// No run starts after this either, but those that have started go on to their verdict.
+  std::optional<Nanoseconds> soft_time;
+  std::optional<Nanoseconds> shrink_time;  ///< For each failure, over and above `time`.
   std::uint64_t seed = 0;
   std::size_t jobs = 1;
   Strategy strategy = Strategy::portfolio;
@@ -54,6 +59,7 @@ struct CampaignOptions {
   bool keep_going = false;
   bool shrink = true;
   bool history = true;
+  bool is_imported = false;  ///< The command came from someone else's recording.
   Shard shard;
   std::optional<Centre> from;
   std::filesystem::path archive;  ///< The caller must not have it open.
@@ -67,6 +73,7 @@ struct Finding {
   Outcome original;               ///< Of the first, before shrinking.
   std::uint64_t first_run = 0;
   std::uint64_t count = 0;
+  bool shrinking_cut_short = false;
 };
 
 struct CampaignResult {
@@ -85,8 +92,13 @@ struct CampaignResult {
   /// False if the same schedule, run twice, gave different steps. A remark says where.
   bool deterministic = true;
   bool interrupted = false;
+  bool out_of_time = false;  ///< The time ran out before the first run, or one that had not passed, could be judged.
+  /// Set if the program was only a part of a wrapper, or was stopped by it. Such a result says nothing.
+  std::optional<recorder::Run> unjudged;
+  /// Files that other runs wrote and the reported failure did not, so that they do not describe it.
+  std::vector<std::string> stale_files;
   std::vector<std::string> remarks;
-  /// With CampaignOptions::from: how many directives it has, and how many the first run could follow.
+  /// With CampaignOptions::from: how many switches it has, and how many the first run could follow.
   std::uint64_t directives = 0;
   std::uint64_t directives_followed = 0;
   Nanoseconds elapsed{};
@@ -103,6 +115,9 @@ Settings default_settings();
 
 /// How many processors this process may use.
 std::size_t available_cpus();
+
+/// Adds the campaign of one more test or program to those of the earlier ones.
+void add_campaign(CampaignResult& total, CampaignResult next);
 
 /// Throws recorder::Error. An interrupt ends it early, with what it has found.
 CampaignResult run_campaign(Session& session, const CampaignOptions& options);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
+#include <limits>
 
 #include "recorder/archive/limits.h"
 #include "replay/campaign/judge.h"
@@ -14,6 +15,7 @@
 #include "replay/session/fingerprint.h"
 #include "replay/shrink/shrink.h"
 #include "report/report.h"
+#include "recorder/runner/interrupt.h"
 
 namespace reweave::replay {
 namespace {
@@ -31,19 +33,29 @@ Findings::Findings(Session& session, const CampaignOptions& options, CampaignRes
     : session_(&session),
       options_(&options),
       result_(&result),
-      archive_(options.archive, recorder::Archive::Mode::write) {}
+      archive_(options.archive) {}
+
+void Findings::set_deadline(recorder::Factory::Time deadline) {
+  deadline_ = deadline;
+  session_->factory().set_deadline(deadline);
+}
 
 std::vector<Recording> Findings::history() const {
-  const std::vector<recorder::Summary> failures =
-      archive_.list({.test = recorder::test_key(session_->factory().launch()), .failures_only = true});
+  const recorder::Launch& launch = session_->factory().launch();
+  const std::vector<recorder::Summary> failures = archive_.use(
+      [&](const recorder::Archive& archive) { return archive.list({.test = recorder::test_key(launch), .failures_only = true}); });
   std::set<std::pair<Verdict, std::string>> seen;
   std::vector<Recording> latest;
   for (auto failure = failures.rbegin(); failure != failures.rend() && latest.size() < kMostHistory;
        ++failure) {
     const Verdict verdict = failure->outcome.verdict();
-    if (verdict == Verdict::inconclusive || !seen.emplace(verdict, failure->cause).second) continue;
+    if (verdict == Verdict::inconclusive || failure->outcome.has(trait::kWrapper) || seen.contains({verdict, failure->cause})) continue;
     try {
-      latest.push_back(archive_.load(failure->id));
+      Recording earlier = archive_.use([&](const recorder::Archive& archive) { return archive.load(failure->id); });
+      // It may be of another program of the same script.
+      if (earlier.launch.start != 0 ? earlier.launch.start != launch.start : earlier.launch.wrapped != launch.wrapped) continue;
+      seen.emplace(verdict, failure->cause);
+      latest.push_back(std::move(earlier));
     } catch (const recorder::Error& error) {
       result_->remarks.push_back(std::string("An earlier failure was not tried: ") + error.what());
     }
@@ -51,20 +63,32 @@ std::vector<Recording> Findings::history() const {
   return latest;
 }
 
-void Findings::add_pass(Run run, std::uint64_t number) {
+void Findings::add_pass(Run run, std::uint64_t number, bool can_repeat) {
   if (result_->first_pass) {
-    unstored_bytes_ +=
-        run.trace.events.size() + run.output.size() + session_->factory().input().input().bytes.size();
+    unstored_bytes_ += run.trace.events.size() + run.output.size() + run.live.input_read;
+    run.live.streams.reset();
     unstored_.emplace_back(std::move(run), number);
     return;
   }
-  Confirmation check = confirm(*session_, std::move(run));
+  // A pass may print what a failure never would, such as a token, and nobody has asked to see it.
+  const auto keep = [&](Run pass, bool confirmed) {
+    if (!options_->record_all) pass.output.clear();
+    store(result_->first_pass.emplace(session_->recording_of(std::move(pass), origin(number, confirmed))));
+  };
+  if (!can_repeat) return keep(std::move(run), false);
+  Confirmation check;
+  try {
+    check = confirm(*session_, run);
+  } catch (const recorder::Interrupted&) {
+    keep(std::move(run), false);
+    throw;
+  }
   if (!check.difference.empty()) {
     result_->deterministic = false;
     result_->remarks.push_back(check.difference + " A failure that is found may not replay.");
   }
-  store(result_->first_pass.emplace(
-      session_->recording_of(std::move(check.run), origin(number, check.difference.empty()))));
+  check.run.live.streams = run.live.streams;
+  keep(std::move(check.run), check.difference.empty());
 }
 
 bool Findings::count_if_known(const Run& run) {
@@ -76,14 +100,22 @@ bool Findings::count_if_known(const Run& run) {
   return true;
 }
 
-void Findings::add_failure(Run run, std::uint64_t number) {
+bool Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
   const std::uint64_t print = fingerprint(run);
-  auto [detailed, difference] = confirm(*session_, std::move(run));
-  if (!difference.empty()) {
-    result_->deterministic = false;
-    add_note(detailed, NoteKind::remark, "A fresh process did not repeat this run. " + difference);
+  bool is_confirmed = false;
+  try {
+    if (can_repeat) {
+      auto [detailed, difference] = confirm(*session_, run);
+      run = std::move(detailed);
+      is_confirmed = difference.empty();
+      result_->deterministic = result_->deterministic && is_confirmed;
+      if (!is_confirmed) add_note(run, NoteKind::remark, "A fresh process did not repeat this run. " + difference);
+    }
+  } catch (const recorder::Interrupted&) {
+    add_failure(std::move(run), number, false);
+    throw;
   }
-  Recording recording = session_->recording_of(std::move(detailed), origin(number, difference.empty()));
+  Recording recording = session_->recording_of(std::move(run), origin(number, is_confirmed));
   const Outcome outcome = recording.run.outcome;
 
   std::vector<Finding>& findings = result_->findings;
@@ -93,13 +125,38 @@ void Findings::add_failure(Run run, std::uint64_t number) {
   const bool is_new = finding == findings.end();
   if (!is_new) ++finding->count;
   by_fingerprint_[print] = static_cast<std::size_t>(finding - findings.begin());
-  if (!is_new && departures(outcome) >= departures(finding->recording.run.outcome)) return;
+  if (!is_new && departures(outcome) >= departures(finding->recording.run.outcome)) return is_confirmed;
   store(recording);
   if (is_new) finding = findings.insert(finding, {.original = outcome, .first_run = number, .count = 1});
   finding->recording = std::move(recording);
-  if (!options_->shrink || !difference.empty()) return;
+  keep_reported_folders();
+  if (!options_->shrink || !is_confirmed) return is_confirmed;
   shrink(*finding);
   if (add_insights(*session_, finding->recording.run)) store(finding->recording);
+  return true;
+}
+
+void Findings::keep_reported_folders() {
+  std::vector<std::string> folders;
+  folders.reserve(result_->findings.size());
+  for (const Finding& finding : result_->findings) folders.push_back(finding.recording.run.live.kept_folder);
+  session_->factory().keep_folders(folders);
+}
+
+void Findings::leave_reported_files() {
+  const Recording* reported = result_->recording();
+  const bool has_failed = !result_->findings.empty();
+  const std::uint32_t writes = trait::kChangedFiles | (has_failed ? trait::kStartedChild : 0);
+  if (reported == nullptr || (result_->tally.traits & writes) == 0) return;
+  // After a pass, any run's files will do, unless that run was cut short.
+  if (has_failed && reported->origin.confirmed) session_->run(exact_trial(reported->run));
+  if (reported->run.outcome.verdict() == Verdict::inconclusive || !has_failed || !result_->first_pass) return;
+  const std::vector<std::string> own = reported->run.trace.texts(NoteKind::changed_file);
+  for (std::string& file : result_->first_pass->run.trace.texts(NoteKind::changed_file)) {
+    std::error_code ignored;
+    if (std::ranges::find(own, file) == own.end() && std::filesystem::is_regular_file(file, ignored))
+      result_->stale_files.push_back(std::move(file));
+  }
 }
 
 void Findings::flush(bool all) {
@@ -111,7 +168,7 @@ void Findings::flush(bool all) {
   }
   unstored_.clear();
   unstored_bytes_ = 0;
-  if (!recordings.empty()) archive_.store(recordings);
+  if (!recordings.empty()) archive_.use([&](recorder::Archive& archive) { return archive.store(recordings); });
 }
 
 recorder::Origin Findings::origin(std::uint64_t number, bool confirmed) const {
@@ -119,12 +176,13 @@ recorder::Origin Findings::origin(std::uint64_t number, bool confirmed) const {
   return {.seed = options_->seed,
           .run_number = (number - 1) * shard.count + shard.index,
           .strategy = options_->strategy,
-          .confirmed = confirmed};
+          .confirmed = confirmed,
+ .imported = options_->is_imported};
 }
 
 void Findings::store(Recording& recording) {
   try {
-    archive_.store({&recording, 1});
+    archive_.use([&](recorder::Archive& archive) { return archive.store({&recording, 1}); });
   } catch (const recorder::Error& error) {
     const Verdict verdict = recording.run.outcome.verdict();
     if (verdict == Verdict::pass) throw;
@@ -136,15 +194,29 @@ void Findings::store(Recording& recording) {
 
 void Findings::shrink(Finding& finding) {
   if (options_->on_progress) options_->on_progress({.runs = result_->runs, .shrinking = true});
-  std::optional<Run> smaller = shrink_input(*session_, finding.recording);
+  // Half of the grace after --time is left for confirming and explaining.
+  constexpr std::chrono::seconds kReserve{2};
+  ShrinkBudget budget{std::chrono::steady_clock::now() + options_->shrink_time.value_or(kShrinkTime)};
+  if (options_->shrink_time) {
+    budget.runs = std::numeric_limits<std::size_t>::max();
+    if (deadline_) set_deadline(std::max(*deadline_, budget.deadline + kReserve));
+  } else if (deadline_) {
+    budget.deadline = std::min(budget.deadline, *deadline_ - kReserve);
+  }
+  finding.shrinking_cut_short = true;  // If it is interrupted.
+  ShrinkBudget for_input = budget;
+  for_input.deadline -= (budget.deadline - std::chrono::steady_clock::now()) / 3;
+  std::optional<Run> smaller = shrink_input(*session_, finding.recording, for_input);
   const Recording& start = smaller ? session_->recording_of(*smaller, {}) : finding.recording;
-  if (std::optional<Run> plainer = shrink_failure(*session_, start)) smaller = std::move(plainer);
+  if (std::optional<Run> plainer = shrink_failure(*session_, start, budget)) smaller = std::move(plainer);
+  finding.shrinking_cut_short = budget.is_spent || for_input.is_spent;
   if (!smaller || !repeats(smaller->outcome, second_opinion(*session_, *smaller).outcome)) return;
   recorder::Origin from = finding.recording.origin;
   from.shrunk_from = finding.recording.id;
   Recording shrunk = session_->recording_of(std::move(*smaller), std::move(from));
   store(shrunk);
   finding.recording = std::move(shrunk);
+  keep_reported_folders();
 }
 
 }  // namespace reweave::replay

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "recorder/archive/archive.h"
+#include "replay/campaign/shared_archive.h"
 #include "replay/campaign/campaign.h"
 
 namespace reweave::replay {
@@ -16,11 +16,18 @@ class Findings {
   /// The latest of each distinct failure that the archive has for this test.
   [[nodiscard]] std::vector<recorder::Recording> history() const;
 
-  /// The first pass is run a second time, as the campaign's check on itself.
-  void add_pass(recorder::Run run, std::uint64_t number);
+  /// No run goes on past this, unless the user has asked for more time to shrink.
+  void set_deadline(recorder::Factory::Time deadline);
 
-  /// Confirms, stores and shrinks it, unless a failure with its cause is known and no larger.
-  void add_failure(recorder::Run run, std::uint64_t number);
+  /// If it `can_repeat`, the first pass is run a second time, as the campaign's check on itself.
+  void add_pass(recorder::Run run, std::uint64_t number, bool can_repeat);
+
+  /// Confirms, stores and shrinks it, unless a failure with its cause is known and no larger. Returns whether it
+  /// could be confirmed.
+  bool add_failure(recorder::Run run, std::uint64_t number, bool can_repeat);
+
+  /// Call last. Makes the reported run once more, if the files that the program writes would describe another.
+  void leave_reported_files();
 
   /// Counts a failure if its like has been judged and is no larger, and says whether it did.
   bool count_if_known(const recorder::Run& run);
@@ -32,11 +39,13 @@ class Findings {
   [[nodiscard]] recorder::Origin origin(std::uint64_t number, bool confirmed) const;
   void store(recorder::Recording& recording);
   void shrink(Finding& finding);
+  void keep_reported_folders();
 
   Session* session_;
   const CampaignOptions* options_;
   CampaignResult* result_;
-  recorder::Archive archive_;
+  SharedArchive archive_;
+  std::optional<recorder::Factory::Time> deadline_;
   std::unordered_map<std::uint64_t, std::size_t> by_fingerprint_;
   std::vector<std::pair<recorder::Run, std::uint64_t>> unstored_;
   std::size_t unstored_bytes_ = 0;

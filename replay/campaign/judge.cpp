@@ -1,8 +1,8 @@
 #include "replay/campaign/judge.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "engine/protocol/remarks.h"
 #include "replay/session/exact.h"
 #include "replay/session/fingerprint.h"
 #include "report/analysis/wording.h"
@@ -13,7 +13,6 @@ namespace {
 using recorder::Run;
 
 constexpr std::uint32_t kHighPatience = 100'000;
-constexpr int kLongComputeFactor = 10;
 
 TaskId last_task(const recorder::Trace& trace) {
   TaskId task{};
@@ -73,26 +72,24 @@ Run with_usual_steps(Session& session, const Run& run) {
   return is_same && usual.outcome.preemptions <= run.outcome.preemptions ? usual : run;
 }
 
-std::string without_frame(const std::string& shared_name) {
-  return shared_name.substr(kSharedName.size(), shared_name.size() - kSharedName.size() - 1);
+std::string likely_source(const Run& run, const Run& again) {
+  std::vector<std::string> sources = again.trace.texts(NoteKind::influence);
+  // The second run may have stopped at what the first left behind, before it used the name itself.
+  if (run.trace.note(NoteKind::shared_name) != nullptr)
+    sources.insert(sources.begin(), report::shared_names_text(run.trace) + ", which all runs share");
+  if (sources.empty()) {
+    sources.emplace_back(run.outcome.has(trait::kWaitedOutside)
+                             ? "the timing or content of its outside input"
+                             : "state that outlasts a run (a file, or under reweave::explore a static variable), a "
+                               "process ID, or the CPU's own random numbers");
+  }
+  return fmt::format("The likely source is {}.", fmt::join(sources, ", or "));
 }
 
-std::string likely_source(const Run& run, const Run& again) {
-  // The second run may have stopped at what the first left behind, before it used the name itself.
-  const std::string shared = shared_name_of(run);
-  for (const recorder::Note& note : again.trace.notes) {
-    if (note.kind != NoteKind::remark || !note.text.starts_with(kLikelySource)) continue;
-    if (shared.empty() || note.text.find(kSharedByRuns) != std::string::npos) return note.text;
-    return fmt::format("{}{}{}, or {}", kLikelySource, without_frame(shared), kSharedByRuns,
-                       note.text.substr(kLikelySource.size()));
-  }
-  if (!shared.empty()) return fmt::format("{}{}{}.", kLikelySource, without_frame(shared), kSharedByRuns);
-  return fmt::format(
-      "{}{}.", kLikelySource,
-      run.outcome.has(trait::kWaitedOutside)
-          ? "the timing or content of its outside input"
-          : "state that outlasts a run (a file, or under reweave::explore a static variable), a "
-            "process ID, or the CPU's own random numbers");
+/// One assertion may fail in place of another after the very same steps.
+bool ends_alike(const Run& run, const Run& again) {
+  return repeats(run.outcome, again.outcome) && (run.outcome.ending != Ending::signal || !run.outcome.has(trait::kChangedFiles) ||
+                                                 fingerprint(run) == fingerprint(again));
 }
 
 }  // namespace
@@ -113,19 +110,29 @@ Run second_opinion(Session& session, Run run) {
   return patient.outcome.verdict() == Verdict::pass ? patient : run;
 }
 
-std::string shared_name_of(const Run& run) {
-  for (const recorder::Note& note : run.trace.notes) {
-    if (note.kind == NoteKind::remark && note.text.starts_with(kSharedName)) return note.text;
+bool fails_on_leftovers(Session& session, const Run& failure, const Run& pass) {
+  // What a child or another process does may vary, so one more failure shows little.
+  constexpr int kTries = 3;
+  constexpr std::uint32_t kLasting = trait::kChangedFiles | trait::kStartedChild | trait::kHeardOutside;
+  if (!failure.outcome.has(kLasting) && !pass.outcome.has(kLasting)) return false;
+  const auto again = [&](const Run& run) { return session.run(directed_trial(run, directives_of(run.trace))); };
+  for (int tried = 0; tried < kTries; ++tried) {
+    if (again(pass).outcome.ending == Ending::completed) return false;
   }
-  return {};
+  // A real failure may itself have left something behind. It then fails in another way the second time.
+  const Run second = again(failure);
+  return fingerprint(second) == fingerprint(failure) &&
+         (second.outcome.steps == failure.outcome.steps || failure.outcome.has(trait::kHeardOutside));
 }
 
 Confirmation confirm(Session& session, Run run) {
-  Run again = session.run(exact_trial(run));
+  Trial exact = exact_trial(run);
+  exact.sets_folder_aside = true;
+  Run again = session.run(exact);
   if (run.outcome.ending == Ending::escaped && again.outcome.ending == Ending::computing) {
     again.outcome.ending = Ending::escaped;
   }
-  if (repeats(run.outcome, again.outcome)) {
+  if (ends_alike(run, again)) {
     for (const recorder::Note& note : run.trace.notes) {
       if (note.kind == NoteKind::insight) again.trace.notes.push_back(note);
     }
@@ -133,10 +140,12 @@ Confirmation confirm(Session& session, Run run) {
   }
   std::string difference = fmt::format("One schedule, run twice, gave two results: {}. {}",
                                        describe_divergence(run.outcome, again), likely_source(run, again));
-  if (run.outcome.verdict() != Verdict::pass) {
-    // The failure may be there although the steps to it are not quite the same.
+  if (run.outcome.verdict() != Verdict::pass && !run.outcome.has(trait::kChangedFiles)) {
+    // The failure may be there although the steps to it are not quite the same. After a run that has changed files,
+    // it could as well be a new one.
     Trial trial = directed_trial(run, directives_of(run.trace));
     trial.detailed = true;
+    trial.sets_folder_aside = true;
     if (Run similar = session.run(trial); similar.outcome.ending == run.outcome.ending) {
       if (repeats(similar.outcome, session.run(exact_trial(similar)).outcome)) return {std::move(similar)};
       run = std::move(similar);

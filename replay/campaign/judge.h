@@ -21,7 +21,8 @@ struct Confirmation {
 
 Confirmation confirm(Session& session, recorder::Run run);
 
-/// The engine's sentence on a file or an address that a run shares with parallel ones, or "".
-std::string shared_name_of(const recorder::Run& run);
+/// Whether `failure` is due to what an earlier run left behind, such as a lock file: `pass`, which came before it,
+/// now fails too.
+bool fails_on_leftovers(Session& session, const recorder::Run& failure, const recorder::Run& pass);
 
 }  // namespace reweave::replay

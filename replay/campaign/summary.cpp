@@ -33,7 +33,7 @@ std::string finding_text(const CampaignResult& result, const Finding& finding, c
   const recorder::Recording& recording = finding.recording;
   const Outcome& outcome = recording.run.outcome;
   std::string text = paint(style, Ink::alarm, report::capitals(name_of(outcome.verdict())));
-  text += fmt::format(" in {} on run {} (seed {}), ", printable(recorder::test_key(recording.launch)),
+  text += fmt::format(" in {} on run {} (seed {}), ", report::subject_of(recording.launch),
                       finding.first_run, result.seed);
   if (outcome.preemptions < finding.original.preemptions) {
     text += fmt::format("shrunk from {} to {}\n", counted(finding.original.preemptions, "preemption"),
@@ -45,7 +45,9 @@ std::string finding_text(const CampaignResult& result, const Finding& finding, c
     text += fmt::format("seen in {} of {} ({:.3g}%)\n", finding.count, counted(result.runs, "run"),
                         100.0 * static_cast<double>(finding.count) / static_cast<double>(result.runs));
   }
-  return text + report::explain(recording, style);
+  text += report::explain(recording, style);
+  if (finding.shrinking_cut_short) text += "Shrinking was cut short. --shrink-time gives it longer.\n";
+  return text + kept_folder_line(recording.run);
 }
 
 std::vector<std::string> coverage_lines(const CampaignResult& result) {
@@ -71,9 +73,10 @@ std::vector<std::string> coverage_lines(const CampaignResult& result) {
 }
 
 std::string pass_text(const CampaignResult& result, const report::Style& style) {
-  std::string text = result.interrupted
-                         ? paint(style, Ink::alarm, "INCONCLUSIVE") + ": interrupted, with no failure in "
-                         : paint(style, Ink::good, "PASS") + ": ";
+  const char* reason = result.out_of_time ? "the time ran out before a run could be judged" : "not all was explored";
+  std::string text = result.verdict == Verdict::pass
+                         ? paint(style, Ink::good, "PASS") + ": "
+                         : fmt::format("{}: {}, with no failure in ", paint(style, Ink::alarm, "INCONCLUSIVE"), result.interrupted ? "interrupted" : reason);
   text +=
       fmt::format("{} (seed {}) in {:.2f} s, {}{}, up to {}\n", counted(result.runs, "run"), result.seed,
                   seconds(result.elapsed), result.distinct_is_exact ? "" : "about ",
@@ -91,6 +94,9 @@ std::string pass_text(const CampaignResult& result, const report::Style& style) 
 std::vector<std::string> remarks_of(const CampaignResult& result) {
   std::vector<std::string> remarks = result.coverage.remarks;
   remarks.insert(remarks.end(), result.remarks.begin(), result.remarks.end());
+  if (has(result, trait::kRandomAddresses)) remarks.emplace_back(report::kRandomAddressesText);
+  for (const std::string& file : result.stale_files)
+    remarks.push_back(fmt::format("The failing run did not get as far as writing {}. What is there is from another run.", file));
   return remarks;
 }
 
@@ -124,12 +130,18 @@ report::Json finding_json(const CampaignResult& result, const Finding& finding) 
           {"verdict", name_of(recording.run.outcome.verdict())},
           {"cause", recording.cause},
           {"preemptions", recording.run.outcome.preemptions},
+          {"tmpdir", recording.run.live.kept_folder.empty() ? report::Json() : report::Json(recording.run.live.kept_folder)},
+          {"shrinking_cut_short", finding.shrinking_cut_short},
           {"first_run", finding.first_run},
           {"count", finding.count},
           {"rate", static_cast<double>(finding.count) / static_cast<double>(std::max(result.runs, 1UL))}};
 }
 
 }  // namespace
+
+std::string kept_folder_line(const recorder::Run& run) {
+  return run.live.kept_folder.empty() ? "" : fmt::format("Its TMPDIR was kept: {}\n", printable(run.live.kept_folder));
+}
 
 std::string summary_text(const CampaignResult& result, const report::Style& style, std::string_view archive) {
   std::string remarks;

@@ -13,6 +13,9 @@ namespace reweave::replay {
 /// Each failure's report, or what a pass covered. `archive` is named in replay commands unless it is empty.
 std::string summary_text(const CampaignResult& result, const report::Style& style, std::string_view archive);
 
+/// Names the run's TMPDIR, if that was kept.
+std::string kept_folder_line(const recorder::Run& run);
+
 /// docs/cli.md lists the keys.
 report::Json summary_json(const CampaignResult& result);
 

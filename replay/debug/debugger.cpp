@@ -23,6 +23,7 @@
 #include "report/analysis/cast.h"
 #include "report/report.h"
 #include "report/views/json.h"
+#include "recorder/runner/processes.h"
 
 namespace reweave::replay {
 namespace {
@@ -38,15 +39,21 @@ Descriptor file_with(const char* name, std::string_view text) {
   return file;
 }
 
-Descriptor lane_for(const Recording& recording) {
+Descriptor lane_for(recorder::Factory& factory, const Recording& recording) {
   Descriptor memory = recorder::memory_file("reweave lane");
   Lane* lane = recorder::map_lane(memory);
   write_trial(exact_trial(recording.run), *lane);
   lane->order.detailed = false;
   lane->order.debugged = true;
-  lane->order.input = recording.input.ended ? InputState::ended : InputState::open;
+  factory.input().supply(lane->input);
+  if (lane->input.rest == StandardInput::Rest::unknown) lane->input.rest = StandardInput::Rest::silence;
+  lane->folder = factory.job(0).lane().folder;
   munmap(lane, sizeof(Lane));
   return memory;
+}
+
+std::string link_of(pid_t process, std::string_view name) {
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/{}", process, name));
 }
 
 /// What commands.py needs to speak in the report's terms.
@@ -81,15 +88,16 @@ std::string facts_of(const recorder::Run& run) {
 }
 
 /// gdb starts the program through this script. Only the program must get the engine, and not gdb's shell.
-std::string starter_for(const Recording& recording, const Descriptor& lane, const Descriptor& input) {
-  const recorder::Launch& launch = recording.launch;
-  recorder::Variables variables = recorder::engine_variables(launch, recording.run.settings.cpus);
-  variables[kDirectVariable] = lane.path();
-  std::string script = fmt::format("cd {} || exit\n", shell_word(launch.directory));
-  for (const auto& [name, value] : variables)
-    script += fmt::format("export {}={}\n", name, shell_word(value));
+std::string starter_for(pid_t program, const Descriptor& lane, const Descriptor& input) {
+  std::string script = fmt::format("cd {} || exit\nunset $(env | sed -n 's/^\\([A-Za-z_][A-Za-z_0-9]*\\)=.*/\\1/p')\nexport {}={}\n",
+                                   shell_word(link_of(program, "cwd")), kDirectVariable, lane.path());
+  for (const std::string& entry : recorder::environment_of(program)) {
+    const std::size_t end = entry.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789");
+    const bool is_known_to_shell = end != std::string::npos && entry[end] == '=' && end != 0 && std::isdigit(entry.front()) == 0;
+    if (is_known_to_shell) script += fmt::format("export {}\n", shell_word(entry));
+  }
   script += "exec";
-  for (const std::string& word : launch.command) script += " " + shell_word(word);
+  for (const std::string& word : recorder::arguments_of(program)) script += " " + shell_word(word);
   return script + fmt::format(" <{}\n", input.path());
 }
 
@@ -103,7 +111,13 @@ int run_in_foreground(const std::vector<std::string>& command, bool keep_output_
   posix_spawn_file_actions_init(&actions);
   if (keep_output_clear) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, words.front(), &actions, nullptr, words.data(), environ);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  const sigset_t none{};
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  const int error = posix_spawnp(&child, words.front(), &actions, &attributes, words.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw Error(fmt::format("cannot run gdb: {}; is it installed?", strerrordesc_np(error)));
 
@@ -117,18 +131,14 @@ int run_in_foreground(const std::vector<std::string>& command, bool keep_output_
 
 }  // namespace
 
-int debug(const Recording& recording, const DebugOptions& options) {
+int debug(recorder::Factory& factory, const Recording& recording, const DebugOptions& options) {
   const Outcome& outcome = recording.run.outcome;
   if (raw(options.at) > outcome.steps) {
     throw Error(fmt::format("there is no step {}: the run has {}", raw(options.at), outcome.steps));
   }
-  if (!recording.launch.wrapped.empty()) {
-    throw Error(fmt::format("gdb cannot start the program through {}; name it directly: -- {} [ARGS]",
-                            recording.launch.command.front(), shell_word(recording.launch.wrapped)));
-  }
-  const Descriptor lane = lane_for(recording);
-  const Descriptor input = file_with("reweave input", recording.input.bytes);
-  const Descriptor starter = file_with("reweave starter", starter_for(recording, lane, input));
+  const Descriptor lane = lane_for(factory, recording);
+  const Descriptor input = factory.input().open();
+  const Descriptor starter = file_with("reweave starter", starter_for(factory.pid(), lane, input));
   const Descriptor script = file_with("reweave commands", kDebuggerCommands);
   const Descriptor facts = file_with("reweave facts", facts_of(recording.run));
 
@@ -148,7 +158,7 @@ int debug(const Recording& recording, const DebugOptions& options) {
   std::vector<std::string> command{"gdb", "--quiet"};
   if (options.batch) command.emplace_back("--batch");
   for (const std::string& each : script_commands) command.insert(command.end(), {"-ex", each});
-  command.push_back(recorder::find_program(recording.launch).lexically_normal());
+  command.push_back(link_of(factory.pid(), "exe"));
   return run_in_foreground(command, options.keep_output_clear);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "replay/pin/source.h"
+#include "replay/session/session.h"
 
 namespace reweave::replay {
 
@@ -18,9 +19,10 @@ struct DebugOptions {
 
 /// Runs the source once without gdb, to learn its steps and names in the program as it is now. A changed
 /// program may take other steps, if it ends with the same verdict. Otherwise the result has Ending::diverged.
-recorder::Recording rehearse(const Source& source, const recorder::Launch& launch);
+recorder::Recording rehearse(Session& session, const Source& source);
 
-/// `recording` is a rehearsal. Returns gdb's exit status once it has quit. Throws recorder::Error.
-int debug(const recorder::Recording& recording, const DebugOptions& options);
+/// `recording` is a rehearsal of the factory's program. gdb starts that program as the command did, with its
+/// arguments, folder and environment. Returns gdb's exit status once it has quit. Throws recorder::Error.
+int debug(recorder::Factory& factory, const recorder::Recording& recording, const DebugOptions& options);
 
 }  // namespace reweave::replay

@@ -30,11 +30,11 @@ constexpr std::array kGapWordings = std::to_array<GapWording>({
      "for a file, or it retries in step with another task"},
     {"hidden-atomics",
      "the program synchronises through atomics, which a plain build hides; build it with `reweave cc`"},
-    {"clock", "a task that never blocks watches the clock, or outlasts a timer, so its speed matters"},
+    {"clock", "tasks read the clock, or one that never blocks outlasts a timer, so their speed matters"},
     {"outside", "the program waits on the outside, whose timing is not part of a schedule"},
     {"unmodelled",
      "the program uses operations whose order the search does not model, such as signals, child processes, "
-     "or a library's own writes to an atomic"},
+     "a file or the working directory that two tasks use, or a library's own writes to an atomic"},
     {"cut-short", "a run did not come to its end"},
     {"shared-statics", "a run initialised a static variable, which later runs in its process found ready"},
 });
@@ -93,7 +93,7 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
         "no run depends on what another left in statics or captured variables (Options::isolate ensures it)");
   }
   lines.emplace_back("this input, these random bytes and this number of CPUs");
-  lines.emplace_back("tasks do not communicate through regular files");
+  lines.emplace_back("tasks do not communicate through the captured output, or through what another process does with a file");
   return lines;
 }
 

@@ -150,15 +150,17 @@ class Line {
   std::size_t number_;
 };
 
-void read_version(Line& line) {
+std::uint32_t read_version(Line& line) {
   if (line.word() != syntax::kMagic) {
     line.fail(fmt::format("this is not a schedule: one is UTF-8 text that begins with '{} {}'",
-                          syntax::kMagic, syntax::kVersion));
+                          syntax::kMagic, kFormatVersion));
   }
-  if (const auto version = line.number<std::uint64_t>(1); version > syntax::kVersion) {
+  const auto version = line.number<std::uint64_t>(1);
+  if (version > kFormatVersion) {
     line.fail(fmt::format("the schedule has version {}, and this reweave reads up to {}: upgrade it", version,
-                          syntax::kVersion));
+                          kFormatVersion));
   }
+  return static_cast<std::uint32_t>(version);
 }
 
 std::optional<Directive> read_directive(std::string_view key, Line& line) {
@@ -203,6 +205,8 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.data_seed = line.number();
   } else if (key == "literal-steps") {
     settings.literal_steps = line.number();
+  } else if (key == "has-peers") {
+    settings.has_peers = true;
   } else {
     return false;
   }
@@ -233,6 +237,18 @@ bool read_fact(std::string_view key, Line& line, recorder::Recording& recording)
   } else if (key == "stdin-stays") {
     line.keyword("open");
     recording.input.ended = false;
+  } else if (key == "stdin-is") {
+    line.keyword("pipe");
+    recording.input.is_pipe = true;
+  } else if (key == "stdin-unread") {
+    recording.input.unread = line.number();
+  } else if (key == "arguments") {
+    while (!line.at_end()) recording.run.trace.notes.push_back({.kind = NoteKind::argument, .text = line.quoted()});
+  } else if (key == "wrapped") {
+    recording.launch.wrapped = line.quoted();
+    recording.launch.start = line.hexadecimal();
+    recording.launch.wrapped_has_arguments = !line.at_end();
+    if (!line.at_end()) line.keyword("with-arguments");
   } else if (key == "input") {
     recording.run.trace.notes.push_back({.kind = NoteKind::test_input, .text = line.quoted()});
   } else if (key == "learned") {
@@ -262,7 +278,7 @@ PinnedSchedule parse_schedule(std::string_view text, std::string_view name) {
     if (line.at_end()) continue;
 
     if (seen.insert(syntax::kMagic).second) {
-      read_version(line);
+      schedule.recording.run.settings.version = read_version(line);
     } else if (const std::string_view key = line.word(); const auto directive = read_directive(key, line)) {
       schedule.directives.push_back(*directive);
     } else if (key != "input" && !seen.insert(key).second) {

@@ -19,7 +19,7 @@ struct PinnedSchedule {
   std::optional<Statics> statics;
 };
 
-/// `schedule` is that of the recording's trace.
+/// Throws recorder::Error for a wrapper's own failure, which has no steps. `schedule` is that of the recording's trace.
 std::string schedule_text(const recorder::Recording& recording, const Portable& schedule);
 
 /// Throws recorder::Error, as "NAME:LINE: cause".

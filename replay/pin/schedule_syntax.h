@@ -11,7 +11,6 @@
 namespace reweave::replay::syntax {
 
 inline constexpr std::string_view kMagic = "reweave-schedule";
-inline constexpr std::uint64_t kVersion = 1;
 
 struct TimeUnit {
   std::string_view suffix;

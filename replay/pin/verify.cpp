@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "replay/pin/portable.h"
 #include "report/analysis/wording.h"
 #include "report/report.h"
 
@@ -47,9 +46,9 @@ std::string text_of(const Verification& found, const recorder::Recording& record
 
 }  // namespace
 
-void aim_at(CampaignOptions& options, const Source& source, const recorder::Launch& launch) {
-  options.from = {source.recording, portable_schedule(source, launch),
-                  std::min(options.runs / 4, kMostNearbyRuns)};
+void aim_at(CampaignOptions& options, const Source& source) {
+  options.from = {source, true,
+                  kMostNearbyRuns};
   options.history = false;
 }
 
@@ -57,16 +56,14 @@ Verification verification_of(const CampaignOptions& options, const CampaignResul
   const Centre& centre = options.from.value();
   const std::uint64_t searched = std::max<std::uint64_t>(result.runs, 1) - 1;
   Verification found;
-  for (const Directive& directive : centre.pinned.value()) {
-    if (directive.kind != Directive::Kind::ignore) ++found.switches;
-  }
+  found.switches = result.directives;
   found.switches_reached = std::min(result.directives_followed, found.switches);
-  found.nearby_runs = std::min(searched, centre.nearby_runs);
+  found.nearby_runs = std::min(searched, result.coverage.nearby_runs);
   found.fresh_runs = searched - found.nearby_runs;
   found.reproduced = std::ranges::any_of(result.findings, [&centre](const Finding& finding) {
-    return finding.first_run == 1 && finding.original.verdict() == centre.recording.run.outcome.verdict();
+    return finding.first_run == 1 && finding.original.verdict() == centre.source.recording.run.outcome.verdict();
   });
-  if (result.runs != 0) found.text = text_of(found, centre.recording, result);
+  if (result.runs != 0) found.text = text_of(found, centre.source.recording, result);
   return found;
 }
 

@@ -8,9 +8,9 @@
 
 namespace reweave::replay {
 
-/// Makes `options` follow the source's switches in the program of `launch`, then search near them, and then
+/// Makes `options` follow the source's switches, then search near them, and then
 /// search afresh.
-void aim_at(CampaignOptions& options, const Source& source, const recorder::Launch& launch);
+void aim_at(CampaignOptions& options, const Source& source);
 
 /// What such a campaign showed of the recorded failure.
 struct Verification {

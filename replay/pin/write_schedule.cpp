@@ -36,9 +36,22 @@ std::string exact_duration(Nanoseconds duration) {
   return fmt::format("{}{}", duration / unit->length, unit->suffix);
 }
 
+/// What makes a program that is named alone do the same again.
+std::string program_statement(const recorder::Launch& launch) {
+  const std::string name = std::filesystem::path(launch.wrapped).filename();
+  const auto is_program = [&](const std::filesystem::path& word) { return name.empty() || word.filename() == name; };
+  const auto program = std::ranges::find_if(launch.command, is_program);
+  if (launch.start != 0 || (program == launch.command.end() && !name.empty()))
+    return fmt::format("wrapped {} {:x}{}\n", in_quotes(name), launch.start, launch.wrapped_has_arguments ? " with-arguments" : "");
+  if (launch.command.end() - program < 2) return {};
+  std::string text = "arguments";
+  for (const std::string& word : std::span(program + 1, launch.command.end())) text += " " + in_quotes(word);
+  return text + "\n";
+}
+
 std::string header_of(const recorder::Recording& recording, const std::optional<Statics>& statics) {
   const recorder::Run& run = recording.run;
-  std::string text = fmt::format("{} {}\n", syntax::kMagic, syntax::kVersion);
+  std::string text = fmt::format("{} {}\n", syntax::kMagic, run.settings.version);
   if (!recording.launch.command.empty()) {
     const std::string program = std::filesystem::path(recording.launch.command.front()).filename();
     text += fmt::format("# Recorded from {}. To check: reweave verify THIS_FILE -- PROGRAM\n",
@@ -65,6 +78,10 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
   add(settings.literal_steps != usual.literal_steps, "literal-steps", settings.literal_steps);
   add(!recording.input.bytes.empty(), "stdin", in_quotes(recording.input.bytes));
   add(!recording.input.ended, "stdin-stays", "open");
+  add(recording.input.is_pipe, "stdin-is", "pipe");
+  add(recording.input.unread != 0, "stdin-unread", recording.input.unread);
+  if (settings.has_peers) text += "has-peers\n";
+  if (settings.version >= 2) text += program_statement(recording.launch);
   for (const recorder::Note& note : run.trace.notes) {
     if (note.kind == NoteKind::test_input) add(true, "input", in_quotes(note.text));
   }
@@ -132,6 +149,7 @@ std::string directive_text(const Directive& directive, const std::string& task) 
 }  // namespace
 
 std::string schedule_text(const recorder::Recording& recording, const Portable& schedule) {
+  if (recording.run.outcome.has(trait::kWrapper)) throw recorder::Error("the wrapper itself ran natively, so it has no schedule");
   const Schedule& directives = schedule.directives;
   const report::Cast cast(recording.run.trace);
   const Stops stops(cast, directives);

@@ -1,6 +1,7 @@
 #include "replay/search/nearby.h"
 
 #include <bit>
+#include <set>
 
 #include "engine/strategy/random_source.h"
 #include "replay/session/trial.h"
@@ -11,24 +12,36 @@ namespace {
 /// Bounds what one batch copies when the schedule is long.
 constexpr std::size_t kMostBatchDirectives = 1 << 18;
 
+constexpr std::uint64_t kFreshRunsPerNearbyRun = 3;
+
 class Nearby final : public Planner {
  public:
   Nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs, std::unique_ptr<Planner> after)
       : centre_(std::move(centre)), random_(seed), left_(runs), after_(std::move(after)) {}
 
   bool fill(Lane& lane, std::uint64_t most_runs) override {
-    if (left_ == 0 || centre_.empty()) return after_->fill(lane, most_runs);
-    for (std::uint64_t plans = std::min({most_runs, left_, std::uint64_t{kMaxBatchPlans}}); plans != 0;
-         --plans) {
+    // The share is counted in runs, so it holds whether the budget is of runs or of time.
+    const bool is_due = left_ == kOnlyNearby || nearby_runs_ * kFreshRunsPerNearbyRun <= fresh_runs_;
+    if (left_ == 0 || centre_.empty() || !is_due) {
+      fresh_runs_ += most_runs;
+      return after_->fill(lane, most_runs);
+    }
+    nearby_lanes_.insert(&lane);
+    for (std::uint64_t plans = std::min({most_runs, left_, std::uint64_t{kMaxBatchPlans}}); plans != 0; --plans) {
       if (lane.directives.size > kMostBatchDirectives || !add_neighbour(lane)) break;
-      --left_;
+      left_ -= left_ != kOnlyNearby ? 1 : 0;
+      ++nearby_runs_;
     }
     return lane.plans.size != 0;
   }
 
-  std::uint64_t learn(const Lane& lane) override { return after_->learn(lane); }
+  std::uint64_t learn(const Lane& lane) override {
+    if (nearby_lanes_.erase(&lane) == 0) return after_->learn(lane);
+    finished_nearby_runs_ += lane.tally.runs;
+    return lane.tally.runs;
+  }
 
-  [[nodiscard]] Coverage coverage() const override { return {}; }
+  [[nodiscard]] Coverage coverage() const override { return {.nearby_runs = finished_nearby_runs_}; }
 
  private:
   /// Half of the neighbours edit the schedule. The others follow it part of the way and then wander.
@@ -75,6 +88,10 @@ class Nearby final : public Planner {
   engine::RandomSource random_;
   std::uint64_t left_;
   std::unique_ptr<Planner> after_;
+  std::uint64_t nearby_runs_ = 0;
+  std::uint64_t fresh_runs_ = 0;
+  std::uint64_t finished_nearby_runs_ = 0;
+  std::set<const Lane*> nearby_lanes_;
 };
 
 }  // namespace

@@ -8,7 +8,10 @@
 
 namespace reweave::replay {
 
-/// Permutes `centre` for `runs` runs, and then leaves the search to `after`.
+inline constexpr std::uint64_t kOnlyNearby = ~std::uint64_t{0};
+
+/// Permutes `centre` in a quarter of the runs, up to `runs` in all, and leaves the rest to `after`. With kOnlyNearby it
+/// takes every run.
 std::unique_ptr<Planner> make_nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs,
                                      std::unique_ptr<Planner> after);
 

@@ -16,6 +16,7 @@ struct Coverage {
   bool exhausted = false;
   /// The number of the last run that showed a pair of operations in a new order. 0 if none was looked for.
   std::uint64_t last_novelty = 0;
+  std::uint64_t nearby_runs = 0;  ///< Those that permuted a given schedule.
   /// Sentences for the report.
   std::vector<std::string> remarks;
   std::optional<Exhaustion> exhaustion;  ///< Set by an exhaustive search.

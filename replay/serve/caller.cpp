@@ -59,7 +59,7 @@ std::optional<Caller> Caller::accept(int socket) {
   for (pollfd waiting{socket, POLLIN, 0}; poll(&waiting, 1, kInterruptCheckMilliseconds) <= 0;) {
     if (recorder::interrupted()) throw recorder::Interrupted();
   }
-  const std::optional<wire::CallSockets> sockets = wire::Envelope().receive(socket);
+  const std::optional<wire::CallSockets> sockets = wire::receive_sockets(socket);
   if (!sockets) return std::nullopt;
   Caller caller;
   caller.factory_ = recorder::Descriptor(sockets->factory);
@@ -74,7 +74,9 @@ CampaignResult Caller::run(const CampaignOptions& options, recorder::InputCopy i
   recorder::Factory factory({.command = call_.command, .directory = call_.directory, .test = call_.test},
                             std::move(input), std::move(factory_));
   Session session(factory);
-  return run_campaign(session, options);
+  CampaignResult result = run_campaign(session, options);
+  factory.finish(nullptr);
+  return result;
 }
 
 bool Caller::answer(const CampaignResult& result, const CampaignOptions& options,
@@ -94,29 +96,6 @@ void Caller::give_up(std::string_view problem) const {
       report::printable(fmt::format("INCONCLUSIVE in {}: {}", call_.test, problem)) + "\n";
   wire::send_all(socket_.number(),
                  wire::pack(Answer{.result = {.report = report, .message = std::string(problem)}}));
-}
-
-void add_campaign(CampaignResult& total, CampaignResult next) {
-  if (total.runs == 0) {
-    total = std::move(next);
-    return;
-  }
-  if (total.verdict == Verdict::pass) total.verdict = next.verdict;
-  for (Finding& finding : next.findings) total.findings.push_back(std::move(finding));
-  for (std::string& remark : next.remarks) total.remarks.push_back(std::move(remark));
-  if (next.coverage.last_novelty != 0) total.coverage.last_novelty = total.runs + next.coverage.last_novelty;
-  total.runs += next.runs;
-  total.distinct += next.distinct;
-  total.distinct_is_exact &= next.distinct_is_exact;
-  total.tally.runs += next.tally.runs;
-  total.tally.steps += next.tally.steps;
-  total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
-  total.tally.traits |= next.tally.traits;
-  total.coverage.exhausted &= next.coverage.exhausted;
-  total.coverage.exhaustion = combined(total.coverage.exhaustion, next.coverage.exhaustion);
-  total.deterministic &= next.deterministic;
-  total.interrupted |= next.interrupted;
-  total.elapsed += next.elapsed;
 }
 
 }  // namespace reweave::replay

@@ -36,7 +36,4 @@ class Caller {
   recorder::Descriptor socket_;
 };
 
-/// Adds the campaign of one more test to those of a program's earlier tests.
-void add_campaign(CampaignResult& total, CampaignResult next);
-
 }  // namespace reweave::replay

@@ -9,9 +9,7 @@ namespace reweave::replay {
 namespace {
 
 using recorder::Run;
-using Stopwatch = std::chrono::steady_clock;
 
-constexpr std::chrono::seconds kBudget{10};
 /// Runs for each candidate and method. A quick descent comes first, and a thorough one once runs are short.
 constexpr std::array<std::uint64_t, 2> kEfforts{32, 1024};
 constexpr std::uint64_t kMostStepsPerSearch = 1'000'000;
@@ -24,8 +22,8 @@ std::optional<Recipe> recipe_of(const Run& run) {
 
 class InputShrinker {
  public:
-  InputShrinker(Session& session, const recorder::Recording& failure, Recipe recipe)
-      : session_(&session), failure_(&failure), recipe_(std::move(recipe)) {
+  InputShrinker(Session& session, const recorder::Recording& failure, Recipe recipe, ShrinkBudget& budget)
+      : session_(&session), failure_(&failure), budget_(&budget), recipe_(std::move(recipe)) {
     recipe_.shown_hash = 0;
   }
 
@@ -45,7 +43,7 @@ class InputShrinker {
     const Schedule schedule = directives_of(current().trace);
     Recipe candidate = recipe_;
     candidate.path.push_back(0);
-    for (; Stopwatch::now() < deadline_; ++candidate.path.back()) {
+    for (; budget_->allows(0); ++candidate.path.back()) {
       Trial trial = directed_trial(current(), schedule);
       trial.test_input = to_text(candidate);
       const Run alike = session_->run(trial);
@@ -74,7 +72,9 @@ class InputShrinker {
 
   bool accept(const Run& run) {
     if (run.outcome.ending != failure_->run.outcome.ending) return false;
-    Run detailed = session_->run(exact_trial(run));
+    Trial exact = exact_trial(run);
+    exact.sets_folder_aside = true;
+    Run detailed = session_->run(exact);
     if (!repeats(run.outcome, detailed.outcome) || session_->diagnose(detailed) != failure_->cause)
       return false;
     best_ = std::move(detailed);
@@ -83,17 +83,17 @@ class InputShrinker {
 
   Session* session_;
   const recorder::Recording* failure_;
+  ShrinkBudget* budget_;
   Recipe recipe_;
   std::optional<Run> best_;
   std::uint64_t searches_ = 0;
-  Stopwatch::time_point deadline_ = Stopwatch::now() + kBudget;
 };
 
 }  // namespace
 
-std::optional<Run> shrink_input(Session& session, const recorder::Recording& failure) {
+std::optional<Run> shrink_input(Session& session, const recorder::Recording& failure, ShrinkBudget& budget) {
   std::optional<Recipe> recipe = recipe_of(failure.run);
-  return recipe ? InputShrinker(session, failure, std::move(*recipe)).run() : std::nullopt;
+  return recipe ? InputShrinker(session, failure, std::move(*recipe), budget).run() : std::nullopt;
 }
 
 }  // namespace reweave::replay

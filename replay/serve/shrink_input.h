@@ -4,11 +4,12 @@
 #include <optional>
 
 #include "replay/session/session.h"
+#include "replay/shrink/shrink.h"
 
 namespace reweave::replay {
 
 /// A run with a smaller input and the verdict and cause of `failure`, confirmed and with stacks. Empty if the
-/// failure has no generated input, or none smaller was found within ten seconds.
-std::optional<recorder::Run> shrink_input(Session& session, const recorder::Recording& failure);
+/// failure has no generated input, or none smaller was found within the budget.
+std::optional<recorder::Run> shrink_input(Session& session, const recorder::Recording& failure, ShrinkBudget& budget);
 
 }  // namespace reweave::replay

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "recorder/model/error.h"
+#include "report/analysis/wording.h"
 
 namespace reweave::replay {
 namespace {
@@ -43,6 +44,10 @@ void mark_diverged(const Recording& recording, Run& run, bool same_build) {
     run.outcome.ending = Ending::diverged;
     run.outcome.code = 0;
   }
+  if (same_build && (run.outcome.has(trait::kRandomAddresses) || recording.run.outcome.has(trait::kRandomAddresses))) {
+    add_note(run, NoteKind::advice, std::string(report::kRandomAddressesText));
+    return;
+  }
   if (const std::string engine = engine_build_of(recording.run);
       same_build && !engine.empty() && engine != engine_build_of(run)) {
     add_note(run, NoteKind::advice,
@@ -59,21 +64,6 @@ void mark_diverged(const Recording& recording, Run& run, bool same_build) {
 
 }  // namespace
 
-recorder::Launch launch_for(const Recording& recording, const std::vector<std::string>& program) {
-  recorder::Launch launch = recording.launch;
-  if (!program.empty()) {
-    launch.command = program;
-    launch.directory = std::filesystem::current_path();
-    launch.wrapped.clear();
-  } else if (launch.command.empty()) {
-    throw recorder::Error("a schedule file names no program; add -- PROGRAM");
-  } else if (std::error_code ignored; !std::filesystem::is_directory(launch.directory, ignored)) {
-    throw recorder::Error(
-        fmt::format("it was recorded in {}, which is not here; add -- PROGRAM", launch.directory));
-  }
-  return launch;
-}
-
 Trial trial_for(const Recording& recording, const std::optional<Schedule>& pinned, bool same_build) {
   if (!pinned) return exact_trial(recording.run, same_build);
   Trial trial = directed_trial(recording.run, *pinned);
@@ -83,7 +73,10 @@ Trial trial_for(const Recording& recording, const std::optional<Schedule>& pinne
 
 Recording replay_exactly(Session& session, const Recording& recording,
                          const std::optional<Schedule>& pinned) {
-  Run run = session.run(trial_for(recording, pinned, false));
+  Trial trial = trial_for(recording, pinned, false);
+  trial.sets_folder_aside = true;
+  Run run = session.run(trial);
+  if (run.outcome.has(trait::kWrapper)) return {.run = std::move(run)};
   const Outcome& expected = recording.run.outcome;
   // The engine cannot know that a task which computes for ever was found to be waiting for another.
   if (expected.ending == Ending::escaped && run.outcome.ending == Ending::computing) {

@@ -9,9 +9,6 @@
 
 namespace reweave::replay {
 
-/// How to start the recording's program, or `program` in its place if that is not empty.
-recorder::Launch launch_for(const recorder::Recording& recording, const std::vector<std::string>& program);
-
 /// The trial that repeats a recording or, if it is `pinned`, follows its directives.
 Trial trial_for(const recorder::Recording& recording, const std::optional<Schedule>& pinned, bool same_build);
 

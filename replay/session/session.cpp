@@ -1,6 +1,7 @@
 #include "replay/session/session.h"
 
-#include <poll.h>
+#include <csignal>
+
 
 #include "recorder/model/error.h"
 #include "recorder/runner/interrupt.h"
@@ -13,22 +14,7 @@ using recorder::Error;
 using recorder::Job;
 using recorder::Run;
 
-constexpr unsigned kMostWrappers = 8;
-constexpr int kInterruptCheckMilliseconds = 100;
-
-void await(Job& job) {
-  pollfd socket{job.socket().number(), POLLIN, 0};
-  while (!recorder::interrupted()) {
-    if (poll(&socket, 1, kInterruptCheckMilliseconds) <= 0) continue;
-    job.finish();
-    return;
-  }
-  job.cancel();
-  throw recorder::Interrupted();
-}
-
-std::string cause_text(const Job& job) {
-  const Run run = job.last_run();
+std::string cause_text(const Run& run) {
   const recorder::Note* note = run.trace.note(NoteKind::cause);
   return note != nullptr ? note->text : "the program cannot be run in this way";
 }
@@ -36,40 +22,38 @@ std::string cause_text(const Job& job) {
 }  // namespace
 
 Run Session::run(const Trial& trial) {
-  for (;;) {
-    Job& job = idle_job();
-    job.clear();
-    write_trial(trial, job.lane());
-    job.lane().order.input = factory_->input().state();
-    job.start();
-    await(job);
-    if (took_message(job)) continue;
-    directives_followed_ = job.lane().directives_followed;
-    Run run = job.last_run();
-    if (!run.trace.modules.empty()) build_id_ = run.trace.modules.front().build_id;
-    return run;
-  }
+  Run first = run_once(trial);
+  if (first.outcome.ending != Ending::killed || factory_->signal_received() != 0 || cannot_be_repeated(first.outcome)) return first;
+  // A signal that comes again at the same step is the program's doing. Only SIGKILL may just be for its size.
+  Run second = run_once(trial);
+  if (repeats(first.outcome, second.outcome) && (second.outcome.code != SIGKILL || second.outcome.has(trait::kStartedChild)))
+    second.outcome.ending = Ending::signal;
+  return second;
 }
 
-bool Session::took_message(const Job& job) {
-  switch (job.lane().outcome.ending) {
-    case Ending::needs_input:
-      factory_->input().fetch(job.lane().order.settings.hang_timeout);
-      return true;
-    case Ending::wrapper: {
-      if (++wrappers_ > kMostWrappers) throw Error("the command goes through more than 8 wrappers");
-      recorder::Launch launch = factory_->launch();
-      launch.wrapped = cause_text(job);
-      factory_->restart(std::move(launch));
-      return true;
+Run Session::run_once(const Trial& trial) {
+  Job& job = idle_job();
+  job.clear();
+  write_trial(trial, job.lane());
+  factory_->start(job);
+  try {
+    while (factory_->await(std::chrono::seconds(1), &job) == nullptr) {
     }
-    case Ending::uses_library:
-      throw UsesLibrary(cause_text(job));
-    case Ending::refused:
-      throw Error(cause_text(job));
-    default:
-      return false;
+  } catch (const recorder::Interrupted&) {
+    job.cancel();
+    throw;
   }
+  directives_followed_ = job.lane().directives_followed;
+  Run run = last_run(job);
+  if (!run.trace.modules.empty()) build_id_ = run.trace.modules.front().build_id;
+  return run;
+}
+
+Run Session::last_run(const Job& job) const {
+  Run run = factory_->last_run(job);
+  if (run.outcome.ending == Ending::uses_library) throw UsesLibrary(cause_text(run));
+  if (run.outcome.ending == Ending::refused) throw Error(cause_text(run));
+  return run;
 }
 
 std::string Session::diagnose(Run& run) {
@@ -82,7 +66,7 @@ recorder::Recording Session::recording_of(Run run, recorder::Origin origin) {
   return {.created = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()),
           .launch = factory_->launch(),
           .build_id = run.trace.modules.empty() ? "" : run.trace.modules.front().build_id,
-          .input = factory_->input().input(),
+          .input = factory_->input_to_record(run),
           .origin = std::move(origin),
           .cause = std::move(cause),
           .run = std::move(run)};
@@ -92,6 +76,11 @@ Job& Session::idle_job() {
   std::size_t index = 0;
   while (factory_->job(index).busy()) ++index;
   return factory_->job(index);
+}
+
+bool cannot_be_repeated(const Outcome& outcome) {
+  return outcome.has(trait::kWrapper) ||
+         (!outcome.has(trait::kStartedThread) && outcome.has(trait::kChangedFiles | trait::kStartedChild));
 }
 
 bool repeats(const Outcome& first, const Outcome& second) {

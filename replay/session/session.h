@@ -27,9 +27,8 @@ class Session {
   /// How many of the last trial's directives could be followed.
   [[nodiscard]] std::uint64_t directives_followed() const { return directives_followed_; }
 
-  /// Acts on a batch that ended with a message to the supervisor, and says whether it did. If so, the batch
-  /// counts for nothing, and `job` and every other may be gone.
-  bool took_message(const recorder::Job& job);
+  /// The last run of a job's batch. Throws if it ended with a message to the supervisor.
+  [[nodiscard]] recorder::Run last_run(const recorder::Job& job) const;
 
   /// Resolves the run's symbols, and returns its cause. Empty for a pass.
   std::string diagnose(recorder::Run& run);
@@ -40,14 +39,18 @@ class Session {
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
 
  private:
+  recorder::Run run_once(const Trial& trial);
   recorder::Job& idle_job();
 
   recorder::Factory* factory_;
   recorder::Symbolizer symbolizer_;
   std::uint64_t directives_followed_ = 0;
-  unsigned wrappers_ = 0;
   std::string build_id_;
 };
+
+/// Whether the run started no thread and may have changed files outside its own folder, as `mkdir` does. There is
+/// nothing to explore then, and a second run could do harm.
+bool cannot_be_repeated(const Outcome& outcome);
 
 /// Whether two runs made the same steps and ended in the same way.
 bool repeats(const Outcome& first, const Outcome& second);

@@ -37,7 +37,7 @@ Trial directed_trial(const recorder::Run& like, Schedule directives) {
 
 void write_trial(const Trial& trial, Lane& lane) {
   lane.order = {
-      .settings = trial.settings, .detailed = trial.detailed, .fresh = true, .same_build = trial.same_build};
+      .settings = trial.settings, .detailed = trial.detailed, .fresh = true, .same_build = trial.same_build, .sets_folder_aside = trial.sets_folder_aside};
   lane.learned.size = 0;
   const bool fits = lane.learned.append(trial.learned) && lane.test_input.append(trial.test_input) &&
                     add_plan(lane, trial.plan, trial.directives, trial.data) &&

@@ -20,6 +20,7 @@ struct Trial {
   const recorder::Trace* script = nullptr;  ///< For Method::replay.
   bool detailed = false;
   bool same_build = false;
+  bool sets_folder_aside = false;  ///< See Order.
 };
 
 /// Exactly `run` again, with stacks. `run` must outlive the trial.
@@ -28,7 +29,7 @@ Trial exact_trial(const recorder::Run& run, bool same_build = true);
 /// `directives` and then the default policy, under the settings and with the input of `like`.
 Trial directed_trial(const recorder::Run& like, Schedule directives);
 
-/// Writes the trial into a lane that has been cleared. Order::input is left to the caller.
+/// Writes the trial into a lane that has been cleared.
 void write_trial(const Trial& trial, Lane& lane);
 
 /// Adds a plan, and what its slices refer to, to the lane's order. False if the lane has no room for it.

@@ -22,7 +22,6 @@ namespace reweave::replay {
 namespace {
 
 using recorder::Run;
-using Stopwatch = std::chrono::steady_clock;
 
 /// Only this much of a run is directed. The default policy does the rest.
 constexpr std::uint64_t kMostDirectedSteps = 1 << 20;
@@ -59,8 +58,8 @@ struct Candidate {
 
 class Shrinker {
  public:
-  Shrinker(Session& session, const recorder::Recording& failure)
-      : session_(&session), failure_(&failure), quick_(failure.run.settings) {
+  Shrinker(Session& session, const recorder::Recording& failure, ShrinkBudget& budget)
+      : session_(&session), failure_(&failure), budget_(&budget), quick_(failure.run.settings) {
     const Outcome& outcome = failure.run.outcome;
     quick_.max_steps = std::min(quick_.max_steps, outcome.steps * kStepsFactor + kSpareSteps);
     if (outcome.verdict() == Verdict::hang || outcome.verdict() == Verdict::leak ||
@@ -95,7 +94,7 @@ class Shrinker {
   }
 
   rc::Maybe<Candidate> next_edit(Candidate& node) {
-    while (tried_.size() < kShrinkRuns && Stopwatch::now() < deadline_) {
+    while (budget_->allows(tried_.size())) {
       // Regrouping comes first, and again whenever no edit is left.
       std::optional<Schedule> edit = tried_.empty() ? std::nullopt : node.cursor.next(*node.schedule);
       if (!edit && std::exchange(is_regrouped_, true)) break;
@@ -139,15 +138,17 @@ class Shrinker {
     const Outcome& original = failure_->run.outcome;
     if (run.outcome.verdict() != original.verdict() || departures(run.outcome) > departures(original))
       return {};
-    Run again = session_->run(exact_trial(run));
+    Trial exact = exact_trial(run);
+    exact.sets_folder_aside = true;
+    Run again = session_->run(exact);
     if (!repeats(run.outcome, again.outcome) || session_->diagnose(again) != failure_->cause) return {};
     return again;
   }
 
   Session* session_;
   const recorder::Recording* failure_;
+  ShrinkBudget* budget_;
   Settings quick_;
-  Stopwatch::time_point deadline_ = Stopwatch::now() + kShrinkTime;
   std::optional<Run> best_;
   Size size_;
   bool is_regrouped_ = false;
@@ -157,12 +158,12 @@ class Shrinker {
 
 }  // namespace
 
-std::optional<Run> shrink_failure(Session& session, const recorder::Recording& failure) {
+std::optional<Run> shrink_failure(Session& session, const recorder::Recording& failure, ShrinkBudget& budget) {
   const Outcome& outcome = failure.run.outcome;
   // Each run of a task that never comes back takes the whole compute limit, which cannot be shortened.
   const bool is_slow = outcome.ending == Ending::computing || outcome.verdict() == Verdict::inconclusive;
   if (is_slow || departures(outcome) == 0) return std::nullopt;
-  return Shrinker(session, failure).run();
+  return Shrinker(session, failure, budget).run();
 }
 
 }  // namespace reweave::replay

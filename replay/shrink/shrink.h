@@ -8,9 +8,21 @@
 
 namespace reweave::replay {
 
-/// The budget for one failure: whichever ends first.
+/// The default for one failure: whichever ends first.
 inline constexpr std::size_t kShrinkRuns = 5000;
 inline constexpr std::chrono::seconds kShrinkTime{10};
+
+struct ShrinkBudget {
+  std::chrono::steady_clock::time_point deadline;
+  std::size_t runs = kShrinkRuns;
+  bool is_spent = false;  ///< Set if there was more to try.
+
+  /// Call before each candidate.
+  bool allows(std::size_t tried) {
+    is_spent = is_spent || tried >= runs || std::chrono::steady_clock::now() >= deadline;
+    return !is_spent;
+  }
+};
 
 /// What shrinking minimises: preemptions, spurious wakeups and late timers.
 inline std::uint64_t departures(const Outcome& outcome) {
@@ -19,6 +31,6 @@ inline std::uint64_t departures(const Outcome& outcome) {
 
 /// A smaller run with the verdict and cause of `failure`, confirmed and with stacks, if one was found within
 /// the budget. An interrupt ends the search with the best so far unconfirmed, and so with nothing.
-std::optional<recorder::Run> shrink_failure(Session& session, const recorder::Recording& failure);
+std::optional<recorder::Run> shrink_failure(Session& session, const recorder::Recording& failure, ShrinkBudget& budget);
 
 }  // namespace reweave::replay

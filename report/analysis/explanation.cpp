@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <csignal>
 
 #include "report/analysis/standstill.h"
 #include "report/analysis/story.h"
@@ -35,7 +36,17 @@ std::string signal_text(int signal) {
 
 std::string summary_of(const Run& run) {
   const std::string timeout = duration_text(run.settings.hang_timeout);
+  if (run.outcome.has(trait::kWrapper)) {
+    return run.outcome.ending == Ending::signal ? fmt::format("The wrapper was ended by {}.", signal_text(run.outcome.code))
+                                                : fmt::format("The wrapper exited with status {}.", run.outcome.code);
+  }
   switch (run.outcome.ending) {
+    case Ending::killed:
+      return fmt::format("Something outside the program ended it with {}{}. That is no bug in the program.", signal_text(run.outcome.code),
+                         run.outcome.code == SIGKILL ? ", as Linux does when memory runs out" : "");
+    case Ending::left_over:
+      return fmt::format("This run failed, and so does a schedule that had passed. An earlier run has changed {}. Have the "
+                         "program clean up after itself, or keep its files in $TMPDIR.", shared_names_text(run.trace));
     case Ending::completed:
       return fmt::format("The run passed: {}, {}, {}.", counted(run.outcome.tasks, "task"),
                          counted(run.outcome.steps, "step"), counted(run.outcome.preemptions, "preemption"));

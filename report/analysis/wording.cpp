@@ -191,4 +191,15 @@ std::string_view name_of(EventKind kind) {
   return kNames.at(raw(kind));
 }
 
+std::string shared_names_text(const recorder::Trace& trace) {
+  constexpr std::size_t kMostNames = 3;
+  std::vector<std::string> names = trace.texts(NoteKind::shared_name);
+  if (names.empty()) return "something outside the program";
+  if (names.size() > kMostNames) {
+ names.resize(kMostNames);
+ names.emplace_back("others");
+ }
+  return fmt::format("{}", fmt::join(names, " or "));
+}
+
 }  // namespace reweave::report

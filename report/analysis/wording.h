@@ -9,6 +9,14 @@
 
 namespace reweave::report {
 
+/// Such as "the file /a/b or port 80".
+std::string shared_names_text(const recorder::Trace& trace);
+
+inline constexpr std::string_view kRandomAddressesText =
+    "Address randomisation could not be turned off, so a later replay may diverge if the program's steps depend on "
+    "addresses. Docker forbids that by default: start the container with --security-opt seccomp=unconfined, or with a "
+    "profile that allows personality(ADDR_NO_RANDOMIZE).";
+
 /// Such as "1.5 s" or "100 ms".
 std::string duration_text(Nanoseconds duration);
 

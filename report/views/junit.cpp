@@ -1,6 +1,7 @@
 #include "report/views/junit.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <pugixml.hpp>
@@ -8,6 +9,7 @@
 
 #include "report/analysis/wording.h"
 #include "report/report.h"
+#include "report/views/terminal.h"
 
 namespace reweave::report {
 namespace {
@@ -19,26 +21,30 @@ void set(pugi::xml_node node, const char* name, std::string_view text) {
 
 /// Returns the name of the element that gives the case's problem, or "" if it passed.
 std::string_view add_case(pugi::xml_node suite, const TestResult& result, std::string_view archive) {
-  const recorder::Recording& first = *result.recordings.front();
   pugi::xml_node node = suite.append_child("testcase");
   set(node, "classname", "reweave");
-  set(node, "name", recorder::test_key(first.launch));
+  set(node, "name", result.name);
   set(node, "time", fmt::format("{:.3f}", result.elapsed.count()));
 
-  const Verdict verdict = first.run.outcome.verdict();
-  const char* element = verdict == Verdict::inconclusive ? "error" : "failure";
-  if (verdict != Verdict::pass) {
+  const char* element = result.error.empty() ? "" : "error";
+  if (!result.failures.empty()) {
+    const recorder::Recording& first = *result.failures.front();
+    const Verdict verdict = first.run.outcome.verdict();
+    element = verdict == Verdict::inconclusive ? "error" : "failure";
     pugi::xml_node problem = node.append_child(element);
     set(problem, "type", name_of(verdict));
-    set(problem, "message",
-        fmt::format("{}{}{}", name_of(verdict), first.cause.empty() ? "" : ": ", first.cause));
+    set(problem, "message", fmt::format("{}{}{}", name_of(verdict), first.cause.empty() ? "" : ": ", first.cause));
     std::string text;
-    for (const recorder::Recording* recording : result.recordings)
-      text += show(*recording, kLogStyle, archive);
+    for (const recorder::Recording* recording : result.failures) text += show(*recording, kLogStyle, archive);
     problem.text() = text.c_str();
+  } else if (!result.error.empty()) {
+    pugi::xml_node problem = node.append_child(element);
+    set(problem, "type", name_of(Verdict::inconclusive));
+    set(problem, "message", result.error.substr(0, result.error.find('\n')));
+    problem.text() = fmt::format("{}", fmt::join(printable_lines(result.error), "\n")).c_str();
   }
   node.append_child("system-out").text() = counted(result.runs, "run").c_str();
-  return verdict == Verdict::pass ? "" : element;
+  return element;
 }
 
 }  // namespace
@@ -60,6 +66,11 @@ std::string junit_xml(std::span<const TestResult> results, std::string_view arch
   std::ostringstream out;
   document.save(out, "  ");
   return std::move(out).str();
+}
+
+bool is_junit_file(const std::string& path) {
+  pugi::xml_document document;
+  return document.load_file(path.c_str()) && std::string_view(document.document_element().name()).starts_with("testsuite");
 }
 
 }  // namespace reweave::report

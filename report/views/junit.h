@@ -13,13 +13,16 @@ namespace reweave::report {
 
 /// One campaign.
 struct TestResult {
-  /// One for each distinct failure, or else the one that stands for the pass. Never empty.
-  std::vector<const recorder::Recording*> recordings;
+  std::string name;
+  std::vector<const recorder::Recording*> failures;  ///< One for each distinct failure, or inconclusive run.
+  std::string error;  ///< If there is no such run and no pass either: why.
   std::uint64_t runs = 0;
   std::chrono::duration<double> elapsed{};
 };
 
 /// A bug is a <failure>, and an inconclusive result an <error>. `archive` is as for show().
 std::string junit_xml(std::span<const TestResult> results, std::string_view archive = {});
+
+bool is_junit_file(const std::string& path);
 
 }  // namespace reweave::report

@@ -281,6 +281,12 @@ class Page {
 
 }  // namespace
 
+std::string subject_of(const recorder::Launch& launch) {
+  const std::string key = recorder::test_key(launch);
+  if (launch.start == 0 || !launch.test.empty()) return printable(key);
+  return printable(fmt::format("{}, started by {}", launch.wrapped.substr(launch.wrapped.rfind('/') + 1), key));
+}
+
 std::string explain(const recorder::Recording& recording, const Style& style) {
   const Explanation explanation = explanation_of(recording.run, Cast(recording.run.trace));
   return Page(explanation, style).write(recording.run);
@@ -290,7 +296,7 @@ std::string show(const recorder::Recording& recording, const Style& style, std::
   const Outcome& outcome = recording.run.outcome;
   std::string text = paint(style, outcome.verdict() == Verdict::pass ? Ink::good : Ink::alarm,
                            capitals(name_of(outcome.verdict())));
-  text += " in " + printable(recorder::test_key(recording.launch));
+  text += " in " + subject_of(recording.launch);
   if (recording.origin.run_number != 0) text += fmt::format(" on run {}", recording.origin.run_number);
   text += fmt::format(", {} {}\n", recording.origin.shrunk_from.empty() ? "with" : "shrunk to",
                       counted(outcome.preemptions, "preemption"));

@@ -65,7 +65,8 @@ Ledger* Subject::make_ledger(const std::string& path) {
 
 Subject::Subject(const Script& script)
     : ledger_(make_ledger(folder_ / "ledger")),
-      factory_(launch_of(script, folder_ / "ledger"), recorder::InputCopy(), 2) {}
+      command_(launch_of(script, folder_ / "ledger"), recorder::engine_variables(launch_of(script, folder_ / "ledger"), 2)),
+      factory_(command_.next_offer().value(), recorder::Input{}, {}) {}
 
 void Subject::read_outcomes(const Lane& lane, bool only_completed, Searched& searched) {
   const std::span entries(ledger_->entries.data(), std::exchange(ledger_->size, 0));
@@ -101,7 +102,7 @@ Searched Subject::search(const SearchSetup& setup) {
                          goes_one_by_one ? 1 : 1 + (random() % (setup.jobs > 1 ? 8 : kLargestBatch))))
         break;
       job.start();
-      job.finish();
+      job.receive();
       read_outcomes(job.lane(), goes_one_by_one, searched);
       cost += cost_of(job.lane());
       out.push_back(&job);

@@ -12,6 +12,7 @@
 #include "replay/search/exhaustion.h"
 #include "tests/exhaustive/script.h"
 #include "tests/support/files.h"
+#include "recorder/runner/command.h"
 
 namespace reweave::test {
 
@@ -58,6 +59,7 @@ class Subject {
 
   TemporaryFolder folder_;
   std::unique_ptr<Ledger, Unmap> ledger_;
+  recorder::Command command_;
   recorder::Factory factory_;
 };
 

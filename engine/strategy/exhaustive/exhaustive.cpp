@@ -117,6 +117,8 @@ class Exhaustive final : public Picker {
     bubble.on_resume = nullptr;
     if (searching_ && tracker.is_open()) close_step(is_ended_by_task(ending), true);
     if (searching_ && is_cut_short(ending)) give_up(Gap::cut_short);
+    // On a real machine, which of two readings is later depends on their order.
+    if (searching_ && bubble.clock_readers > 1 && settings().clock != Clock::strict) give_up(Gap::clock_crept);
     if (searching_) stop();
     if (suspected_ && verdict_of(ending) != Verdict::hang) search().observations.add(*suspected_);
     if (is_redundant_ || !wasted_.empty() || preemptions_ < search().least_new_preemptions) {

@@ -1,16 +1,18 @@
-#include "engine/memory/imports.h"
+#include "engine/system/imports.h"
 
 #include <sys/mman.h>
 
 #include <array>
 #include <span>
 #include <utility>
+#include <algorithm>
 
 #include "engine/core/raw_syscall.h"
-#include "engine/memory/shadow.h"
 
-namespace reweave::engine::memory {
+namespace reweave::engine {
 namespace {
+
+constexpr std::uintptr_t kPageBytes = 4096;
 
 const Elf64_Phdr* segment_of(const dl_phdr_info& module, Elf64_Word type) {
   const std::span segments(module.dlpi_phdr, module.dlpi_phnum);
@@ -19,13 +21,13 @@ const Elf64_Phdr* segment_of(const dl_phdr_info& module, Elf64_Word type) {
 }
 
 void store(const dl_phdr_info& module, Elf64_Addr offset, void* function) {
-  const std::uintptr_t page = (module.dlpi_addr + offset) / kPage * kPage;
+  const std::uintptr_t page = (module.dlpi_addr + offset) / kPageBytes * kPageBytes;
   // The loader seals each page whose end lies in this segment.
   const Elf64_Phdr* sealed = segment_of(module, PT_GNU_RELRO);
-  const bool is_sealed = sealed != nullptr && (offset | (kPage - 1)) - sealed->p_vaddr < sealed->p_memsz;
-  if (is_sealed && raw_syscall(SYS_mprotect, page, kPage, PROT_READ | PROT_WRITE) != 0) return;
+  const bool is_sealed = sealed != nullptr && (offset | (kPageBytes - 1)) - sealed->p_vaddr < sealed->p_memsz;
+  if (is_sealed && raw_syscall(SYS_mprotect, page, kPageBytes, PROT_READ | PROT_WRITE) != 0) return;
   *reinterpret_cast<void**>(module.dlpi_addr + offset) = function;
-  if (is_sealed) raw_syscall(SYS_mprotect, page, kPage, PROT_READ);
+  if (is_sealed) raw_syscall(SYS_mprotect, page, kPageBytes, PROT_READ);
 }
 
 /// Calls `action` with each one's symbol, and the offset of the word that has its address.
@@ -54,9 +56,11 @@ void for_each_import(const dl_phdr_info& module, Action action) {
 
 }  // namespace
 
-bool imports(const dl_phdr_info& module, std::string_view symbol) {
+bool imports_any(const dl_phdr_info& module, std::initializer_list<std::string_view> prefixes) {
   bool found = false;
-  for_each_import(module, [&](const char* name, Elf64_Addr /*offset*/) { found |= name == symbol; });
+  for_each_import(module, [&](const char* name, Elf64_Addr /*offset*/) {
+    found = found || std::ranges::any_of(prefixes, [symbol = std::string_view(name)](std::string_view prefix) { return symbol.starts_with(prefix); });
+  });
   return found;
 }
 
@@ -66,4 +70,4 @@ void redirect_imports(const dl_phdr_info& module, void* (*replacement)(const cha
   });
 }
 
-}  // namespace reweave::engine::memory
+}  // namespace reweave::engine

@@ -4,10 +4,12 @@
 #include <link.h>
 
 #include <string_view>
+#include <initializer_list>
 
-namespace reweave::engine::memory {
+namespace reweave::engine {
 
-bool imports(const dl_phdr_info& module, std::string_view symbol);
+/// Whether it imports a symbol that begins with one of these.
+bool imports_any(const dl_phdr_info& module, std::initializer_list<std::string_view> prefixes);
 
 /// Asks `replacement` about each imported function. Unless the answer is null, calls go there from then on.
 ///
@@ -15,4 +17,4 @@ bool imports(const dl_phdr_info& module, std::string_view symbol);
 /// the engine would keep the linker from giving the program the library that has them.
 void redirect_imports(const dl_phdr_info& module, void* (*replacement)(const char* symbol));
 
-}  // namespace reweave::engine::memory
+}  // namespace reweave::engine
