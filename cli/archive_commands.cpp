@@ -51,10 +51,13 @@ void add_archive_commands(CLI::App& app, Invocation& invocation) {
   prune.add_option("--older-than", pruning.older_than, "Remove what is older than this age (30d) or date")
       ->type_name("WHEN");
   prune
-      .add_option("--max-size", pruning.max_size, "Remove the oldest, passes first, to fit this size (500M)")
+      .add_option("--max-size", pruning.max_size,
+                  "Keep what fits this size (500M): failures first, newest first")
       ->type_name("SIZE");
+  prune.add_flag("--dry-run", pruning.dry_run, "List what would be removed, and change nothing");
 
-  auto [remove, ids] = add(app, invocation, "rm", "Remove recordings", remove_recordings);
+  auto [remove, ids] =
+      add(app, invocation, "rm", "Remove recordings, and erase their bytes", remove_recordings);
   remove.add_option("ID", ids, "Their IDs, which may be abbreviated")->required();
 
   auto [pack, packing] = add(app, invocation, "pack", "Write many recordings as one file", pack_recordings);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "cli/archive_commands_units.h"
@@ -193,19 +194,30 @@ int prune_archive(const Invocation& invocation, const Pruning& pruning) {
   recorder::Retention retention;
   if (pruning.older_than) retention.since = parse_moment("--older-than", *pruning.older_than);
   if (pruning.max_size) retention.max_bytes = parse_size("--max-size", *pruning.max_size);
+  Archive archive(existing(invocation.archive), Archive::Mode::write);
   const auto [removed, kept, before, after, compacted] =
-      Archive(existing(invocation.archive), Archive::Mode::write).prune(retention);
-  answer(
-      invocation,
-      {{"removed", removed},
-       {"kept", kept},
-       {"bytes_before", before},
-       {"bytes_after", after},
-       {"compacted", compacted}},
-      fmt::format("removed {} and kept {}; {}", count_of(removed, "recording"), kept,
-                  compacted
-                      ? fmt::format("the archive went from {} to {}", format_size(before), format_size(after))
-                      : "another process has the archive open, so run `reweave prune` later to shrink it"));
+      pruning.dry_run ? archive.plan_prune(retention) : archive.prune(retention);
+  const std::string sizes = fmt::format("from {} to {}", format_size(before), format_size(after));
+  std::string text;
+  if (pruning.dry_run) {
+    for (const std::string& id : removed) text += fmt::format("would remove {}\n", id);
+    text += fmt::format("would remove {} and keep {}; the archive would go {}",
+                        count_of(removed.size(), "recording"), kept, sizes);
+  } else {
+    text = fmt::format(
+        "removed {} and kept {}; {}", count_of(removed.size(), "recording"), kept,
+        compacted ? "the archive went " + sizes
+                  : "another process has the archive open, so run `reweave prune` later to shrink it");
+  }
+  answer(invocation,
+         {{"removed", removed.size()},
+          {"kept", kept},
+          {"bytes_before", before},
+          {"bytes_after", after},
+          {"compacted", compacted && !pruning.dry_run},
+          {"dry_run", pruning.dry_run},
+          {"ids", removed}},
+         text);
   return 0;
 }
 
@@ -223,8 +235,17 @@ int pack_recordings(const Invocation& invocation, const Packing& packing) {
   const recorder::Filter filter = filter_of(packing.selection);
   const Archive archive(existing(invocation.archive), Archive::Mode::read);
   const std::vector<Summary> summaries = archive.list(filter);
-  recorder::write_recordings(packing.output, static_cast<std::uint32_t>(summaries.size()),
-                             [&](std::uint32_t index) { return archive.load(summaries[index].id); });
+  const std::array<std::string, 1> inputs{invocation.archive / recorder::kDataFile};
+  recorder::check_overwrite(packing.output, inputs);
+  // The old file is replaced only after the last recording, so each can still refuse that.
+  std::optional<recorder::Launch> checked;
+  const auto recording_at = [&](std::uint32_t index) {
+    recorder::Recording recording = archive.load(summaries[index].id);
+    if (checked != recording.launch) recorder::check_overwrite_of_named_files(packing.output, recording);
+    checked = recording.launch;
+    return recording;
+  };
+  recorder::write_recordings(packing.output, static_cast<std::uint32_t>(summaries.size()), recording_at);
   // Standard output may be where the recordings went.
   if (invocation.json) {
     fmt::print("{}\n", dump({{"file", packing.output}, {"recordings", summaries.size()}}));

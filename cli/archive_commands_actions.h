@@ -30,6 +30,7 @@ struct Packing {
 struct Pruning {
   std::optional<std::string> older_than;
   std::optional<std::string> max_size;
+  bool dry_run = false;
 };
 
 int list_recordings(const Invocation& invocation, const Listing& listing);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <CLI/App.hpp>
+#include <array>
 #include <iostream>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -77,6 +78,9 @@ int export_to_file(const Invocation& invocation, const ExportOptions& options) {
     throw recorder::Error("--json and `-o -` cannot both have standard output");
   }
   const replay::Source source = replay::load_source(options.id, invocation.archive);
+  const std::array<std::string, 2> inputs{options.id, invocation.archive / recorder::kDataFile};
+  recorder::check_overwrite(options.file, inputs);
+  recorder::check_overwrite_of_named_files(options.file, source.recording);
   if (format == Format::recording) {
     recorder::write_recording_file(options.file, source.recording);
   } else {

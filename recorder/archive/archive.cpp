@@ -5,15 +5,19 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "recorder/archive/catalog.h"
+#include "recorder/archive/removal.h"
 
 namespace reweave::recorder {
 namespace {
 
 namespace fs = std::filesystem;
 using Key = Transaction::Key;
+
+/// How long erasing waits for readers of what was removed, and keeps writers waiting. Only `check` reads for
+/// more than a moment.
+constexpr std::chrono::seconds kReaderPatience{30};
 
 bool matches(const Filter& filter, const stored::Summary& summary) {
   const Verdict verdict = verdict_of(static_cast<Ending>(summary.outcome().ending()));
@@ -31,58 +35,6 @@ std::multimap<catalog::Serial, RecordingId> ids_by_serial(const Transaction& tab
   });
   return entries;
 }
-
-/// Removes recordings, and each shared part with its last user.
-class Collector {
- public:
-  struct Item {
-    catalog::Entry entry;
-    std::chrono::sys_seconds created;
-    bool passed;
-    std::array<Key, 2> parts;
-  };
-
-  explicit Collector(Transaction& tables) : tables_(tables) {
-    stored::Summary summary;
-    tables.for_each(Table::summaries, [&](Key serial, std::string_view value) {
-      try {
-        catalog::parse_summary(value, summary);
-      } catch (const Damaged&) {
-        users_known_ = false;
-        return;
-      }
-      items_.push_back({{RecordingId{summary.id()}, catalog::Serial{serial}},
-                        std::chrono::sys_seconds{std::chrono::seconds{summary.created()}},
-                        summary.outcome().ending() == raw(Ending::completed),
-                        {summary.program_key(), summary.symbols_key()}});
-      for (const Key part : items_.back().parts) ++users_[part];
-    });
-  }
-
-  [[nodiscard]] std::vector<Item>& items() { return items_; }
-
-  void erase_unused_parts() {
-    if (!users_known_) return;
-    std::vector<Key> unused;
-    tables_.for_each(Table::shared, [&](Key key, std::string_view /*value*/) {
-      if (!users_.contains(key)) unused.push_back(key);
-    });
-    for (const Key key : unused) tables_.erase(Table::shared, key);
-  }
-
-  void erase(const Item& item) {
-    catalog::erase(tables_, item.entry);
-    for (const Key part : item.parts) {
-      if (--users_[part] == 0 && users_known_) tables_.erase(Table::shared, part);
-    }
-  }
-
- private:
-  Transaction& tables_;
-  std::vector<Item> items_;
-  std::unordered_map<Key, std::size_t> users_;
-  bool users_known_ = true;
-};
 
 }  // namespace
 
@@ -227,42 +179,38 @@ std::vector<std::string> Archive::remove(std::span<const std::string> ids) {
       entries.emplace(entry.id, entry);
     }
     for (const auto& [id, entry] : entries) catalog::erase(tables, entry);
-    Collector(tables).erase_unused_parts();
+    erase_unused_parts(tables);
   });
   std::vector<std::string> removed;
   removed.reserve(entries.size());
   for (const auto& [id, entry] : entries) removed.push_back(to_string(id));
+  try {
+    state_->writable().erase_unused_bytes(kReaderPatience);
+  } catch (const Error& problem) {
+    throw Error(fmt::format("removed {}, but the bytes were not erased: {}", removed.size(), problem.what()));
+  }
   return removed;
 }
 
 PruneResult Archive::prune(const Retention& retention) {
   Database& database = state_->writable();
-  PruneResult result{.bytes_before = database.file_bytes()};
-  database.write([&](Transaction& tables) {
-    Collector collector(tables);
-    collector.erase_unused_parts();
-    const auto expired = [&](const Collector::Item& item) {
-      return retention.since && item.created < *retention.since;
-    };
-    std::ranges::stable_sort(collector.items(), {}, [&](const Collector::Item& item) {
-      return std::tuple(!expired(item), !item.passed, item.created);
-    });
-    result.removed = 0;
-    for (const Collector::Item& item : collector.items()) {
-      if (!expired(item) && (!retention.max_bytes || tables.live_bytes() <= *retention.max_bytes)) break;
-      collector.erase(item);
-      ++result.removed;
-    }
-    result.kept = collector.items().size() - result.removed;
-  });
+  PruneResult result = apply_retention(database, retention, Commit::yes);
+  std::string_view undone = "the bytes were not erased";
   try {
+    // A full disk is when people prune. Erasing gives blocks back, which makes room for the compacted copy.
+    database.erase_unused_bytes(kReaderPatience);
+    undone = "the file was not shrunk";
     result.compacted = database.compact();
   } catch (const Error& problem) {
-    throw Error(fmt::format("removed {} and kept {}, but the file was not shrunk: {}", result.removed,
-                            result.kept, problem.what()));
+    throw Error(fmt::format("removed {} and kept {}, but {}: {}", result.removed.size(), result.kept, undone,
+                            problem.what()));
   }
   result.bytes_after = database.file_bytes();
   return result;
+}
+
+PruneResult Archive::plan_prune(const Retention& retention) {
+  return apply_retention(state_->writable(), retention, Commit::no);
 }
 
 }  // namespace reweave::recorder

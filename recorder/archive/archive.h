@@ -41,16 +41,16 @@ struct CheckResult {
 /// What `prune` keeps.
 struct Retention {
   std::optional<std::chrono::sys_seconds> since;
-  /// To get under this size, passes go first and then failures, each from the oldest on.
+  /// Failures are kept before passes, each from the newest on, passing over any that does not fit.
   std::optional<std::uint64_t> max_bytes;
 };
 
 struct PruneResult {
-  std::size_t removed = 0;
+  std::vector<std::string> removed;
   std::size_t kept = 0;
   std::uint64_t bytes_before = 0;
   std::uint64_t bytes_after = 0;
-  /// False if another process had the archive open. The space is then reused, but not given back.
+  /// False if another process had the archive open. The file then keeps its length.
   bool compacted = true;
 };
 
@@ -83,10 +83,14 @@ class Archive {
   /// Reads every recording whole, and compares the tables with each other.
   [[nodiscard]] CheckResult check() const;
 
-  /// Removes all of them, damaged or not, or else none. Returns their full IDs.
+  /// Removes all of them, damaged or not, or else none. Returns their full IDs, once their bytes are
+  /// erased from the file.
   std::vector<std::string> remove(std::span<const std::string> ids);
 
+  /// Removes and erases likewise, and shrinks the file. Removes nothing if no recording fits `max_bytes`.
   PruneResult prune(const Retention& retention);
+  /// What `prune` would do if it had the archive to itself. Changes nothing.
+  PruneResult plan_prune(const Retention& retention);
 
   /// Whether `folder` holds an archive's file, sound or not.
   static bool exists(const std::filesystem::path& folder);

@@ -10,9 +10,11 @@
 #include <thread>
 
 #include "recorder/archive/crash_guard.h"
+#include "recorder/archive/folder.h"
 #include "recorder/archive/limits.h"
 #include "recorder/archive/lmdb_call.h"
 #include "recorder/archive/lmdb_file.h"
+#include "recorder/archive/unused_bytes.h"
 
 namespace reweave::recorder {
 namespace {
@@ -22,7 +24,6 @@ using Environment = std::unique_ptr<MDB_env, decltype(&mdb_env_close)>;
 
 constexpr std::array<const char*, kTables> kTableNames = {"ids", "summaries", "runs", "shared"};
 constexpr std::string_view kFormatKey = "reweave-format";
-constexpr std::string_view kNextFile = "data.mdb.new";
 
 constexpr std::size_t kFirstMapBytes = 64 << 20;
 /// Each open read transaction takes 64 bytes, so this is room for about a thousand.
@@ -38,12 +39,11 @@ Environment new_environment() {
   return environment;
 }
 
-void run_transaction(MDB_env* environment, unsigned flags, const std::function<void(MDB_txn*)>& body) {
+void run_transaction(MDB_env* environment, unsigned flags, const std::function<bool(MDB_txn*)>& body) {
   MDB_txn* begun = nullptr;
   lmdb::check(mdb_txn_begin(environment, nullptr, flags, &begun));
   std::unique_ptr<MDB_txn, decltype(&mdb_txn_abort)> transaction(begun, mdb_txn_abort);
-  body(begun);
-  lmdb::check(mdb_txn_commit(transaction.release()));
+  if (body(begun)) lmdb::check(mdb_txn_commit(transaction.release()));
 }
 
 MDB_dbi main_table(MDB_txn* transaction) {
@@ -58,10 +58,27 @@ int data_descriptor(MDB_env* environment) {
   return descriptor;
 }
 
+/// Empty if the database is not an archive.
+std::optional<std::uint64_t> format_version(MDB_txn* transaction) {
+  MDB_val key = lmdb::value_of(kFormatKey);
+  MDB_val value{};
+  if (!lmdb::found(mdb_get(transaction, main_table(transaction), &key, &value))) return std::nullopt;
+  const std::string_view text = lmdb::view_of(value);
+  std::uint64_t version = 0;
+  std::from_chars(text.data(), text.data() + text.size(), version);
+  return version;
+}
+
+void raise_format_version(MDB_txn* transaction) {
+  if (format_version(transaction).value_or(0) >= kFormatVersion) return;
+  const std::string version = std::to_string(kFormatVersion);
+  MDB_val key = lmdb::value_of(kFormatKey);
+  MDB_val value = lmdb::value_of(version);
+  lmdb::check(mdb_put(transaction, main_table(transaction), &key, &value, 0));
+}
+
 fs::path made_if(bool wanted, const fs::path& folder) {
-  std::error_code error;
-  if (wanted) fs::create_directories(folder, error);
-  if (error) throw_file_error("create the archive", folder, error.value());
+  if (wanted) make_private_folder(folder);
   return folder;
 }
 
@@ -107,25 +124,26 @@ void Database::guarded(const std::function<void()>& body) const {
 
 // The file appears whole or not at all. So an empty one was truncated, and is never mistaken for a new one.
 void Database::create() const {
+  ignore_in_git(folder_);
   Replacement next(folder_ / kDataFile, folder_ / kNextFile, kPrivateMode);
   const Environment environment = new_environment();
   lmdb::check(mdb_env_open(environment.get(), (folder_ / kNextFile).c_str(),
-                           MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC, 0666));
+                           MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOSYNC, kPrivateMode));
   run_transaction(environment.get(), 0, [](MDB_txn* transaction) {
-    const std::string version = std::to_string(kFormatVersion);
-    MDB_val key = lmdb::value_of(kFormatKey);
-    MDB_val value = lmdb::value_of(version);
-    lmdb::check(mdb_put(transaction, main_table(transaction), &key, &value, 0));
+    raise_format_version(transaction);
     MDB_dbi table = 0;
     for (const char* name : kTableNames) lmdb::check(mdb_dbi_open(transaction, name, MDB_CREATE, &table));
+    return true;
   });
   next.commit();
 }
 
 void Database::open() {
+  expected_write_.reset();
   unsigned flags = MDB_NOTLS | (writable_ ? 0 : MDB_RDONLY);
   try {
-    const File lock_file(folder_ / kLockFile, O_RDWR | O_CREAT | O_NOFOLLOW);
+    const File lock_file(folder_ / kLockFile, O_RDWR | O_CREAT | O_NOFOLLOW, folder_ / kLockFile,
+                         lock_file_mode(folder_));
     lock_file.lock(LOCK_EX);
     // LMDB would leave this file sparse and write to it through a mapping: SIGBUS, on a full disk.
     const int result = ::posix_fallocate(lock_file.descriptor(), 0, kLockFileBytes);
@@ -139,7 +157,7 @@ void Database::open() {
   if (file_bytes() == 0) throw Damaged(fmt::format("{} is truncated: it is empty", kDataFile));
 
   environment_ = new_environment();
-  lmdb::check(mdb_env_open(environment_.get(), folder_.c_str(), flags, 0666));
+  lmdb::check(mdb_env_open(environment_.get(), folder_.c_str(), flags, kPrivateMode));
   // LMDB leaves this one to be inherited by the program under test.
   const int descriptor = data_descriptor(environment_.get());
   ::fcntl(descriptor, F_SETFD, FD_CLOEXEC);
@@ -149,27 +167,24 @@ void Database::open() {
     transact(MDB_RDONLY, [&](MDB_txn* transaction) {
       checked = check_extent_and_headers(header, transaction, descriptor);
       if (checked) open_tables(transaction);
+      return true;
     });
   }
 }
 
 void Database::open_tables(MDB_txn* transaction) {
-  MDB_val key = lmdb::value_of(kFormatKey);
-  MDB_val value{};
-  if (!lmdb::found(mdb_get(transaction, main_table(transaction), &key, &value))) {
+  const std::optional<std::uint64_t> version = format_version(transaction);
+  if (!version) {
     throw Error(
         fmt::format("{} is not a reweave archive: it holds some other LMDB database", folder_.string()));
   }
-  const std::string_view text = lmdb::view_of(value);
-  std::uint64_t version = 0;
-  std::from_chars(text.data(), text.data() + text.size(), version);
-  check_format_version(version, "the archive " + folder_.string());
+  check_format_version(*version, "the archive " + folder_.string());
   for (std::size_t i = 0; i < kTables; ++i) {
     lmdb::check(mdb_dbi_open(transaction, kTableNames.at(i), 0, &tables_.at(i)));
   }
 }
 
-void Database::transact(unsigned flags, const std::function<void(MDB_txn*)>& body) {
+void Database::transact(unsigned flags, const std::function<bool(MDB_txn*)>& body) {
   MDB_env* const environment = environment_.get();
   for (;;) {
     try {
@@ -186,15 +201,59 @@ void Database::transact(unsigned flags, const std::function<void(MDB_txn*)>& bod
 }
 
 void Database::read(const std::function<void(const Transaction&)>& body) {
-  guarded(
-      [&] { transact(MDB_RDONLY, [&](MDB_txn* transaction) { body(Transaction(transaction, tables_)); }); });
+  guarded([&] {
+    if (!environment_) open();
+    transact(MDB_RDONLY, [&](MDB_txn* transaction) {
+      body(Transaction(transaction, tables_));
+      return true;
+    });
+  });
 }
 
 void Database::write(const std::function<void(Transaction&)>& body) {
   guarded([&] {
-    transact(0, [&](MDB_txn* transaction) {
-      Transaction tables(transaction, tables_);
-      body(tables);
+    std::optional<std::size_t> next;
+    while (!next) {
+      if (!environment_) open();
+      transact(0, [&](MDB_txn* transaction) {
+        // LMDB reuses its page buffers without clearing them. If another process has committed since ours
+        // were filled, they may hold what it has erased, and would write that back. Reopening drops them.
+        next.reset();
+        const std::size_t number = mdb_txn_id(transaction);
+        if (expected_write_ && number != *expected_write_) return false;
+        Transaction tables(transaction, tables_);
+        body(tables);
+        const bool stores = tables.has_put() && !tables.abandoned();
+        if (stores) raise_format_version(transaction);
+        next = stores ? number + 1 : number;
+        return !tables.abandoned();
+      });
+      if (!next) environment_.reset();
+    }
+    expected_write_ = next;
+  });
+}
+
+void Database::erase_unused_bytes(std::chrono::milliseconds patience) {
+  constexpr std::chrono::milliseconds kPause{10};
+  guarded([&] {
+    // Our own page buffers hold what was removed.
+    environment_.reset();
+    open();
+    // A copy that a killed `compact` left. No other can be at work while we have the archive open.
+    ::unlink((folder_ / kNextFile).c_str());
+    // The write transaction only keeps other writers out. Readers that begin now get the newest snapshot.
+    transact(0, [&](MDB_txn* /*writer*/) {
+      for (; has_older_reader(environment_.get()); patience -= kPause) {
+        if (patience < kPause)
+          throw Error("another process is still reading them: run `reweave prune` later");
+        std::this_thread::sleep_for(kPause);
+      }
+      run_transaction(environment_.get(), MDB_RDONLY, [&](MDB_txn* reader) {
+        clear_unused_bytes(reader, data_descriptor(environment_.get()));
+        return false;
+      });
+      return false;
     });
   });
 }
@@ -214,22 +273,10 @@ bool Database::compact() {
   guarded([&] {
     if (alone) {
       open();
-      const auto replace_with_copy = [&] {
-        Replacement next(folder_ / kDataFile, folder_ / kNextFile, kPrivateMode);
-        lmdb::check(mdb_env_copyfd2(environment_.get(), next.file().descriptor(), MDB_CP_COMPACT));
-        environment_.reset();
-        next.commit();
-      };
-      try {
-        replace_with_copy();
-      } catch (const lmdb::Failure& failure) {
-        // A full disk is when people prune. The pages that were just freed may make room for the copy.
-        if (failure.code != ENOSPC && failure.code != EDQUOT) throw;
-        transact(MDB_RDONLY, [&](MDB_txn* transaction) {
-          punch_free_pages(transaction, data_descriptor(environment_.get()));
-        });
-        replace_with_copy();
-      }
+      Replacement next(folder_ / kDataFile, folder_ / kNextFile, kPrivateMode);
+      lmdb::check(mdb_env_copyfd2(environment_.get(), next.file().descriptor(), MDB_CP_COMPACT));
+      environment_.reset();
+      next.commit();
     }
     presence_.lock(LOCK_SH);
     open();

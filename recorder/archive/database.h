@@ -1,10 +1,11 @@
 // An archive's LMDB environment: creating it, refusing one that is foreign, newer or truncated, growing its
-// map, and compacting it. What the tables hold is for catalog.h to say.
+// map, erasing and compacting it. What the tables hold is for catalog.h to say.
 #pragma once
 
 #include <lmdb.h>
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -43,24 +44,41 @@ class Transaction {
 
   /// The size that the file would have after compaction.
   [[nodiscard]] std::uint64_t live_bytes() const;
+  /// What `live_bytes` would be if every table were empty.
+  [[nodiscard]] std::uint64_t empty_bytes() const;
+  /// The least that an entry adds to that. Pages that are only partly full add more. 0 if the key is missing.
+  [[nodiscard]] std::uint64_t entry_bytes(Table table, Key key) const;
+  [[nodiscard]] std::uint64_t page_bytes() const;
+
+  [[nodiscard]] bool has_put() const { return has_put_; }
+  /// Has the transaction end without changing anything.
+  void abandon() { abandoned_ = true; }
+  [[nodiscard]] bool abandoned() const { return abandoned_; }
 
  private:
   [[nodiscard]] MDB_dbi handle(Table table) const { return tables_.at(static_cast<std::size_t>(table)); }
 
   MDB_txn* transaction_;
   Handles tables_;
+  bool has_put_ = false;
+  bool abandoned_ = false;
 };
 
 /// Every method throws Error. Damaged, when it leaves a transaction's body, becomes an Error that names the
 /// archive.
 class Database {
  public:
-  /// A writable database is created if need be. Any other must exist.
+  /// A writable database is created if need be, for its owner alone. Any other must exist.
   Database(std::filesystem::path folder, bool writable);
 
   void read(const std::function<void(const Transaction&)>& body);
-  /// Returns once the changes are on disk. `body` is called again whenever the map had to grow.
+  /// Returns once the changes are on disk. `body` is called again whenever the map had to grow. If it puts
+  /// anything, an older archive takes this release's format version, so that older releases refuse it.
   void write(const std::function<void(Transaction&)>& body);
+
+  /// Clears every byte of the file that no table uses, and returns once that is on disk. Other processes may
+  /// have the file open. Throws if one of them is still reading an older snapshot after `patience`.
+  void erase_unused_bytes(std::chrono::milliseconds patience);
 
   /// Rewrites the file without its free pages. Returns false if another process has it open.
   bool compact();
@@ -71,7 +89,8 @@ class Database {
   void open();
   void create() const;
   void open_tables(MDB_txn* transaction);
-  void transact(unsigned flags, const std::function<void(MDB_txn*)>& body);
+  /// Commits if `body` returns true.
+  void transact(unsigned flags, const std::function<bool(MDB_txn*)>& body);
   /// Runs `body`, and turns a crash or error of LMDB's into a message.
   void guarded(const std::function<void()>& body) const;
 
@@ -82,6 +101,8 @@ class Database {
   File presence_;
   std::unique_ptr<MDB_env, decltype(&mdb_env_close)> environment_{nullptr, mdb_env_close};
   Transaction::Handles tables_{};
+  /// The number that the next write transaction has if nothing was removed since `environment_` last wrote.
+  std::optional<std::size_t> expected_write_;
 };
 
 }  // namespace reweave::recorder

@@ -14,6 +14,8 @@ namespace reweave::recorder {
 /// The names that LMDB gives to the files in an archive's folder.
 inline constexpr std::string_view kDataFile = "data.mdb";
 inline constexpr std::string_view kLockFile = "lock.mdb";
+/// The data file while it is being created or compacted.
+inline constexpr std::string_view kNextFile = "data.mdb.new";
 
 /// Where a user names a file: standard input or output.
 inline constexpr std::string_view kStandardStream = "-";

@@ -1,13 +1,12 @@
 #include "recorder/archive/lmdb_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <vector>
+#include <sstream>
 
 #include "recorder/archive/limits.h"
 #include "recorder/archive/lmdb_call.h"
@@ -29,7 +28,8 @@ std::uint64_t transaction_in_header(int descriptor, std::size_t page_start) {
   return number;
 }
 
-/// In order.
+}  // namespace
+
 std::vector<std::size_t> free_pages_from(MDB_txn* transaction, std::size_t first) {
   std::vector<std::size_t> pages;
   lmdb::Cursor cursor(transaction, kFreeTable);
@@ -47,8 +47,6 @@ std::vector<std::size_t> free_pages_from(MDB_txn* transaction, std::size_t first
   std::ranges::sort(pages);
   return pages;
 }
-
-}  // namespace
 
 bool check_extent_and_headers(const MDB_envinfo& header, MDB_txn* transaction, int descriptor) {
   MDB_env* const environment = mdb_txn_env(transaction);
@@ -71,17 +69,22 @@ bool check_extent_and_headers(const MDB_envinfo& header, MDB_txn* transaction, i
                             (header.me_last_pgno + 1) * page_bytes));
 }
 
-void punch_free_pages(MDB_txn* transaction, int descriptor) {
-  constexpr std::size_t kHeaderPages = 2;
-  const std::size_t page_bytes = lmdb::statistics(transaction, kFreeTable).ms_psize;
-  const std::vector<std::size_t> pages = free_pages_from(transaction, kHeaderPages);
-  for (std::size_t first = 0, end = 0; first < pages.size(); first = end) {
-    for (end = first + 1; end < pages.size() && pages[end] == pages[end - 1] + 1;) ++end;
-    if (::fallocate(descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, pages[first] * page_bytes,
-                    (end - first) * page_bytes) != 0) {
-      return;
-    }
+bool has_older_reader(MDB_env* environment) {
+  // LMDB gives its readers only as text: a heading, then a line each of process, thread, and snapshot or "-".
+  std::stringstream lines;
+  const auto append = [](const char* line, void* stream) {
+    *static_cast<std::stringstream*>(stream) << line;
+    return 0;
+  };
+  lmdb::check(mdb_reader_check(environment, nullptr));
+  lmdb::check(mdb_reader_list(environment, append, &lines));
+  const std::size_t newest = lmdb::information(environment).me_last_txnid;
+  for (std::string line; std::getline(lines, line);) {
+    std::string word;
+    std::size_t snapshot = 0;
+    if (std::istringstream(line) >> word >> word >> snapshot && snapshot < newest) return true;
   }
+  return false;
 }
 
 }  // namespace reweave::recorder

@@ -122,6 +122,15 @@ bool is_recording_file(const fs::path& path) {
          std::equal(start.begin(), start.end(), kMagic.begin());
 }
 
+void check_overwrite_of_named_files(const fs::path& output, const Recording& recording) {
+  std::vector<std::string> words = recording.launch.command;
+  words.push_back(recording.launch.wrapped);
+  for (const auto& module : recording.run.trace.modules) words.push_back(module.path);
+  check_overwrite(output, words, recording.launch.directory);
+  // The folder that it was recorded in may be another machine's, and this one its counterpart.
+  if (recording.origin.imported) check_overwrite(output, words);
+}
+
 void write_recording_file(const fs::path& path, const Recording& recording) {
   write_file(path, [&](const File& file) {
     write_header(file, 1);
@@ -131,6 +140,11 @@ void write_recording_file(const fs::path& path, const Recording& recording) {
 
 void write_recordings(const fs::path& path, std::uint32_t count,
                       const std::function<Recording(std::uint32_t)>& recording_at) {
+  if (std::error_code error;
+      count == 0 && !is_stream(path) && fs::file_size(path, error) > sizeof(FileHeader) && !error) {
+    throw Error(fmt::format("no recording matches, so {} is left as it is: remove it to write an empty pack",
+                            path.string()));
+  }
   write_file(path, [&](const File& file) {
     write_header(file, count);
     for (std::uint32_t i = 0; i < count; ++i) write_one(file, recording_at(i));

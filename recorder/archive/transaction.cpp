@@ -44,6 +44,7 @@ void Transaction::put(Table table, Key key, std::string_view value) {
   MDB_val data = lmdb::value_of(value);
   // Appending fills each page, where inserting would split it in half.
   lmdb::check(mdb_put(transaction_, handle(table), &name, &data, key > last_key(table) ? MDB_APPEND : 0));
+  has_put_ = true;
 }
 
 void Transaction::erase(Table table, Key key) {
@@ -76,14 +77,31 @@ Transaction::Key Transaction::last_key(Table table) const {
 }
 
 std::uint64_t Transaction::live_bytes() const {
-  constexpr std::uint64_t kFixedPages = 3;  // LMDB's two headers, and the list of tables.
-  std::uint64_t pages = kFixedPages;
-  MDB_stat table{};
+  std::uint64_t pages = 0;
   for (const MDB_dbi handle : tables_) {
-    table = lmdb::statistics(transaction_, handle);
+    const MDB_stat table = lmdb::statistics(transaction_, handle);
     pages += table.ms_branch_pages + table.ms_leaf_pages + table.ms_overflow_pages;
   }
-  return pages * table.ms_psize;
+  return empty_bytes() + (pages * page_bytes());
+}
+
+std::uint64_t Transaction::empty_bytes() const {
+  constexpr std::uint64_t kFixedPages = 3;  // LMDB's two headers, and the list of tables.
+  return kFixedPages * page_bytes();
+}
+
+std::uint64_t Transaction::entry_bytes(Table table, Key key) const {
+  constexpr std::uint64_t kOverhead = 16;  // An entry's header and key, or else a page's header.
+  const std::optional<std::string_view> value = get(table, key);
+  if (!value) return 0;
+  const std::uint64_t bytes = value->size() + kOverhead;
+  const std::uint64_t page = page_bytes();
+  // A value of more than half a page has whole pages to itself.
+  return bytes > page / 2 ? (bytes + page - 1) / page * page : bytes;
+}
+
+std::uint64_t Transaction::page_bytes() const {
+  return lmdb::statistics(transaction_, tables_.front()).ms_psize;
 }
 
 }  // namespace reweave::recorder

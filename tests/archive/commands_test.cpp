@@ -123,8 +123,54 @@ TEST_F(Commands, PruneBySizeTakesPassesFirstAndNoMoreThanItMust) {
   const Words kept = listed({});
   EXPECT_EQ(kept.front(), recordings[10].id);
   EXPECT_EQ(kept.back(), recordings[18].id);
-  EXPECT_EQ(cli("prune", {"--max-size", "0"})["kept"], 0);
-  EXPECT_EQ(checked_count(), 0);
+}
+
+TEST_F(Commands, PruneBySizeKeepsTheRestIfTheNewestDoesNotFit) {
+  // Far too large, and too large only with the pages that lead to it.
+  for (const std::size_t size : {3 << 20, (1 << 20) - 20'000}) {
+    for (const bool shared : {false, true}) {
+      fs::remove_all(archive());
+      std::vector<Recording> recordings = samples(1, 4);
+      (shared ? recordings[3].input.bytes : recordings[3].run.output) = noise(size, 1);
+      recordings = fill(archive(), recordings);
+      EXPECT_EQ(cli("prune", {"--max-size", "1M"})["ids"], Words{recordings[3].id});
+      EXPECT_EQ(checked_count(), 3);
+    }
+  }
+}
+
+TEST_F(Commands, PruneBySizeFillsTheSizeWithTheNewestOfManySmallRecordings) {
+  const auto stored = fill(archive(), samples(1, 2000, 100));
+  EXPECT_EQ(cli("prune", {"--max-size", std::to_string(fs::file_size(data_file()))})["removed"], 0);
+  ASSERT_EQ(cli("prune", {"--max-size", "400K"}).exit_code, 0);
+  EXPECT_LE(fs::file_size(data_file()), 400 << 10);
+  EXPECT_GE(fs::file_size(data_file()), 360 << 10);
+  EXPECT_EQ(listed({}).back(), stored.back().id);
+}
+
+TEST_F(Commands, PruneRefusesASizeThatNothingFits) {
+  fill(archive(), samples(1, 3, 100'000));
+  const std::string before = read_file(data_file());
+  for (const char* size : {"0", "500", "100K"}) {
+    EXPECT_TRUE(refused(cli("prune", {"--max-size", size}), "no recording fits")) << size;
+    EXPECT_TRUE(refused(cli("prune", {"--max-size", size, "--dry-run"}), "no recording fits")) << size;
+  }
+  EXPECT_TRUE(refused(cli("prune", {"--max-size", "500", "--older-than", "1d"}), "no recording fits"));
+  EXPECT_TRUE(read_file(data_file()) == before);
+  EXPECT_EQ(cli("prune", {"--max-size", "100K", "--older-than", "0s"})["removed"], 3);
+}
+
+TEST_F(Commands, ADryRunSaysWhatPruneWillDoAndChangesNothing) {
+  const auto stored = fill(archive(), samples(1, 5, 100'000));
+  const std::string before = read_file(data_file());
+  const Result planned = cli("prune", {"--max-size", "350K", "--dry-run"});
+  EXPECT_EQ(planned["ids"], (Words{stored[0].id, stored[1].id}));
+  EXPECT_THAT(cli_text("prune", {"--max-size", "350K", "--dry-run"}).out,
+              HasSubstr(stored[1].id + "\nwould remove 2 recordings and keep 3"));
+  EXPECT_TRUE(read_file(data_file()) == before);
+  const Result pruned = cli("prune", {"--max-size", "350K"});
+  for (const char* key : {"ids", "removed", "kept", "bytes_after"})
+    EXPECT_EQ(planned[key], pruned[key]) << key;
 }
 
 TEST_F(Commands, PruneLeavesTheFileToAProcessThatHasItOpen) {

@@ -1,6 +1,7 @@
 // Archives that are truncated, bit-flipped, foreign or too new.
 #include <lmdb.h>
 
+#include "recorder/archive/limits.h"
 #include "recorder/archive/lmdb_call.h"
 #include "recorder/archive/recording_file.h"
 #include "tests/archive/fixture.h"
@@ -13,20 +14,37 @@ namespace lmdb = recorder::lmdb;
 
 constexpr std::size_t kPage = 4096;
 
-void put_in_main_table(const std::string& folder, std::string_view key, std::string_view value) {
+void in_main_table(const std::string& folder, const std::function<void(MDB_txn*, MDB_dbi)>& body) {
   fs::create_directories(folder);
   MDB_env* environment = nullptr;
   MDB_txn* transaction = nullptr;
   MDB_dbi table = 0;
-  MDB_val name = lmdb::value_of(key);
-  MDB_val data = lmdb::value_of(value);
   lmdb::check(mdb_env_create(&environment));
   lmdb::check(mdb_env_open(environment, folder.c_str(), 0, 0666));
   lmdb::check(mdb_txn_begin(environment, nullptr, 0, &transaction));
   lmdb::check(mdb_dbi_open(transaction, nullptr, 0, &table));
-  lmdb::check(mdb_put(transaction, table, &name, &data, 0));
+  body(transaction, table);
   lmdb::check(mdb_txn_commit(transaction));
   mdb_env_close(environment);
+}
+
+void put_in_main_table(const std::string& folder, std::string_view key, std::string_view value) {
+  in_main_table(folder, [&](MDB_txn* transaction, MDB_dbi table) {
+    MDB_val name = lmdb::value_of(key);
+    MDB_val data = lmdb::value_of(value);
+    lmdb::check(mdb_put(transaction, table, &name, &data, 0));
+  });
+}
+
+std::string stored_format(const std::string& folder) {
+  std::string version;
+  in_main_table(folder, [&](MDB_txn* transaction, MDB_dbi table) {
+    MDB_val name = lmdb::value_of("reweave-format");
+    MDB_val data{};
+    lmdb::check(mdb_get(transaction, table, &name, &data));
+    version = lmdb::view_of(data);
+  });
+  return version;
 }
 
 class Damage : public ArchiveTest {
@@ -65,8 +83,30 @@ TEST_F(Damage, AFileThatIsNoDatabase) {
 
 TEST_F(Damage, ANewerFormat) {
   fill(archive(), {sample(1)});
-  put_in_main_table(archive(), "reweave-format", "2");
-  expect_refused_and_untouched("format version 2, and this reweave reads up to 1");
+  put_in_main_table(archive(), "reweave-format", "99");
+  expect_refused_and_untouched("format version 99, and this reweave reads up to " +
+                               std::to_string(kFormatVersion));
+}
+
+TEST_F(Damage, AnOlderFormatIsRaisedOnlyByStoringARecording) {
+  const auto stored = fill(archive(), samples(1, 3));
+  put_in_main_table(archive(), "reweave-format", "1");
+  EXPECT_EQ(cli("pack", {"-o", "all.rwv"})["recordings"], 3);
+  EXPECT_EQ(cli("import", {"all.rwv"})["added"], 0);
+  EXPECT_EQ(cli("rm", {stored[2].id}).exit_code, 0);
+  EXPECT_EQ(cli("prune", {"--older-than", "2024-05-01T00:00:02"})["removed"], 1);
+  EXPECT_EQ(stored_format(archive()), "1");
+  fill(archive(), {sample(4)});
+  EXPECT_EQ(stored_format(archive()), std::to_string(kFormatVersion));
+}
+
+TEST_F(Damage, NothingIsErasedWherePagesDoNotAddUp) {
+  const auto stored = fill(archive(), samples(1, 2, 20'000));
+  // The page count of a large value, which would otherwise give pages of its neighbour away.
+  const std::size_t page = read_file(data_file()).find(stored[0].run.output) / kPage * kPage;
+  flip_bit(page + 12, 3);
+  EXPECT_TRUE(refused(cli("prune"), "the bytes were not erased"));
+  EXPECT_EQ(checked_count(), 2);
 }
 
 TEST_F(Damage, ATruncatedFile) {
