@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <climits>
-#include <string>
 
 #include "engine/core/raw_syscall.h"
 
@@ -40,20 +39,18 @@ void drop_lock() {
 
 }  // namespace
 
-void misuse(std::string_view message) { throw UsageError(std::string(message)); }
-
-void trespass(std::string_view action, std::string_view thing) {
+void misuse_from_outside(std::string_view action, std::string_view thing) {
   misuse(Text(action, " ", thing,
               " from outside its bubble. What is made in a bubble belongs to that one run; ",
               "to share it with other threads or runs, make it outside"));
 }
 
-std::string_view file_name(const Location& location) {
+std::string_view file_name(const reweave_location& location) {
   const std::string_view path = location.file;
   return path.substr(path.rfind('/') + 1);
 }
 
-Text describe(std::string_view kind, std::string_view name, const Location& made) {
+Text describe(std::string_view kind, std::string_view name, const reweave_location& made) {
   return Text(kind, name.empty() ? "" : " ", name, " (made at ", file_name(made), ":", made.line, ")");
 }
 
@@ -62,7 +59,7 @@ void BoundaryLock::lock() {
   held_ = true;
 }
 
-void BoundaryLock::give_back() {
+void BoundaryLock::release() {
   held_ = false;
   drop_lock();
 }
@@ -76,7 +73,7 @@ void BoundaryLock::sleep(std::uint32_t& word, Time deadline) {
   lock();
 }
 
-void nudge(std::uint32_t& word) {
+void wake_threads(std::uint32_t& word) {
   __atomic_add_fetch(&word, 1, __ATOMIC_RELAXED);
   raw_syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }

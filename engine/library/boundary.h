@@ -8,6 +8,7 @@
 #include "engine/core/clock.h"
 #include "engine/core/task.h"
 #include "engine/core/text.h"
+#include "engine/library/errors.h"
 #include "reweave/detail/base.h"
 
 namespace reweave::engine {
@@ -17,16 +18,13 @@ enum class Home : std::uint32_t { outside = 0 };
 
 inline Home home_of(const Task* task) { return task != nullptr ? Home{run_epoch} : Home::outside; }
 
-/// Throws UsageError.
-[[noreturn]] void misuse(std::string_view message);
-
-/// Throws UsageError for `action`, such as "send on", applied to `thing` by a stranger to its bubble.
-[[noreturn]] void trespass(std::string_view action, std::string_view thing);
+/// Throws UsageError for `action`, such as "send on", applied to `thing` from outside its bubble or its run.
+[[noreturn]] void misuse_from_outside(std::string_view action, std::string_view thing);
 
 /// As in "channel jobs (made at pool.cpp:12)". `name` may be empty.
-Text describe(std::string_view kind, std::string_view name, const Location& made);
+Text describe(std::string_view kind, std::string_view name, const reweave_location& made);
 
-std::string_view file_name(const Location& location);
+std::string_view file_name(const reweave_location& location);
 
 /// Holds the lock, if `needed`. A task must not reach a switch point meanwhile.
 class BoundaryLock {
@@ -41,21 +39,21 @@ class BoundaryLock {
   void lock();
   void unlock() {
     if (held_) [[unlikely]]
-      give_back();
+      release();
   }
 
-  /// For a real thread: lets go of the lock until `word` is nudged or the real clock reaches `deadline`. It
-  /// may also return for no reason.
+  /// For a real thread: lets go of the lock until wake_threads(word), or until the real clock reaches
+  /// `deadline`. It may also return for no reason.
   void sleep(std::uint32_t& word, Time deadline = Time::max());
 
  private:
-  void give_back();
+  void release();
 
   bool held_ = false;
 };
 
 /// Wakes the threads that sleep on `word`. Call with the lock held.
-void nudge(std::uint32_t& word);
+void wake_threads(std::uint32_t& word);
 
 /// Changes in a forked child, where the threads that were waiting on something no longer exist.
 std::uint32_t fork_generation();

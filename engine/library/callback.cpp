@@ -1,6 +1,7 @@
 // after_func. The task that will call the function is spawned when the timer is set, and sleeps until it is
 // due. So it has a name that does not depend on the schedule, and everything before the call of after_func
 // is ordered before the function. Outside a bubble a thread does the same.
+#include <atomic>
 #include <memory>
 
 #include "engine/core/hooks.h"
@@ -14,7 +15,7 @@
 namespace reweave::engine {
 
 /// One coming call of the function.
-struct Appointment {
+struct PendingCall {
   Time due;
   bool cancelled = false;
   Task* sleeper = nullptr;
@@ -23,72 +24,77 @@ struct Appointment {
 
 }  // namespace reweave::engine
 
-struct reweave::detail::Callback {
-  std::unique_ptr<Job> job;
-  engine::Home home{};
-  Location made{};
-  engine::Object* object = nullptr;  ///< Null if it was made outside.
-  std::shared_ptr<engine::Appointment> latest;
-
-  Callback() = default;
-  Callback(const Callback&) = delete;
-  Callback& operator=(const Callback&) = delete;
-
-  /// The last of its users destroys the function, after all that the others did with it.
-  ~Callback() {
-    engine::Task* task = engine::current_task();
-    if (object != nullptr && home == engine::home_of(task)) engine::order_acquire(*task, object->order);
-  }
+struct reweave_callback {
+  reweave::engine::Job job;
+  bool resettable = true;
+  std::atomic<bool> finished = false;  ///< It is not resettable, and its job is gone.
+  /// The program's, and one for each sleeper.
+  std::atomic<std::uint32_t> references = 1;
+  reweave::engine::Home home{};
+  reweave_location made{};
+  reweave::engine::Object* object = nullptr;  ///< Null if it was made outside.
+  std::shared_ptr<reweave::engine::PendingCall> latest;
 };
 
 namespace reweave::engine {
 namespace {
 
-using detail::Callback;
+using Callback = reweave_callback;
 
 struct CallbackObject : Object {
   static constexpr ObjectKind kKind = ObjectKind::timer;
 };
 
-/// A sleeper is queued here so that it can be sent away when the body returns.
+/// A sleeper is queued here so that it can be woken, and can end, when the body returns.
 constinit TaskQueue sleepers;
 constinit bool dropping = false;
 
 void keep_callbacks() { dropping = false; }
 REWEAVE_HOOK(run_start, keep_callbacks);
 
-bool await_in_bubble(Task& task, Callback& callback, Appointment& appointment, Code code) {
+/// The function's destructor is ordered after all that other tasks did with the callback.
+void destroy_job(Callback& callback) {
+  Task* const task = current_task();
+  if (callback.object != nullptr && callback.home == home_of(task))
+    order_acquire(*task, callback.object->order);
+  callback.job.reset();
+}
+
+/// These two return whether the function is to be called.
+bool await_in_bubble(Task& task, Callback& callback, PendingCall& call, Code code) {
   perform(task, {Op::inspect, callback.object, code});
-  while (!appointment.cancelled && appointment.due > to_time(now())) {
+  while (!call.cancelled && call.due > to_time(now())) {
     if (dropping) return false;
-    appointment.sleeper = &task;
+    call.sleeper = &task;
     sleepers.push(task);
-    park(task, {Op::sleep, callback.object, code}, {.deadline = to_virtual(appointment.due)});
+    park(task, {Op::sleep, callback.object, code}, {.deadline = to_virtual(call.due)});
     sleepers.remove(task);
-    appointment.sleeper = nullptr;
+    call.sleeper = nullptr;
     record_also(task, *callback.object, Access::read);
   }
   order_acquire(task, callback.object->order);
-  return !appointment.cancelled;
+  return !call.cancelled;
 }
 
-bool await_on_thread(Appointment& appointment) {
+bool await_on_thread(PendingCall& call) {
   BoundaryLock lock;
-  while (!appointment.cancelled && appointment.due > real_now())
-    lock.sleep(appointment.signal, appointment.due);
-  return !appointment.cancelled;
+  while (!call.cancelled && call.due > real_now()) lock.sleep(call.signal, call.due);
+  return !call.cancelled;
 }
 
-void send_caller(const std::shared_ptr<Callback>& callback, std::shared_ptr<Appointment> appointment,
-                 Code code) {
-  auto job = detail::make_job([callback, own = std::move(appointment), code] {
+void spawn_sleeper(Callback& callback, std::shared_ptr<PendingCall> call, Code code) {
+  callback.references.fetch_add(1, std::memory_order_relaxed);
+  Job job(detail::make_job([own = detail::Callback(&callback), call = std::move(call), code] {
     Task* task = current_task();
-    if (task != nullptr ? await_in_bubble(*task, *callback, *own, code) : await_on_thread(*own)) {
-      callback->job->run();
-      if (task != nullptr) order_release(*task, callback->object->order);
+    if (task != nullptr ? await_in_bubble(*task, *own, *call, code) : await_on_thread(*call)) {
+      run_job(own->job);
+      if (task != nullptr) order_release(*task, own->object->order);
     }
-  });
-  if (callback->home != Home::outside) {
+    if (own->resettable) return;
+    own->finished = true;
+    destroy_job(*own);
+  }));
+  if (callback.home != Home::outside) {
     start_job(current_task(), std::move(job), code);
   } else {
     const Uncontrolled uncontrolled;
@@ -96,22 +102,27 @@ void send_caller(const std::shared_ptr<Callback>& callback, std::shared_ptr<Appo
   }
 }
 
+std::shared_ptr<PendingCall> call_after(const Callback& callback, std::int64_t delay) {
+  return std::make_shared<PendingCall>(
+      PendingCall{Duration(Nanoseconds(delay)).after(now_in(callback.home))});
+}
+
 void announce_change(Callback& callback, std::string_view action, Code code) {
   Task* const task = current_task();
   if (callback.home == Home::outside) return;
-  if (callback.home != home_of(task)) trespass(action, describe("timer", {}, callback.made));
+  if (callback.home != home_of(task)) misuse_from_outside(action, describe("timer", {}, callback.made));
   perform(*task, {Op::set_timer, callback.object, code});
   order_release(*task, callback.object->order);
 }
 
-/// The appointment that can still be changed, with its sleeper roused to look at it again. Null if the
+/// Returns the call that can still be changed, and wakes its sleeper to look at it again. Returns null if the
 /// function has been launched, or the timer stopped.
-Appointment* rouse_pending(const Callback& callback) {
-  Appointment* appointment = callback.latest.get();
-  if (appointment->cancelled || appointment->due <= now_in(callback.home)) return nullptr;
-  if (appointment->sleeper != nullptr) wake(*appointment->sleeper);
-  if (callback.home == Home::outside) nudge(appointment->signal);
-  return appointment;
+PendingCall* wake_pending(const Callback& callback) {
+  PendingCall* call = callback.latest.get();
+  if (call->cancelled || call->due <= now_in(callback.home)) return nullptr;
+  if (call->sleeper != nullptr) wake(*call->sleeper);
+  if (callback.home == Home::outside) wake_threads(call->signal);
+  return call;
 }
 
 }  // namespace
@@ -123,48 +134,61 @@ void drop_callbacks() {
 
 }  // namespace reweave::engine
 
-namespace reweave::detail {
+using namespace reweave;
+using namespace reweave::engine;
 
-std::shared_ptr<Callback> make_callback(Duration delay, std::unique_ptr<Job> job, const Location& made) {
-  auto callback = std::make_shared<Callback>();
-  callback->job = std::move(job);
-  callback->home = engine::home_of(engine::current_task());
-  callback->made = made;
-  if (callback->home != engine::Home::outside) {
-    callback->object = &engine::make_object<engine::CallbackObject>(callback.get());
-    if (engine::lane().order.detailed) {
-      engine::add_note(NoteKind::object_name, engine::describe("timer", {}, made),
-                       {.object = callback->object->id});
+const reweave_error* reweave_callback_create(std::int64_t delay, reweave_job* job, bool resettable,
+                                             reweave_location made, reweave_callback** result) try {
+  Job owned(job);
+  detail::Callback callback(new reweave_callback{
+      .job = std::move(owned), .resettable = resettable, .home = home_of(current_task()), .made = made});
+  if (callback->home != Home::outside) {
+    callback->object = &make_object<CallbackObject>(callback.get());
+    if (lane().order.detailed) {
+      add_note(NoteKind::object_name, describe("timer", {}, made), {.object = callback->object->id});
     }
   }
-  auto first =
-      std::make_shared<engine::Appointment>(engine::Appointment{delay.after(engine::now_in(callback->home))});
-  callback->latest = first;
-  engine::send_caller(callback, std::move(first), REWEAVE_CALLER);
-  return callback;
+  callback->latest = call_after(*callback, delay);
+  spawn_sleeper(*callback, callback->latest, REWEAVE_CALLER);
+  *result = callback.release();
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-bool reset_callback(const std::shared_ptr<Callback>& callback, Duration delay) {
-  engine::announce_change(*callback, "reset of", REWEAVE_CALLER);
-  auto next =
-      std::make_shared<engine::Appointment>(engine::Appointment{delay.after(engine::now_in(callback->home))});
-  engine::BoundaryLock lock(callback->home == engine::Home::outside);
-  if (engine::Appointment* pending = engine::rouse_pending(*callback)) {
+void reweave_callback_release(reweave_callback* callback) {
+  if (callback->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  destroy_job(*callback);
+  delete callback;
+}
+
+const reweave_error* reweave_callback_reset(reweave_callback* callback, std::int64_t delay,
+                                            bool* was_pending) try {
+  if (!callback->resettable) misuse("reset of a timer that is not resettable");
+  announce_change(*callback, "reset of", REWEAVE_CALLER);
+  std::shared_ptr<PendingCall> next = call_after(*callback, delay);
+  BoundaryLock lock(callback->home == Home::outside);
+  PendingCall* const pending = wake_pending(*callback);
+  *was_pending = pending != nullptr;
+  if (pending != nullptr) {
     pending->due = next->due;
-    return true;
+    return nullptr;
   }
   callback->latest = next;
   lock.unlock();
-  engine::send_caller(callback, std::move(next), REWEAVE_CALLER);
-  return false;
+  spawn_sleeper(*callback, std::move(next), REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-bool stop_callback(Callback& callback) {
-  engine::announce_change(callback, "stop of", REWEAVE_CALLER);
-  const engine::BoundaryLock lock(callback.home == engine::Home::outside);
-  engine::Appointment* pending = engine::rouse_pending(callback);
-  if (pending != nullptr) pending->cancelled = true;
-  return pending != nullptr;
+const reweave_error* reweave_callback_stop(reweave_callback* callback, bool* was_pending) try {
+  *was_pending = false;
+  if (callback->finished) return nullptr;
+  announce_change(*callback, "stop of", REWEAVE_CALLER);
+  const BoundaryLock lock(callback->home == Home::outside);
+  if (PendingCall* pending = wake_pending(*callback)) pending->cancelled = *was_pending = true;
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
-
-}  // namespace reweave::detail

@@ -10,7 +10,6 @@
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
-#include "reweave/context.h"
 
 namespace reweave::engine {
 namespace {
@@ -23,7 +22,7 @@ struct NilObject : ChannelObject {
 void wake_all_as_closed(Task* task, WaiterQueue& queue) {
   while (Waiter* waiter = first_waiter(queue)) {
     // As in Go, the timers of an instant have all fired before a close at that instant.
-    if (waiter->selection->promised) {
+    if (waiter->selection->has_reserved_tick) {
       dequeue(*waiter);
     } else {
       waiter->clause->closed = true;
@@ -35,8 +34,8 @@ void wake_all_as_closed(Task* task, WaiterQueue& queue) {
 /// Whoever still waits on the channel did so through a handle that is gone, and now waits for ever.
 void detach_from_run(Task* task, Channel& channel) {
   const BoundaryLock lock(channel.is_outside() || tasks_waiting_outside != 0);
-  if (channel.is_outside()) forget_vanished_threads(channel);
-  keep_promise(task, channel);
+  if (channel.is_outside()) drop_waiters_after_fork(channel);
+  deliver_reserved_tick(task, channel);
   disarm(channel.alarm);
   for (WaiterQueue* queue : {&channel.senders, &channel.receivers}) {
     while (queue->front != nullptr) dequeue(*queue->front);
@@ -59,12 +58,29 @@ void destroy(Channel& channel) {
 
 }  // namespace
 
+Channel& make_channel(std::size_t capacity, void (*drop)(Word), std::string_view name,
+                      reweave_location made) {
+  auto channel = std::make_unique<Channel>();
+  channel->home = home_of(current_task());
+  channel->capacity = capacity;
+  channel->drop = drop;
+  channel->made = made;
+  if (!name.empty()) channel->name = name;
+  if (capacity != 0) {
+    channel->slots = static_cast<Slot*>(std::calloc(capacity, sizeof(Slot)));
+    if (channel->slots == nullptr) {
+      misuse(Text("there is no memory for a capacity of ", capacity, " in ", describe(*channel)));
+    }
+  }
+  return *channel.release();
+}
+
 Text describe(const Channel& channel) {
   constexpr auto kKinds = std::to_array<std::string_view>({"channel", "timer", "ticker"});
   return describe(kKinds[raw(channel.kind)], channel.name, channel.made);
 }
 
-ChannelObject& introduce(Channel* channel) {
+ChannelObject& make_channel_object(Channel* channel) {
   if (channel == nullptr) {
     auto& nil = object_at<NilObject>(nullptr);
     if (!std::exchange(nil.named, true)) add_note(NoteKind::object_name, "a nil channel", {.object = nil.id});
@@ -83,7 +99,7 @@ void report_destroyed() {
   fail("a channel was used after its last handle was destroyed; let the task capture a copy of the Chan");
 }
 
-void forget_vanished_threads(Channel& channel) {
+void drop_waiters_after_fork(Channel& channel) {
   if (std::exchange(channel.generation, fork_generation()) == fork_generation()) return;
   channel.senders = {};
   channel.receivers = {};
@@ -94,7 +110,7 @@ void claim(Task* task, Waiter& waiter) {
   selection.taken = waiter.clause;
   dequeue(waiter);
   if (selection.task == nullptr) {
-    nudge(selection.signal);
+    wake_threads(selection.signal);
   } else if (task != nullptr) {  // Otherwise the scheduler finds out when it next looks outside.
     for (const Waiter& other : selection.waiters) {
       if (&other != &waiter) record_also(*task, *other.object, Access::write);
@@ -107,79 +123,73 @@ void claim(Task* task, Waiter& waiter) {
 
 }  // namespace reweave::engine
 
-namespace reweave::detail {
+using namespace reweave;
+using namespace reweave::engine;
 
-using engine::Task;
-
-Channel* make_channel(std::size_t capacity, void (*drop)(Word), std::string_view name, const Location& made) {
-  auto channel = std::make_unique<Channel>();
-  channel->home = engine::home_of(engine::current_task());
-  channel->capacity = capacity;
-  channel->drop = drop;
-  channel->made = made;
-  if (!name.empty()) channel->name = name;
-  if (capacity != 0) {
-    channel->slots = static_cast<engine::Slot*>(std::calloc(capacity, sizeof(engine::Slot)));
-    if (channel->slots == nullptr) {
-      engine::misuse(engine::Text("there is no memory for a capacity of ", capacity, " in ",
-                                  engine::describe(*channel)));
-    }
-  }
-  return channel.release();
+const reweave_error* reweave_channel_create(std::size_t capacity, void (*drop)(Word), reweave_string name,
+                                            reweave_location made, Channel** channel) try {
+  *channel = &make_channel(capacity, drop, detail::from_c(name), made);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void retain(Channel* channel) noexcept {
+void reweave_channel_retain(Channel* channel) {
   if (channel != nullptr) channel->references.fetch_add(1, std::memory_order_relaxed);
 }
 
-void release(Channel* channel) noexcept {
-  if (channel->references.fetch_sub(1, std::memory_order_acq_rel) == 1) engine::destroy(*channel);
+void reweave_channel_release(Channel* channel) {
+  if (channel->references.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(*channel);
 }
 
-void close_channel(Channel* channel) {
-  if (channel == nullptr) engine::misuse("close of a nil channel");
-  if (channel->is_timer()) engine::misuse(engine::Text("close of ", engine::describe(*channel)));
-  Task* const task = engine::current_task();
-  engine::check_access(*channel, task, "close of");
+const reweave_error* reweave_channel_close(Channel* channel) try {
+  if (channel == nullptr) misuse("close of a nil channel");
+  if (channel->is_timer()) misuse(Text("close of ", describe(*channel)));
+  Task* const task = current_task();
+  check_access(*channel, task, "close of");
   if (task != nullptr) {
-    engine::ChannelObject& object = engine::object_of(channel);
-    engine::perform(*task, {Op::close, &object, REWEAVE_CALLER});
-    engine::check_alive(object);
-    engine::order_release(*task, object.order);
+    ChannelObject& object = object_of(channel);
+    perform(*task, {Op::close, &object, REWEAVE_CALLER});
+    check_alive(object);
+    order_release(*task, object.order);
   }
-  engine::BoundaryLock lock(channel->is_outside() || engine::tasks_waiting_outside != 0);
-  if (channel->is_outside()) engine::forget_vanished_threads(*channel);
+  BoundaryLock lock(channel->is_outside() || tasks_waiting_outside != 0);
+  if (channel->is_outside()) drop_waiters_after_fork(*channel);
   if (std::exchange(channel->closed, true)) {
-    engine::misuse(engine::Text("close of closed ", engine::describe(*channel)));
+    misuse(Text("close of closed ", describe(*channel)));
   }
-  engine::wake_all_as_closed(task, channel->receivers);
-  engine::wake_all_as_closed(task, channel->senders);
+  wake_all_as_closed(task, channel->receivers);
+  wake_all_as_closed(task, channel->senders);
   lock.unlock();
-  if (task == nullptr) return;
-  engine::note_progress();
-  engine::resume(*task, REWEAVE_CALLER);
+  if (task == nullptr) return nullptr;
+  note_progress();
+  resume(*task, REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void announce_cancel(Channel* done) {
-  Task* const task = engine::current_task();
-  engine::check_access(*done, task, "cancel of the");
-  if (task != nullptr) engine::perform(*task, {Op::send, &engine::object_of(done), REWEAVE_CALLER});
+const reweave_error* reweave_context_announce_end(Channel* done) try {
+  Task* const task = current_task();
+  check_access(*done, task, "cancel of the");
+  if (task != nullptr) perform(*task, {Op::send, &object_of(done), REWEAVE_CALLER});
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-std::size_t size_of(Channel* channel) {
+std::size_t reweave_channel_size(Channel* channel) {
   if (channel == nullptr) return 0;
-  Task* const task = engine::current_task();
-  if (task != nullptr && (channel->is_outside() || channel->home == engine::home_of(task))) {
-    engine::ChannelObject& object = engine::object_of(channel);
-    engine::perform(*task, {Op::inspect, &object, REWEAVE_CALLER});
-    engine::check_alive(object);
+  Task* const task = current_task();
+  if (task != nullptr && (channel->is_outside() || channel->home == home_of(task))) {
+    ChannelObject& object = object_of(channel);
+    perform(*task, {Op::inspect, &object, REWEAVE_CALLER});
+    check_alive(object);
   }
-  const engine::BoundaryLock lock(channel->is_outside());
+  const BoundaryLock lock(channel->is_outside());
   return channel->size;
 }
 
-std::size_t capacity_of(const Channel* channel) noexcept {
+std::size_t reweave_channel_capacity(const Channel* channel) {
   return channel != nullptr ? channel->capacity : 0;
 }
-
-}  // namespace reweave::detail

@@ -1,13 +1,13 @@
-// The state of a channel, and the moves that need no waiting. select.cpp does the waiting.
+// The state of a channel, and the operations on it that need no waiting. select.cpp does the waiting.
 //
 // Whoever completes a transfer claims the other side's Selection and hands the value over, so waiters are
 // served in order of arrival. A claimed Selection's other Waiters are stale, and are skipped until their
 // owner takes them away.
 //
 // A timer's channel has no buffer: it is ready when its due time has come, and it is on the bubble's clock
-// only while a task waits on it. When it fires it is only *promised* to the first waiter. Until that task
-// runs, a sender or receiver on another of its cases may still claim it, so a value that ties with a timeout
-// can win.
+// only while a task waits on it. When it fires, its tick is only *reserved* for the first waiter. Until that
+// task runs, a sender or receiver on another of its cases may still claim it, so a value that ties with a
+// timeout can win.
 #pragma once
 
 #include <atomic>
@@ -18,13 +18,12 @@
 
 #include "engine/core/object.h"
 #include "engine/library/boundary.h"
-#include "reweave/detail/channel.h"
+#include "reweave/detail/packed_value.h"
 
 namespace reweave::engine {
 
-using detail::Case;
-using detail::Channel;
-using detail::kNoCase;
+using Case = reweave_case;
+using Channel = reweave_channel;
 using detail::Word;
 
 struct Selection;
@@ -49,7 +48,7 @@ struct Selection {
   Task* task = nullptr;
   std::span<Waiter> waiters;
   Case* taken = nullptr;
-  bool promised = false;
+  bool has_reserved_tick = false;
   std::uint32_t signal = 0;  ///< What a real thread sleeps on.
   SyncClock order;
 };
@@ -66,37 +65,37 @@ struct Slot {
 
 }  // namespace reweave::engine
 
-struct reweave::detail::Channel {
+struct reweave_channel {
   enum class Kind : std::uint8_t { plain, timer, ticker };
 
-  engine::Home home{};
+  reweave::engine::Home home{};
   Kind kind = Kind::plain;
   bool closed = false;
-  engine::WaiterQueue senders;
-  engine::WaiterQueue receivers;
+  reweave::engine::WaiterQueue senders;
+  reweave::engine::WaiterQueue receivers;
 
   /// Belongs to `object_run`, which for a channel made inside is `home`.
-  engine::ChannelObject* object = nullptr;
-  engine::Home object_run{};
+  reweave::engine::ChannelObject* object = nullptr;
+  reweave::engine::Home object_run{};
   std::uint32_t generation = 0;  ///< See fork_generation.
 
   std::size_t capacity = 0;
   std::size_t size = 0;
   std::size_t head = 0;
-  engine::Slot* slots = nullptr;
-  void (*drop)(Word) = nullptr;
+  reweave::engine::Slot* slots = nullptr;
+  void (*drop)(std::uint64_t) = nullptr;
 
-  Time due = Time::max();
+  reweave::Time due = reweave::Time::max();
   bool running = false;  ///< A timer that never comes due is running all the same.
-  Duration period = std::chrono::seconds(0);
-  engine::Waiter* promised_to = nullptr;
-  engine::Timer alarm;
+  reweave::Duration period = std::chrono::seconds(0);
+  reweave::engine::Waiter* reserved_for = nullptr;
+  reweave::engine::Timer alarm;
 
   std::atomic<std::uint32_t> references = 1;
-  Location made{};
+  reweave_location made{};
   std::string name;
 
-  [[nodiscard]] bool is_outside() const { return home == engine::Home::outside; }
+  [[nodiscard]] bool is_outside() const { return home == reweave::engine::Home::outside; }
   [[nodiscard]] bool is_timer() const { return kind != Kind::plain; }
 };
 
@@ -106,32 +105,39 @@ namespace reweave::engine {
 /// moment, so even the channels made inside need the lock.
 inline constinit std::uint32_t tasks_waiting_outside = 0;
 
+/// The caller owns the one reference. `drop` may be null.
+Channel& make_channel(std::size_t capacity, void (*drop)(Word), std::string_view name, reweave_location made);
+
 Text describe(const Channel& channel);
 
-/// The channel's object in the present run. A null `channel` is nil.
-ChannelObject& introduce(Channel* channel);
+/// Makes the channel's object for the present run. A null `channel` is nil.
+ChannelObject& make_channel_object(Channel* channel);
 
 inline ChannelObject& object_of(Channel* channel) {
-  return channel != nullptr && channel->object_run == Home{run_epoch} ? *channel->object : introduce(channel);
+  return channel != nullptr && channel->object_run == Home{run_epoch} ? *channel->object
+                                                                      : make_channel_object(channel);
 }
 
 /// Throws unless the caller may use the channel.
 inline void check_access(const Channel& channel, const Task* task, std::string_view action) {
   if (!channel.is_outside() && channel.home != home_of(task)) [[unlikely]]
-    trespass(action, describe(channel));
+    misuse_from_outside(action, describe(channel));
 }
 
-/// Call after a switch point, before touching the channel again.
 void report_destroyed();
+
+/// Call after a switch point, before touching the channel again.
 inline void check_alive(const ChannelObject& object) {
   if (object.destroyed) [[unlikely]]
     report_destroyed();
 }
 
-// For a channel made outside, or while tasks_waiting_outside, the rest need the lock.
+// The functions below need the BoundaryLock if the channel was made outside, or tasks_waiting_outside is not
+// 0.
 
-/// Call first on a channel made outside.
-void forget_vanished_threads(Channel& channel);
+/// In a forked child, forgets the parent's threads that were waiting. Call it before any other use of a
+/// channel that was made outside.
+void drop_waiters_after_fork(Channel& channel);
 
 inline WaiterQueue& queue_of(const Waiter& waiter) {
   return waiter.clause->sends ? waiter.channel->senders : waiter.channel->receivers;
@@ -152,7 +158,8 @@ inline void dequeue(Waiter& waiter) {
   waiter.channel = nullptr;
 }
 
-/// The first waiter that is not stale, or null. Not for timers, whose stale waiters must tend them.
+/// The first waiter that is not stale, or null. Not for timers, whose stale waiters must stay queued until
+/// their owner calls update_timer.
 inline Waiter* first_waiter(WaiterQueue& queue) {
   while (queue.front != nullptr && queue.front->selection->taken != nullptr) dequeue(*queue.front);
   return queue.front;
@@ -169,9 +176,9 @@ bool timer_is_ready(const Channel& timer);
 Word take_tick(Channel& timer);
 
 /// Call when a timer's due time or its waiters have changed.
-void tend_timer(Channel& timer);
+void update_timer(Channel& timer);
 
 /// If the timer has fired for a task that has not run yet, that task now has the value for good.
-void keep_promise(Task* task, Channel& timer);
+void deliver_reserved_tick(Task* task, Channel& timer);
 
 }  // namespace reweave::engine

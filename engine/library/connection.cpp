@@ -1,46 +1,47 @@
 #include "reweave/connection.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
-#include <string>
+#include <memory>
 
 #include "engine/library/channel.h"
 #include "reweave/select.h"
 #include "reweave/timer.h"
 
-namespace reweave {
+namespace reweave::engine {
 
-/// One direction. It is a monitor made of channels: holding the value in `guard_` is holding the lock, and
-/// closing `changed_` notifies all.
-class Connection::Stream {
+/// One direction of a connection. It is a monitor made of channels: holding the value in `guard_` is holding
+/// the lock, and closing `changed_` notifies all.
+class Stream {
  public:
   Stream(std::size_t capacity, const Location& made)
       : capacity_(capacity), made_(made), guard_(1, "of a connection", made) {}
 
   IoResult read(std::span<char> buffer) {
-    for (Hold hold(*this);; await_change(hold, read_deadline_)) {
+    for (Lock lock(*this);; await_change(lock, read_deadline_)) {
       if (reader_closed_) return {0, IoStatus::closed};
       if (has_passed(read_deadline_)) return {0, IoStatus::timed_out};
       if (buffer.empty()) return {};
-      if (!buffered_.empty() || !offered_.empty()) return {take(buffer)};
+      if (!buffered_.empty() || !unwritten_.empty()) return {take(buffer)};
       if (writer_closed_) return {0, IoStatus::end_of_stream};
     }
   }
 
   IoResult write(std::string_view bytes) {
-    Hold hold(*this);
-    while (is_writing_ && write_status() == IoStatus::ok) await_change(hold, write_deadline_);
+    Lock lock(*this);
+    while (is_writing_ && write_status() == IoStatus::ok) await_change(lock, write_deadline_);
     if (const IoStatus status = write_status(); status != IoStatus::ok) return {0, status};
     is_writing_ = true;
-    offered_ = bytes;
+    unwritten_ = bytes;
     fill_buffer();
     notify();
     IoStatus status = IoStatus::ok;
-    while (!offered_.empty() && (status = write_status()) == IoStatus::ok)
-      await_change(hold, write_deadline_);
+    while (!unwritten_.empty() && (status = write_status()) == IoStatus::ok)
+      await_change(lock, write_deadline_);
     is_writing_ = false;
     notify();
-    return {bytes.size() - std::exchange(offered_, {}).size(), status};
+    return {bytes.size() - std::exchange(unwritten_, {}).size(), status};
   }
 
   void close_reader() { change(reader_closed_, true); }
@@ -49,12 +50,12 @@ class Connection::Stream {
   void set_write_deadline(Time deadline) { change(write_deadline_, deadline); }
 
  private:
-  class Hold {
+  class Lock {
    public:
-    explicit Hold(Stream& stream) : guard_(&stream.guard_) { lock(); }
-    ~Hold() { unlock(); }
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
+    explicit Lock(Stream& stream) : guard_(&stream.guard_) { lock(); }
+    ~Lock() { unlock(); }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
 
     void lock() {
       guard_->send({});
@@ -78,17 +79,17 @@ class Connection::Stream {
   }
 
   void fill_buffer() {
-    const std::string_view part = offered_.substr(0, capacity_ - buffered_.size());
+    const std::string_view part = unwritten_.substr(0, capacity_ - buffered_.size());
     buffered_.insert(buffered_.end(), part.begin(), part.end());
-    offered_.remove_prefix(part.size());
+    unwritten_.remove_prefix(part.size());
   }
 
   std::size_t take(std::span<char> buffer) {
     const std::size_t old = std::min(buffer.size(), buffered_.size());
     std::copy_n(buffered_.begin(), old, buffer.begin());
     buffered_.erase(buffered_.begin(), buffered_.begin() + static_cast<std::ptrdiff_t>(old));
-    const std::size_t fresh = offered_.copy(buffer.data() + old, buffer.size() - old);
-    offered_.remove_prefix(fresh);
+    const std::size_t fresh = unwritten_.copy(buffer.data() + old, buffer.size() - old);
+    unwritten_.remove_prefix(fresh);
     fill_buffer();
     notify();
     return old + fresh;
@@ -96,7 +97,7 @@ class Connection::Stream {
 
   template <class Value>
   void change(Value& member, Value value) {
-    const Hold hold(*this);
+    const Lock lock(*this);
     member = value;
     notify();
   }
@@ -105,17 +106,18 @@ class Connection::Stream {
     if (changed_) std::exchange(changed_, Chan<>::nil()).close();
   }
 
-  void await_change(Hold& hold, Time deadline) {
+  void await_change(Lock& lock, Time deadline) {
     if (!changed_) {
       changed_ = Chan<>(0, "of a connection", made_);
-      changed_.core()->home = guard_.core()->home;  // Whichever side the caller is on.
+      changed_.handle()->home =
+          guard_.handle()->home;  // The connection's side of the boundary, not the caller's.
     }
     const Chan<> changed = changed_;
     const Chan<Time> timeout =
         deadline == Time::max() ? Chan<Time>::nil() : after(deadline - Time::clock::now(), made_);
-    hold.unlock();
-    select(on_recv(changed), on_recv(timeout));
-    hold.lock();
+    lock.unlock();
+    reweave::select(on_recv(changed), on_recv(timeout));
+    lock.lock();
   }
 
   std::size_t capacity_;
@@ -123,7 +125,7 @@ class Connection::Stream {
   Chan<> guard_;
   Chan<> changed_ = Chan<>::nil();
   std::deque<char> buffered_;
-  std::string_view offered_;  ///< What the waiting writer has left.
+  std::string_view unwritten_;  ///< What the waiting writer has left.
   bool is_writing_ = false;
   bool reader_closed_ = false;
   bool writer_closed_ = false;
@@ -131,41 +133,81 @@ class Connection::Stream {
   Time write_deadline_ = Time::max();
 };
 
-Connection::Connection(std::shared_ptr<Stream> in, std::shared_ptr<Stream> out)
-    : in_(std::move(in)), out_(std::move(out)) {}
+}  // namespace reweave::engine
 
-std::pair<Connection, Connection> Connection::pair(std::size_t capacity, const Location& made) {
-  const auto there = std::make_shared<Stream>(capacity, made);
-  const auto back = std::make_shared<Stream>(capacity, made);
-  return {Connection(back, there), Connection(there, back)};
+struct reweave_stream : reweave::engine::Stream {
+  using Stream::Stream;
+
+  std::atomic<std::uint32_t> references = 1;
+};
+
+namespace reweave::engine {
+namespace {
+
+struct ReleaseStream {
+  void operator()(reweave_stream* stream) const { reweave_stream_release(stream); }
+};
+
+/// Each call holds a reference of its own, since a task that it wakes may destroy the caller's handle.
+std::unique_ptr<reweave_stream, ReleaseStream> retain_stream(reweave_stream* stream) {
+  if (stream != nullptr) stream->references.fetch_add(1, std::memory_order_relaxed);
+  return {stream, {}};
 }
 
-// Each call has its own copy of the handle, since what it wakes may destroy the caller's.
+reweave_io_result to_io_result(IoResult result) { return {result.bytes, raw(result.status)}; }
 
-IoResult Connection::read(std::span<char> buffer) const { return Connection(*this).in_->read(buffer); }
+}  // namespace
+}  // namespace reweave::engine
 
-IoResult Connection::write(std::string_view bytes) const { return Connection(*this).out_->write(bytes); }
+using namespace reweave;
+using namespace reweave::engine;
 
-void Connection::close() const {
-  const Connection own = *this;
-  own.in_->close_reader();
-  own.out_->close_writer();
+const reweave_error* reweave_stream_create(std::size_t capacity, reweave_location made,
+                                           reweave_stream** stream) try {
+  *stream = new reweave_stream(capacity, {made.file, "", made.line});
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void Connection::close_write() const { Connection(*this).out_->close_writer(); }
-
-void Connection::set_deadline(Time deadline) const {
-  const Connection own = *this;
-  own.in_->set_read_deadline(deadline);
-  own.out_->set_write_deadline(deadline);
+void reweave_stream_release(reweave_stream* stream) {
+  if (stream->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete stream;
 }
 
-void Connection::set_read_deadline(Time deadline) const {
-  Connection(*this).in_->set_read_deadline(deadline);
+const reweave_error* reweave_stream_read(reweave_stream* stream, char* buffer, std::size_t size,
+                                         reweave_io_result* result) try {
+  *result = to_io_result(retain_stream(stream)->read({buffer, size}));
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void Connection::set_write_deadline(Time deadline) const {
-  Connection(*this).out_->set_write_deadline(deadline);
+const reweave_error* reweave_stream_write(reweave_stream* stream, reweave_string bytes,
+                                          reweave_io_result* result) try {
+  *result = to_io_result(retain_stream(stream)->write(detail::from_c(bytes)));
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-}  // namespace reweave
+const reweave_error* reweave_streams_close(reweave_stream* in, reweave_stream* out) try {
+  const auto reader = retain_stream(in);
+  const auto writer = retain_stream(out);
+  if (reader) reader->close_reader();
+  if (writer) writer->close_writer();
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}
+
+const reweave_error* reweave_streams_set_deadline(reweave_stream* in, reweave_stream* out,
+                                                  std::int64_t deadline) try {
+  const Time time{Nanoseconds(deadline)};
+  const auto reader = retain_stream(in);
+  const auto writer = retain_stream(out);
+  if (reader) reader->set_read_deadline(time);
+  if (writer) writer->set_write_deadline(time);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}

@@ -1,6 +1,4 @@
 // reweave::explore: names the call, and decides who supervises it.
-#include "reweave/explore.h"
-
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
@@ -19,9 +17,16 @@
 namespace reweave::engine {
 namespace {
 
+/// What a test framework says of the test that is running: see reweave_enter_test.
+struct Framework {
+  std::string name;
+  std::string argument;
+  void (*prepare_worker)() = nullptr;
+};
+
 struct Names {
   std::mutex mutex;
-  detail::Framework framework;
+  Framework framework;
   std::map<std::string, unsigned> calls;
 
   /// Never destroyed, since a static's destructor may call explore.
@@ -32,26 +37,26 @@ struct Names {
 };
 
 /// Returns the key of this call, and the framework as it is now.
-std::pair<std::string, detail::Framework> name_call(const Options& options, const Location& where) {
+std::pair<std::string, Framework> name_call(const reweave_options& options, const reweave_location& where) {
   Names& names = Names::get();
   const std::lock_guard lock(names.mutex);
-  std::string key = !options.name.empty() ? options.name : names.framework.name;
+  std::string key(options.name.size != 0 ? detail::from_c(options.name) : names.framework.name);
   if (key.empty()) key = std::string(file_name(where)) + ":" + std::to_string(where.line);
   if (const unsigned ordinal = ++names.calls[key]; ordinal > 1) key += " #" + std::to_string(ordinal);
   return {key, names.framework};
 }
 
-std::vector<std::string> flags_of(const Options& options) {
-  const auto time = [](Nanoseconds span) { return std::to_string(span.count()) + "ns"; };
+std::vector<std::string> flags_of(const reweave_options& options) {
+  const auto time = [](std::int64_t span) { return std::to_string(span) + "ns"; };
   std::vector<std::string> flags;
   const auto add = [&flags](const char* flag, std::string_view value) {
     flags.push_back(flag + std::string(value));
   };
   add("--runs=", std::to_string(options.runs));
   add("--jobs=", std::to_string(options.jobs));
-  add("--strategy=", name_of(options.strategy));
-  add("--clock=", name_of(options.clock));
-  add("--races=", name_of(options.races));
+  add("--strategy=", name_of(Strategy{options.strategy}));
+  add("--clock=", name_of(Clock{options.clock}));
+  add("--races=", name_of(Races{options.races}));
   add("--hang-timeout=", time(options.hang_timeout));
   add("--max-steps=", std::to_string(options.max_steps));
   if (options.seed) add("--seed=", std::to_string(*options.seed));
@@ -61,7 +66,7 @@ std::vector<std::string> flags_of(const Options& options) {
     add("--max-spurious-wakeups=", std::to_string(*options.max_spurious_wakeups));
   }
   if (options.max_late_timers) add("--max-late-timers=", std::to_string(*options.max_late_timers));
-  if (!options.archive.empty()) add("--archive=", options.archive);
+  if (options.archive.size != 0) add("--archive=", detail::from_c(options.archive));
   if (!options.shrink) add("--no-shrink", "");
   if (!options.history) add("--no-history", "");
   if (options.keep_going) add("--keep-going", "");
@@ -83,13 +88,13 @@ Result skip(const std::string& key) {
   return {.verdict = Verdict::pass, .report = notice};
 }
 
-Result run_campaign(Call call, Subject subject, int supervisor) {
-  Answer answer = ask(call, subject, supervisor);
+Result run_campaign(Call call, TestCall test_call, int supervisor) {
+  Answer answer = ask(call, test_call, supervisor);
   if (!answer.wrong_call.empty()) misuse("reweave::explore: " + answer.wrong_call);
   if (answer.second_try_runs == 0) return std::move(answer.result);
-  call.isolated = subject.isolated = true;
+  call.isolated = test_call.isolated = true;
   call.second_try_runs = answer.second_try_runs;
-  Result isolated = ask(call, subject, supervisor).result;
+  Result isolated = ask(call, test_call, supervisor).result;
   if (!isolated.passed() || answer.result.passed()) return isolated;
   answer.result.report.insert(
       0, "With a new process for each, " + std::to_string(isolated.runs) +
@@ -98,15 +103,7 @@ Result run_campaign(Call call, Subject subject, int supervisor) {
   return std::move(answer.result);
 }
 
-}  // namespace
-}  // namespace reweave::engine
-
-namespace reweave {
-
-std::string_view to_string(Verdict verdict) { return name_of(verdict); }
-
-Result detail::explore(const Test& test, const Options& options, const Location& where) {
-  using namespace engine;  // NOLINT(google-build-using-namespace)
+Result explore_test(const reweave_test& test, const reweave_options& options, const reweave_location& where) {
   if (is_worker() && serves_whole_program()) {
     add_note(NoteKind::cause, "the program calls reweave::explore, so only its bubbles can be run");
     end_run(Ending::uses_library);
@@ -114,34 +111,81 @@ Result detail::explore(const Test& test, const Options& options, const Location&
   if (is_worker()) misuse("reweave::explore was called within reweave::explore; bubbles do not nest");
 
   const auto [key, framework] = name_call(options, where);
-  const Subject subject{&test, &options.setup, framework.prepare_worker, options.isolate};
+  const TestCall test_call{&test, framework.prepare_worker, options.isolate};
   const std::string_view wanted = variable(kTestVariable);
   try {
     check_link_order();
     if (wanted == key) {
-      if (const std::string path(variable(kDirectVariable)); !path.empty()) run_directly(path, subject);
-      if (const int socket = offer_to_supervisor(); socket >= 0) serve_and_exit(socket, subject);
+      if (const std::string path(variable(kDirectVariable)); !path.empty()) run_directly(path, test_call);
+      if (const int socket = offer_to_supervisor(); socket >= 0) serve_and_exit(socket, test_call);
     }
     if (!variable(kSkipVariable).empty()) return skip(key);
     Call call{
         key, first_directory(), own_command(), flags_of(options), options.isolate, test.generates_input};
     if (!framework.argument.empty()) call.command.push_back(framework.argument);
-    return run_campaign(std::move(call), subject, inherited_control());
+    return run_campaign(std::move(call), test_call, inherited_control());
   } catch (const std::runtime_error& error) {
     return {.report = "INCONCLUSIVE in " + key + ": " + error.what() + "\n", .message = error.what()};
   }
 }
 
-// Under `reweave run` a framework's own thread is a task, and these make no step for it.
+/// A result in its C form, with the strings that it points into.
+class OwnedResult : public reweave_result {
+ public:
+  explicit OwnedResult(Result result) : reweave_result{}, result_(std::move(result)) {
+    for (const std::string& remark : result_.remarks) remarks_.push_back(detail::to_c(remark));
+    static_cast<reweave_result&>(*this) = {.verdict = raw(result_.verdict),
+                                           .runs = result_.runs,
+                                           .id = detail::to_c(result_.id),
+                                           .report = detail::to_c(result_.report),
+                                           .message = detail::to_c(result_.message),
+                                           .input = detail::to_c(result_.input),
+                                           .remarks = remarks_.data(),
+                                           .remark_count = remarks_.size(),
+                                           .seed = result_.seed,
+                                           .steps = result_.steps,
+                                           .preemptions = result_.preemptions,
+                                           .tasks = result_.tasks,
+                                           .trace_hash = result_.trace_hash,
+                                           .exhausted = result_.exhausted,
+                                           .reproducible = result_.reproducible};
+  }
+  OwnedResult(const OwnedResult&) = delete;
+  OwnedResult& operator=(const OwnedResult&) = delete;
 
-void detail::enter_test(const Framework& framework) {
-  const engine::Uncontrolled uncontrolled;
-  engine::Names& names = engine::Names::get();
-  const std::lock_guard lock(names.mutex);
-  names.framework = framework;
-  names.calls.erase(framework.name);
+ private:
+  Result result_;
+  std::vector<reweave_string> remarks_;
+};
+
+}  // namespace
+}  // namespace reweave::engine
+
+using namespace reweave;
+using namespace reweave::engine;
+
+const reweave_error* reweave_explore(const reweave_test* test, const reweave_options* options,
+                                     reweave_location where, const reweave_result** result) try {
+  *result = new OwnedResult(explore_test(*test, *options, where));
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void detail::leave_test() { enter_test({}); }
+void reweave_result_free(const reweave_result* result) { delete static_cast<const OwnedResult*>(result); }
 
-}  // namespace reweave
+reweave_string reweave_verdict_name(std::uint8_t verdict) { return detail::to_c(name_of(Verdict{verdict})); }
+
+const reweave_error* reweave_enter_test(reweave_string name, reweave_string argument,
+                                        void (*prepare_worker)()) try {
+  // Under `reweave run` the framework's own thread is a task, and taking the mutex must not be a step of it.
+  const Uncontrolled uncontrolled;
+  Names& names = Names::get();
+  const std::lock_guard lock(names.mutex);
+  names.framework = {std::string(detail::from_c(name)), std::string(detail::from_c(argument)),
+                     prepare_worker};
+  names.calls.erase(names.framework.name);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}

@@ -1,10 +1,9 @@
 // Chooses a property's input: a new one from the run's seed, or the one that the supervisor names.
-#include "reweave/detail/input.h"
-
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/protocol/recipe.h"
 #include "engine/strategy/random_source.h"
+#include "reweave/detail/base.h"
 
 namespace reweave::engine {
 namespace {
@@ -29,41 +28,35 @@ std::uint64_t hash_without_addresses(std::string_view text) {
 }
 
 /// Empty if it made a value, and otherwise why not.
-std::string try_to_make(detail::InputSource& source) {
-  try {
-    source.make();
-    return {};
-  } catch (const std::exception& error) {
-    return std::string("it threw: ") + error.what();
-  } catch (...) {
-    return "it discarded the value";
-  }
+std::string_view try_to_make(const reweave_generator& source) {
+  return detail::from_c(source.make(source.self));
 }
 
-Recipe make_new(detail::InputSource& source) {
+Recipe make_new(const reweave_generator& source) {
   RandomSource random(fold(fold(lane().plan.seed, lane().run_in_plan), kLargestSize));
   std::string problem;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     // Small inputs are quicker, and leave the search fewer schedules to miss the bug in.
     const std::uint64_t size = random.below(kLargestSize + 1) >> random.below(3);
     Recipe recipe{random.next(), static_cast<std::uint32_t>(size)};
-    source.start(recipe.seed, static_cast<int>(recipe.size));
+    source.start(source.self, recipe.seed, static_cast<int>(recipe.size));
     problem = try_to_make(source);
     if (problem.empty()) return recipe;
   }
   refuse("the generator gave no input in " + std::to_string(kMostAttempts) + " attempts; " + problem);
 }
 
-/// Follows as much of the path as there is. A batch has one input, so the last walk is remembered.
-Recipe walk(detail::InputSource& source, const Recipe& wanted, bool still_there) {
+/// Follows as much of `wanted`'s path of shrinks as exists. All runs of a batch have the same input, so the
+/// walk is skipped if the generator is `still_there` from the last one.
+Recipe walk(const reweave_generator& source, const Recipe& wanted, bool still_there) {
   static Recipe asked;
   static Recipe reached;
   if (still_there && wanted == asked) return reached;
   asked = wanted;
   reached = {wanted.seed, wanted.size};
-  source.start(wanted.seed, static_cast<int>(wanted.size));
+  source.start(source.self, wanted.seed, static_cast<int>(wanted.size));
   for (const std::uint32_t index : wanted.path) {
-    if (!source.descend(index)) break;
+    if (!source.descend(source.self, index)) break;
     reached.path.push_back(index);
   }
   return reached;
@@ -81,8 +74,11 @@ void report_change() {
 }  // namespace
 }  // namespace reweave::engine
 
-bool reweave::detail::draw_input(InputSource& source) {
-  using namespace engine;  // NOLINT(google-build-using-namespace)
+using namespace reweave;
+using namespace reweave::engine;
+
+bool reweave_input_draw(const reweave_generator* generator) {
+  const reweave_generator& source = *generator;
   static constinit bool has_walked = false;
   const Uncontrolled uncontrolled;
   const std::span<const char> named = lane().test_input.view();
@@ -96,7 +92,7 @@ bool reweave::detail::draw_input(InputSource& source) {
   const bool made = !wanted || try_to_make(source).empty();
   const bool must_match = wanted && wanted->shown_hash != 0;
   if (made && (lane().order.detailed || must_match)) {
-    const std::string shown = source.show();
+    const std::string_view shown = detail::from_c(source.show(source.self));
     add_note(NoteKind::shown_input, shown);
     recipe.shown_hash = hash_without_addresses(shown);
   }
@@ -105,13 +101,12 @@ bool reweave::detail::draw_input(InputSource& source) {
   return made;
 }
 
-void reweave::detail::settle_input(bool taken) {
-  using namespace engine;  // NOLINT(google-build-using-namespace)
-  static constinit bool has_taken_one = false;
+void reweave_input_report(bool accepted) {
+  static constinit bool has_accepted_one = false;
   static constinit int discards = 0;
   if (lane().test_input.size != 0) return;
-  has_taken_one |= taken;
-  if (has_taken_one || ++discards < kMostDiscards) return;
+  has_accepted_one |= accepted;
+  if (has_accepted_one || ++discards < kMostDiscards) return;
   refuse("the property discarded each of its first " + std::to_string(kMostDiscards) +
          " inputs; use a generator that makes what RC_PRE asks for");
 }

@@ -10,7 +10,7 @@ namespace reweave::engine {
 /// Empty if it is not set.
 std::string_view variable(const char* name);
 
-/// These two start the program again.
+/// The directory in which the program started, and its command line: what it takes to start it again.
 std::string first_directory();
 std::vector<std::string> own_command();
 

@@ -53,7 +53,7 @@ template <class Eligible>
   waiter.selection = &selection;
   waiter.channel = waiter.clause->channel;
   enqueue(waiter);
-  if (waiter.channel->is_timer() && !waiter.channel->is_outside()) tend_timer(*waiter.channel);
+  if (waiter.channel->is_timer() && !waiter.channel->is_outside()) update_timer(*waiter.channel);
 }
 
 [[gnu::always_inline]] inline void leave_queues(Selection& selection) {
@@ -62,29 +62,29 @@ template <class Eligible>
     if (channel == nullptr) continue;
     dequeue(waiter);
     if (!channel->is_timer() || channel->is_outside()) continue;
-    if (channel->promised_to == &waiter) channel->promised_to = nullptr;
-    tend_timer(*channel);
+    if (channel->reserved_for == &waiter) channel->reserved_for = nullptr;
+    update_timer(*channel);
   }
 }
 
-/// The channel may be gone by now.
-[[gnu::always_inline]] inline std::size_t conclude(const Request& request, const Case& taken) {
+/// Returns the index of the case that ended a wait. Its channel may have been destroyed by now.
+[[gnu::always_inline]] inline std::size_t finish_wait(const Request& request, const Case& taken) {
   if (taken.sends && taken.closed) [[unlikely]]
     misuse("send on closed channel: it was closed while the send was waiting");
   return request.index_of(taken);
 }
 
-/// A step names one object, so the others go beside it.
+/// A step names only the first case's channel, so the other channels are recorded as further accesses.
 [[gnu::always_inline]] inline void record_other_objects(Task& task, std::span<const Waiter> waiters) {
   for (std::size_t index = 1; index < waiters.size(); ++index)
     record_also(task, *waiters[index].object, Access::write);
 }
 
-/// Nothing has claimed the task, so a timer woke it.
-void take_promised_tick(Task& task, Selection& selection) {
+/// For a task that has woken although nothing claimed it: one of its timers has fired.
+void take_reserved_tick(Task& task, Selection& selection) {
   record_other_objects(task, selection.waiters);
   Waiter& waiter = *choose_among(task, selection.waiters, [](const Waiter& candidate) {
-    return candidate.channel != nullptr && candidate.channel->promised_to == &candidate;
+    return candidate.channel != nullptr && candidate.channel->reserved_for == &candidate;
   });
   order_acquire(task, waiter.object->order);
   waiter.clause->value = take_tick(*waiter.channel);
@@ -106,7 +106,7 @@ void take_promised_tick(Task& task, Selection& selection) {
 [[gnu::always_inline]] inline std::size_t miss(Task& task, const Request& request, BoundaryLock& lock) {
   lock.unlock();
   note_miss(task, request.operation.code);
-  return kNoCase;
+  return REWEAVE_NO_CASE;
 }
 
 [[gnu::always_inline]] inline std::size_t select_inside(Task& task, const Request& request) {
@@ -123,10 +123,10 @@ void take_promised_tick(Task& task, Selection& selection) {
   lock.unlock();
   step::park_again(task);
   if (tasks_waiting_outside != 0) lock.lock();
-  if (selection.taken == nullptr) take_promised_tick(task, selection);
+  if (selection.taken == nullptr) take_reserved_tick(task, selection);
   order_acquire(task, selection.order);
   leave_queues(selection);
-  return conclude(request, *selection.taken);
+  return finish_wait(request, *selection.taken);
 }
 
 bool is_outside(const Waiter& waiter) { return waiter.clause->channel->is_outside(); }
@@ -136,7 +136,8 @@ class OutsideChannels final : public Outside {
  public:
   explicit OutsideChannels(Selection& selection) : selection_(&selection) {}
 
-  /// Takes what no thread will hand over: a real timer's tick, or what a replay has held back.
+  /// Also carries out a case that no thread will claim: a real timer that is due, or a channel that a replay
+  /// did not queue on because it was ready earlier than in the recording.
   bool ready() override {
     const BoundaryLock lock;
     for (Waiter& waiter : selection_->waiters) {
@@ -174,11 +175,11 @@ std::uint64_t bit_of(const Request& request, const Waiter& waiter) {
   return std::uint64_t{1} << std::min<std::ptrdiff_t>(&waiter - request.waiters.data(), 63);
 }
 
-std::uint64_t look_outside(const Request& request) {
+std::uint64_t ready_outside(const Request& request) {
   std::uint64_t ready = 0;
   for (const Waiter& waiter : request.waiters) {
     if (!is_outside(waiter)) continue;
-    forget_vanished_threads(*waiter.clause->channel);
+    drop_waiters_after_fork(*waiter.clause->channel);
     if (is_ready(*waiter.clause)) ready |= bit_of(request, waiter);
   }
   return ready;
@@ -187,9 +188,9 @@ std::uint64_t look_outside(const Request& request) {
 /// What is ready outside depends on real time, so it is recorded. A replay waits for what was ready then, and
 /// overlooks what was not.
 std::uint64_t observe_outside(Task& task, const Request& request, BoundaryLock& lock) {
-  const std::uint64_t seen = observe(task, look_outside(request));
+  const std::uint64_t seen = observe(task, ready_outside(request));
   const Time start = real_now();
-  while ((seen & ~look_outside(request)) != 0) {
+  while ((seen & ~ready_outside(request)) != 0) {
     if (real_now() - start > settings().hang_timeout) {
       end_run_here(Ending::diverged, "a channel made outside was ready in the recording, but is not now");
     }
@@ -204,11 +205,11 @@ std::uint64_t observe_outside(Task& task, const Request& request, BoundaryLock& 
 class Retained {
  public:
   explicit Retained(std::span<const Case> cases) : cases_(cases) {
-    for (const Case& clause : cases_) detail::retain(clause.channel);
+    for (const Case& clause : cases_) reweave_channel_retain(clause.channel);
   }
   ~Retained() {
     for (const Case& clause : cases_) {
-      if (clause.channel != nullptr) detail::release(clause.channel);
+      if (clause.channel != nullptr) reweave_channel_release(clause.channel);
     }
   }
   Retained(const Retained&) = delete;
@@ -243,7 +244,7 @@ void order_through_outside(Task& task, const Request& request) {
 
   Selection selection{&task, request.waiters};
   order_release(task, selection.order);
-  // Looking comes first, or one case could find another of the same select waiting.
+  // Check every case before queueing any, or a send could match a receive of the same select.
   for (Waiter& waiter : request.waiters) waiter.selection = is_ready(*waiter.clause) ? nullptr : &selection;
   for (Waiter& waiter : request.waiters) {
     if (waiter.selection != nullptr) join_queue(selection, waiter);
@@ -254,11 +255,11 @@ void order_through_outside(Task& task, const Request& request) {
   park(task, request.operation, {.outside = &outside});
   lock.lock();
   --tasks_waiting_outside;
-  if (selection.taken == nullptr) take_promised_tick(task, selection);
+  if (selection.taken == nullptr) take_reserved_tick(task, selection);
   order_acquire(task, selection.order);
   order_through_outside(task, request);
   leave_queues(selection);
-  return conclude(request, *selection.taken);
+  return finish_wait(request, *selection.taken);
 }
 
 std::uint32_t pick_at_random(std::uint32_t count) {
@@ -269,13 +270,13 @@ std::uint32_t pick_at_random(std::uint32_t count) {
 
 [[gnu::noinline]] std::size_t select_on_thread(const Request& request) {
   BoundaryLock lock;
-  for (const Waiter& waiter : request.waiters) forget_vanished_threads(*waiter.clause->channel);
+  for (const Waiter& waiter : request.waiters) drop_waiters_after_fork(*waiter.clause->channel);
   if (Waiter* ready =
           one_of(request.waiters, [](Waiter& it) { return is_ready(*it.clause); }, pick_at_random)) {
     carry_out(nullptr, *ready->clause);
     return request.index_of(*ready->clause);
   }
-  if (!request.blocks) return kNoCase;
+  if (!request.blocks) return REWEAVE_NO_CASE;
 
   Selection selection{nullptr, request.waiters};
   for (Waiter& waiter : request.waiters) join_queue(selection, waiter);
@@ -293,7 +294,7 @@ std::uint32_t pick_at_random(std::uint32_t count) {
     }
   }
   leave_queues(selection);
-  return conclude(request, *selection.taken);
+  return finish_wait(request, *selection.taken);
 }
 
 /// `room` has a place for each case.
@@ -324,12 +325,12 @@ std::uint32_t pick_at_random(std::uint32_t count) {
   return crosses ? select_across(*task, Request(request)) : select_inside(*task, request);
 }
 
-[[gnu::noinline]] void transfer_anyhow(Case& only, Code code) {
+[[gnu::noinline]] void transfer_by_select(Case& only, Code code) {
   Waiter room;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   select({&only, 1}, &room, true, only.sends ? Op::send : Op::receive, code);
 }
 
-/// What select() comes to for one plain channel of the bubble, in a process with no other thread.
+/// The fast path of select(), for one plain channel of the bubble in a process with no other thread.
 [[gnu::always_inline]] inline void transfer_inside(Task& task, Case& only, Code code) {
   Channel& channel = *only.channel;
   ChannelObject& object = object_of(&channel);
@@ -357,21 +358,26 @@ std::uint32_t pick_at_random(std::uint32_t count) {
 }  // namespace
 }  // namespace reweave::engine
 
-namespace reweave::detail {
+using namespace reweave;
+using namespace reweave::engine;
 
-void transfer(Case& only) {
-  engine::Task* const task = engine::current_task();
-  if (task != nullptr && only.channel != nullptr && only.channel->home == engine::home_of(task) &&
-      !only.channel->is_timer() && !engine::has_outside_threads) [[likely]] {
-    engine::transfer_inside(*task, only, REWEAVE_CALLER);
+const reweave_error* reweave_transfer(Case* only) try {
+  Task* const task = current_task();
+  if (task != nullptr && only->channel != nullptr && only->channel->home == home_of(task) &&
+      !only->channel->is_timer() && !has_outside_threads) [[likely]] {
+    transfer_inside(*task, *only, REWEAVE_CALLER);
   } else {
-    engine::transfer_anyhow(only, REWEAVE_CALLER);
+    transfer_by_select(*only, REWEAVE_CALLER);
   }
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-std::size_t select_case(Case* cases, std::size_t count, bool blocks) {
-  auto* room = static_cast<engine::Waiter*>(alloca((count + 1) * sizeof(engine::Waiter)));
-  return engine::select({cases, count}, room, blocks, Op::select, REWEAVE_CALLER);
+const reweave_error* reweave_select(Case* cases, std::size_t count, bool blocks, std::size_t* taken) try {
+  auto* room = static_cast<Waiter*>(alloca((count + 1) * sizeof(Waiter)));
+  *taken = engine::select({cases, count}, room, blocks, Op::select, REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
-
-}  // namespace reweave::detail

@@ -8,7 +8,6 @@
 
 #include <csignal>
 #include <cstdio>
-#include <iostream>
 #include <mutex>
 #include <system_error>
 
@@ -71,8 +70,6 @@ class Child {
 
 pid_t fork_factory() {
   // What is buffered now would be written again by every worker.
-  std::cout.flush();
-  std::clog.flush();
   std::fflush(nullptr);
   const pid_t pid = fork();
   if (pid < 0) cannot("fork", errno);
@@ -97,7 +94,7 @@ pid_t start_supervisor(int socket) {
 
 }  // namespace
 
-Answer ask(const Call& call, const Subject& subject, int supervisor) {
+Answer ask(const Call& call, const TestCall& test_call, int supervisor) {
   Child own_supervisor;
   Child factory;
   std::unique_lock lock(forking);
@@ -105,7 +102,7 @@ Answer ask(const Call& call, const Subject& subject, int supervisor) {
   factory.pid = fork_factory();
   if (factory.pid == 0) {
     to_factory.close_theirs();
-    become_factory(to_factory.ours(), subject);
+    become_factory(to_factory.ours(), test_call);
   }
   to_factory.close_ours();
 
@@ -128,9 +125,9 @@ Answer ask(const Call& call, const Subject& subject, int supervisor) {
   return std::move(*answer);
 }
 
-void serve_and_exit(int control, const Subject& subject) {
+void serve_and_exit(int control, const TestCall& test_call) {
   const pid_t factory = fork_factory();
-  if (factory == 0) become_factory(control, subject);
+  if (factory == 0) become_factory(control, test_call);
   close(control);
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(factory, &status, 0));

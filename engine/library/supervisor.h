@@ -8,9 +8,9 @@ namespace reweave::engine {
 
 /// Forks a factory and has a campaign run on it: by the supervisor at the socket `supervisor`, or if that is
 /// -1 by a new one.
-Answer ask(const Call& call, const Subject& subject, int supervisor);
+Answer ask(const Call& call, const TestCall& test_call, int supervisor);
 
 /// For a program that a supervisor started for this test alone.
-[[noreturn]] void serve_and_exit(int control, const Subject& subject);
+[[noreturn]] void serve_and_exit(int control, const TestCall& test_call);
 
 }  // namespace reweave::engine

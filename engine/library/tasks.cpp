@@ -11,28 +11,25 @@
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/library/boundary.h"
-#include "reweave/context.h"
-#include "reweave/linearizable.h"
-#include "reweave/task.h"
 
 namespace reweave::engine {
 namespace {
 
 struct Cleanup {
-  detail::Job* job;
+  reweave_job* job;
   Cleanup* next;
 };
 
 struct BodyState {
   Cleanup* cleanups = nullptr;
-  detail::Job* context = nullptr;
+  reweave_job* context = nullptr;
   SyncClock order;
   bool has_returned = false;
-  bool has_wound_down = false;
+  bool has_run_cleanups = false;
 };
 constinit BodyState body;
 
-struct Moments : Object {
+struct Timestamps : Object {
   static constexpr ObjectKind kKind = ObjectKind::other;
   std::uint64_t count = 0;
 };
@@ -54,93 +51,108 @@ Task& task_of_body(std::string_view call) {
 
 }  // namespace
 
-void start_job(Task* task, std::unique_ptr<detail::Job> job, Code code) {
+void start_job(Task* task, Job job, Code code) {
   if (task == nullptr) {
-    std::thread([owned = std::move(job)] { owned->run(); }).detach();
+    std::thread([owned = std::move(job)] { run_job(owned); }).detach();
     return;
   }
-  const auto entry = [](Task& self) {
-    const std::unique_ptr<detail::Job> owned(static_cast<detail::Job*>(self.argument));
-    owned->run();
-  };
+  const auto entry = [](Task& self) { run_job(Job(static_cast<reweave_job*>(self.argument))); };
   Task& child = create_task(task, entry, static_cast<const char*>(code) - 1);
   child.argument = job.release();
   child.detached = true;
   perform(*task, {Op::spawn, nullptr, code});
 }
 
-void wind_down() {
+void finish_body() {
   Task& root = *current_task();
   body.has_returned = true;
   order_acquire(root, body.order);
-  if (const std::unique_ptr<detail::Job> context{std::exchange(body.context, nullptr)}) context->run();
+  if (const Job context{std::exchange(body.context, nullptr)}) run_job(context);
   while (const Cleanup* last = body.cleanups) {
     body.cleanups = last->next;
     order_acquire(root, body.order);
-    std::unique_ptr<detail::Job>(last->job)->run();
+    run_job(Job(last->job));
   }
-  body.has_wound_down = true;
+  body.has_run_cleanups = true;
   drop_callbacks();
 }
 
 }  // namespace reweave::engine
 
-namespace reweave {
+using namespace reweave;
+using namespace reweave::engine;
 
-bool in_bubble() noexcept { return engine::current_task() != nullptr; }
+bool reweave_in_bubble() { return current_task() != nullptr; }
 
-void wait() { engine::await_settle(engine::task_for("wait"), REWEAVE_CALLER); }
-
-void advance(Duration duration) {
-  engine::Task& task = engine::task_for("advance");
-  const VirtualTime deadline = engine::deadline_after(duration.value());
-  if (deadline > engine::now())
-    engine::park(task, {Op::sleep, nullptr, REWEAVE_CALLER}, {.deadline = deadline});
-  engine::await_settle(task, REWEAVE_CALLER);
+const reweave_error* reweave_spawn(reweave_job* job) try {
+  start_job(current_task(), Job(job), REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void fail(std::string_view message, const Location& where) {
+const reweave_error* reweave_wait() try {
+  await_settle(task_for("wait"), REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}
+
+const reweave_error* reweave_advance(std::int64_t duration) try {
+  Task& task = task_for("advance");
+  const VirtualTime deadline = deadline_after(Nanoseconds(duration));
+  if (deadline > now()) park(task, {Op::sleep, nullptr, REWEAVE_CALLER}, {.deadline = deadline});
+  await_settle(task, REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}
+
+const reweave_error* reweave_fail(reweave_string message, reweave_location where) try {
   std::string text = "check failed at ";
-  text.append(engine::file_name(where)).append(":").append(std::to_string(where.line));
-  if (!message.empty()) text.append(": ").append(message);
-  if (in_bubble()) engine::fail(text);
-  throw CheckFailed(text);
+  text.append(file_name(where)).append(":").append(std::to_string(where.line));
+  if (message.size != 0) text.append(": ").append(detail::from_c(message));
+  if (current_task() != nullptr) engine::fail(text);
+  return to_c(CheckFailed(text));
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-namespace detail {
-
-void start(std::unique_ptr<Job> job) {
-  engine::start_job(engine::current_task(), std::move(job), REWEAVE_CALLER);
+const reweave_error* reweave_add_cleanup(reweave_job* job) try {
+  Job owned(job);
+  Task& task = task_of_body("cleanup");
+  if (body.has_run_cleanups) misuse("reweave::cleanup was called after the cleanups had run");
+  order_release(task, body.order);
+  body.cleanups = &make_for_run<Cleanup>(Cleanup{owned.release(), body.cleanups});
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-void add_cleanup(std::unique_ptr<Job> job) {
-  engine::Task& task = engine::task_of_body("cleanup");
-  if (engine::body.has_wound_down) engine::misuse("reweave::cleanup was called after the cleanups had run");
-  engine::order_release(task, engine::body.order);
-  engine::body.cleanups =
-      &engine::make_for_run<engine::Cleanup>(engine::Cleanup{job.release(), engine::body.cleanups});
-}
-
-std::uint64_t next_moment() {
-  auto& moments = engine::object_at<engine::Moments>(nullptr);
-  if (moments.count == 0 && engine::lane().order.detailed) {
-    engine::add_note(NoteKind::object_name, "the history of operations", {.object = moments.id});
+const reweave_error* reweave_next_timestamp(std::uint64_t* timestamp) try {
+  Task& task = task_for("check_linearizable");
+  auto& timestamps = object_at<Timestamps>(nullptr);
+  if (timestamps.count == 0 && lane().order.detailed) {
+    add_note(NoteKind::object_name, "the history of operations", {.object = timestamps.id});
   }
-  engine::perform(engine::task_for("check_linearizable"), {Op::add, &moments, REWEAVE_CALLER});
-  return ++moments.count;
+  perform(task, {Op::add, &timestamps, REWEAVE_CALLER});
+  *timestamp = ++timestamps.count;
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-Job* find_body_context() {
-  engine::order_acquire(engine::task_of_body("body_context"), engine::body.order);
-  return engine::body.context;
+const reweave_error* reweave_body_context_find(reweave_job** canceller) try {
+  order_acquire(task_of_body("body_context"), body.order);
+  *canceller = body.context;
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-bool offer_body_context(std::unique_ptr<Job>& canceller) {
-  if (engine::body.has_returned) return false;
-  engine::order_release(*engine::current_task(), engine::body.order);
-  if (engine::body.context == nullptr) engine::body.context = canceller.release();
+bool reweave_body_context_set(reweave_job* canceller) {
+  if (body.has_returned || body.context != nullptr) return false;
+  order_release(*current_task(), body.order);
+  body.context = canceller;
   return true;
 }
-
-}  // namespace detail
-}  // namespace reweave

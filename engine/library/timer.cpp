@@ -1,5 +1,5 @@
 // The channels of timers and tickers.
-#include "reweave/timer.h"
+#include <bit>
 
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
@@ -10,13 +10,13 @@
 namespace reweave::engine {
 namespace {
 
-bool is_promised(const Channel& timer) {
-  return timer.promised_to != nullptr && timer.promised_to->selection->taken == nullptr;
+bool is_reserved(const Channel& timer) {
+  return timer.reserved_for != nullptr && timer.reserved_for->selection->taken == nullptr;
 }
 
 void fire(Timer& alarm) {
   const BoundaryLock lock(tasks_waiting_outside != 0);
-  tend_timer(*static_cast<Channel*>(alarm.owner));
+  update_timer(*static_cast<Channel*>(alarm.owner));
 }
 
 void start(Channel& timer, Duration delay) {
@@ -30,7 +30,7 @@ void check_period(Duration period) {
 }
 
 /// A null `delay` stops the timer.
-bool set(Channel* timer, const Duration* delay, Code code) {
+bool set_timer_channel(Channel* timer, const Duration* delay, Code code) {
   if (timer == nullptr) misuse("use of a timer that was moved from");
   Task* const task = current_task();
   check_access(*timer, task, delay != nullptr ? "reset of" : "stop of");
@@ -42,12 +42,12 @@ bool set(Channel* timer, const Duration* delay, Code code) {
     order_release(*task, object.order);
   }
   BoundaryLock lock(timer->is_outside() || tasks_waiting_outside != 0);
-  if (timer->is_outside()) forget_vanished_threads(*timer);
-  keep_promise(task, *timer);
+  if (timer->is_outside()) drop_waiters_after_fork(*timer);
+  deliver_reserved_tick(task, *timer);
   const bool was_running = std::exchange(timer->running, false);
   timer->due = Time::max();
   if (delay != nullptr) start(*timer, *delay);
-  tend_timer(*timer);
+  update_timer(*timer);
   lock.unlock();
   if (task != nullptr && delay != nullptr && delay->value() == Nanoseconds::zero()) {
     note_progress();
@@ -58,11 +58,11 @@ bool set(Channel* timer, const Duration* delay, Code code) {
 
 }  // namespace
 
-bool timer_is_ready(const Channel& timer) { return timer.due <= now_in(timer.home) && !is_promised(timer); }
+bool timer_is_ready(const Channel& timer) { return timer.due <= now_in(timer.home) && !is_reserved(timer); }
 
 Word take_tick(Channel& timer) {
   const Time tick = timer.due;
-  timer.promised_to = nullptr;
+  timer.reserved_for = nullptr;
   if (timer.kind == Channel::Kind::ticker) {
     const Nanoseconds late = now_in(timer.home) - tick;
     const Nanoseconds period = timer.period.value();
@@ -74,13 +74,13 @@ Word take_tick(Channel& timer) {
   return std::bit_cast<Word>(tick);
 }
 
-void tend_timer(Channel& timer) {
+void update_timer(Channel& timer) {
   Waiter* waiter = timer.receivers.front;
   if (timer.is_outside()) {
-    for (; waiter != nullptr; waiter = waiter->next) nudge(waiter->selection->signal);
+    for (; waiter != nullptr; waiter = waiter->next) wake_threads(waiter->selection->signal);
     return;
   }
-  if (is_promised(timer)) return;
+  if (is_reserved(timer)) return;
   while (waiter != nullptr && waiter->selection->taken != nullptr) waiter = waiter->next;
   if (waiter != nullptr && timer.due > to_time(now())) {
     arm(timer.alarm, to_virtual(timer.due));
@@ -88,38 +88,52 @@ void tend_timer(Channel& timer) {
   }
   if (timer.alarm.armed()) disarm(timer.alarm);
   if (waiter == nullptr) return;
-  timer.promised_to = waiter;
-  waiter->selection->promised = true;
+  timer.reserved_for = waiter;
+  waiter->selection->has_reserved_tick = true;
   wake(*waiter->selection->task);
 }
 
-void keep_promise(Task* task, Channel& timer) {
-  if (!is_promised(timer)) return;
-  Waiter& waiter = *timer.promised_to;
+void deliver_reserved_tick(Task* task, Channel& timer) {
+  if (!is_reserved(timer)) return;
+  Waiter& waiter = *timer.reserved_for;
   waiter.clause->value = take_tick(timer);
   claim(task, waiter);
 }
 
 }  // namespace reweave::engine
 
-namespace reweave::detail {
+using namespace reweave;
+using namespace reweave::engine;
 
-Channel* make_timer(Duration delay, bool repeats, const Location& made) {
-  if (repeats) engine::check_period(delay);
-  Channel* timer = make_channel(0, nullptr, {}, made);
-  timer->kind = repeats ? Channel::Kind::ticker : Channel::Kind::timer;
-  timer->alarm.fire = engine::fire;
-  timer->alarm.owner = timer;
-  engine::start(*timer, delay);
-  if (engine::Task* task = engine::current_task()) {
-    engine::add_trait(trait::kUsedTimers);
-    engine::order_release(*task, engine::object_of(timer).order);
+const reweave_error* reweave_timer_create(std::int64_t delay, bool repeats, reweave_location made,
+                                          Channel** result) try {
+  if (repeats) check_period(Nanoseconds(delay));
+  Channel& timer = make_channel(0, nullptr, {}, made);
+  timer.kind = repeats ? Channel::Kind::ticker : Channel::Kind::timer;
+  timer.alarm.fire = fire;
+  timer.alarm.owner = &timer;
+  start(timer, Nanoseconds(delay));
+  if (Task* task = current_task()) {
+    add_trait(trait::kUsedTimers);
+    order_release(*task, object_of(&timer).order);
   }
-  return timer;
+  *result = &timer;
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
 }
 
-bool reset_timer(Channel* timer, Duration delay) { return engine::set(timer, &delay, REWEAVE_CALLER); }
+const reweave_error* reweave_timer_reset(Channel* timer, std::int64_t delay, bool* was_pending) try {
+  const Duration duration = Nanoseconds(delay);
+  *was_pending = set_timer_channel(timer, &duration, REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}
 
-bool stop_timer(Channel* timer) { return engine::set(timer, nullptr, REWEAVE_CALLER); }
-
-}  // namespace reweave::detail
+const reweave_error* reweave_timer_stop(Channel* timer, bool* was_pending) try {
+  *was_pending = set_timer_channel(timer, nullptr, REWEAVE_CALLER);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}

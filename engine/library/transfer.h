@@ -67,7 +67,7 @@ inline void take_from_buffer(Task* task, Case& clause) {
   if (task != nullptr) order_acquire(*task, object_of(&channel).order);
   if (channel.is_timer()) {
     clause.value = take_tick(channel);
-    tend_timer(channel);
+    update_timer(channel);
   } else {
     clause.closed = true;
   }

@@ -7,151 +7,165 @@
 #include "engine/core/spin.h"
 #include "engine/library/boundary.h"
 #include "engine/library/tasks.h"
-#include "reweave/task.h"
 
-namespace reweave {
+namespace reweave::engine {
+namespace {
 
-using engine::Code;
-using engine::Home;
-using engine::Task;
-
-struct WaitGroupAccess {
-  struct Group : engine::Object {
-    static constexpr ObjectKind kKind = ObjectKind::wait_group;
-    engine::Gate empty;
-  };
-
-  /// A task's wait for real threads to bring the count down.
-  class RaisedOutside final : public engine::Outside {
-   public:
-    explicit RaisedOutside(const WaitGroup& group) : group_(&group), rounds_(group.rounds_) {}
-
-    bool ready() override {
-      const engine::BoundaryLock lock;
-      return group_->count_ == 0 || group_->rounds_ != rounds_;
-    }
-
-    void explain(const Task& task) override {
-      engine::add_note(NoteKind::waiting,
-                       engine::Text(name_of(*group_), ", whose count was raised outside the bubble"),
-                       {task.id, task.pending.object->id});
-      engine::add_note(NoteKind::advice, "Add to the group inside the body, and spawn its work there.");
-    }
-
-   private:
-    const WaitGroup* group_;
-    std::uint32_t rounds_;
-  };
-
-  static engine::Text name_of(const WaitGroup& group) {
-    return engine::describe("wait group", {}, group.made_);
-  }
-
-  static Group& object_of(WaitGroup& group) {
-    if (std::exchange(group.object_run_, engine::run_epoch) != engine::run_epoch) {
-      auto& object = engine::make_object<Group>(&group);
-      if (engine::lane().order.detailed) {
-        engine::add_note(NoteKind::object_name, name_of(group), {.object = object.id});
-      }
-      group.object_ = &object;
-    }
-    return *static_cast<Group*>(group.object_);
-  }
-
-  /// Returns the new count. Once that is zero, a waiter may destroy the group at any time.
-  static std::int64_t change(WaitGroup& group, const Task* task, std::int64_t change) {
-    const engine::BoundaryLock lock(task == nullptr || engine::has_outside_threads);
-    const Home home = engine::home_of(task);
-    if (group.count_ != 0 && Home{group.home_} != home) {
-      engine::misuse(engine::Text(name_of(group), " was changed from both inside and outside a bubble, ",
-                                  "or from two runs, while its count was above zero"));
-    }
-    if (change < -group.count_)
-      engine::misuse(engine::Text("the count of ", name_of(group), " went below zero"));
-    group.home_ = raw(home);
-    group.count_ += change;
-    if (group.count_ == 0 && (task == nullptr || engine::has_outside_threads)) engine::nudge(group.rounds_);
-    return group.count_;
-  }
-
-  /// `then_resume` is false if a switch point follows anyway.
-  static void add(WaitGroup& group, Task* task, std::int64_t amount, Code code, bool then_resume) {
-    if (task == nullptr) {
-      change(group, nullptr, amount);
-      return;
-    }
-    Group& object = object_of(group);
-    engine::perform(*task, {Op::add, &object, code});
-    const bool empty = change(group, task, amount) == 0;
-    if (amount < 0) engine::order_release(*task, object.order);
-    engine::set_gate(object.empty, empty);
-    if (!empty) return;
-    engine::note_progress();
-    if (then_resume) engine::resume(*task, code);
-  }
-
-  static void wait(WaitGroup& group, Task& task, Code code) {
-    Group& object = object_of(group);
-    engine::BoundaryLock lock(engine::has_outside_threads);
-    const bool raised_outside = group.count_ != 0 && Home{group.home_} == Home::outside;
-    // Whether real threads have finished by now must make no difference to the steps.
-    const bool may_be_outside = raised_outside || (engine::has_outside_threads && group.home_ == 0);
-    RaisedOutside outside(group);
-    lock.unlock();
-    if (may_be_outside && engine::observe(task, raised_outside ? 1 : 0) != 0) {
-      engine::add_trait(trait::kUnmodelledOrder);
-      engine::park(task, {Op::wait_for_group, &object, code}, {.outside = &outside});
-      return;
-    }
-    if (raised_outside) wait_on_thread(group);  // A replay has got here sooner than its recording did.
-    engine::pass(task, object.empty, {Op::wait_for_group, &object, code});
-    engine::order_acquire(task, object.order);
-  }
-
-  static void wait_on_thread(WaitGroup& group) {
-    engine::BoundaryLock lock;
-    if (group.count_ != 0 && Home{group.home_} != Home::outside) engine::trespass("wait for", name_of(group));
-    for (const std::uint32_t rounds = group.rounds_; group.count_ != 0 && group.rounds_ == rounds;) {
-      lock.sleep(group.rounds_);
-    }
-  }
-
-  static void run_counted(Task& self) {
-    std::unique_ptr<detail::Job>(static_cast<detail::Job*>(self.argument))->run();
-    add(*static_cast<WaitGroup*>(self.result), &self, -1, self.library_state, false);
-  }
+struct GroupObject : Object {
+  static constexpr ObjectKind kKind = ObjectKind::wait_group;
+  Gate empty;
 };
 
-void WaitGroup::add(std::int64_t change) {
-  WaitGroupAccess::add(*this, engine::current_task(), change, REWEAVE_CALLER, true);
-}
+Text describe_group(const reweave_wait_group& group) { return describe("wait group", {}, group.made); }
 
-void WaitGroup::wait() {
-  if (Task* task = engine::current_task()) {
-    WaitGroupAccess::wait(*this, *task, REWEAVE_CALLER);
-  } else {
-    WaitGroupAccess::wait_on_thread(*this);
+/// A task's wait for real threads to bring the count down.
+class RaisedOutside final : public Outside {
+ public:
+  explicit RaisedOutside(const reweave_wait_group& group) : group_(&group), rounds_(group.rounds) {}
+
+  bool ready() override {
+    const BoundaryLock lock;
+    return group_->count == 0 || group_->rounds != rounds_;
   }
+
+  void explain(const Task& task) override {
+    add_note(NoteKind::waiting, Text(describe_group(*group_), ", whose count was raised outside the bubble"),
+             {task.id, task.pending.object->id});
+    add_note(NoteKind::advice, "Add to the group inside the body, and spawn its work there.");
+  }
+
+ private:
+  const reweave_wait_group* group_;
+  std::uint32_t rounds_;
+};
+
+[[gnu::noinline]] void make_group_object(reweave_wait_group& group) {
+  auto& object = make_object<GroupObject>(&group);
+  if (lane().order.detailed) add_note(NoteKind::object_name, describe_group(group), {.object = object.id});
+  group.object = &object;
 }
 
-void WaitGroup::start(std::unique_ptr<detail::Job> job) {
-  Task* const task = engine::current_task();
-  void* const code = REWEAVE_CALLER;
-  WaitGroupAccess::add(*this, task, 1, code, false);
+GroupObject& object_of_group(reweave_wait_group& group) {
+  if (std::exchange(group.object_run, run_epoch) != run_epoch) make_group_object(group);
+  return *static_cast<GroupObject*>(group.object);
+}
+
+/// Returns the new count. Once that is zero, a waiter may destroy the group at any time.
+[[gnu::always_inline]] inline std::int64_t change_count(reweave_wait_group& group, const Task* task,
+                                                        std::int64_t change) {
+  const BoundaryLock lock(task == nullptr || has_outside_threads);
+  const Home home = home_of(task);
+  if (group.count != 0 && Home{group.home} != home) {
+    misuse(Text(describe_group(group), " was changed from both inside and outside a bubble, ",
+                "or from two runs, while its count was above zero"));
+  }
+  if (change < -group.count) misuse(Text("the count of ", describe_group(group), " went below zero"));
+  group.home = raw(home);
+  group.count += change;
+  if (group.count == 0 && (task == nullptr || has_outside_threads)) wake_threads(group.rounds);
+  return group.count;
+}
+
+/// `then_resume` is false if a switch point follows anyway.
+[[gnu::always_inline]] inline void add_to_group(reweave_wait_group& group, Task* task, std::int64_t amount,
+                                                Code code, bool then_resume) {
   if (task == nullptr) {
-    auto counted = [this, owned = std::move(job)]() mutable {
-      std::exchange(owned, nullptr)->run();
-      done();
-    };
-    engine::start_job(nullptr, detail::make_job(std::move(counted)), code);
+    change_count(group, nullptr, amount);
     return;
   }
-  Task& child = engine::create_task(task, WaitGroupAccess::run_counted, static_cast<const char*>(code) - 1);
-  child.argument = job.release();
-  child.result = this;
-  child.library_state = code;
-  child.detached = true;
-  engine::perform(*task, {Op::spawn, nullptr, code});
+  GroupObject& object = object_of_group(group);
+  perform(*task, {Op::add, &object, code});
+  const bool empty = change_count(group, task, amount) == 0;
+  if (amount < 0) order_release(*task, object.order);
+  set_gate(object.empty, empty);
+  if (!empty) return;
+  note_progress();
+  if (then_resume) resume(*task, code);
 }
 
-}  // namespace reweave
+void wait_on_real_thread(reweave_wait_group& group) {
+  BoundaryLock lock;
+  if (group.count != 0 && Home{group.home} != Home::outside)
+    misuse_from_outside("wait for", describe_group(group));
+  for (const std::uint32_t rounds = group.rounds; group.count != 0 && group.rounds == rounds;) {
+    lock.sleep(group.rounds);
+  }
+}
+
+void wait_in_bubble(reweave_wait_group& group, Task& task, Code code) {
+  GroupObject& object = object_of_group(group);
+  BoundaryLock lock(has_outside_threads);
+  const bool raised_outside = group.count != 0 && Home{group.home} == Home::outside;
+  // Whether real threads have finished by now must make no difference to the steps.
+  const bool may_be_outside = raised_outside || (has_outside_threads && group.home == 0);
+  RaisedOutside outside(group);
+  lock.unlock();
+  if (may_be_outside && observe(task, raised_outside ? 1 : 0) != 0) {
+    add_trait(trait::kUnmodelledOrder);
+    park(task, {Op::wait_for_group, &object, code}, {.outside = &outside});
+    return;
+  }
+  if (raised_outside) wait_on_real_thread(group);  // A replay has got here sooner than its recording did.
+  pass(task, object.empty, {Op::wait_for_group, &object, code});
+  order_acquire(task, object.order);
+}
+
+/// Counts a spawned function as done. No caller is left to be given an error, so one ends the run.
+void count_as_done(reweave_wait_group& group, Task* task, Code code) try {
+  add_to_group(group, task, -1, code, false);
+} catch (const UsageError& error) {
+  reweave_fail_run(detail::to_c(error.what()));
+}
+
+void run_counted(Task& self) {
+  run_job(Job(static_cast<reweave_job*>(self.argument)));
+  count_as_done(*static_cast<reweave_wait_group*>(self.result), &self, self.library_state);
+}
+
+}  // namespace
+}  // namespace reweave::engine
+
+using namespace reweave;
+using namespace reweave::engine;
+
+const reweave_error* reweave_wait_group_add(reweave_wait_group* group, std::int64_t change) try {
+  add_to_group(*group, current_task(), change, REWEAVE_CALLER, true);
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}
+
+const reweave_error* reweave_wait_group_wait(reweave_wait_group* group) try {
+  if (Task* task = current_task()) {
+    wait_in_bubble(*group, *task, REWEAVE_CALLER);
+  } else {
+    wait_on_real_thread(*group);
+  }
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}
+
+const reweave_error* reweave_wait_group_spawn(reweave_wait_group* group, reweave_job* job) try {
+  Job owned(job);
+  Task* const task = current_task();
+  void* const code = REWEAVE_CALLER;
+  add_to_group(*group, task, 1, code, false);
+  if (task == nullptr) {
+    auto counted = [group, function = std::move(owned)]() mutable {
+      run_job(std::exchange(function, nullptr));
+      count_as_done(*group, nullptr, nullptr);
+    };
+    start_job(nullptr, Job(detail::make_job(std::move(counted))), code);
+    return nullptr;
+  }
+  Task& child = create_task(task, run_counted, static_cast<const char*>(code) - 1);
+  child.argument = owned.release();
+  child.result = group;
+  child.library_state = code;
+  child.detached = true;
+  perform(*task, {Op::spawn, nullptr, code});
+  return nullptr;
+} catch (const std::exception& error) {
+  return to_c(error);
+}

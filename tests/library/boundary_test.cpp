@@ -25,17 +25,17 @@ TEST(Boundary, Row35_ACountRaisedOutsideIsNotDurable) {
   };
   expect_pass(explore(work_outside, with_outside(serve_outside)));
   group.add();
-  EXPECT_THAT(explore([&] { group.wait(); }, kImpatient), EndsIn(Verdict::hang, "raised outside"));
+  EXPECT_THAT(explore([&] { group.wait(); }, kShortHangTimeout), EndsIn(Verdict::hang, "raised outside"));
 }
 
 TEST(Boundary, Row36_ACountHasOneSide) {
   const auto cross = [] {
     WaitGroup group;
     group.add();
-    outside([&] { EXPECT_THAT(complaint([&] { group.done(); }), HasSubstr("both inside and outside")); });
+    outside([&] { EXPECT_THAT(usage_error([&] { group.done(); }), HasSubstr("both inside and outside")); });
     group.done();
     outside([&] { group.add(); });
-    EXPECT_THAT(complaint([&] { group.add(); }), HasSubstr("both inside and outside"));
+    EXPECT_THAT(usage_error([&] { group.add(); }), HasSubstr("both inside and outside"));
   };
   expect_pass(explore(cross, with_outside(serve_outside)));
 }
@@ -93,12 +93,12 @@ TEST(Boundary, Row39_ASilentOutsideChannelIsAHang) {
   const Chan<int> silent(0, "orders");
   const std::string made = "orders (made at boundary_test.cpp:" + std::to_string(__LINE__ - 1) + ")";
   const auto listen = [&] { spawn([&] { silent.recv(); }); };
-  EXPECT_THAT(explore([&] { silent.recv(); }, kImpatient), EndsIn(Verdict::hang, made));
-  EXPECT_THAT(explore([&] { listen(), wait(); }, kImpatient), EndsIn(Verdict::hang, made));
-  EXPECT_THAT(explore([&] { listen(), sleep_for(1s); }, kImpatient), EndsIn(Verdict::hang, made));
-  EXPECT_THAT(explore([&] { select(on_recv(silent), on_recv(after(1s))); }, kImpatient),
+  EXPECT_THAT(explore([&] { silent.recv(); }, kShortHangTimeout), EndsIn(Verdict::hang, made));
+  EXPECT_THAT(explore([&] { listen(), wait(); }, kShortHangTimeout), EndsIn(Verdict::hang, made));
+  EXPECT_THAT(explore([&] { listen(), sleep_for(1s); }, kShortHangTimeout), EndsIn(Verdict::hang, made));
+  EXPECT_THAT(explore([&] { select(on_recv(silent), on_recv(after(1s))); }, kShortHangTimeout),
               EndsIn(Verdict::hang, made));
-  EXPECT_THAT(explore(listen, kImpatient), EndsIn(Verdict::leak, made));
+  EXPECT_THAT(explore(listen, kShortHangTimeout), EndsIn(Verdict::leak, made));
 }
 
 TEST(Boundary, Row40And41_WhatIsMadeInsideIsRefusedOutside) {
@@ -112,7 +112,7 @@ TEST(Boundary, Row40And41_WhatIsMadeInsideIsRefusedOutside) {
           [&] { channel.send(1); }, [&] { channel.recv(); },    [&] { select(on_recv(channel)); },
           [&] { channel.close(); }, [&] { timer.stop(); },      [&] { timer.reset(1s); },
           [&] { function.stop(); }, [&] { function.reset(1s); }};
-      for (const auto& use : uses) EXPECT_THAT(complaint(use), HasSubstr("from outside its bubble"));
+      for (const auto& use : uses) EXPECT_THAT(usage_error(use), HasSubstr("from outside its bubble"));
       EXPECT_EQ(channel.size(), 1);
       EXPECT_EQ(channel.capacity(), 2);
     });
@@ -124,7 +124,7 @@ TEST(Boundary, Row40_AChannelDoesNotOutliveItsRun) {
   Chan<int> kept = Chan<int>::nil();
   const auto reuse = [&] {
     if (kept) {
-      EXPECT_THAT(complaint([&] { kept.send(1); }), HasSubstr("from outside its bubble"));
+      EXPECT_THAT(usage_error([&] { kept.send(1); }), HasSubstr("from outside its bubble"));
     }
     kept = Chan<int>(1);
   };
@@ -141,7 +141,7 @@ TEST(Boundary, Row43_MembershipPassesToChildrenOnly) {
 }
 
 REWEAVE_TEST(Boundary, Row44_BubblesDoNotNest) {
-  EXPECT_THAT(complaint([] { static_cast<void>(explore([] {})); }), HasSubstr("do not nest"));
+  EXPECT_THAT(usage_error([] { static_cast<void>(explore([] {})); }), HasSubstr("do not nest"));
 }
 
 void read_after_sleeping_writer(const std::array<int, 2>& ends) {
@@ -167,7 +167,8 @@ TEST(Boundary, Row45_APipeIsDurableOnlyWithBothEndsInside) {
   expect_pass(explore(inside, {.runs = 100}));
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
-  EXPECT_THAT(explore([&] { read_after_sleeping_writer(ends); }, kImpatient), EndsIn(Verdict::hang, "read"));
+  EXPECT_THAT(explore([&] { read_after_sleeping_writer(ends); }, kShortHangTimeout),
+              EndsIn(Verdict::hang, "read"));
   for (const int end : ends) close(end);
 }
 

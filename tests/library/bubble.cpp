@@ -12,7 +12,7 @@ namespace bubbles {
 namespace {
 
 /// Each process has an archive of its own, and every campaign the same seed.
-class Surroundings final : public testing::Environment {
+class TestEnvironment final : public testing::Environment {
   void SetUp() override {
     setenv("REWEAVE_ARCHIVE", (folder_.emplace() / "archive").c_str(), 1);
     setenv("REWEAVE_SEED", "1", 1);
@@ -21,10 +21,10 @@ class Surroundings final : public testing::Environment {
 
   std::optional<test::TemporaryFolder> folder_;
 };
-const auto* const kSurroundings = testing::AddGlobalTestEnvironment(new Surroundings);
+const auto* const kTestEnvironment = testing::AddGlobalTestEnvironment(new TestEnvironment);
 
-const Chan<std::function<void()>> kErrands;
-const Chan<> kErrandDone;
+const Chan<std::function<void()>> kRequests;
+const Chan<> kRequestDone;
 
 }  // namespace
 
@@ -47,7 +47,7 @@ std::set<std::string> outcomes(const std::function<std::string()>& body, const O
   return seen;
 }
 
-std::string complaint(const std::function<void()>& action) {
+std::string usage_error(const std::function<void()>& action) {
   try {
     action();
   } catch (const UsageError& error) {
@@ -57,15 +57,15 @@ std::string complaint(const std::function<void()>& action) {
 }
 
 void outside(std::function<void()> action) {
-  kErrands.send(std::move(action));
-  kErrandDone.recv();
+  kRequests.send(std::move(action));
+  kRequestDone.recv();
 }
 
 void serve_outside() {
   spawn([] {
-    for (const std::function<void()>& errand : kErrands) {
-      errand();
-      kErrandDone.send({});
+    for (const std::function<void()>& request : kRequests) {
+      request();
+      kRequestDone.send({});
     }
   });
 }

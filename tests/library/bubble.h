@@ -27,7 +27,7 @@ inline constexpr Time kStart{946'684'800s};
 inline Nanoseconds elapsed() { return Time::clock::now() - kStart; }
 
 /// For a body that is expected to hang.
-inline const Options kImpatient{.hang_timeout = 50ms};
+inline const Options kShortHangTimeout{.hang_timeout = 50ms};
 /// For a body that real threads take part in, on a machine that may be busy.
 inline Options with_outside(std::function<void()> setup) {
   return {.runs = 20, .hang_timeout = 30s, .setup = std::move(setup)};
@@ -37,7 +37,7 @@ inline Options with_outside(std::function<void()> setup) {
 std::set<std::string> outcomes(const std::function<std::string()>& body, const Options& options = {});
 
 /// The message of the UsageError that `action` throws.
-std::string complaint(const std::function<void()>& action);
+std::string usage_error(const std::function<void()>& action);
 
 /// Runs `action` on a real thread of the worker, and waits for it. The options must have `setup =
 /// serve_outside`.

@@ -24,17 +24,18 @@ REWEAVE_TEST(Channels, Row26_Closing) {
   const Chan<int> channel(2);
   channel.send(1);
   channel.send(2);
-  spawn([channel] { EXPECT_THAT(complaint([&] { channel.send(3); }), HasSubstr("send on closed channel")); });
+  spawn(
+      [channel] { EXPECT_THAT(usage_error([&] { channel.send(3); }), HasSubstr("send on closed channel")); });
   wait();
   channel.close();
   EXPECT_EQ(channel.recv(), 1);
   EXPECT_EQ(channel.recv(), 2);
   EXPECT_EQ(channel.recv(), std::nullopt);
-  EXPECT_THAT(complaint([&] { channel.send(4); }), HasSubstr("send on closed channel"));
-  EXPECT_THAT(complaint([&] { select(on_send(channel, 4), otherwise()); }),
+  EXPECT_THAT(usage_error([&] { channel.send(4); }), HasSubstr("send on closed channel"));
+  EXPECT_THAT(usage_error([&] { select(on_send(channel, 4), otherwise()); }),
               HasSubstr("send on closed channel"));
-  EXPECT_THAT(complaint([&] { channel.close(); }), HasSubstr("close of closed channel"));
-  EXPECT_THAT(complaint([] { Chan<int>::nil().close(); }), HasSubstr("close of a nil channel"));
+  EXPECT_THAT(usage_error([&] { channel.close(); }), HasSubstr("close of closed channel"));
+  EXPECT_THAT(usage_error([] { Chan<int>::nil().close(); }), HasSubstr("close of a nil channel"));
 }
 
 TEST(Channels, Row27_SelectTakesAnyReadyCaseAndNeverTheDefault) {
@@ -168,7 +169,7 @@ TEST(WaitGroups, Row34_WaitingIsDurableAndAnEmptyGroupIsFree) {
     group.spawn([] { sleep_for(1h); });
     group.wait();
     EXPECT_EQ(elapsed(), 1h);
-    EXPECT_THAT(complaint([&] { group.done(); }), HasSubstr("below zero"));
+    EXPECT_THAT(usage_error([&] { group.done(); }), HasSubstr("below zero"));
   }));
   EXPECT_THAT(explore([&] { group.add(), group.wait(); }), EndsIn(Verdict::deadlock, "wait group"));
 }

@@ -44,7 +44,7 @@ TEST(Explore, CountsRunsOverJobsAndStopsOnTime) {
 
 TEST(Explore, RefusesOptionsThatMakeNoSense) {
   const auto with = [](const Options& options) {
-    return complaint([&] { static_cast<void>(explore([] {}, options)); });
+    return usage_error([&] { static_cast<void>(explore([] {}, options)); });
   };
   EXPECT_THAT(with({.runs = 0}), HasSubstr("runs"));
   EXPECT_THAT(with({.jobs = 0}), HasSubstr("jobs"));

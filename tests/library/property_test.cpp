@@ -48,6 +48,13 @@ TEST(Property, AStaleReadIsNotLinearizable) {
   EXPECT_THAT(explore(stale), EndsIn(Verdict::failure, "no sequential order"));
 }
 
+TEST(Property, LinearizabilityIsOnlyCheckedInABubble) {
+  const auto check_outside = [] {
+    check_linearizable<int>({{1}}, [](int value) { return value; }, 0, [](int&, int value) { return value; });
+  };
+  EXPECT_EQ(usage_error(check_outside), "reweave::check_linearizable was called outside a bubble");
+}
+
 TEST(Property, TakesRapidChecksAssertions) {
   const Result result = explore_property(rc::gen::inRange(0, 100), [](int value) {
     RC_PRE(value % 2 == 0);

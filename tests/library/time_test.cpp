@@ -109,8 +109,8 @@ REWEAVE_TEST(Wait, Row7_SeveralTasksReturnAtOneSettle) {
 }
 
 TEST(Wait, Row8_ThrowsOutsideABubble) {
-  EXPECT_THAT(complaint([] { wait(); }), HasSubstr("outside a bubble"));
-  EXPECT_THAT(complaint([] { advance(1s); }), HasSubstr("outside a bubble"));
+  EXPECT_THAT(usage_error([] { wait(); }), HasSubstr("outside a bubble"));
+  EXPECT_THAT(usage_error([] { advance(1s); }), HasSubstr("outside a bubble"));
   EXPECT_FALSE(in_bubble());
 }
 
@@ -174,7 +174,7 @@ REWEAVE_TEST(Timers, Row15_NoDelayIsDueAtOnce) {
   EXPECT_FALSE(after_func(0s, [&] { called = true; }).stop());
   wait();
   EXPECT_TRUE(called);
-  EXPECT_THAT(complaint([] { Ticker(0s).stop(); }), HasSubstr("must be positive"));
+  EXPECT_THAT(usage_error([] { Ticker(0s).stop(); }), HasSubstr("must be positive"));
 }
 
 REWEAVE_TEST(Timers, Row16_AFunctionRunsAsATask) {

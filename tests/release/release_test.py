@@ -139,15 +139,10 @@ class Release(unittest.TestCase):
         names = ("libc.so.6", "libstdc++.so.6", "libatomic.so.1")
         runtimes = (self.call("c++", f"-print-file-name={name}").strip() for name in names)
         interposable = {name for runtime in runtimes for name in exports(runtime)}
-        public_words = set(
-            re.findall(r"\w+", "".join(path.read_text() for path in prefix.glob("include/**/*.h")))
-        )
 
         def is_allowed(symbol):
-            if api := re.match(r"(?:(?:typeinfo|typeinfo name|vtable) for )?(reweave::[\w:~]+)", symbol):
-                return set(re.findall(r"\w+", api[1])) <= public_words
-            # Besides interposers: what instrumented code calls, and what the debugger stops at.
-            hook = re.match(r"__sanitizer_|__[a-z]+san_|Annotate|RunningOnValgrind|reweave_", symbol)
+            # Besides interposers: the C interface, and the hooks of instrumented code and of the debugger.
+            hook = re.fullmatch(r"(__sanitizer_|__[a-z]+san_|Annotate|RunningOnValgrind|reweave_)\w*", symbol)
             return hook or (symbol in interposable and "std::__cxx11" not in symbol)
 
         exported = exports(library)

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "reweave/detail/channel.h"
+#include "reweave/detail/error.h"
+#include "reweave/detail/packed_value.h"
 
 namespace reweave {
 
@@ -30,43 +31,45 @@ class Chan {
       : Chan(0, {}, made) {}
 
   /// Holds up to `capacity` values. Reports use `name`, if there is one.
-  explicit Chan(std::size_t capacity, std::string_view name = {}, const Location& made = Location::here())
-      : channel_(detail::make_channel(capacity, &detail::Parcel<T>::drop, name, made)) {}
+  explicit Chan(std::size_t capacity, std::string_view name = {}, const Location& made = Location::here()) {
+    detail::throw_if(reweave_channel_create(capacity, &detail::PackedValue<T>::drop, detail::to_c(name),
+                                            detail::to_c(made), &channel_));
+  }
 
   /// No channel: sends and receives wait for ever, and select ignores it.
   static Chan nil() { return adopt(nullptr); }
 
-  Chan(const Chan& other) noexcept : channel_(other.channel_) { detail::retain(channel_); }
+  Chan(const Chan& other) noexcept : channel_(other.channel_) { reweave_channel_retain(channel_); }
   Chan(Chan&& other) noexcept : channel_(std::exchange(other.channel_, nullptr)) {}
   Chan& operator=(Chan other) noexcept {
     std::swap(channel_, other.channel_);
     return *this;
   }
   ~Chan() {
-    if (channel_ != nullptr) detail::release(channel_);
+    if (channel_ != nullptr) reweave_channel_release(channel_);
   }
 
   /// Waits for a receiver, or for room. Throws UsageError if the channel is closed, or gets closed meanwhile.
   REWEAVE_INLINE void send(T value) const {
-    detail::Parcel<T> parcel(std::in_place, std::move(value));
-    detail::Case only{channel_, parcel.word(), true};
-    detail::transfer(only);
-    parcel.release();
+    detail::PackedValue<T> packed(std::in_place, std::move(value));
+    reweave_case only{channel_, packed.word(), true, false};
+    detail::throw_if(reweave_transfer(&only));
+    packed.release();
   }
 
   /// Waits for a value. Empty once the channel is closed and drained.
   REWEAVE_INLINE std::optional<T> recv() const {  // NOLINT(modernize-use-nodiscard)
-    detail::Case only{channel_};
-    detail::transfer(only);
-    return detail::Parcel<T>::open(only);
+    reweave_case only{channel_, 0, false, false};
+    detail::throw_if(reweave_transfer(&only));
+    return detail::PackedValue<T>::unpack(only);
   }
 
   /// Throws UsageError if the channel is nil or already closed.
-  REWEAVE_INLINE void close() const { detail::close_channel(channel_); }
+  REWEAVE_INLINE void close() const { detail::throw_if(reweave_channel_close(channel_)); }
 
   /// The number of values in the buffer.
-  [[nodiscard]] REWEAVE_INLINE std::size_t size() const { return detail::size_of(channel_); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return detail::capacity_of(channel_); }
+  [[nodiscard]] REWEAVE_INLINE std::size_t size() const { return reweave_channel_size(channel_); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return reweave_channel_capacity(channel_); }
 
   /// False for nil.
   explicit operator bool() const noexcept { return channel_ != nullptr; }
@@ -77,13 +80,13 @@ class Chan {
   [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 
   // For the rest of the library.
-  [[nodiscard]] detail::Channel* core() const noexcept { return channel_; }
-  static Chan adopt(detail::Channel* channel) noexcept { return Chan(std::in_place, channel); }
+  [[nodiscard]] reweave_channel* handle() const noexcept { return channel_; }
+  static Chan adopt(reweave_channel* channel) noexcept { return Chan(std::in_place, channel); }
 
  private:
-  Chan(std::in_place_t /*tag*/, detail::Channel* channel) noexcept : channel_(channel) {}
+  Chan(std::in_place_t /*tag*/, reweave_channel* channel) noexcept : channel_(channel) {}
 
-  detail::Channel* channel_;
+  reweave_channel* channel_ = nullptr;
 };
 
 template <class T>

@@ -15,17 +15,6 @@
 #include "reweave/timer.h"
 
 namespace reweave {
-namespace detail {
-
-/// The step in which a context's end is decided.
-REWEAVE_API void announce_cancel(Channel* done);
-
-/// Null until one has been offered, and once the body has returned.
-REWEAVE_API Job* find_body_context();
-/// Takes `canceller` unless there is one already. Returns false if the body has returned.
-REWEAVE_API bool offer_body_context(std::unique_ptr<Job>& canceller);
-
-}  // namespace detail
 
 enum class ContextError : std::uint8_t { none, cancelled, deadline_exceeded };
 
@@ -61,13 +50,15 @@ class Context {
       if (deadline > now) {
         // The timer keeps the state alive, so a token or a channel that outlives every handle still ends.
         auto expire = [own = child.state_] { own->end(ContextError::deadline_exceeded); };
-        state.timer = detail::make_callback(deadline - now, detail::make_job(std::move(expire)), made);
+        state.timer = detail::make_callback(deadline - now, detail::make_job(std::move(expire)),
+                                            /*resettable=*/false, made);
       } else {
         const ContextError earlier = error();
         state.end(earlier != ContextError::none ? earlier : ContextError::deadline_exceeded);
       }
     }
-    static_cast<void>(done().size());  // A plain build would not show that this races with a cancel.
+    // A step on the parent's channel. Without it, a plain build would not see that this races with a cancel.
+    static_cast<void>(done().size());
     child.follow(token());
     return child;
   }
@@ -96,7 +87,7 @@ class Context {
     explicit State(const Location& made) : done(0, "of a context", made) {}
 
     void end(ContextError reason) {
-      detail::announce_cancel(done.core());
+      detail::throw_if(reweave_context_announce_end(done.handle()));
       ContextError expected = ContextError::none;
       if (!error.compare_exchange_strong(expected, reason)) return;
       source.request_stop();
@@ -108,7 +99,7 @@ class Context {
     std::atomic<ContextError> error = ContextError::none;
     Time deadline = Time::max();
     std::shared_ptr<State> parent;
-    std::weak_ptr<detail::Callback> timer;
+    detail::Callback timer;
     std::optional<std::stop_callback<std::function<void()>>> link;
   };
 
@@ -116,7 +107,8 @@ class Context {
   static void cancel(std::shared_ptr<State> state,  // NOLINT(performance-unnecessary-value-param)
                      ContextError reason) {
     state->end(reason);
-    if (const auto timer = state->timer.lock()) detail::stop_callback(*timer);
+    bool was_pending = false;
+    if (state->timer) detail::throw_if(reweave_callback_stop(state->timer.get(), &was_pending));
   }
 
   void follow(const std::stop_token& parent) {
@@ -132,19 +124,28 @@ class Context {
 
 /// Go's t.Context(): it is cancelled when the body of explore has returned, before the cleanups run.
 [[nodiscard]] inline Context body_context(const Location& made = Location::here()) {
-  struct Canceller final : detail::Job {
-    explicit Canceller(const Location& where) : context(where) {}
-    void run() override { context.cancel(); }
+  struct Cancel {
+    void operator()() const { context.cancel(); }
     Context context;
   };
-  if (detail::find_body_context() == nullptr) {
-    std::unique_ptr<detail::Job> fresh = std::make_unique<Canceller>(made);
-    if (!detail::offer_body_context(fresh)) {
-      fresh->run();
-      return static_cast<Canceller&>(*fresh).context;
-    }
+  const auto context_of = [](reweave_job* job) {
+    return static_cast<detail::Job<Cancel>*>(job)->function.context;
+  };
+  reweave_job* canceller = nullptr;
+  detail::throw_if(reweave_body_context_find(&canceller));
+  if (canceller != nullptr) return context_of(canceller);
+
+  // In an instrumented build these lines have switch points, so another task may set its own context first.
+  Context fresh(made);
+  std::unique_ptr<reweave_job, detail::DestroyJob> own(detail::make_job(Cancel{fresh}));
+  if (reweave_body_context_set(own.get())) {
+    own.release();  // NOLINT(bugprone-unused-return-value): the engine owns it now.
+    return fresh;
   }
-  return static_cast<Canceller*>(detail::find_body_context())->context;
+  detail::throw_if(reweave_body_context_find(&canceller));
+  if (canceller != nullptr) return context_of(canceller);
+  fresh.cancel();
+  return fresh;
 }
 
 }  // namespace reweave

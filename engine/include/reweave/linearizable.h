@@ -21,7 +21,11 @@ namespace reweave {
 namespace detail {
 
 /// A step that returns a larger number than all before it in the run. It orders no memory access.
-REWEAVE_API std::uint64_t next_moment();
+REWEAVE_INLINE std::uint64_t next_timestamp() {
+  std::uint64_t timestamp = 0;
+  throw_if(reweave_next_timestamp(&timestamp));
+  return timestamp;
+}
 
 template <class Value>
 struct Observed {
@@ -109,13 +113,13 @@ template <class Operation, class Perform, class Model, class Apply>
 REWEAVE_INLINE void check_linearizable(const std::vector<std::vector<Operation>>& lists, Perform perform,
                                        Model model, Apply apply, const Location& where = Location::here()) {
   using Value = std::decay_t<std::invoke_result_t<Perform&, const Operation&>>;
-  if (!in_bubble()) throw UsageError("reweave::check_linearizable was called outside a bubble");
+  if (!in_bubble()) detail::next_timestamp();  // Throws UsageError here, rather than in a spawned thread.
   detail::History<Value> history(lists.size());
   WaitGroup group(where);
   for (std::size_t task = 0; task < lists.size(); ++task) {
     group.spawn([&, task] {
       for (const Operation& operation : lists[task]) {
-        history[task].push_back({detail::next_moment(), perform(operation), detail::next_moment()});
+        history[task].push_back({detail::next_timestamp(), perform(operation), detail::next_timestamp()});
       }
     });
   }

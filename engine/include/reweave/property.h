@@ -12,44 +12,69 @@
 #include <utility>
 #include <vector>
 
-#include "reweave/detail/input.h"
 #include "reweave/linearizable.h"
 #include "reweave/reweave.h"
 
 namespace reweave {
 namespace detail {
 
+/// A RapidCheck generator, as the C interface wants it.
 template <class T>
-class GeneratedInput final : public InputSource {
+class GeneratedInput {
  public:
   explicit GeneratedInput(rc::Gen<T> generator) : generator_(std::move(generator)) {}
 
-  void start(std::uint64_t seed, int size) override { node_ = generator_(rc::Random(seed), size); }
-
-  bool descend(std::uint32_t index) override {
-    rc::Maybe<rc::Shrinkable<T>> child = rc::seq::at(node_->shrinks(), index);
-    if (child) node_ = std::move(*child);
-    return static_cast<bool>(child);
-  }
-
-  void make() override { value_.init(node_->value()); }
-
-  std::string show() override {
-    std::ostringstream text;
-    rc::show(*value_, text);
-    return text.str();
+  /// Makes this run's input. Returns false if there is none.
+  bool draw() {
+    const reweave_generator generator{this, start, descend, make, show};
+    return reweave_input_draw(&generator);
   }
 
   /// The value is destroyed in the run that it was made for.
   T take() { return std::move(*std::exchange(value_, rc::Nothing)); }
 
  private:
+  static void start(void* self, std::uint64_t seed, int size) noexcept {
+    auto& input = *static_cast<GeneratedInput*>(self);
+    input.node_ = input.generator_(rc::Random(seed), size);
+  }
+
+  static bool descend(void* self, std::uint32_t index) noexcept {
+    auto& input = *static_cast<GeneratedInput*>(self);
+    rc::Maybe<rc::Shrinkable<T>> child = rc::seq::at(input.node_->shrinks(), index);
+    if (child) input.node_ = std::move(*child);
+    return static_cast<bool>(child);
+  }
+
+  static reweave_string make(void* self) noexcept {
+    auto& input = *static_cast<GeneratedInput*>(self);
+    try {
+      input.value_.init(input.node_->value());
+      input.text_.clear();
+    } catch (const std::exception& error) {
+      input.text_ = std::string("it threw: ") + error.what();
+    } catch (...) {
+      input.text_ = "it discarded the value";
+    }
+    return to_c(input.text_);
+  }
+
+  static reweave_string show(void* self) noexcept {
+    auto& input = *static_cast<GeneratedInput*>(self);
+    std::ostringstream text;
+    rc::show(*input.value_, text);
+    input.text_ = text.str();
+    return to_c(input.text_);
+  }
+
   rc::Gen<T> generator_;
   rc::Maybe<rc::Shrinkable<T>> node_;
   rc::Maybe<T> value_;
+  std::string text_;  ///< What `make` or `show` last returned.
 };
 
-/// Without all of it, without each half, each quarter and so on, and then with one element shrunk.
+/// The shrinks of `list`, in order: the empty list; the list without each half, each quarter and so on; and
+/// the list with one element shrunk.
 template <class T>
 rc::Seq<std::vector<rc::Shrinkable<T>>> shrink_by_halves(const std::vector<rc::Shrinkable<T>>& list) {
   using Cut = std::pair<std::ptrdiff_t, std::ptrdiff_t>;
@@ -118,14 +143,14 @@ template <class T, class Body>
                                       const Options& options = {}, const Location& where = Location::here()) {
   detail::GeneratedInput<T> source(generator);
   const auto run = [&] {
-    if (!detail::draw_input(source)) return;
+    if (!source.draw()) return;
     T input = source.take();
     try {
-      detail::call_afresh(body, input);
-      detail::settle_input(true);
+      detail::call_fresh_copy(body, input);
+      reweave_input_report(true);
     } catch (const rc::detail::CaseResult& outcome) {
       if (outcome.type == rc::detail::CaseResult::Type::Failure) detail::fail_run(outcome.description);
-      detail::settle_input(outcome.type != rc::detail::CaseResult::Type::Discard);
+      reweave_input_report(outcome.type != rc::detail::CaseResult::Type::Discard);
     }
   };
   return detail::explore({run, true}, options, where);

@@ -25,13 +25,13 @@ struct DoNothing {
 
 template <class T, class Handler>
 struct RecvCase {
-  Channel* channel;
+  reweave_channel* channel;
   Handler handler;
 
-  [[nodiscard]] Case describe() const { return {channel}; }
-  void pass_over() {}
-  REWEAVE_INLINE void take(const Case& done) {
-    std::optional<T> value = Parcel<T>::open(done);
+  [[nodiscard]] reweave_case describe() const { return {channel, 0, false, false}; }
+  void not_taken() {}
+  REWEAVE_INLINE void take(const reweave_case& done) {
+    std::optional<T> value = PackedValue<T>::unpack(done);
     if constexpr (std::is_invocable_v<Handler&, std::optional<T>>) {
       handler(std::move(value));
     } else {
@@ -43,19 +43,19 @@ struct RecvCase {
 
 template <class T, class Handler>
 struct SendCase {
-  Channel* channel;
-  Parcel<T> parcel;
+  reweave_channel* channel;
+  PackedValue<T> packed;
   T* source;  ///< What the value was moved from, if anything.
   Handler handler;
 
-  [[nodiscard]] Case describe() const { return {channel, parcel.word(), true}; }
-  void pass_over() {
+  [[nodiscard]] reweave_case describe() const { return {channel, packed.word(), true, false}; }
+  void not_taken() {
     if constexpr (std::is_move_assignable_v<T>) {
-      if (source != nullptr) *source = Parcel<T>::open(parcel.release());
+      if (source != nullptr) *source = PackedValue<T>::unpack(packed.release());
     }
   }
-  REWEAVE_INLINE void take(const Case& /*done*/) {
-    parcel.release();
+  REWEAVE_INLINE void take(const reweave_case& /*done*/) {
+    packed.release();
     handler();
   }
 };
@@ -64,9 +64,9 @@ template <class Handler>
 struct DefaultCase {
   Handler handler;
 
-  [[nodiscard]] Case describe() const { return {}; }
-  void pass_over() {}
-  REWEAVE_INLINE void take(const Case& /*done*/) { handler(); }
+  [[nodiscard]] reweave_case describe() const { return {}; }
+  void not_taken() {}
+  REWEAVE_INLINE void take(const reweave_case& /*done*/) { handler(); }
 };
 
 template <class Clause>
@@ -79,7 +79,7 @@ inline constexpr bool kIsDefault<DefaultCase<Handler>> = true;
 /// `handler` takes a std::optional<T>, which is empty if the channel is closed and drained, or no argument.
 template <class T, class Handler = detail::DoNothing>
 [[nodiscard]] detail::RecvCase<T, Handler> on_recv(const Chan<T>& channel, Handler handler = {}) {
-  return {channel.core(), std::move(handler)};
+  return {channel.handle(), std::move(handler)};
 }
 
 /// If another case is taken, a `value` that was given with std::move is put back.
@@ -87,14 +87,14 @@ template <class T, class Handler = detail::DoNothing>
 [[nodiscard]] detail::SendCase<T, Handler> on_send(const Chan<T>& channel, std::type_identity_t<T>&& value,
                                                    Handler handler = {}) {
   T* const source = std::addressof(value);
-  return {channel.core(), {std::in_place, std::move(value)}, source, std::move(handler)};
+  return {channel.handle(), {std::in_place, std::move(value)}, source, std::move(handler)};
 }
 
 template <class T, class Handler = detail::DoNothing>
 [[nodiscard]] detail::SendCase<T, Handler> on_send(const Chan<T>& channel,
                                                    const std::type_identity_t<T>& value,
                                                    Handler handler = {}) {
-  return {channel.core(), {std::in_place, value}, nullptr, std::move(handler)};
+  return {channel.handle(), {std::in_place, value}, nullptr, std::move(handler)};
 }
 
 /// Go's `default`: taken if no other case is ready, so the select never waits.
@@ -111,12 +111,14 @@ REWEAVE_INLINE std::size_t select(Cases&&... cases) {
   constexpr int kDefaults = (0 + ... + (detail::kIsDefault<Cases> ? 1 : 0));
   static_assert(kDefaults <= 1, "a select has at most one otherwise()");
 
-  std::array<detail::Case, sizeof...(Cases)> described{cases.describe()...};
-  std::size_t taken = detail::select_case(described.data(), described.size(), kDefaults == 0);
+  std::array<reweave_case, sizeof...(Cases)> described{cases.describe()...};
+  std::size_t selected;  // Only this copy has its address taken, so `taken` can stay in a register.
+  detail::throw_if(reweave_select(described.data(), described.size(), kDefaults == 0, &selected));
+  std::size_t taken = selected;
   [[maybe_unused]] std::size_t index = 0;
-  if (taken == detail::kNoCase) ((taken = detail::kIsDefault<Cases> ? index : taken, ++index), ...);
+  if (taken == REWEAVE_NO_CASE) ((taken = detail::kIsDefault<Cases> ? index : taken, ++index), ...);
   index = 0;
-  ((index++ != taken ? cases.pass_over() : void()), ...);
+  ((index++ != taken ? cases.not_taken() : void()), ...);
   index = 0;
   ((index++ == taken ? cases.take(described[taken]) : void()), ...);
   return taken;

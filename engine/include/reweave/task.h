@@ -3,45 +3,35 @@
 
 #include <cstdint>
 #include <memory>
-#include <stdexcept>
 #include <string_view>
 #include <utility>
 
 #include "reweave/detail/base.h"
+#include "reweave/detail/error.h"
 #include "reweave/detail/job.h"
 
 namespace reweave {
-namespace detail {
-
-REWEAVE_API void start(std::unique_ptr<Job> job);
-REWEAVE_API void add_cleanup(std::unique_ptr<Job> job);
-
-}  // namespace detail
-
-/// What check and fail throw outside a bubble.
-class REWEAVE_API CheckFailed : public std::logic_error {
- public:
-  using std::logic_error::logic_error;
-};
 
 /// Whether the caller is a task.
-[[nodiscard]] REWEAVE_API bool in_bubble() noexcept;
+[[nodiscard]] inline bool in_bubble() noexcept { return reweave_in_bubble(); }
 
 /// Calls `function` in a new task (outside a bubble, a detached thread).
 template <class Function>
 REWEAVE_INLINE void spawn(Function&& function) {
-  detail::start(detail::make_job(std::forward<Function>(function)));
+  detail::throw_if(reweave_spawn(detail::make_job(std::forward<Function>(function))));
 }
 
 /// Returns once every other task is durably blocked or finished. It never moves the clock. Throws UsageError
 /// outside a bubble.
-REWEAVE_API void wait();
+REWEAVE_INLINE void wait() { detail::throw_if(reweave_wait()); }
 
 /// Sleeps for `duration`, and then waits.
-REWEAVE_API void advance(Duration duration);
+REWEAVE_INLINE void advance(Duration duration) { detail::throw_if(reweave_advance(detail::to_c(duration))); }
 
 /// Ends the run at once with the verdict `failure`. No destructor runs.
-[[noreturn]] REWEAVE_API void fail(std::string_view message, const Location& where = Location::here());
+[[noreturn]] inline void fail(std::string_view message, const Location& where = Location::here()) {
+  detail::throw_error(reweave_fail(detail::to_c(message), detail::to_c(where)));
+}
 
 /// Fails unless `condition` holds.
 template <class Condition>
@@ -54,7 +44,7 @@ REWEAVE_INLINE void check(const Condition& condition, std::string_view message =
 /// called first. The body's local variables are gone by then, so capture by value.
 template <class Function>
 void cleanup(Function&& function) {
-  detail::add_cleanup(detail::make_job(std::forward<Function>(function)));
+  detail::throw_if(reweave_add_cleanup(detail::make_job(std::forward<Function>(function))));
 }
 
 /// Counts work that is under way. While its count is above zero it belongs to the side of the bubble's
@@ -62,35 +52,29 @@ void cleanup(Function&& function) {
 /// was raised outside is not durable.
 class WaitGroup {
  public:
-  WaitGroup(const Location& made = Location::here()) : made_(made) {}  // NOLINT(google-explicit-constructor)
+  WaitGroup(const Location& made = Location::here())  // NOLINT(google-explicit-constructor)
+      : state_{detail::to_c(made), 0, 0, 0, 0, nullptr} {}
   WaitGroup(const WaitGroup&) = delete;
   WaitGroup& operator=(const WaitGroup&) = delete;
   ~WaitGroup() = default;
 
   /// Throws UsageError if the count would go below zero.
-  REWEAVE_API void add(std::int64_t change = 1);
+  REWEAVE_INLINE void add(std::int64_t change = 1) {
+    detail::throw_if(reweave_wait_group_add(&state_, change));
+  }
   REWEAVE_INLINE void done() { add(-1); }
 
   /// Returns once the count is zero.
-  REWEAVE_API void wait();
+  REWEAVE_INLINE void wait() { detail::throw_if(reweave_wait_group_wait(&state_)); }
 
   /// Spawns `function`, and counts it until it has returned and its captures are destroyed.
   template <class Function>
   REWEAVE_INLINE void spawn(Function&& function) {
-    start(detail::make_job(std::forward<Function>(function)));
+    detail::throw_if(reweave_wait_group_spawn(&state_, detail::make_job(std::forward<Function>(function))));
   }
 
  private:
-  friend struct WaitGroupAccess;
-
-  REWEAVE_API void start(std::unique_ptr<detail::Job> job);
-
-  std::int64_t count_ = 0;
-  std::uint32_t home_ = 0;    ///< The run that raised the count, or 0 for the outside.
-  std::uint32_t rounds_ = 0;  ///< How often a count raised outside has come back to zero.
-  std::uint32_t object_run_ = 0;
-  void* object_ = nullptr;  ///< What stands for this group in the trace of `object_run_`.
-  Location made_;
+  reweave_wait_group state_;
 };
 
 }  // namespace reweave

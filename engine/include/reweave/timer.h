@@ -11,17 +11,23 @@
 namespace reweave {
 namespace detail {
 
-struct Callback;
+inline Chan<Time> make_timer(Duration delay, bool repeats, const Location& made) {
+  reweave_channel* timer = nullptr;
+  throw_if(reweave_timer_create(to_c(delay), repeats, to_c(made), &timer));
+  return Chan<Time>::adopt(timer);
+}
 
-REWEAVE_API Channel* make_timer(Duration delay, bool repeats, const Location& made);
-/// These return whether the timer had something still to deliver.
-REWEAVE_API bool reset_timer(Channel* timer, Duration delay);
-REWEAVE_API bool stop_timer(Channel* timer);
+struct ReleaseCallback {
+  void operator()(reweave_callback* callback) const noexcept { reweave_callback_release(callback); }
+};
+using Callback = std::unique_ptr<reweave_callback, ReleaseCallback>;
 
-REWEAVE_API std::shared_ptr<Callback> make_callback(Duration delay, std::unique_ptr<Job> job,
-                                                    const Location& made);
-REWEAVE_API bool reset_callback(const std::shared_ptr<Callback>& callback, Duration delay);
-REWEAVE_API bool stop_callback(Callback& callback);
+REWEAVE_INLINE Callback make_callback(Duration delay, reweave_job* job, bool resettable,
+                                      const Location& made) {
+  reweave_callback* callback = nullptr;
+  throw_if(reweave_callback_create(to_c(delay), job, resettable, to_c(made), &callback));
+  return Callback(callback);
+}
 
 }  // namespace detail
 
@@ -29,10 +35,10 @@ REWEAVE_API bool stop_callback(Callback& callback);
 class Timer {
  public:
   explicit Timer(Duration delay, const Location& made = Location::here())
-      : channel_(Chan<Time>::adopt(detail::make_timer(delay, false, made))) {}
+      : channel_(detail::make_timer(delay, false, made)) {}
 
   /// For after_func.
-  explicit Timer(std::shared_ptr<detail::Callback> callback) : callback_(std::move(callback)) {}
+  explicit Timer(detail::Callback callback) : callback_(std::move(callback)) {}
 
   /// Only for receiving. Nil for a timer from after_func.
   [[nodiscard]] const Chan<Time>& chan() const { return channel_; }
@@ -40,17 +46,23 @@ class Timer {
   /// Returns false if the value was received already (the function was launched), or the timer was stopped.
   /// Afterwards no old value can be received.
   REWEAVE_INLINE bool stop() const {  // NOLINT(modernize-use-nodiscard)
-    return callback_ ? detail::stop_callback(*callback_) : detail::stop_timer(channel_.core());
+    bool was_pending = false;
+    detail::throw_if(callback_ ? reweave_callback_stop(callback_.get(), &was_pending)
+                               : reweave_timer_stop(channel_.handle(), &was_pending));
+    return was_pending;
   }
 
   /// Stops the timer and starts it again in one step. Returns what stop() would have.
   REWEAVE_INLINE bool reset(Duration delay) const {  // NOLINT(modernize-use-nodiscard)
-    return callback_ ? detail::reset_callback(callback_, delay) : detail::reset_timer(channel_.core(), delay);
+    bool was_pending = false;
+    detail::throw_if(callback_ ? reweave_callback_reset(callback_.get(), detail::to_c(delay), &was_pending)
+                               : reweave_timer_reset(channel_.handle(), detail::to_c(delay), &was_pending));
+    return was_pending;
   }
 
  private:
   Chan<Time> channel_ = Chan<Time>::nil();
-  std::shared_ptr<detail::Callback> callback_;
+  std::shared_ptr<reweave_callback> callback_;
 };
 
 /// Delivers the time on chan() once every period. A slow receiver gets the oldest tick and loses the rest.
@@ -58,13 +70,19 @@ class Ticker {
  public:
   /// Throws UsageError unless `period` is positive, as does reset.
   explicit Ticker(Duration period, const Location& made = Location::here())
-      : channel_(Chan<Time>::adopt(detail::make_timer(period, true, made))) {}
+      : channel_(detail::make_timer(period, true, made)) {}
 
   [[nodiscard]] const Chan<Time>& chan() const { return channel_; }
 
   /// Both drop a tick that has not been received.
-  REWEAVE_INLINE void stop() const { detail::stop_timer(channel_.core()); }
-  REWEAVE_INLINE void reset(Duration period) const { detail::reset_timer(channel_.core(), period); }
+  REWEAVE_INLINE void stop() const {
+    bool was_pending = false;
+    detail::throw_if(reweave_timer_stop(channel_.handle(), &was_pending));
+  }
+  REWEAVE_INLINE void reset(Duration period) const {
+    bool was_pending = false;
+    detail::throw_if(reweave_timer_reset(channel_.handle(), detail::to_c(period), &was_pending));
+  }
 
  private:
   Chan<Time> channel_;
@@ -72,14 +90,15 @@ class Ticker {
 
 /// The channel of a new Timer.
 [[nodiscard]] inline Chan<Time> after(Duration delay, const Location& made = Location::here()) {
-  return Chan<Time>::adopt(detail::make_timer(delay, false, made));
+  return detail::make_timer(delay, false, made);
 }
 
 /// Calls `function` after `delay`, in a task of its own (outside a bubble, a thread).
 template <class Function>
 REWEAVE_INLINE Timer after_func(Duration delay, Function&& function,
                                 const Location& made = Location::here()) {
-  return Timer(detail::make_callback(delay, detail::make_job(std::forward<Function>(function)), made));
+  return Timer(detail::make_callback(delay, detail::make_job(std::forward<Function>(function)),
+                                     /*resettable=*/true, made));
 }
 
 }  // namespace reweave

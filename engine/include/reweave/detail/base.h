@@ -2,21 +2,15 @@
 #pragma once
 
 #include <chrono>
-#include <stdexcept>
+#include <cstdint>
+#include <string_view>
 
-#define REWEAVE_API __attribute__((visibility("default")))
+#include "reweave/detail/abi.h"
 
 // Traces tell operations apart by return address, which must be in the user's code even without optimisation.
 #define REWEAVE_INLINE __attribute__((always_inline)) inline
 
 namespace reweave {
-
-/// A call that breaks this library's rules, such as closing a channel twice. In a bubble, one that is not
-/// caught is a `failure`.
-class REWEAVE_API UsageError : public std::logic_error {
- public:
-  using std::logic_error::logic_error;
-};
 
 /// What timers deliver, and deadlines are given in. In a bubble it is virtual.
 using Time = std::chrono::steady_clock::time_point;
@@ -58,4 +52,13 @@ struct Location {
   }
 };
 
+namespace detail {
+
+constexpr reweave_string to_c(std::string_view text) { return {text.data(), text.size()}; }
+constexpr reweave_location to_c(const Location& location) { return {location.file, location.line}; }
+constexpr std::int64_t to_c(Duration duration) { return duration.value().count(); }
+
+constexpr std::string_view from_c(reweave_string text) { return {text.data, text.size}; }
+
+}  // namespace detail
 }  // namespace reweave

@@ -1,33 +1,35 @@
-// A callable of any type, move-only ones included, in a form that can cross into the shared library.
+// A callable of any type, move-only ones included, as a job of the C interface.
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
+#include "reweave/detail/abi.h"
+
 namespace reweave::detail {
 
-class Job {
- public:
-  Job() = default;
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
-  virtual ~Job() = default;
-  virtual void run() = 0;
+template <class Function>
+struct Job : reweave_job {
+  template <class Given>
+  Job(std::in_place_t /*tag*/, Given&& given)
+      : reweave_job{run_job, destroy_job}, function(std::forward<Given>(given)) {}
+
+  /// Not noexcept, which would unwind the stack of an uncaught exception before it could be reported.
+  static void run_job(reweave_job* self) { std::invoke(static_cast<Job*>(self)->function); }
+  static void destroy_job(reweave_job* self) noexcept { delete static_cast<Job*>(self); }
+
+  Function function;
 };
 
+/// The caller owns the result.
 template <class Function>
-std::unique_ptr<Job> make_job(Function&& function) {
-  class Call final : public Job {
-   public:
-    explicit Call(Function&& given) : function_(std::forward<Function>(given)) {}
-    void run() override { std::invoke(function_); }
-
-   private:
-    std::decay_t<Function> function_;
-  };
-  return std::make_unique<Call>(std::forward<Function>(function));
+[[nodiscard]] reweave_job* make_job(Function&& function) {
+  return new Job<std::decay_t<Function>>(std::in_place, std::forward<Function>(function));
 }
+
+struct DestroyJob {
+  void operator()(reweave_job* job) const noexcept { job->destroy(job); }
+};
 
 }  // namespace reweave::detail
