@@ -3,7 +3,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "cli/archive_commands_actions.h"
+#include "cli/archive_actions.h"
 #include "cli/command.h"
 #include "recorder/model/error.h"
 

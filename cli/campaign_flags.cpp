@@ -8,13 +8,13 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "cli/junit_file.h"
 #include "cli/values.h"
 #include "recorder/archive/network.h"
 #include "recorder/model/error.h"
-#include "recorder/runner/interrupt.h"
-#include "replay/campaign/summary.h"
-#include "report/analysis/wording.h"
-#include "cli/junit_file.h"
+#include "replay/run/interrupt.h"
+#include "report/campaign/summary.h"
+#include "report/wording/words.h"
 
 namespace reweave::cli {
 namespace {
@@ -171,7 +171,7 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
 
 replay::CampaignResult run_campaign(const Invocation& invocation, const recorder::Launch& launch,
                                     replay::CampaignOptions options, const replay::CommandOptions& command) {
-  recorder::catch_interrupts();
+  replay::catch_interrupts();
   invocation.junit->begin(launch);
   const ProgressLine line;
   if (line.shown) options.on_progress = show_progress;
@@ -189,10 +189,10 @@ void announce_command(const recorder::Launch& launch) {
 }
 
 int print_result(const Invocation& invocation, const replay::CampaignResult& result) {
-  std::cout << (invocation.json ? report::json_text(replay::summary_json(result), 2) + "\n"
-                                : replay::summary_text(result, report::style_for(STDOUT_FILENO),
+  std::cout << (invocation.json ? report::json_text(report::summary_json(result), 2) + "\n"
+                                : report::summary_text(result, report::style_for(STDOUT_FILENO),
                                                        invocation.archive_to_name()));
-  return replay::exit_code_of(result.verdict);
+  return report::exit_code_of(result.verdict);
 }
 
 }  // namespace reweave::cli

@@ -25,7 +25,8 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
                                          const Settings& base = replay::default_settings());
 
 /// Starts the program and runs the campaign, with progress on a terminal. Ctrl-C ends it with what it has.
-replay::CampaignResult run_campaign(const Invocation& invocation, const recorder::Launch& launch, replay::CampaignOptions options, const replay::CommandOptions& command);
+replay::CampaignResult run_campaign(const Invocation& invocation, const recorder::Launch& launch,
+                                    replay::CampaignOptions options, const replay::CommandOptions& command);
 
 /// Says what is about to be started, since the command of an imported recording is someone else's.
 void announce_command(const recorder::Launch& launch);

@@ -15,8 +15,8 @@
 
 #include "cli/command.h"
 #include "recorder/model/error.h"
-#include "recorder/runner/descriptor.h"
-#include "recorder/runner/program.h"
+#include "replay/run/descriptor.h"
+#include "replay/run/program.h"
 
 namespace reweave::cli {
 namespace {
@@ -185,7 +185,7 @@ std::vector<char*> as_arguments(Words& words) {
 /// A name such as `cc` or `mpicxx` does not say.
 bool is_clang(Words compiler) {
   compiler.emplace_back("--version");
-  const recorder::Descriptor output = recorder::memory_file("compiler version");
+  const replay::Descriptor output = replay::memory_file("compiler version");
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
@@ -196,7 +196,7 @@ bool is_clang(Words compiler) {
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) cannot_run(compiler.front(), error);
   waitpid(child, nullptr, 0);
-  return recorder::read_ends(output, 1 << 12).find("clang version") != std::string::npos;
+  return replay::read_ends(output, 1 << 12).find("clang version") != std::string::npos;
 }
 
 Words added_flags(const Request& request, bool clang) {
@@ -210,7 +210,7 @@ Words added_flags(const Request& request, bool clang) {
       flags.push_back(fmt::format("-fno-builtin-{}", name));
   }
   if (!request.links()) return flags;
-  const std::filesystem::path engine = recorder::engine_path();
+  const std::filesystem::path engine = replay::engine_path();
   // Link-time optimisation instruments only if the link has -fsanitize=thread, and then GCC adds -ltsan. This
   // folder has an empty stand-in.
   if (!clang) flags.push_back("-L" + (engine.parent_path() / "reweave").native());

@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/campaign_flags.h"
+#include "cli/junit_file.h"
 #include "cli/values.h"
 #include "recorder/model/error.h"
-#include "replay/campaign/summary.h"
-#include "replay/debug/debugger.h"
-#include "replay/pin/verify.h"
-#include "replay/session/target.h"
-#include "cli/junit_file.h"
+#include "replay/commands/debugger.h"
+#include "replay/commands/verify.h"
+#include "replay/run/target.h"
+#include "report/campaign/summary.h"
 
 namespace reweave::cli {
 namespace {
@@ -40,11 +40,11 @@ int verify(const Invocation& invocation, const VerifyFlags& flags) {
       campaign_options(invocation, flags.campaign, source.recording.run.settings);
   options.is_imported = source.recording.origin.imported && invocation.program.empty();
   replay::aim_at(options, source);
-  const replay::CampaignResult result =
-      run_campaign(invocation, launch, options, {.input = source.recording.input, .only_recorded_program = true});
-  const replay::Verification found = replay::verification_of(options, result);
+  const replay::CampaignResult result = run_campaign(
+      invocation, launch, options, {.input = source.recording.input, .only_recorded_program = true});
+  const report::Verification found = replay::verification_of(options, result);
   if (invocation.json) {
-    report::Json json = replay::summary_json(result);
+    report::Json json = report::summary_json(result);
     json.update({{"reproduced", found.reproduced},
                  {"switches", found.switches},
                  {"switches_reached", found.switches_reached},
@@ -52,30 +52,32 @@ int verify(const Invocation& invocation, const VerifyFlags& flags) {
                  {"fresh_runs", found.fresh_runs}});
     std::cout << report::json_text(json, 2) << '\n';
   } else {
-    std::cout << found.text;
+    std::cout << report::verification_text(found, source.recording, result);
     print_result(invocation, result);
   }
   invocation.junit->write_result(result, invocation.archive_to_name());
-  return replay::exit_code_of(result.verdict);
+  return report::exit_code_of(result.verdict);
 }
 
 int debug(const Invocation& invocation, const DebugFlags& flags) {
   const replay::Source source = replay::load_source(flags.source, invocation.archive);
-  if (source.recording.run.outcome.has(trait::kWrapper)) throw recorder::Error("the wrapper itself ran natively, so it has no steps to debug");
+  if (source.recording.run.outcome.has(trait::kWrapper))
+    throw recorder::Error("the wrapper itself ran natively, so it has no steps to debug");
   replay::DebugOptions options = flags.options;
   options.keep_output_clear = invocation.json;
   Verdict verdict{};
   int code = 0;
-  replay::with_recorded_program(source.recording, launch_of(invocation, source.recording), [&](replay::Session& session) {
-    recorder::Recording rehearsal = replay::rehearse(session, source);
-    rehearsal.run.live.kept_folder.clear();
-    if (rehearsal.run.outcome.has(trait::kWrapper)) return std::move(rehearsal.run);
-    verdict = rehearsal.run.outcome.verdict();
-    const bool diverged = rehearsal.run.outcome.ending == Ending::diverged;
-    if (diverged) std::cerr << report::explain(rehearsal, report::style_for(STDERR_FILENO));
-    code = diverged ? replay::exit_code_of(verdict) : replay::debug(session.factory(), rehearsal, options);
-    return std::move(rehearsal.run);
-  });
+  replay::with_recorded_program(
+      source.recording, launch_of(invocation, source.recording), [&](replay::Session& session) {
+        recorder::Recording dry = replay::dry_run(session, source);
+        dry.run.live.kept_folder.clear();
+        if (dry.run.outcome.has(trait::kWrapper)) return std::move(dry.run);
+        verdict = dry.run.outcome.verdict();
+        const bool diverged = dry.run.outcome.ending == Ending::diverged;
+        if (diverged) std::cerr << report::explain(dry, report::style_for(STDERR_FILENO));
+        code = diverged ? report::exit_code_of(verdict) : replay::debug(session.factory(), dry, options);
+        return std::move(dry.run);
+      });
   if (invocation.json) {
     std::cout << report::json_text({{"id", source.recording.id}, {"verdict", name_of(verdict)}}, 2) << '\n';
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "recorder/archive/file.h"
-#include "replay/campaign/summary.h"
+#include "report/campaign/summary.h"
 #include "report/views/junit.h"
 
 namespace reweave::cli {
@@ -12,7 +12,8 @@ namespace {
 std::string xml_of(const replay::CampaignResult& result, const std::string& name, std::string_view archive) {
   report::TestResult test{.name = name, .runs = result.runs, .elapsed = result.elapsed};
   for (const replay::Finding& finding : result.findings) test.failures.push_back(&finding.recording);
-  if (test.failures.empty() && result.verdict != Verdict::pass) test.error = replay::summary_text(result, report::kLogStyle, archive);
+  if (test.failures.empty() && result.verdict != Verdict::pass)
+    test.error = report::summary_text(result, report::kLogStyle, archive);
   return report::junit_xml({&test, 1}, archive);
 }
 
@@ -23,16 +24,20 @@ JunitFile::JunitFile(std::vector<std::string> words) : inputs_(std::move(words))
   if (inputs_.empty() || (inputs_.front() != "run" && inputs_.front() != "verify")) return;
   for (auto word = inputs_.begin(); word != inputs_.end() && *word != "--"; ++word) {
     if (*word == kFlag && word + 1 != inputs_.end() && word[1] != "--") path_ = std::exchange(*++word, {});
-    if (word->starts_with(std::string(kFlag) + "=")) path_ = std::exchange(*word, {}).substr(kFlag.size() + 1);
+    if (word->starts_with(std::string(kFlag) + "="))
+      path_ = std::exchange(*word, {}).substr(kFlag.size() + 1);
   }
 }
 
-void JunitFile::protect(const std::vector<std::string>& words) { inputs_.insert(inputs_.end(), words.begin(), words.end()); }
+void JunitFile::protect(const std::vector<std::string>& words) {
+  inputs_.insert(inputs_.end(), words.begin(), words.end());
+}
 
 void JunitFile::begin(const recorder::Launch& launch) {
   test_ = recorder::test_key(launch);
   if (path_.empty()) return;
-  for (const std::string& word : launch.command) protect({word, std::filesystem::path(launch.directory) / word});
+  for (const std::string& word : launch.command)
+    protect({word, std::filesystem::path(launch.directory) / word});
   recorder::check_overwrite(path_, inputs_);
   const report::TestResult test{.name = test_, .error = "reweave was stopped before it had a result"};
   if (!recorder::is_stream(path_)) recorder::write_file(path_, report::junit_xml({&test, 1}));
@@ -41,7 +46,8 @@ void JunitFile::begin(const recorder::Launch& launch) {
 void JunitFile::write_result(const replay::CampaignResult& result, std::string_view archive) {
   if (path_.empty()) return;
   const recorder::Recording* recording = result.recording();
-  recorder::write_file(path_, xml_of(result, recording != nullptr ? recorder::test_key(recording->launch) : test_, archive));
+  recorder::write_file(
+      path_, xml_of(result, recording != nullptr ? recorder::test_key(recording->launch) : test_, archive));
 }
 
 void JunitFile::write_error(std::string_view problem) {

@@ -1,4 +1,5 @@
-// The file of --junit. A CI server must never read an earlier run's, so it holds an error until there is a result.
+// The file of --junit. A CI server must never read an earlier run's, so it holds an error until there is a
+// result.
 #pragma once
 
 #include <string>
@@ -28,8 +29,9 @@ class JunitFile {
   std::string test_ = "reweave";
 };
 
-/// A test that writes JUnit XML itself, as GoogleTest can, does not get that far in a run that crashes or deadlocks.
-/// Puts the result in place of what a passing run wrote, and takes those files off the list of stale ones.
+/// A test that writes JUnit XML itself, as GoogleTest can, does not get that far in a run that crashes or
+/// deadlocks. Puts the result in place of what a passing run wrote, and takes those files off the list of
+/// stale ones.
 void correct_test_reports(replay::CampaignResult& result, std::string_view archive);
 
 }  // namespace reweave::cli

@@ -9,10 +9,10 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "recorder/runner/interrupt.h"
-#include "replay/campaign/unstored_failure.h"
-#include "report/report.h"
 #include "cli/junit_file.h"
+#include "replay/campaign/unstored_failure.h"
+#include "replay/run/interrupt.h"
+#include "report/wording/terminal.h"
 
 namespace reweave::cli {
 namespace {
@@ -47,7 +47,8 @@ int run_command(std::vector<std::string> words, JunitFile& junit) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ExtrasError& error) {
-    throw recorder::Error(fmt::format("{} (a program and its arguments go after --; see --help)", error.what()));
+    throw recorder::Error(
+        fmt::format("{} (a program and its arguments go after --; see --help)", error.what()));
   }
   if (invocation.action) return invocation.action();
   std::cerr << app.help();
@@ -68,7 +69,7 @@ int main(int count, char** arguments) {
   try {
     const int code = reweave::cli::run_command({arguments + 1, arguments + count}, junit);
     return std::cout.flush() && std::fflush(stdout) == 0 ? code : complain("cannot write to standard output");
-  } catch (const reweave::recorder::Interrupted& interrupt) {
+  } catch (const reweave::replay::Interrupted& interrupt) {
     return complain(interrupt.what(), reweave::cli::kInconclusive);
   } catch (const reweave::replay::UnstoredFailure& failure) {
     std::cerr << failure.report;

@@ -12,13 +12,13 @@
 #include "recorder/archive/file.h"
 #include "recorder/archive/recording_file.h"
 #include "recorder/model/error.h"
-#include "replay/pin/schedule_file.h"
-#include "replay/pin/source.h"
-#include "report/report.h"
+#include "replay/schedule/schedule_file.h"
+#include "replay/schedule/source.h"
 #include "report/views/json.h"
 #include "report/views/steps.h"
-#include "report/views/terminal.h"
+#include "report/views/text.h"
 #include "report/views/timeline_files.h"
+#include "report/wording/terminal.h"
 
 namespace reweave::cli {
 namespace {
@@ -36,9 +36,9 @@ int show(const Invocation& invocation, const ShowOptions& options) {
   if (options.filter.first > options.filter.last) throw recorder::Error("--first is after --last");
   const report::Style style = report::style_for(STDOUT_FILENO);
   if (options.steps && invocation.json) {
-    report::write_steps_json(std::cout, report::Cast(recording.run.trace), options.filter);
+    report::write_steps_json(std::cout, report::Names(recording.run.trace), options.filter);
   } else if (options.steps) {
-    report::write_steps(std::cout, report::Cast(recording.run.trace), options.filter, style);
+    report::write_steps(std::cout, report::Names(recording.run.trace), options.filter, style);
   } else if (invocation.json) {
     report::write_report_json(std::cout, recording);
   } else if (options.raw) {

@@ -7,16 +7,16 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/campaign_flags.h"
+#include "cli/junit_file.h"
 #include "cli/serve.h"
 #include "recorder/model/error.h"
-#include "recorder/runner/interrupt.h"
-#include "replay/campaign/summary.h"
-#include "replay/pin/source.h"
-#include "replay/session/exact.h"
-#include "report/analysis/wording.h"
-#include "report/views/terminal.h"
-#include "cli/junit_file.h"
-#include "replay/session/target.h"
+#include "replay/run/exact.h"
+#include "replay/run/interrupt.h"
+#include "replay/run/target.h"
+#include "replay/schedule/source.h"
+#include "report/campaign/summary.h"
+#include "report/wording/terminal.h"
+#include "report/wording/words.h"
 
 namespace reweave::cli {
 namespace {
@@ -34,7 +34,9 @@ int run(const Invocation& invocation, const RunFlags& flags, const CLI::App& com
   if (flags.from) source = replay::load_source(*flags.from, invocation.archive);
   replay::CampaignOptions options = campaign_options(
       invocation, flags.campaign, source ? source->recording.run.settings : replay::default_settings());
-  replay::CommandOptions how{.serve_library = [&](const recorder::Descriptor& socket) { return explore_bubbles(invocation, socket, command); }};
+  replay::CommandOptions how{.serve_library = [&](const replay::Descriptor& socket) {
+    return explore_bubbles(invocation, socket, command);
+  }};
   if (source) {
     launch.test = source->recording.launch.test;
     how.input = source->recording.input;
@@ -48,12 +50,14 @@ int run(const Invocation& invocation, const RunFlags& flags, const CLI::App& com
 
 /// It has no steps, so all that can be repeated is how it ends.
 recorder::Recording replay_wrapper(const recorder::Recording& recorded, const recorder::Launch& launch) {
-  const recorder::CommandEnd end = recorder::run_command(launch, replay::default_settings().cpus, [](const recorder::Offer&) { return false; }, {});
-  if (recorder::interrupted()) throw recorder::Interrupted();
+  const replay::CommandEnd end = replay::run_command(launch, replay::default_settings().cpus,
+                                                     [](const replay::Offer&) { return false; }, {});
+  if (replay::interrupted()) throw replay::Interrupted();
   recorder::Recording replayed = replay::recording_of_wrapper(launch, end);
   replayed.id = recorded.id;
   if (replay::repeats(recorded.run.outcome, replayed.run.outcome)) return replayed;
-  replay::add_note(replayed.run, NoteKind::cause, replay::describe_divergence(recorded.run.outcome, replayed.run));
+  replay::add_note(replayed.run, NoteKind::cause,
+                   replay::describe_divergence(recorded.run.outcome, replayed.run));
   replayed.run.outcome = {.ending = Ending::diverged, .tasks = 1};
   return replayed;
 }
@@ -62,20 +66,19 @@ std::string replay_text(const recorder::Recording& recording) {
   const Outcome& outcome = recording.run.outcome;
   const report::Style style = report::style_for(STDOUT_FILENO);
   const std::string verdict =
-      paint(style, outcome.verdict() == Verdict::pass ? report::Ink::good : report::Ink::alarm,
+      paint(style, outcome.verdict() == Verdict::pass ? report::Colour::good : report::Colour::alarm,
             report::capitals(name_of(outcome.verdict())));
-  return fmt::format("{} in {}: {} {}, trace hash {:016x}\n{}", verdict,
-                     report::subject_of(recording.launch),
+  return fmt::format("{} in {}: {} {}, trace hash {:016x}\n{}", verdict, report::subject_of(recording.launch),
                      outcome.ending == Ending::diverged ? "the replay stopped after" : "replayed exactly,",
                      report::counted(outcome.steps, "step"), outcome.trace_hash,
-                     report::explain(recording, style) + replay::kept_folder_line(recording.run));
+                     report::explain(recording, style) + report::kept_folder_line(recording.run));
 }
 
 int replay(const Invocation& invocation, const std::string& argument) {
   const replay::Source source = replay::load_source(argument, invocation.archive);
   const recorder::Launch launch = replay::launch_for(source.recording, invocation.program);
   if (source.recording.origin.imported && invocation.program.empty()) announce_command(launch);
-  recorder::catch_interrupts();
+  replay::catch_interrupts();
   recorder::Recording replayed;
   if (source.recording.run.outcome.has(trait::kWrapper)) {
     replayed = replay_wrapper(source.recording, launch);
@@ -87,7 +90,7 @@ int replay(const Invocation& invocation, const std::string& argument) {
     });
   }
   if (invocation.json) {
-    report::Json json = report::to_json(replayed, report::Cast(replayed.run.trace));
+    report::Json json = report::to_json(replayed, report::Names(replayed.run.trace));
     json["runs"] = 1;
     if (!replayed.run.live.kept_folder.empty()) json["tmpdir"] = replayed.run.live.kept_folder;
     json["exhausted"] = false;
@@ -96,7 +99,7 @@ int replay(const Invocation& invocation, const std::string& argument) {
   } else {
     std::cout << replay_text(replayed);
   }
-  return replay::exit_code_of(replayed.run.outcome.verdict());
+  return report::exit_code_of(replayed.run.outcome.verdict());
 }
 
 }  // namespace

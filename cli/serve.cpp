@@ -1,9 +1,9 @@
 #include "cli/serve.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <fcntl.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -12,8 +12,8 @@
 #include <random>
 
 #include "cli/campaign_flags.h"
-#include "recorder/runner/interrupt.h"
-#include "replay/serve/caller.h"
+#include "replay/commands/caller.h"
+#include "replay/run/interrupt.h"
 
 namespace reweave::cli {
 namespace {
@@ -52,7 +52,7 @@ class Layers {
     if (parser.count("--time") != 0 && parser.count("--runs") == 0) flags_.runs.reset();
   }
 
-  [[nodiscard]] replay::CampaignOptions options_for(const Call& call) {
+  [[nodiscard]] replay::CampaignOptions options_for(const ExploreCall& call) {
     if (!flags_.shard) {  // Or a job array would share out every test of a suite.
       flags_.shard.emplace();
       if (!flags_.seed) flags_.seed = std::random_device()();
@@ -73,7 +73,7 @@ class Layers {
   CampaignFlags flags_;
 };
 
-Layers layers_of(const Invocation& invocation, const Call& call) {
+Layers layers_of(const Invocation& invocation, const ExploreCall& call) {
   Layers layers(invocation);
   layers.add("its Options", call.flags);
   for (const auto& [variable, flag] : kVariables) {
@@ -84,10 +84,10 @@ Layers layers_of(const Invocation& invocation, const Call& call) {
 }
 
 /// Leaves the offset of a file, which the caller shares, where it was.
-recorder::InputCopy borrow_input(const replay::CampaignOptions& options) {
+replay::InputCopy borrow_input(const replay::CampaignOptions& options) {
   const off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
-  recorder::Descriptor own(offset >= 0 ? open("/proc/self/fd/0", O_RDONLY | O_CLOEXEC) : -1);
-  if (lseek(own.number(), offset, SEEK_SET) < 0) own = recorder::duplicate(STDIN_FILENO);
+  replay::Descriptor own(offset >= 0 ? open("/proc/self/fd/0", O_RDONLY | O_CLOEXEC) : -1);
+  if (lseek(own.number(), offset, SEEK_SET) < 0) own = replay::duplicate(STDIN_FILENO);
   return {std::move(own), options.settings.hang_timeout};
 }
 
@@ -118,7 +118,8 @@ Words flags_given_to(const CLI::App& command, const Invocation& invocation) {
 
 }  // namespace
 
-replay::CampaignResult explore_bubbles(const Invocation& invocation, const recorder::Descriptor& socket, const CLI::App& command) {
+replay::CampaignResult explore_bubbles(const Invocation& invocation, const replay::Descriptor& socket,
+                                       const CLI::App& command) {
   replay::CampaignResult total;
   std::optional<replay::CampaignResult> first_try;
   unsigned calls = 0;
@@ -127,7 +128,8 @@ replay::CampaignResult explore_bubbles(const Invocation& invocation, const recor
     layers.add("the command line", flags_given_to(command, invocation));
     replay::CampaignOptions options = layers.options_for(caller->call());
     // As in a script, each call gets half of what is left of --time.
-    if (command.count("--time") != 0) options.time = std::max<Nanoseconds>(*options.time - total.elapsed, {}) / 2;
+    if (command.count("--time") != 0)
+      options.time = std::max<Nanoseconds>(*options.time - total.elapsed, {}) / 2;
     replay::CampaignResult result = caller->run(options, borrow_input(options));
     if (caller->answer(result, options, layers.archive_to_name())) {
       first_try = std::move(result);
@@ -141,10 +143,7 @@ replay::CampaignResult explore_bubbles(const Invocation& invocation, const recor
     ++calls;
   }
   if (calls == 0) throw Error("the program called reweave::explore once, but not when it was started again");
-  total.remarks.push_back(
-      fmt::format("The program made {} of reweave::explore. Their bodies were explored; the rest of it ran "
-                  "once, natively.",
-                  calls == 1 ? "one call" : fmt::format("{} calls", calls)));
+  total.remarks.push_back(recorder::message(Topic::explore_calls, calls));
   return total;
 }
 

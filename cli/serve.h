@@ -8,7 +8,7 @@ namespace reweave::cli {
 
 /// `reweave run` for a program that calls reweave::explore: it runs once, natively, and each call becomes a
 /// campaign. The flags that `command` was given override the calls' own options.
-replay::CampaignResult explore_bubbles(const Invocation& invocation, const recorder::Descriptor& socket,
+replay::CampaignResult explore_bubbles(const Invocation& invocation, const replay::Descriptor& socket,
                                        const CLI::App& command);
 
 }  // namespace reweave::cli

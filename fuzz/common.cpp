@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "recorder/archive/codec.h"
-#include "report/report.h"
 #include "report/views/json.h"
 #include "report/views/steps.h"
+#include "report/views/text.h"
 #include "report/views/timeline_files.h"
 
 namespace reweave::fuzz {
@@ -31,12 +31,12 @@ void use(const recorder::Recording& recording) {
 
   try {
     std::ostringstream out;
-    const report::Cast cast(recording.run.trace);
+    const report::Names names(recording.run.trace);
     out << report::show(recording, {}, "");
-    report::write_steps(out, cast, {}, {});
+    report::write_steps(out, names, {}, {});
     require(out.view().find_first_of("\x1b\r\a") == std::string::npos, "a report is plain text");
     report::write_report_json(out, recording);
-    report::write_steps_json(out, cast, {});
+    report::write_steps_json(out, names, {});
     out << report::timeline_html(recording) << report::timeline_perfetto(recording);
   } catch (const recorder::Error&) {  // NOLINT(bugprone-empty-catch): a report may refuse, but not crash.
   }

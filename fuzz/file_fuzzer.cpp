@@ -1,7 +1,7 @@
 // A recording file: its header, lengths, frames and compression.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <fcntl.h>
 
 #include <cstring>
 

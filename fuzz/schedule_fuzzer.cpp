@@ -1,7 +1,7 @@
 // The text of a schedule file.
 #include "fuzz/common.h"
 #include "recorder/model/error.h"
-#include "replay/pin/schedule_file.h"
+#include "replay/schedule/schedule_file.h"
 
 namespace reweave::fuzz {
 

@@ -17,6 +17,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import layers
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reweave" / "tidy"
@@ -201,6 +203,7 @@ def main() -> int:
         "ruff check": run(["ruff", "check", "--quiet"], python),
         "mypy": run(["mypy", "--no-error-summary"], python),
         "shellcheck": run(["shellcheck"], [file for file in files if is_shell(file)]),
+        "layers": layers.check(ROOT),
         "clang-tidy": tidy(cpp),
     }
     failed = [name for name, passed in results.items() if not passed]

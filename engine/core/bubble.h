@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "engine/core/arena.h"
+#include "engine/base/containers.h"
 #include "engine/core/picker.h"
 #include "engine/core/task.h"
 
@@ -11,7 +11,7 @@ namespace reweave::engine {
 
 /// Tasks in no particular order, each of which knows its index.
 template <std::uint32_t Task::* Index>
-class TaskSet : public Array<Task*> {
+class TaskSet : public Vector<Task*> {
  public:
   void insert(Task& task) {
     if (task.*Index != Task::kNowhere) return;
@@ -29,33 +29,48 @@ class TaskSet : public Array<Task*> {
   }
 };
 
+/// Above the few yields that libraries make before they block, since switching at each of those hides bugs.
+inline constexpr std::uint32_t kSpinsBeforeRest = 16;
+
+struct Spinning {
+  /// Counts the times that something happened which a spinning task could be waiting for.
+  std::uint64_t progress_count = 0;
+  std::uint64_t free_spins_used = 0;
+  std::uint64_t busy_since = 0;  ///< In steps and free spins.
+  VirtualTime busy_start{};
+  std::uint64_t stuck_since = 0;  ///< In steps and free spins.
+  std::uint64_t stuck_at_progress = ~std::uint64_t{0};
+};
+
+enum class Handled : std::uint8_t;
+
 struct Bubble {
   Picker* picker = nullptr;
   Task* running = nullptr;
   /// The tasks whose pending operations are enabled, the running one included.
   TaskSet<&Task::ready_index> ready;
   /// Parked tasks that may wake spuriously.
-  TaskSet<&Task::dozing_index> dozing;
+  TaskSet<&Task::spurious_index> may_wake_spuriously;
   /// Spinning tasks that are giving way to the others.
-  Array<Task*> resting;
+  Vector<Task*> resting;
   /// Externally blocked tasks.
-  Array<Task*> external;
+  Vector<Task*> external;
   /// Tasks in reweave::wait().
-  Array<Task*> settling;
+  Vector<Task*> settling;
   /// By TaskId. Null once the task has finished.
-  Array<Task*> tasks;
+  Vector<Task*> tasks;
   std::uint32_t unfinished = 0;
   /// The number of tasks that had been started when there last came to be two at once.
   std::uint32_t crowded_since = 0;
 
-  /// The step at which the scheduler next does its occasional duties.
-  std::uint64_t alarm = 0;
+  /// The step at which the scheduler next makes its periodic checks.
+  std::uint64_t next_check = 0;
   /// All ones if the trace hash covers objects, which version 1 does not.
   std::uint64_t hashed_objects = 0;
   /// Stacks are collected before this step.
   std::uint64_t stacks_until = 0;
   /// How many times a task may spin before it must give way. A strategy may lower it.
-  std::uint32_t spins_before_rest = 0;
+  std::uint32_t spins_before_rest = kSpinsBeforeRest;
   /// Who is doing the waking just now.
   Waker waker = Waker::task;
   bool clock_was_read = false;
@@ -69,11 +84,10 @@ struct Bubble {
   Fiber* inspector = nullptr;
   /// For a strategy: called once, on the stack of the next task that is switched back to.
   void (*on_resume)(Task&) = nullptr;
+  /// If set, it is called when the bubble is about to settle, and may return true after making a task ready.
+  bool (*before_settling)() = nullptr;
+  /// Runs the handlers of the calling task's deliverable signals. Set once a signal has been sent.
+  Handled (*run_signal_handlers)(Task&) = nullptr;
 };
-
-inline constinit Bubble bubble;
-
-/// Whether this process has real threads beside the bubble, which may share locks with its tasks.
-inline constinit bool has_outside_threads = false;
 
 }  // namespace reweave::engine

@@ -1,11 +1,10 @@
 #include "engine/core/clock.h"
 
-#include "engine/core/bubble.h"
-#include "engine/core/cpu_time.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
 #include "engine/core/spin.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -17,27 +16,24 @@ constexpr VirtualTime kEndOfTime{Nanoseconds::max() - kStartOfTime - std::chrono
 /// often.
 constexpr std::uint32_t kReadsBeforeSpinning = 256;
 
-struct Entry {
-  VirtualTime deadline;
-  Timer* timer;
-};
-
-constinit Array<Entry> heap;
+using Entry = VirtualTimers::Entry;
 
 void put(std::uint32_t index, Entry entry) {
-  heap[index] = entry;
+  this_run().clock.heap[index] = entry;
   entry.timer->heap_index = index;
 }
 
 void sift(std::uint32_t index, Entry entry) {
-  while (index > 0 && entry.deadline < heap[(index - 1) / 2].deadline) {
-    put(index, heap[(index - 1) / 2]);
+  while (index > 0 && entry.deadline < this_run().clock.heap[(index - 1) / 2].deadline) {
+    put(index, this_run().clock.heap[(index - 1) / 2]);
     index = (index - 1) / 2;
   }
-  for (std::uint32_t child = 2 * index + 1; child < heap.size(); child = 2 * index + 1) {
-    if (child + 1 < heap.size() && heap[child + 1].deadline < heap[child].deadline) ++child;
-    if (heap[child].deadline >= entry.deadline) break;
-    put(index, heap[child]);
+  for (std::uint32_t child = 2 * index + 1; child < this_run().clock.heap.size(); child = 2 * index + 1) {
+    if (child + 1 < this_run().clock.heap.size() &&
+        this_run().clock.heap[child + 1].deadline < this_run().clock.heap[child].deadline)
+      ++child;
+    if (this_run().clock.heap[child].deadline >= entry.deadline) break;
+    put(index, this_run().clock.heap[child]);
     index = child;
   }
   put(index, entry);
@@ -55,33 +51,33 @@ const Task* sleeper_of(const Timer& timer) {
 /// from a timer to its stack has several links, so each level of the heap is taken one link further than the
 /// one below.
 void prefetch_sleepers() {
-  for (const Entry& entry : std::span(heap.begin() + 3, 4)) {
+  for (const Entry& entry : std::span(this_run().clock.heap.begin() + 3, 4)) {
     __builtin_prefetch(entry.timer);
     __builtin_prefetch(reinterpret_cast<const char*>(entry.timer) - offsetof(Task, timeout) +
                        offsetof(Task, fiber));
   }
-  for (const Entry& entry : std::span(heap.begin() + 1, 2)) {
+  for (const Entry& entry : std::span(this_run().clock.heap.begin() + 1, 2)) {
     if (const Task* task = sleeper_of(*entry.timer)) __builtin_prefetch(task->fiber);
   }
-  if (const Task* task = sleeper_of(*heap[0].timer)) prefetch_fiber(*task->fiber);
+  if (const Task* task = sleeper_of(*this_run().clock.heap[0].timer)) prefetch_fiber(*task->fiber);
 }
 
 void count_reading(Task& task, int change) {
-  bubble.clock_readers -= task.free_readings != 0 ? 1 : 0;
+  bubble().clock_readers -= task.free_readings != 0 ? 1 : 0;
   task.free_readings += static_cast<std::uint64_t>(change);
-  bubble.clock_readers += task.free_readings != 0 ? 1 : 0;
+  bubble().clock_readers += task.free_readings != 0 ? 1 : 0;
 }
 
 }  // namespace
 
 VirtualTime read_clock(Task& task, Code code) {
-  bubble.clock_was_read = true;
-  if (bubble.unfinished > 1 && !std::exchange(task.has_timed_wait, false)) count_reading(task, 1);
+  bubble().clock_was_read = true;
+  if (bubble().unfinished > 1 && !std::exchange(task.has_timed_wait, false)) count_reading(task, 1);
   if (++task.clock_reads > kReadsBeforeSpinning) [[unlikely]] {
     spin(task, Op::read_clock, code);
     task.clock_reads = kReadsBeforeSpinning;
   }
-  return present;
+  return this_run().clock.present;
 }
 
 void note_timed_wait(Task& task) {
@@ -96,43 +92,40 @@ void arm(Timer& timer, VirtualTime deadline) {
   timer.deadline = deadline;
   if (deadline == kNever) return;
   add_trait(trait::kUsedTimers);
-  heap.push({});
-  sift(heap.size() - 1, {deadline, &timer});
+  this_run().clock.heap.push({});
+  sift(this_run().clock.heap.size() - 1, {deadline, &timer});
 }
 
 void disarm(Timer& timer) {
   if (!timer.armed()) return;
   const std::uint32_t index = std::exchange(timer.heap_index, Timer::kIdle);
-  const Entry last = heap.pop();
-  if (index < heap.size()) sift(index, last);
+  const Entry last = this_run().clock.heap.pop();
+  if (index < this_run().clock.heap.size()) sift(index, last);
 }
 
-VirtualTime next_deadline() { return heap.empty() ? kNever : heap[0].deadline; }
+VirtualTime next_deadline() {
+  return this_run().clock.heap.empty() ? kNever : this_run().clock.heap[0].deadline;
+}
 
 void move_clock(VirtualTime to, ClockMove reason) {
-  const VirtualTime from = std::exchange(present, std::clamp(to, present, kEndOfTime));
-  if (reason == ClockMove::past_spin) cpu_time += present - from;
+  const VirtualTime from =
+      std::exchange(this_run().clock.present, std::clamp(to, this_run().clock.present, kEndOfTime));
+  if (reason == ClockMove::past_spin) this_run().clock.cpu_time += this_run().clock.present - from;
   record({.kind = EventKind::clock,
           .flags = raw(reason),
-          .value = static_cast<std::uint64_t>(present.time_since_epoch().count())});
+          .value = static_cast<std::uint64_t>(this_run().clock.present.time_since_epoch().count())});
   if (reason == ClockMove::late) ++lane().outcome.late_timers;
   if (reason != ClockMove::past_spin) note_rest();
-  if (next_deadline() > present) return;
+  if (next_deadline() > this_run().clock.present) return;
   note_progress();
-  bubble.waker = Waker::clock;
-  while (next_deadline() <= present) {
-    Timer& timer = *heap[0].timer;
+  bubble().waker = Waker::clock;
+  while (next_deadline() <= this_run().clock.present) {
+    Timer& timer = *this_run().clock.heap[0].timer;
     disarm(timer);
     timer.fire(timer);
   }
-  bubble.waker = Waker::task;
-  if (heap.size() > kFibersInCache) prefetch_sleepers();
-}
-
-void reset_clock() {
-  present = {};
-  cpu_time = {};
-  heap.clear();
+  bubble().waker = Waker::task;
+  if (this_run().clock.heap.size() > kFibersInCache) prefetch_sleepers();
 }
 
 Nanoseconds saturated(const timespec& time) {
@@ -143,8 +136,8 @@ Nanoseconds saturated(const timespec& time) {
 }
 
 VirtualTime deadline_after(Nanoseconds delay) {
-  if (delay <= Nanoseconds::zero()) return present;
-  return delay >= kEndOfTime - present ? kNever : present + delay;
+  if (delay <= Nanoseconds::zero()) return this_run().clock.present;
+  return delay >= kEndOfTime - this_run().clock.present ? kNever : this_run().clock.present + delay;
 }
 
 VirtualTime deadline_after(const timespec& delay) { return deadline_after(saturated(delay)); }

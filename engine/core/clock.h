@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <ctime>
 
+#include "engine/base/containers.h"
 #include "engine/protocol/event.h"
 #include "engine/protocol/ids.h"
 
@@ -24,9 +25,18 @@ struct Timer {
   [[nodiscard]] bool armed() const { return heap_index != kIdle; }
 };
 
-inline constinit VirtualTime present{};
+struct VirtualTimers {
+  struct Entry {
+    VirtualTime deadline;
+    Timer* timer;
+  };
 
-inline VirtualTime now() { return present; }
+  VirtualTime present{};
+  /// What the program's CPU clocks read: the time that has passed while tasks kept running. Sleeping adds
+  /// nothing.
+  Nanoseconds cpu_time{};
+  Vector<Entry> heap;
+};
 
 /// now(), for a task that asks the time. One that does nothing else is treated as spinning.
 VirtualTime read_clock(Task& task, const void* code);
@@ -44,8 +54,6 @@ VirtualTime next_deadline();
 
 /// Moves the clock forward, records that, and fires the timers that are due.
 void move_clock(VirtualTime to, ClockMove reason);
-
-void reset_clock();
 
 /// Between zero and Nanoseconds::max().
 Nanoseconds saturated(const timespec& time);

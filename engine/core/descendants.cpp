@@ -5,9 +5,8 @@
 #include <span>
 #include <utility>
 
-#include "engine/core/raw_syscall.h"
-#include "engine/core/short_path.h"
-#include "engine/core/text.h"
+#include "engine/base/text.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -65,8 +64,7 @@ void add_usage_below(long process, int depth, Usage& usage) {
 
 }  // namespace
 
-bool descendants_are_working() {
-  static constinit long last_ticks = 0;
+bool descendants_are_working(long& last_ticks) {
   Usage usage;
   add_usage_below(raw_syscall(SYS_getpid), 1, usage);
   return std::exchange(last_ticks, usage.ticks) != usage.ticks || usage.running;

@@ -3,7 +3,8 @@
 
 namespace reweave::engine {
 
-/// Whether a process below this one is running now, or has used the CPU since the last call.
-bool descendants_are_working();
+/// Whether a process below this one is running now, or has used the CPU since the call that last set
+/// `last_ticks`.
+bool descendants_are_working(long& last_ticks);
 
 }  // namespace reweave::engine

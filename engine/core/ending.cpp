@@ -2,33 +2,38 @@
 
 #include <cstdio>
 
-#include "engine/core/bubble.h"
-#include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
 
 Blocking blocking_of(const Task& task) {
   if (task.outside != nullptr) return Blocking::external;
-  if (task.resting || (task.yielding && task.spins >= bubble.spins_before_rest)) return Blocking::spinning;
+  if (task.resting || (task.yielding && task.spins >= bubble().spins_before_rest)) return Blocking::spinning;
   return task.ready() ? Blocking::runnable : Blocking::durable;
 }
 
 void record_pending(Task& task) {
   if (lane().order.detailed && task.stack == StackId::none && task.pending.op != Op::start) {
-    if (&task == bubble.running) {
+    if (&task == bubble().running) {
       task.stack = capture_stack();
     } else {
-      bubble.inspector = bubble.running->fiber;
-      switch_fiber(*bubble.inspector, *task.fiber);
+      bubble().inspector = bubble().running->fiber;
+      switch_fiber(*bubble().inspector, *task.fiber);
     }
   }
   record_long_operation(EventKind::pending, raw(blocking_of(task)), task);
   if (task.outside != nullptr) task.outside->explain(task);
+}
+
+[[gnu::always_inline]] inline NoteDetails details_here(const volatile void* address) {
+  return {.task = bubble().running != nullptr ? bubble().running->id : TaskId::none,
+          .stack = capture_stack(),
+          .address = reinterpret_cast<std::uintptr_t>(address)};
 }
 
 /// A task that ends the run itself is in the middle of its last step, and has nothing pending.
@@ -44,21 +49,21 @@ void conclude(Ending ending, std::int32_t code) {
   if (std::exchange(shared.phase, Phase::concluded) == Phase::concluded) exit_process(1);
   shared.outcome.ending = ending;
   shared.outcome.code = code;
-  if (bubble.running != nullptr) {
-    for (Task* task : bubble.tasks) {
-      if (task != nullptr && (task != bubble.running || stops_in_the_scheduler(ending)))
+  if (bubble().running != nullptr) {
+    for (Task* task : bubble().tasks) {
+      if (task != nullptr && (task != bubble().running || stops_in_the_scheduler(ending)))
         record_pending(*task);
     }
-    bubble.picker->on_end();
+    bubble().picker->on_end();
   }
-  run_hooks(Moment::run_end);
+  worker.on_run_end();
   list_modules();
 }
 
 }  // namespace
 
 void end_program(int status) {
-  if (!bubble.whole_program) fail("the test's body called exit");
+  if (!bubble().whole_program) fail(Topic::body_called_exit);
   conclude((status & 0xff) == 0 ? Ending::completed : Ending::exit_status, status & 0xff);
 }
 
@@ -68,23 +73,31 @@ void end_run(Ending ending, std::int32_t code) {
   exit_process(1);
 }
 
-void end_run_here(Ending ending, std::string_view cause, const volatile void* address) {
-  add_note(NoteKind::cause, cause,
-           {.task = bubble.running != nullptr ? bubble.running->id : TaskId::none,
-            .stack = capture_stack(),
-            .address = reinterpret_cast<std::uintptr_t>(address)});
+void end_run_here(Ending ending, const Message& cause, const volatile void* address) {
+  add_note(NoteKind::cause, cause, details_here(address));
   end_run(ending);
+}
+
+void end_run_here(Ending ending, std::string_view cause, const volatile void* address) {
+  add_note(NoteKind::cause, cause, details_here(address));
+  end_run(ending);
+}
+
+void refuse(const Message& cause) {
+  add_note(NoteKind::cause, cause);
+  bubble().running = nullptr;
+  end_run(Ending::refused);
 }
 
 void refuse(std::string_view cause) {
   add_note(NoteKind::cause, cause);
-  bubble.running = nullptr;
+  bubble().running = nullptr;
   end_run(Ending::refused);
 }
 
 void show_stack(Task& task) {
   task.stack = capture_stack();
-  for (;;) switch_fiber(*task.fiber, *bubble.inspector);
+  for (;;) switch_fiber(*task.fiber, *bubble().inspector);
 }
 
 }  // namespace reweave::engine

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/base/message.h"
 #include "engine/protocol/outcome.h"
 
 namespace reweave::engine {
@@ -15,14 +16,17 @@ struct Task;
 [[noreturn]] void end_run(Ending ending, std::int32_t code = 0);
 
 /// end_run, after a `cause` note with the caller's stack. `address` is of the data concerned.
+[[noreturn]] void end_run_here(Ending ending, const Message& cause, const volatile void* address = nullptr);
+/// The same with a cause in the program's own words.
 [[noreturn]] void end_run_here(Ending ending, std::string_view cause, const volatile void* address = nullptr);
 
 /// A check failed, or a primitive was misused.
-[[noreturn]] inline void fail(std::string_view cause, const volatile void* address = nullptr) {
+[[noreturn]] void fail(const auto& cause, const volatile void* address = nullptr) {
   end_run_here(Ending::failed, cause, address);
 }
 
 /// A stated limit was passed, or the environment is broken.
+[[noreturn]] void refuse(const Message& cause);
 [[noreturn]] void refuse(std::string_view cause);
 
 /// The program is exiting of its own accord. The calling task leaves the bubble, and no other runs again.

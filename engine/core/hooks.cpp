@@ -18,9 +18,4 @@ void run_hooks(Moment moment) {
   }
 }
 
-void leave_bubble_in_child() {
-  this_task = nullptr;
-  if (std::exchange(process_is_worker, false)) run_hooks(Moment::fork_child);
-}
-
 }  // namespace reweave::engine

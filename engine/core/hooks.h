@@ -27,10 +27,4 @@ struct alignas(16) Hook {
 
 void run_hooks(Moment moment);
 
-/// In a process that a worker has just forked. Only the first call does anything.
-void leave_bubble_in_child();
-
-/// False in the factory, in a lane, and in a process that a task forked.
-inline constinit bool process_is_worker = false;
-
 }  // namespace reweave::engine

@@ -1,48 +1,48 @@
 #include "engine/core/idle.h"
 
-#include "engine/core/bubble.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
-#include "engine/core/text.h"
-#include "engine/core/outside.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine {
 namespace {
 
-constexpr std::uint64_t kStepsBetweenDuties = 1024;
+constexpr std::uint64_t kStepsBetweenChecks = 1024;
 
 /// Leaves room for the most events that the steps between two checks can make.
 constexpr std::uint64_t kMaxTraceBytes = std::uint64_t{3} << 30;
 
-void do_duties() {
+void run_periodic_checks() {
   const std::uint64_t steps = lane().outcome.steps;
   if (steps >= settings().max_steps && !is_preparation()) {
-    add_note(NoteKind::cause, Text("the run was still going after ", steps, " steps"), {bubble.running->id});
-    add_note(NoteKind::advice, "If it only needs longer, raise --max-steps.");
+    add_note(NoteKind::cause, Message(Topic::too_many_steps, steps), {bubble().running->id});
+    add_note(NoteKind::advice, Topic::raise_max_steps);
     end_run(Ending::step_limit);
   }
-  if (lane().events.size > kMaxTraceBytes) refuse("one run's trace passed 3 GiB; lower --max-steps");
-  bubble.alarm = std::min(steps + kStepsBetweenDuties, settings().max_steps);
+  if (lane().events.size > kMaxTraceBytes) refuse(Topic::trace_too_large);
+  bubble().next_check = std::min(steps + kStepsBetweenChecks, settings().max_steps);
   if (steps == 0) return;
-  if (!bubble.external.empty()) bubble.picker->consult_outside(false);
-  if (!bubble.ready.empty()) tend_busy_tasks();
+  if (!bubble().external.empty()) bubble().picker->consult_outside(false);
+  if (!bubble().ready.empty()) check_busy_tasks();
 }
 
 void release_settling_tasks() {
-  bubble.waker = Waker::settle;
-  while (!bubble.settling.empty()) wake(*bubble.settling.pop());
-  bubble.waker = Waker::task;
+  bubble().waker = Waker::settle;
+  while (!bubble().settling.empty()) wake(*bubble().settling.pop());
+  bubble().waker = Waker::task;
 }
 
 /// The order is that of Go's testing/synctest: a pending wait() returns before the clock may move.
 void settle() {
   record({.kind = EventKind::settle});
-  if (!bubble.settling.empty()) {
+  if (!bubble().settling.empty()) {
     note_rest();
     release_settling_tasks();
-  } else if (bubble.closing) {
+  } else if (bubble().closing) {
     end_run(Ending::leak);
   } else if (next_deadline() != kNever) {
     keep_pace_with_peers(next_deadline() - now());
@@ -54,18 +54,20 @@ void settle() {
 
 }  // namespace
 
-bool attend() {
-  if (bubble.unfinished == 0) return false;
-  if (lane().outcome.steps >= bubble.alarm) do_duties();
-  while (bubble.ready.empty()) {
-    if (!bubble.dozing.empty() && is_literal() && bubble.picker->wakes_dozer()) break;
-    if (!bubble.resting.empty()) {
-      if (!bubble.external.empty()) bubble.picker->consult_outside(false);
-      if (bubble.ready.empty()) tend_spinners();
-    } else if (!bubble.external.empty()) {
-      if (bubble.picker->consult_outside(true)) continue;
-      end_run(bubble.closing && bubble.settling.empty() ? Ending::leak : Ending::external_wait);
-    } else if (before_settling == nullptr || !before_settling()) {
+bool handle_idle() {
+  if (bubble().unfinished == 0) return false;
+  if (lane().outcome.steps >= bubble().next_check) run_periodic_checks();
+  while (bubble().ready.empty()) {
+    if (!bubble().may_wake_spuriously.empty() && makes_every_step() &&
+        bubble().picker->wants_spurious_wakeup())
+      break;
+    if (!bubble().resting.empty()) {
+      if (!bubble().external.empty()) bubble().picker->consult_outside(false);
+      if (bubble().ready.empty()) resume_spinners();
+    } else if (!bubble().external.empty()) {
+      if (bubble().picker->consult_outside(true)) continue;
+      end_run(bubble().closing && bubble().settling.empty() ? Ending::leak : Ending::external_wait);
+    } else if (bubble().before_settling == nullptr || !bubble().before_settling()) {
       settle();
     }
   }

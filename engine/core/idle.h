@@ -4,9 +4,6 @@
 namespace reweave::engine {
 
 /// Returns true once a task is ready, and false if all have finished. Ends the run if neither can happen.
-bool attend();
-
-/// If set, it is called when the bubble is about to settle, and may return true after making a task ready.
-inline bool (*before_settling)() = nullptr;
+bool handle_idle();
 
 }  // namespace reweave::engine

@@ -18,7 +18,7 @@ using SignalSet = std::uint64_t;
 constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
 
 /// What a new thread takes over from its parent.
-struct Heritage {
+struct InheritedState {
   SignalSet blocked = 0;
   std::array<char, 16> name{};              ///< Empty stands for the process's.
   const std::uint64_t* affinity = nullptr;  ///< Null stands for all CPUs.
@@ -27,7 +27,7 @@ struct Heritage {
 };
 
 /// What the kernel and glibc keep for each real thread. Most tasks never need one.
-struct ThreadState : Heritage {
+struct ThreadState : InheritedState {
   SignalSet awaited = 0;  ///< While it is in sigwait.
   bool cancel_requested = false;
   bool cancel_enabled = true;
@@ -35,9 +35,6 @@ struct ThreadState : Heritage {
 
   [[nodiscard]] bool must_cancel() const { return cancel_requested && cancel_enabled; }
 };
-
-/// The mask that the program had before the bubble began.
-inline constinit SignalSet first_signal_mask = 0;
 
 ThreadState& thread_state(Task& task);
 
@@ -49,9 +46,6 @@ enum class Handled : std::uint8_t {
   restarting,  ///< All that ran have SA_RESTART.
   breaking,
 };
-
-/// Runs the handlers of the calling task's deliverable signals. Set once a signal has been sent.
-inline Handled (*run_signal_handlers)(Task&) = nullptr;
 
 /// park(), which also ends with Woken::interrupted. The caller then leaves its queues and calls the next
 /// function.
@@ -86,6 +80,6 @@ inline void cancellation_point(Task& task) {
 /// For the scheduler: the task was chosen for `task.pending` while interrupted. Returns false if the step
 /// stands. Otherwise the step has failed, and `task.woken` is Woken::interrupted if it is not to be tried
 /// again.
-bool divert(Task& task);
+bool abandon_step(Task& task);
 
 }  // namespace reweave::engine

@@ -1,8 +1,7 @@
 #include "engine/core/lifecycle.h"
 
-#include "engine/core/bubble.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
-#include "engine/core/hooks.h"
 #include "engine/core/interrupt.h"
 #include "engine/core/locals.h"
 #include "engine/core/log.h"
@@ -10,8 +9,8 @@
 #include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
-#include "engine/core/text.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/platform/fiber.h"
 
 namespace reweave::engine {
 namespace {
@@ -22,88 +21,86 @@ constexpr std::uint64_t kStepsWithStacks = 100'000;
 /// Unlike this_task, it stays set while the task is uncontrolled, and after it has finished.
 [[gnu::tls_model("initial-exec")]] constinit thread_local Task* fiber_task = nullptr;
 
-/// Finished tasks that nobody has joined or detached.
-constinit TaskQueue unclaimed;
-
 void run_fiber(Fiber& fiber) {
-  Task& task = *static_cast<Task*>(fiber.tenant);
+  Task& task = *static_cast<Task*>(fiber.owner);
   fiber_task = this_task = &task;
   task.entry(task);
   finish_task(task);
 }
 
 Task& add_task(Task* parent, Fiber& fiber, Code code) {
-  if (fiber.tenant == nullptr) fiber.tenant = allocate_lasting(sizeof(Task));
-  Task& task = *new (fiber.tenant) Task;
+  if (fiber.owner == nullptr) fiber.owner = allocate_lasting(sizeof(Task));
+  Task& task = *new (fiber.owner) Task;
   variable_of(fiber.thread, fiber_task) = &task;
   task.fiber = &fiber;
-  task.id = static_cast<TaskId>(bubble.tasks.size());
+  task.id = static_cast<TaskId>(bubble().tasks.size());
   task.name = parent != nullptr ? child_name(parent->name, ++parent->children) : TaskName::root;
   // Sites are kept as return addresses, which point just past their instruction.
   label_pending(task, {Op::start, nullptr, code == nullptr ? nullptr : static_cast<const char*>(code) + 1});
   task.stack_pointer = fiber.stack_high;
   task.last_step = lane().outcome.steps;
-  enroll(task.object, ObjectKind::task, raw(task.id));
-  bubble.tasks.push(&task);
-  bubble.ready.insert(task);
-  if (++bubble.unfinished == 2) bubble.crowded_since = bubble.tasks.size();
-  lane().outcome.tasks = bubble.tasks.size();
+  register_object(task.object, ObjectKind::task, raw(task.id));
+  bubble().tasks.push(&task);
+  bubble().ready.insert(task);
+  if (++bubble().unfinished == 2) bubble().crowded_since = bubble().tasks.size();
+  lane().outcome.tasks = bubble().tasks.size();
   if (parent != nullptr) record({.kind = EventKind::spawn, .task = task.id, .value = raw(parent->id)});
   note_progress();
-  bubble.picker->on_spawn(parent, task);
-  if (observer != nullptr) observer->on_spawn(parent, task);
+  bubble().picker->on_spawn(parent, task);
+  if (worker.observer != nullptr) worker.observer->on_spawn(parent, task);
   return task;
 }
 
 }  // namespace
 
-void begin_run() {
-  while (!unclaimed.empty()) detach_task(*unclaimed.front());
+void make_run_state() {
   reset_run_memory();
+  new (&this_run()) Run;
+  new (&this_process()) Process;
+}
+
+void begin_run() {
+  while (!this_process().unclaimed.empty()) detach_task(*this_process().unclaimed.front());
+  make_run_state();
   reset_log();
-  reset_clock();
-  reset_spinning();
-  reset_outside();
-  bubble.running = nullptr;
-  bubble.tasks.clear();
-  bubble.alarm = 0;
-  bubble.hashed_objects = settings().version >= 2 ? ~std::uint64_t{0} : 0;
-  bubble.stacks_until = lane().order.detailed ? kStepsWithStacks : 0;
-  bubble.clock_was_read = false;
-  bubble.clock_readers = 0;
-  bubble.closing = false;
+  bubble().hashed_objects = settings().version >= 2 ? ~std::uint64_t{0} : 0;
+  bubble().stacks_until = lane().order.detailed ? kStepsWithStacks : 0;
   lane().phase = Phase::running;
-  run_hooks(Moment::run_start);
+}
+
+void leave_bubble_in_child() {
+  this_task = nullptr;
+  if (std::exchange(worker.is_serving, false)) worker.on_fork();
 }
 
 void enter_as_root(Picker& picker) {
-  bubble.picker = &picker;
-  bubble.whole_program = true;
+  bubble().picker = &picker;
+  bubble().whole_program = true;
   Task& root = add_task(nullptr, host_fiber(), nullptr);
   choose_next(nullptr);
   this_task = &root;
 }
 
 void run_as_root(Picker& picker, void (*body)(Task&), void* argument) {
-  bubble.picker = &picker;
+  bubble().picker = &picker;
   Task& root = create_task(nullptr, body, nullptr);
   root.argument = argument;
   root.detached = true;
   switch_fiber(host_fiber(), *choose_next(nullptr)->fiber);
   picker.on_end();
-  run_hooks(Moment::run_end);
-  bubble.running = nullptr;
+  worker.on_run_end();
+  bubble().running = nullptr;
 }
 
 Task& create_task(Task* parent, void (*entry)(Task&), Code code, std::size_t stack_bytes) {
-  if (bubble.unfinished + unclaimed.size() >= kMaxTasks) {
-    refuse(Text("more than ", kMaxTasks, " tasks exist at once, which is reweave's limit"));
+  if (bubble().unfinished + this_process().unclaimed.size() >= kMaxTasks) {
+    refuse(Message(Topic::too_many_tasks, kMaxTasks));
   }
   Fiber* fiber = take_spare_fiber(stack_bytes);
   if (fiber == nullptr) {
     const Uncontrolled uncontrolled;
     fiber = make_fiber(stack_bytes);
-    if (fiber == nullptr) refuse("the system has no memory or threads left for another task's stack");
+    if (fiber == nullptr) refuse(Topic::no_stack);
   }
   fiber->entry = run_fiber;
   add_trait(trait::kStartedThread);
@@ -116,14 +113,14 @@ Task& create_task(Task* parent, void (*entry)(Task&), Code code, std::size_t sta
 void finish_task(Task& task) {
   run_exit_handlers(task);
   order_release(task, task.object.order);
-  if (observer != nullptr) observer->on_finish(task);
+  if (worker.observer != nullptr) worker.observer->on_finish(task);
   this_task = nullptr;
   task.finished = true;
   record({.kind = EventKind::finish, .task = task.id});
-  bubble.ready.erase(task);
-  bubble.tasks[raw(task.id)] = nullptr;
-  --bubble.unfinished;
-  if (task.id == TaskId::root && !bubble.whole_program) bubble.closing = true;
+  bubble().ready.erase(task);
+  bubble().tasks[raw(task.id)] = nullptr;
+  --bubble().unfinished;
+  if (task.id == TaskId::root && !bubble().whole_program) bubble().closing = true;
   set_gate(task.done, true);
   note_progress();
 
@@ -133,7 +130,7 @@ void finish_task(Task& task) {
   if (task.detached) {
     recycle_fiber(own);
   } else {
-    unclaimed.push(task);
+    this_process().unclaimed.push(task);
   }
   Fiber& target = next != nullptr ? *next->fiber : host_fiber();
   if (&target != &own) switch_fiber(own, target);
@@ -147,8 +144,8 @@ bool join_task(Task& task, Task& child, Code code, VirtualTime deadline) {
 
 void detach_task(Task& child) {
   child.detached = true;
-  if (child.queue != &unclaimed) return;
-  unclaimed.remove(child);
+  if (child.queue != &this_process().unclaimed) return;
+  this_process().unclaimed.remove(child);
   recycle_fiber(*child.fiber);
 }
 

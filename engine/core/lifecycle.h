@@ -10,7 +10,13 @@
 
 namespace reweave::engine {
 
-/// Empties the bubble and the trace. Follow it with one of the next two functions.
+/// Replaces the Run and the Process with new ones.
+void make_run_state();
+
+/// In a process that a worker has just forked. Only the first call does anything.
+void leave_bubble_in_child();
+
+/// Makes new state, and empties the trace. Follow it with one of the next two functions.
 void begin_run();
 
 /// Makes the calling thread the root task of a whole program, and returns in the bubble.

@@ -9,22 +9,24 @@
 #include <climits>
 
 #include "engine/core/ending.h"
-#include "engine/core/raw_syscall.h"
+#include "engine/core/state.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
 
 constexpr std::size_t kMaxFrames = 64;
 
-constinit RunMap<StackId> stack_ids;
-
-/// How many modules had been loaded when they were last listed. A forked worker inherits it with the list.
-constinit unsigned long long loads_listed = 0;
-
 template <class Chars>
 Slice add_text(Chars& table, std::string_view text) {
   const auto begin = static_cast<std::uint32_t>(table.size);
   return {begin, table.append(text) ? static_cast<std::uint32_t>(text.size()) : 0};
+}
+
+void add_raw_note(NoteKind kind, Topic topic, std::string_view text, const NoteDetails& details) {
+  lane().has_notes = true;
+  lane().notes.push({kind, topic, details.task, details.object, details.stack, details.address,
+                     add_text(lane().text, text)});
 }
 
 std::string_view build_id_in(const dl_phdr_info& module, const Elf64_Phdr& segment) {
@@ -41,7 +43,7 @@ std::string_view build_id_in(const dl_phdr_info& module, const Elf64_Phdr& segme
 
 bool is_engine_code(std::uint64_t code) {
   dl_find_object engine{};
-  _dl_find_object(&loads_listed, &engine);
+  _dl_find_object(&worker, &engine);
   return code >= reinterpret_cast<std::uint64_t>(engine.dlfo_map_start) &&
          code < reinterpret_cast<std::uint64_t>(engine.dlfo_map_end);
 }
@@ -73,8 +75,8 @@ int add_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
 
 }  // namespace
 
-void enroll(Object& object, ObjectKind kind, std::uintptr_t address) {
-  if (!lane().objects.push({address, kind})) refuse("one run used more than 16 million objects");
+void register_object(Object& object, ObjectKind kind, std::uintptr_t address) {
+  if (!lane().objects.push({address, kind})) refuse(Topic::too_many_objects);
   object.id = static_cast<ObjectId>(lane().objects.size);
   object.kind = kind;
   object.address = address;
@@ -90,15 +92,15 @@ void record_long_operation(EventKind kind, std::uint8_t flags, const Task& task)
 SiteId add_site(Op op, Code code, std::uint64_t key) {
   const auto address = reinterpret_cast<std::uint64_t>(code);
   if (!lane().sites.push({address == 0 ? 0 : address - 1, op})) {
-    refuse("one run had operations at more than a million code addresses");
+    refuse(Topic::too_many_sites);
   }
-  return site_ids[key] = static_cast<SiteId>(lane().sites.size);
+  return this_run().site_ids[key] = static_cast<SiteId>(lane().sites.size);
 }
 
 StackId add_stack(std::span<const std::uint64_t> frames) {
   std::uint64_t hash = frames.size();
   for (const std::uint64_t frame : frames) hash = fold(hash, frame);
-  StackId& id = stack_ids[hash];
+  StackId& id = this_run().stack_ids[hash];
   if (id != StackId::none) return id;
   lane().has_notes = true;
   const Slice slice{static_cast<std::uint32_t>(lane().frames.size),
@@ -131,9 +133,11 @@ StackId capture_stack() {
 }
 
 void add_note(NoteKind kind, std::string_view text, const NoteDetails& details) {
-  lane().has_notes = true;
-  lane().notes.push(
-      {kind, details.task, details.object, details.stack, details.address, add_text(lane().text, text)});
+  add_raw_note(kind, Topic::none, text, details);
+}
+
+void add_note(NoteKind kind, const Message& message, const NoteDetails& details) {
+  add_raw_note(kind, message.topic(), message.arguments(), details);
 }
 
 void list_modules() {
@@ -144,7 +148,7 @@ void list_modules() {
         return 1;
       },
       &loads);
-  if (std::exchange(loads_listed, loads) == loads) return;
+  if (std::exchange(worker.loads_listed, loads) == loads) return;
   lane().modules.size = 0;
   lane().module_text.size = 0;
   dl_iterate_phdr(add_module, nullptr);

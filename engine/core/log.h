@@ -5,7 +5,9 @@
 #include <span>
 #include <string_view>
 
-#include "engine/core/arena.h"
+#include "engine/base/arena.h"
+#include "engine/base/message.h"
+#include "engine/core/state.h"
 #include "engine/core/task.h"
 #include "engine/protocol/lane.h"
 
@@ -19,7 +21,9 @@ inline const Settings& settings() { return lane().order.settings; }
 inline void add_trait(std::uint32_t bit) { lane().outcome.traits |= bit; }
 
 /// See Order::may_be_preparation.
-inline bool is_preparation() { return lane().order.may_be_preparation && !lane().outcome.has(trait::kStartedThread); }
+inline bool is_preparation() {
+  return lane().order.may_be_preparation && !lane().outcome.has(trait::kStartedThread);
+}
 
 /// The scheduler checks now and then that there is plenty of room. Where `wanted` is hard to predict, writing
 /// the event anyway is quicker than a branch.
@@ -34,13 +38,11 @@ inline void add_to_hash(std::uint64_t value) {
   lane().outcome.trace_hash = fold(lane().outcome.trace_hash, value);
 }
 
-inline constinit RunMap<SiteId> site_ids;
-
 SiteId add_site(Op op, Code code, std::uint64_t key);
 
 [[gnu::always_inline]] inline SiteId site_of(const Operation& operation) {
   const std::uint64_t key = (reinterpret_cast<std::uint64_t>(operation.code) << 8) | raw(operation.op);
-  const SiteId* site = site_ids.find(key);
+  const SiteId* site = this_run().site_ids.find(key);
   return site != nullptr ? *site : add_site(operation.op, operation.code, key);
 }
 
@@ -84,6 +86,8 @@ struct NoteDetails {
   std::uintptr_t address = 0;
 };
 
+void add_note(NoteKind kind, const Message& message, const NoteDetails& details = {});
+/// For text of the program's own, such as the name of a task.
 void add_note(NoteKind kind, std::string_view text, const NoteDetails& details = {});
 
 /// Lists this process's executable and libraries, unless they are listed already.

@@ -1,6 +1,7 @@
 // Tells the race detector what orders one task's accesses before another's.
 #pragma once
 
+#include "engine/core/state.h"
 #include "engine/core/task.h"
 
 namespace reweave::engine {
@@ -33,34 +34,31 @@ class Observer {
   Observer& operator=(const Observer&) = default;
 };
 
-/// Null in a plain build.
-inline constinit Observer* observer = nullptr;
-
 inline void order_release(Task& task, SyncClock& clock) {
-  if (observer != nullptr) [[unlikely]]
-    observer->on_release(task, clock);
+  if (worker.observer != nullptr) [[unlikely]]
+    worker.observer->on_release(task, clock);
 }
 
 inline void order_acquire(Task& task, SyncClock& clock) {
-  if (observer != nullptr) [[unlikely]]
-    observer->on_acquire(task, clock);
+  if (worker.observer != nullptr) [[unlikely]]
+    worker.observer->on_acquire(task, clock);
 }
 
 /// Like order_acquire of the lock's own clock, and lists the lock in the reports of races.
 inline void order_lock(Task& task, Object& lock, Access access = Access::write) {
-  if (observer != nullptr) [[unlikely]]
-    observer->on_lock(task, lock, access);
+  if (worker.observer != nullptr) [[unlikely]]
+    worker.observer->on_lock(task, lock, access);
 }
 
 inline void order_unlock(Task& task, Object& lock, SyncClock& clock) {
-  if (observer != nullptr) [[unlikely]]
-    observer->on_unlock(task, lock, clock);
+  if (worker.observer != nullptr) [[unlikely]]
+    worker.observer->on_unlock(task, lock, clock);
 }
 
 /// For a primitive in the program's memory, which must not have been freed.
 inline void note_use(Task& task, const volatile void* primitive) {
-  if (observer != nullptr) [[unlikely]]
-    observer->on_use(task, reinterpret_cast<std::uintptr_t>(primitive));
+  if (worker.observer != nullptr) [[unlikely]]
+    worker.observer->on_use(task, reinterpret_cast<std::uintptr_t>(primitive));
 }
 
 }  // namespace reweave::engine

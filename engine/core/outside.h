@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "engine/core/state.h"
 #include "engine/core/task.h"
 
 namespace reweave::engine {
@@ -35,14 +36,14 @@ class Outside {
 
 /// Sleeps for a moment of real time, and adds it to `spent`. Returns false once that is past the hang
 /// timeout.
-bool nap(Nanoseconds& spent);
+bool pause_briefly(Nanoseconds& spent);
 
 /// Holds up the whole worker until `has_come()`, for up to the hang timeout. It is for a replay in which the
 /// outside is slower than it was when recorded.
 template <class Condition>
 bool catch_up(Condition has_come) {
   for (Nanoseconds spent{}; !has_come();) {
-    if (!nap(spent)) return false;
+    if (!pause_briefly(spent)) return false;
   }
   return true;
 }
@@ -52,11 +53,8 @@ void note_shared_memory(std::uintptr_t address, std::size_t size);
 void forget_shared_memory(std::uintptr_t address, std::size_t size);
 bool is_shared_memory(const volatile void* address);
 
-/// Set once a task has started a process.
-inline constinit bool has_forked = false;
-
 inline bool is_shared_with_children(const volatile void* address) {
-  return has_forked && is_shared_memory(address);
+  return this_run().has_forked && is_shared_memory(address);
 }
 
 /// Call before waiting on a primitive whose waiters only the engine knows. Ends the run if a child may use it
@@ -73,7 +71,5 @@ bool await_outside(Task& task);
 
 /// Call before the clock jumps by `delay`. If other programs of a wrapper may be at work, it takes that long.
 void keep_pace_with_peers(Nanoseconds delay);
-
-void reset_outside();
 
 }  // namespace reweave::engine

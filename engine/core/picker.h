@@ -10,16 +10,16 @@ namespace reweave::engine {
 /// Lives in the run's memory and is never destroyed.
 class Picker {
  public:
-  /// Returns a task of `bubble.ready`, which is not empty, or one of `bubble.dozing` to wake it spuriously.
-  /// Each task's `pending` says what it would do. `running` made the last step, and is null if it cannot go
-  /// on. Under Clock::late this may first call move_clock.
+  /// Returns a task of `bubble.ready`, which is not empty, or one of `bubble.may_wake_spuriously` to wake it
+  /// spuriously. Each task's `pending` says what it would do. `running` made the last step, and is null if it
+  /// cannot go on. Under Clock::late this may first call move_clock.
   virtual Task& pick(Task* running) = 0;
 
   /// Returns a number below `alternatives`, which is at least 2.
   virtual std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) = 0;
 
   /// No task is ready. Returns true to have pick() called all the same, for a spurious wakeup.
-  virtual bool wakes_dozer() { return false; }
+  virtual bool wants_spurious_wakeup() { return false; }
 
   /// `parent` is null for the root.
   virtual void on_spawn(Task* /*parent*/, Task& /*child*/) {}

@@ -1,12 +1,12 @@
 #include "engine/core/scheduler.h"
 
-#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/interrupt.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/core/step.h"
 
 namespace reweave::engine {
@@ -16,13 +16,13 @@ using step::block;
 using step::leave_gate;
 using step::make_ready;
 using step::set_pending;
-using step::take_turns;
+using step::yield_to_scheduler;
 
 void time_out(Timer& timer) {
   Task& task = *static_cast<Task*>(timer.owner);
   if (task.gate != nullptr) leave_gate(task);
   if (task.outside != nullptr) stop_watching(task);
-  bubble.dozing.erase(task);
+  bubble().may_wake_spuriously.erase(task);
   task.expired = true;
   make_ready(task);
 }
@@ -37,19 +37,19 @@ void arm_timeout(Task& task, VirtualTime deadline) {
 }  // namespace
 
 void step::collect_stack(Task& task) {
-  task.stack = lane().outcome.steps < bubble.stacks_until ? capture_stack() : StackId::none;
+  task.stack = lane().outcome.steps < bubble().stacks_until ? capture_stack() : StackId::none;
   task.short_label = 0;
 }
 
-bool step::attend_after(Task* last) {
+bool step::handle_idle_after(Task* last) {
   // A timer may fire now, and must find the task waiting.
   if (last != nullptr && last->gate != nullptr && last->queue == nullptr) join_gate(*last);
-  return attend();
+  return handle_idle();
 }
 
 void step::wake_spuriously(Task& task) {
-  bubble.dozing.erase(task);
-  bubble.ready.insert(task);
+  bubble().may_wake_spuriously.erase(task);
+  bubble().ready.insert(task);
   task.woken = Woken::spuriously;
   ++lane().outcome.spurious_wakeups;
 }
@@ -68,37 +68,37 @@ void step::promote(Gate& gate) {
   if (gate.open) make_ready(promoted);
 }
 
-void step::greet(Task& task) {
-  if (bubble.inspector != nullptr) show_stack(task);
-  std::exchange(bubble.on_resume, nullptr)(task);
+void step::on_resumed(Task& task) {
+  if (bubble().inspector != nullptr) show_stack(task);
+  std::exchange(bubble().on_resume, nullptr)(task);
 }
 
 void step::repeat_after_interruption(Task& task) {
   const Operation operation = task.pending;
-  while (task.interrupted && divert(task)) {
+  while (task.interrupted && abandon_step(task)) {
     set_pending(task, operation);
-    take_turns(task);
+    yield_to_scheduler(task);
   }
 }
 
 bool step::pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline) {
   const Operation operation = task.pending;
   disarm(task.timeout);
-  divert(task);
+  abandon_step(task);
   return task.woken != Woken::interrupted && engine::pass(task, gate, operation, deadline);
 }
 
 void step::finish_minor(Task& task) {
-  take_turns(task);
+  yield_to_scheduler(task);
   if (task.interrupted) repeat_after_interruption(task);
 }
 
 void announce(Task& task, const Operation& operation) { set_pending(task, operation); }
 
 void reschedule(Task& task) {
-  take_turns(task);
+  yield_to_scheduler(task);
   if (task.interrupted) [[unlikely]]
-    divert(task);
+    abandon_step(task);
 }
 
 Task* choose_next(Task* last) { return step::decide(last); }
@@ -113,7 +113,7 @@ bool pass(Task& task, Gate& gate, const Operation& operation, VirtualTime deadli
       arm_timeout(task, deadline);
     if (!gate.open) block(task, Blocking::durable);
   }
-  take_turns(task);
+  yield_to_scheduler(task);
   if (task.gate != nullptr) leave_gate(task);
   if (task.interrupted) [[unlikely]]
     return step::pass_after_interruption(task, gate, deadline);
@@ -143,10 +143,10 @@ Woken park(Task& task, const Operation& operation, const Wait& wait) {
     task.spins = 0;
     block(task, wait.outside != nullptr ? Blocking::external : Blocking::durable);
     if (wait.deadline != kNever) arm_timeout(task, wait.deadline);
-    if (wait.may_be_spurious) bubble.dozing.insert(task);
+    if (wait.may_be_spurious) bubble().may_wake_spuriously.insert(task);
     if (wait.outside != nullptr) start_watching(task, *wait.outside);
   }
-  take_turns(task);
+  yield_to_scheduler(task);
   task.parked = false;
   if (task.timeout.armed()) disarm(task.timeout);
   if (task.woken != Woken::not_yet) return task.woken;
@@ -159,7 +159,7 @@ void wake(Task& sleeper, Woken reason) {
   sleeper.woken = reason;
   if (sleeper.timeout.armed()) disarm(sleeper.timeout);
   if (sleeper.outside != nullptr) stop_watching(sleeper);
-  bubble.dozing.erase(sleeper);
+  bubble().may_wake_spuriously.erase(sleeper);
   make_ready(sleeper);
   note_progress();
 }
@@ -176,21 +176,21 @@ void interrupt(Task& task) {
 }
 
 void await_settle(Task& task, Code code) {
-  bubble.settling.push(&task);
+  bubble().settling.push(&task);
   park(task, {Op::settle, nullptr, code});
-  if (observer != nullptr) observer->on_settle(task);
+  if (worker.observer != nullptr) worker.observer->on_settle(task);
 }
 
 std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) {
   if (alternatives == 1) return 0;
-  const std::uint32_t taken = bubble.picker->choose(task, kind, alternatives);
+  const std::uint32_t taken = bubble().picker->choose(task, kind, alternatives);
   add_to_hash(~std::uint64_t{taken});
   record({EventKind::choice, raw(kind), task.id, alternatives, taken});
   return taken;
 }
 
 std::uint64_t observe(Task& task, std::uint64_t observed) {
-  const std::uint64_t value = bubble.picker->observe(task, observed);
+  const std::uint64_t value = bubble().picker->observe(task, observed);
   if (value != 0) add_trait(trait::kHeardOutside);
   record({EventKind::choice, raw(ChoiceKind::input), task.id, 0, value});
   return value;

@@ -5,130 +5,117 @@
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine {
 namespace {
 
-/// Above the few yields that libraries make before they block, since switching at each of those hides bugs.
-constexpr std::uint32_t kSpinsBeforeRest = 16;
 constexpr std::uint32_t kMissesBeforeSpinning = 3;
 
 /// About what a step or a yield takes on a real machine.
 constexpr Nanoseconds kTimePerTurn{100};
-/// The creeping clock has doubled its real pace after this many turns, at a patience of 1.
+/// The advancing clock has doubled its real pace after this many turns, at a patience of 1.
 constexpr double kTurnsAtRealPace = 1000;
 /// Tasks that do not yield hold the clock for this many turns.
 constexpr std::uint64_t kBusyTurns = 1 << 14;
-constexpr Nanoseconds kLongestCreep = std::chrono::hours(1);
+constexpr Nanoseconds kLongestAdvance = std::chrono::hours(1);
 
-struct State {
-  std::uint64_t free_spins_used = 0;
-  std::uint64_t busy_since = 0;  ///< In turns.
-  VirtualTime busy_start{};
-  std::uint64_t stuck_since = 0;  ///< In turns.
-  std::uint64_t stuck_at_progress = ~std::uint64_t{0};
-};
-constinit State state;
+std::uint64_t turns() { return lane().outcome.steps + this_run().spinning.free_spins_used; }
 
-std::uint64_t turns() { return lane().outcome.steps + state.free_spins_used; }
-
-void creep() {
-  if (settings().clock == Clock::strict || bubble.closing) return;
-  const bool was_read = std::exchange(bubble.clock_was_read, false);
+void advance_clock() {
+  if (settings().clock == Clock::strict || bubble().closing) return;
+  const bool was_read = std::exchange(bubble().clock_was_read, false);
   if (!was_read && next_deadline() == kNever) return;
-  const auto busy = static_cast<double>(turns() - state.busy_since);
+  const auto busy = static_cast<double>(turns() - this_run().spinning.busy_since);
   const double haste = 1 + busy / (kTurnsAtRealPace * settings().patience);
   const double owed = busy * haste * haste * static_cast<double>(kTimePerTurn.count()) -
-                      static_cast<double>((now() - state.busy_start).count());
+                      static_cast<double>((now() - this_run().spinning.busy_start).count());
   if (owed < 1) return;
   const Nanoseconds amount{
-      static_cast<std::int64_t>(std::min(owed, static_cast<double>(kLongestCreep.count())))};
+      static_cast<std::int64_t>(std::min(owed, static_cast<double>(kLongestAdvance.count())))};
   add_trait(trait::kPassedSpinners);
   move_clock(std::min(deadline_after(amount), next_deadline()), ClockMove::past_spin);
 }
 
 [[noreturn]] void give_up() {
-  add_note(NoteKind::advice,
-           next_deadline() != kNever && !bubble.closing
-               ? "A spinning task holds the strict clock. Sleep or block instead of spinning, "
-                 "or use the relaxed clock."
-               : "Nothing else can run, so nothing can end this loop. If it is only slow, "
-                 "raise --hang-timeout.");
+  add_note(NoteKind::advice, next_deadline() != kNever && !bubble().closing ? Topic::spinner_holds_clock
+                                                                            : Topic::nothing_ends_loop);
   end_run(Ending::spin);
 }
 
 }  // namespace
 
-bool is_literal() { return lane().outcome.steps < settings().literal_steps; }
+bool makes_every_step() { return lane().outcome.steps < settings().unmerged_steps; }
 
 bool take_free_spin(Task& task) {
-  if (task.free_spins == 0 || task.spin_round != progress_count) return false;
+  if (task.free_spins == 0 || task.spin_round != this_run().spinning.progress_count) return false;
   --task.free_spins;
-  ++state.free_spins_used;
+  ++this_run().spinning.free_spins_used;
   ++lane().heartbeat;
   return true;
 }
 
 void spin(Task& task, Op op, Code code, Object* object) {
   if (take_free_spin(task)) return;
-  if (std::exchange(task.spin_round, progress_count) != progress_count) task.spins = 0;
+  if (std::exchange(task.spin_round, this_run().spinning.progress_count) !=
+      this_run().spinning.progress_count)
+    task.spins = 0;
   task.free_spins = 0;
   announce(task, {op, object, code});
   task.yielding = true;
-  if (!is_literal() && ++task.spins >= bubble.spins_before_rest) {
+  if (!makes_every_step() && ++task.spins >= bubble().spins_before_rest) {
     task.resting = true;
-    bubble.ready.erase(task);
-    bubble.resting.push(&task);
+    bubble().ready.erase(task);
+    bubble().resting.push(&task);
   }
   reschedule(task);
 }
 
 void note_miss(Task& task, Code code) {
   record_failed_attempt(task);
-  if (!is_literal() && ++task.misses > kMissesBeforeSpinning) spin(task, Op::yield, code);
+  if (!makes_every_step() && ++task.misses > kMissesBeforeSpinning) spin(task, Op::yield, code);
 }
 
 void end_rests() {
-  for (Task* task : bubble.resting) {
+  for (Task* task : bubble().resting) {
     task->resting = false;
-    bubble.ready.insert(*task);
+    bubble().ready.insert(*task);
   }
-  bubble.resting.clear();
+  bubble().resting.clear();
 }
 
 void note_rest() {
-  state.busy_since = turns();
-  state.busy_start = now();
+  this_run().spinning.busy_since = turns();
+  this_run().spinning.busy_start = now();
 }
 
-void tend_spinners() {
-  if (std::exchange(state.stuck_at_progress, progress_count) != progress_count) state.stuck_since = turns();
-  const std::uint64_t stuck = turns() - state.stuck_since;
-  const bool awaits_timer = settings().clock != Clock::strict && !bubble.closing && next_deadline() != kNever;
+void resume_spinners() {
+  if (std::exchange(this_run().spinning.stuck_at_progress, this_run().spinning.progress_count) !=
+      this_run().spinning.progress_count)
+    this_run().spinning.stuck_since = turns();
+  const std::uint64_t stuck = turns() - this_run().spinning.stuck_since;
+  const bool awaits_timer =
+      settings().clock != Clock::strict && !bubble().closing && next_deadline() != kNever;
   if (!awaits_timer && stuck > static_cast<std::uint64_t>(settings().hang_timeout / kTimePerTurn)) {
     // The outside works in real time, of which free spins take little.
-    if (bubble.external.empty() || !bubble.picker->consult_outside(true)) give_up();
+    if (bubble().external.empty() || !bubble().picker->consult_outside(true)) give_up();
     return;
   }
   // Several spinners may be taking turns through memory that is not visible, so their rounds grow slowly.
-  const bool is_visible = std::ranges::all_of(bubble.resting, [](const Task* task) {
+  const bool is_visible = std::ranges::all_of(bubble().resting, [](const Task* task) {
     return task->pending.object != nullptr && task->pending.object->kind == ObjectKind::memory;
   });
   const std::uint64_t round =
-      bubble.resting.size() == 1 ? stuck / 8 : stuck / (awaits_timer || is_visible ? 512 : 65536);
-  for (Task* task : bubble.resting) task->free_spins = static_cast<std::uint32_t>(std::min(round, 1UL << 20));
+      bubble().resting.size() == 1 ? stuck / 8 : stuck / (awaits_timer || is_visible ? 512 : 65536);
+  for (Task* task : bubble().resting)
+    task->free_spins = static_cast<std::uint32_t>(std::min(round, 1UL << 20));
   end_rests();
-  if (stuck >= kSpinsBeforeRest) creep();
+  if (stuck >= kSpinsBeforeRest) advance_clock();
 }
 
-void tend_busy_tasks() {
+void check_busy_tasks() {
   end_rests();
-  if (turns() - state.busy_since >= kBusyTurns) creep();
-}
-
-void reset_spinning() {
-  state = {};
-  bubble.spins_before_rest = kSpinsBeforeRest;
+  if (turns() - this_run().spinning.busy_since >= kBusyTurns) advance_clock();
 }
 
 }  // namespace reweave::engine

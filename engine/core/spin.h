@@ -4,18 +4,18 @@
 // any strategy. When only resting tasks are left they get a round of free spins, which make no steps, and the
 // rounds grow. All of it is counted rather than timed, so it replays.
 //
-// Unless the clock is strict, it creeps forward while tasks spin or stay busy: at first as fast as a real
+// Unless the clock is strict, it advances forward while tasks spin or stay busy: at first as fast as a real
 // machine would take, then ever faster, so that polling for an hour does not take an hour. Settings::patience
 // delays the speed-up.
 #pragma once
 
-#include "engine/core/bubble.h"
+#include "engine/core/state.h"
 #include "engine/core/task.h"
 
 namespace reweave::engine {
 
-/// See Settings::literal_steps. While it holds, a loop's operations must be performed like any others.
-bool is_literal();
+/// See Settings::unmerged_steps. While it holds, a loop's operations must be performed like any others.
+bool makes_every_step();
 
 /// A step that gives way, such as Op::yield. Makes no step if the task has a free spin.
 void spin(Task& task, Op op, Code code, Object* object = nullptr);
@@ -27,15 +27,12 @@ void note_miss(Task& task, Code code);
 /// Uses up one of the task's free spins, if it has any.
 bool take_free_spin(Task& task);
 
-/// Counts the times that something happened which a spinning task could be waiting for.
-inline constinit std::uint64_t progress_count = 0;
-
 void end_rests();
 
 /// Something happened that a spinning task could be waiting for.
 inline void note_progress() {
-  ++progress_count;
-  if (!bubble.resting.empty()) [[unlikely]]
+  ++this_run().spinning.progress_count;
+  if (!bubble().resting.empty()) [[unlikely]]
     end_rests();
 }
 
@@ -45,11 +42,9 @@ inline void note_progress() {
 void note_rest();
 
 /// Called when only resting tasks are left. Makes some task ready, or ends the run.
-void tend_spinners();
+void resume_spinners();
 
 /// Called every so many steps while tasks are ready.
-void tend_busy_tasks();
-
-void reset_spinning();
+void check_busy_tasks();
 
 }  // namespace reweave::engine

@@ -5,11 +5,11 @@
 
 #include <cstdint>
 
-#include "engine/core/bubble.h"
 #include "engine/core/idle.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/platform/fiber.h"
 
 namespace reweave::engine::step {
 
@@ -21,11 +21,11 @@ inline constexpr std::uint8_t kMaxTransitions = 4;
 
 // The uncommon turnings, in scheduler.cpp.
 void collect_stack(Task& task);
-bool attend_after(Task* last);
+bool handle_idle_after(Task* last);
 void wake_spuriously(Task& task);
 void join_overflow(Task& task);
 void promote(Gate& gate);
-void greet(Task& task);
+void on_resumed(Task& task);
 void repeat_after_interruption(Task& task);
 bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
 
@@ -35,23 +35,23 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
   task.yielding = false;
   task.transitions = 0;
   task.clock_reads = 0;
-  if (bubble.stacks_until != 0) [[unlikely]]
+  if (bubble().stacks_until != 0) [[unlikely]]
     collect_stack(task);
 }
 
 [[gnu::always_inline]] inline void block(Task& task, Blocking blocking) {
-  bubble.ready.erase(task);
+  bubble().ready.erase(task);
   const bool is_news = task.transitions < kMaxTransitions;
   task.transitions += static_cast<std::uint8_t>(is_news);
   record_operation(EventKind::block, raw(blocking), task, is_news);
 }
 
 [[gnu::always_inline]] inline void make_ready(Task& task) {
-  bubble.ready.insert(task);
+  bubble().ready.insert(task);
   const bool is_news = task.transitions % 2 != 0;
   task.transitions += static_cast<std::uint8_t>(is_news);
-  const std::uint64_t waker = bubble.waker == Waker::task ? raw(bubble.running->id) : 0;
-  record({.kind = EventKind::wake, .flags = raw(bubble.waker), .task = task.id, .value = waker}, is_news);
+  const std::uint64_t waker = bubble().waker == Waker::task ? raw(bubble().running->id) : 0;
+  record({.kind = EventKind::wake, .flags = raw(bubble().waker), .task = task.id, .value = waker}, is_news);
 }
 
 [[gnu::always_inline]] inline void join_gate(Task& task) {
@@ -73,19 +73,20 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
 [[gnu::always_inline]] inline void record_step(Task& task, std::uint8_t flags) {
   task.last_step = ++lane().outcome.steps;
   const std::uint64_t object = task.pending.object != nullptr ? raw(task.pending.object->id) : 0;
-  add_to_hash(((object << 40) & bubble.hashed_objects) | (std::uint64_t{raw(task.id)} << 8) | raw(task.pending.op));
+  add_to_hash(((object << 40) & bubble().hashed_objects) | (std::uint64_t{raw(task.id)} << 8) |
+              raw(task.pending.op));
   record_operation(EventKind::step, flags, task);
 }
 
 /// Returns null if all tasks have finished.
 [[gnu::always_inline]] inline Task* decide(Task* last) {
   Lane& shared = lane();
-  if (bubble.ready.empty() || shared.outcome.steps >= bubble.alarm) [[unlikely]] {
-    if (!attend_after(last)) return nullptr;
+  if (bubble().ready.empty() || shared.outcome.steps >= bubble().next_check) [[unlikely]] {
+    if (!handle_idle_after(last)) return nullptr;
   }
   Task* const running = last != nullptr && last->ready() ? last : nullptr;
-  shared.choices += bubble.ready.size() > 1 ? 1 : 0;
-  Task& next = bubble.picker->pick(running);
+  shared.choices += bubble().ready.size() > 1 ? 1 : 0;
+  Task& next = bubble().picker->pick(running);
 
   const bool preempts =
       static_cast<bool>(static_cast<int>(&next != running) & (running != nullptr && !running->yielding));
@@ -96,24 +97,24 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
     flags |= step_flag::kSpurious;
   }
   record_step(next, flags);
-  bubble.running = &next;
+  bubble().running = &next;
   return &next;
 }
 
-[[gnu::always_inline]] inline void take_turns(Task& task) {
+[[gnu::always_inline]] inline void yield_to_scheduler(Task& task) {
   Task* next = decide(&task);
   if (next == &task) return;
   // A task that goes straight through an open gate never joins its queue.
   if (task.gate != nullptr && task.queue == nullptr) join_gate(task);
   switch_fiber(*task.fiber, next != nullptr ? *next->fiber : host_fiber());
-  if (bubble.inspector != nullptr || bubble.on_resume != nullptr) [[unlikely]]
-    greet(task);
+  if (bubble().inspector != nullptr || bubble().on_resume != nullptr) [[unlikely]]
+    on_resumed(task);
 }
 
 /// As engine::perform.
 [[gnu::always_inline]] inline void perform(Task& task, const Operation& operation) {
   set_pending(task, operation);
-  take_turns(task);
+  yield_to_scheduler(task);
   if (task.interrupted) [[unlikely]]
     repeat_after_interruption(task);
 }
@@ -123,13 +124,14 @@ void finish_minor(Task& task);
 /// As engine::perform, for an operation at which a strategy may have said that it would stay.
 [[gnu::always_inline]] inline void perform_minor(Task& task, const Operation& operation) {
   set_pending(task, operation);
-  Picker& picker = *bubble.picker;
-  if (picker.minor_stays == 0 || lane().outcome.steps >= bubble.alarm || task.interrupted) [[unlikely]] {
+  Picker& picker = *bubble().picker;
+  if (picker.minor_stays == 0 || lane().outcome.steps >= bubble().next_check || task.interrupted)
+      [[unlikely]] {
     finish_minor(task);
     return;
   }
   --picker.minor_stays;
-  lane().choices += bubble.ready.size() > 1 ? 1 : 0;
+  lane().choices += bubble().ready.size() > 1 ? 1 : 0;
   record_step(task, 0);
 }
 
@@ -138,7 +140,7 @@ void finish_minor(Task& task);
   set_pending(task, operation);
   task.gate = &gate;
   if (!gate.open) block(task, Blocking::durable);
-  take_turns(task);
+  yield_to_scheduler(task);
   if (task.gate != nullptr) leave_gate(task);
   if (task.interrupted) [[unlikely]]
     pass_after_interruption(task, gate, kNever);
@@ -152,7 +154,7 @@ void finish_minor(Task& task);
   task.expired = false;
   task.spins = 0;
   block(task, Blocking::durable);
-  take_turns(task);
+  yield_to_scheduler(task);
   task.parked = false;
 }
 

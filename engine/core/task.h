@@ -6,7 +6,7 @@
 
 #include "engine/core/clock.h"
 #include "engine/core/object.h"
-#include "engine/core/trap.h"
+#include "engine/platform/trap_selector.h"
 #include "engine/protocol/event.h"
 
 namespace reweave::engine {
@@ -68,7 +68,7 @@ struct Task {
   SiteId site{};                  ///< Of `pending`.
   std::uint32_t short_label = 0;  ///< The short_form of `pending`'s events, if they have one.
   std::uint32_t ready_index = kNowhere;
-  std::uint32_t dozing_index = kNowhere;
+  std::uint32_t spurious_index = kNowhere;
   bool yielding = false;  ///< `pending` gives way, so a switch from it is no preemption.
   bool parked = false;
   bool finished = false;
@@ -102,7 +102,7 @@ struct Task {
   /// Its readings of the clock, while there were other tasks, that were no part of a timed wait.
   std::uint64_t free_readings = 0;
   bool has_timed_wait = false;  ///< Since its last reading.
-  StackId stack{};  ///< Of `pending`, in a detailed run.
+  StackId stack{};              ///< Of `pending`, in a detailed run.
   std::uint32_t mutexes_held = 0;
   std::uint32_t wait_mask = 0;  ///< For the primitive that the task is queued on.
 

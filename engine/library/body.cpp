@@ -4,10 +4,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
-#include "engine/core/hooks.h"
 #include "engine/core/log.h"
+#include "engine/core/state.h"
 #include "engine/library/tasks.h"
 #include "engine/worker/batch.h"
 #include "reweave/detail/base.h"
@@ -33,14 +32,6 @@ void run(Task& root) {
   test.body(test.self);
   finish_body();
 }
-
-void advise_on_outside_threads() {
-  if (!has_outside_threads || lane().outcome.ending != Ending::deadlock) return;
-  add_note(NoteKind::advice,
-           "A thread outside the bubble cannot wake a task through a condition variable, a future or a "
-           "semaphore. If one was meant to, use a reweave::Chan that is made outside.");
-}
-REWEAVE_HOOK(run_end, advise_on_outside_threads);
 
 Body body_of(TestCall& test_call) { return {set_up, run, &test_call}; }
 

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <climits>
 
-#include "engine/core/raw_syscall.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -52,6 +52,10 @@ std::string_view file_name(const reweave_location& location) {
 
 Text describe(std::string_view kind, std::string_view name, const reweave_location& made) {
   return Text(kind, name.empty() ? "" : " ", name, " (made at ", file_name(made), ":", made.line, ")");
+}
+
+Message name_of_made(std::string_view kind, const reweave_location& made) {
+  return {Topic::made_object, kind, file_name(made), made.line};
 }
 
 void BoundaryLock::lock() {

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/base/message.h"
+#include "engine/base/text.h"
 #include "engine/core/clock.h"
+#include "engine/core/state.h"
 #include "engine/core/task.h"
-#include "engine/core/text.h"
 #include "engine/library/errors.h"
 #include "reweave/detail/base.h"
 
@@ -23,6 +25,9 @@ inline Home home_of(const Task* task) { return task != nullptr ? Home{run_epoch}
 
 /// As in "channel jobs (made at pool.cpp:12)". `name` may be empty.
 Text describe(std::string_view kind, std::string_view name, const reweave_location& made);
+
+/// An object's name for a note.
+Message name_of_made(std::string_view kind, const reweave_location& made);
 
 std::string_view file_name(const reweave_location& location);
 

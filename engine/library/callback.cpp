@@ -4,11 +4,12 @@
 #include <atomic>
 #include <memory>
 
-#include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/state.h"
 #include "engine/library/boundary.h"
+#include "engine/library/state.h"
 #include "engine/library/tasks.h"
 #include "reweave/timer.h"
 
@@ -45,13 +46,6 @@ struct CallbackObject : Object {
   static constexpr ObjectKind kKind = ObjectKind::timer;
 };
 
-/// A sleeper is queued here so that it can be woken, and can end, when the body returns.
-constinit TaskQueue sleepers;
-constinit bool dropping = false;
-
-void keep_callbacks() { dropping = false; }
-REWEAVE_HOOK(run_start, keep_callbacks);
-
 /// The function's destructor is ordered after all that other tasks did with the callback.
 void destroy_job(Callback& callback) {
   Task* const task = current_task();
@@ -64,11 +58,11 @@ void destroy_job(Callback& callback) {
 bool await_in_bubble(Task& task, Callback& callback, PendingCall& call, Code code) {
   perform(task, {Op::inspect, callback.object, code});
   while (!call.cancelled && call.due > to_time(now())) {
-    if (dropping) return false;
+    if (library().is_dropping_callbacks) return false;
     call.sleeper = &task;
-    sleepers.push(task);
+    library().sleepers.push(task);
     park(task, {Op::sleep, callback.object, code}, {.deadline = to_virtual(call.due)});
-    sleepers.remove(task);
+    library().sleepers.remove(task);
     call.sleeper = nullptr;
     record_also(task, *callback.object, Access::read);
   }
@@ -128,8 +122,9 @@ PendingCall* wake_pending(const Callback& callback) {
 }  // namespace
 
 void drop_callbacks() {
-  dropping = true;
-  for (Task* sleeper = sleepers.front(); sleeper != nullptr; sleeper = sleeper->next) wake(*sleeper);
+  library().is_dropping_callbacks = true;
+  for (Task* sleeper = library().sleepers.front(); sleeper != nullptr; sleeper = sleeper->next)
+    wake(*sleeper);
 }
 
 }  // namespace reweave::engine
@@ -145,7 +140,7 @@ const reweave_error* reweave_callback_create(std::int64_t delay, reweave_job* jo
   if (callback->home != Home::outside) {
     callback->object = &make_object<CallbackObject>(callback.get());
     if (lane().order.detailed) {
-      add_note(NoteKind::object_name, describe("timer", {}, made), {.object = callback->object->id});
+      add_note(NoteKind::object_name, name_of_made("timer", made), {.object = callback->object->id});
     }
   }
   callback->latest = call_after(*callback, delay);

@@ -7,6 +7,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
@@ -33,7 +34,7 @@ void wake_all_as_closed(Task* task, WaiterQueue& queue) {
 
 /// Whoever still waits on the channel did so through a handle that is gone, and now waits for ever.
 void detach_from_run(Task* task, Channel& channel) {
-  const BoundaryLock lock(channel.is_outside() || tasks_waiting_outside != 0);
+  const BoundaryLock lock(channel.is_outside() || worker.tasks_waiting_outside != 0);
   if (channel.is_outside()) drop_waiters_after_fork(channel);
   deliver_reserved_tick(task, channel);
   disarm(channel.alarm);
@@ -75,29 +76,35 @@ Channel& make_channel(std::size_t capacity, void (*drop)(Word), std::string_view
   return *channel.release();
 }
 
+constexpr auto kKinds = std::to_array<std::string_view>({"channel", "timer", "ticker"});
+
 Text describe(const Channel& channel) {
-  constexpr auto kKinds = std::to_array<std::string_view>({"channel", "timer", "ticker"});
   return describe(kKinds[raw(channel.kind)], channel.name, channel.made);
+}
+
+Message name_of(const Channel& channel) {
+  if (channel.is_timer()) return name_of_made(kKinds[raw(channel.kind)], channel.made);
+  if (channel.name.empty()) return {Topic::unnamed_channel, file_name(channel.made), channel.made.line};
+  return {Topic::named_channel, channel.name, file_name(channel.made), channel.made.line};
 }
 
 ChannelObject& make_channel_object(Channel* channel) {
   if (channel == nullptr) {
     auto& nil = object_at<NilObject>(nullptr);
-    if (!std::exchange(nil.named, true)) add_note(NoteKind::object_name, "a nil channel", {.object = nil.id});
+    if (!std::exchange(nil.named, true))
+      add_note(NoteKind::object_name, Topic::nil_channel, {.object = nil.id});
     return nil;
   }
   auto& object = make_for_run<ChannelObject>();
-  enroll(object, channel->is_timer() ? ObjectKind::timer : ObjectKind::channel,
-         reinterpret_cast<std::uintptr_t>(channel));
-  if (lane().order.detailed) add_note(NoteKind::object_name, describe(*channel), {.object = object.id});
+  register_object(object, channel->is_timer() ? ObjectKind::timer : ObjectKind::channel,
+                  reinterpret_cast<std::uintptr_t>(channel));
+  if (lane().order.detailed) add_note(NoteKind::object_name, name_of(*channel), {.object = object.id});
   channel->object = &object;
   channel->object_run = Home{run_epoch};
   return object;
 }
 
-void report_destroyed() {
-  fail("a channel was used after its last handle was destroyed; let the task capture a copy of the Chan");
-}
+void report_destroyed() { fail(Message(Topic::channel_destroyed)); }
 
 void drop_waiters_after_fork(Channel& channel) {
   if (std::exchange(channel.generation, fork_generation()) == fork_generation()) return;
@@ -153,7 +160,7 @@ const reweave_error* reweave_channel_close(Channel* channel) try {
     check_alive(object);
     order_release(*task, object.order);
   }
-  BoundaryLock lock(channel->is_outside() || tasks_waiting_outside != 0);
+  BoundaryLock lock(channel->is_outside() || worker.tasks_waiting_outside != 0);
   if (channel->is_outside()) drop_waiters_after_fork(*channel);
   if (std::exchange(channel->closed, true)) {
     misuse(Text("close of closed ", describe(*channel)));

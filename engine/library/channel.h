@@ -101,14 +101,11 @@ struct reweave_channel {
 
 namespace reweave::engine {
 
-/// How many tasks wait on channels of both sides at once. While any does, a real thread may claim it at any
-/// moment, so even the channels made inside need the lock.
-inline constinit std::uint32_t tasks_waiting_outside = 0;
-
 /// The caller owns the one reference. `drop` may be null.
 Channel& make_channel(std::size_t capacity, void (*drop)(Word), std::string_view name, reweave_location made);
 
 Text describe(const Channel& channel);
+Message name_of(const Channel& channel);
 
 /// Makes the channel's object for the present run. A null `channel` is nil.
 ChannelObject& make_channel_object(Channel* channel);

@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 
+#include "engine/core/state.h"
 #include "engine/library/channel.h"
 #include "reweave/select.h"
 #include "reweave/timer.h"

@@ -7,12 +7,12 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/kernel/host/role.h"
 #include "engine/library/body.h"
 #include "engine/library/boundary.h"
 #include "engine/library/process.h"
 #include "engine/library/supervisor.h"
-#include "engine/protocol/call.h"
-#include "engine/system/role.h"
+#include "engine/protocol/explore_call.h"
 
 namespace reweave::engine {
 namespace {
@@ -88,7 +88,7 @@ Result skip(const std::string& key) {
   return {.verdict = Verdict::pass, .report = notice};
 }
 
-Result run_campaign(Call call, TestCall test_call, int supervisor) {
+Result run_campaign(ExploreCall call, TestCall test_call, int supervisor) {
   Answer answer = ask(call, test_call, supervisor);
   if (!answer.wrong_call.empty()) misuse("reweave::explore: " + answer.wrong_call);
   if (answer.second_try_runs == 0) return std::move(answer.result);
@@ -105,7 +105,7 @@ Result run_campaign(Call call, TestCall test_call, int supervisor) {
 
 Result explore_test(const reweave_test& test, const reweave_options& options, const reweave_location& where) {
   if (is_worker() && serves_whole_program()) {
-    add_note(NoteKind::cause, "the program calls reweave::explore, so only its bubbles can be run");
+    add_note(NoteKind::cause, Topic::calls_explore);
     end_run(Ending::uses_library);
   }
   if (is_worker()) misuse("reweave::explore was called within reweave::explore; bubbles do not nest");
@@ -120,7 +120,7 @@ Result explore_test(const reweave_test& test, const reweave_options& options, co
       if (const int socket = offer_to_supervisor(); socket >= 0) serve_and_exit(socket, test_call);
     }
     if (!variable(kSkipVariable).empty()) return skip(key);
-    Call call{
+    ExploreCall call{
         key, first_directory(), own_command(), flags_of(options), options.isolate, test.generates_input};
     if (!framework.argument.empty()) call.command.push_back(framework.argument);
     return run_campaign(std::move(call), test_call, inherited_control());

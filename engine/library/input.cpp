@@ -1,8 +1,8 @@
 // Chooses a property's input: a new one from the run's seed, or the one that the supervisor names.
+#include "engine/base/random_source.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
-#include "engine/protocol/recipe.h"
-#include "engine/strategy/random_source.h"
+#include "engine/protocol/input_path.h"
 #include "reweave/detail/base.h"
 
 namespace reweave::engine {
@@ -13,6 +13,21 @@ constexpr std::uint64_t kLargestSize = 100;
 constexpr int kMostAttempts = 100;
 /// A property that discards this many new inputs before it takes one is testing next to nothing.
 constexpr int kMostDiscards = 500;
+
+}  // namespace
+
+/// What a worker remembers of its generator from one run to the next.
+struct GeneratorState {
+  bool has_walked = false;  ///< The generator stands at `reached`, where `asked` led.
+  InputPath asked;
+  InputPath reached;
+  bool has_accepted_one = false;
+  int discards = 0;
+};
+
+namespace {
+
+GeneratorState& inputs() { return *worker.generator; }
 
 /// RapidCheck shows a pointer's address, which differs from process to process.
 std::uint64_t hash_without_addresses(std::string_view text) {
@@ -32,27 +47,26 @@ std::string_view try_to_make(const reweave_generator& source) {
   return detail::from_c(source.make(source.self));
 }
 
-Recipe make_new(const reweave_generator& source) {
+InputPath make_new(const reweave_generator& source) {
   RandomSource random(fold(fold(lane().plan.seed, lane().run_in_plan), kLargestSize));
   std::string problem;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     // Small inputs are quicker, and leave the search fewer schedules to miss the bug in.
     const std::uint64_t size = random.below(kLargestSize + 1) >> random.below(3);
-    Recipe recipe{random.next(), static_cast<std::uint32_t>(size)};
-    source.start(source.self, recipe.seed, static_cast<int>(recipe.size));
+    InputPath input_path{random.next(), static_cast<std::uint32_t>(size)};
+    source.start(source.self, input_path.seed, static_cast<int>(input_path.size));
     problem = try_to_make(source);
-    if (problem.empty()) return recipe;
+    if (problem.empty()) return input_path;
   }
-  refuse("the generator gave no input in " + std::to_string(kMostAttempts) + " attempts; " + problem);
+  refuse({Topic::no_input, kMostAttempts, problem});
 }
 
 /// Follows as much of `wanted`'s path of shrinks as exists. All runs of a batch have the same input, so the
-/// walk is skipped if the generator is `still_there` from the last one.
-Recipe walk(const reweave_generator& source, const Recipe& wanted, bool still_there) {
-  static Recipe asked;
-  static Recipe reached;
-  if (still_there && wanted == asked) return reached;
-  asked = wanted;
+/// walk is skipped if the generator is still there from the last one.
+InputPath walk(const reweave_generator& source, const InputPath& wanted) {
+  InputPath& reached = inputs().reached;
+  if (inputs().has_walked && wanted == inputs().asked) return reached;
+  inputs().asked = wanted;
   reached = {wanted.seed, wanted.size};
   source.start(source.self, wanted.seed, static_cast<int>(wanted.size));
   for (const std::uint32_t index : wanted.path) {
@@ -63,12 +77,11 @@ Recipe walk(const reweave_generator& source, const Recipe& wanted, bool still_th
 }
 
 void report_change() {
-  constexpr std::string_view kChange = "the property's generator no longer gives the recorded input";
   if (lane().plan.method == Method::replay) {
-    add_note(NoteKind::cause, kChange);
+    add_note(NoteKind::cause, Topic::input_changed);
     end_run(Ending::diverged);
   }
-  add_note(NoteKind::remark, "Another input was used: " + std::string(kChange) + ".");
+  add_note(NoteKind::remark, Topic::other_input);
 }
 
 }  // namespace
@@ -79,34 +92,29 @@ using namespace reweave::engine;
 
 bool reweave_input_draw(const reweave_generator* generator) {
   const reweave_generator& source = *generator;
-  static constinit bool has_walked = false;
   const Uncontrolled uncontrolled;
   const std::span<const char> named = lane().test_input.view();
-  const std::optional<Recipe> wanted =
-      named.empty() ? std::nullopt : parse_recipe({named.data(), named.size()});
-  if (!named.empty() && (!wanted || wanted->size > kLargestSize))
-    refuse("the schedule's input is not a property's");
+  const std::optional<InputPath> wanted =
+      named.empty() ? std::nullopt : parse_input_path({named.data(), named.size()});
+  if (!named.empty() && (!wanted || wanted->size > kLargestSize)) refuse(Topic::foreign_input);
 
-  Recipe recipe = wanted ? walk(source, *wanted, has_walked) : make_new(source);
-  has_walked = wanted.has_value();
+  InputPath input_path = wanted ? walk(source, *wanted) : make_new(source);
+  inputs().has_walked = wanted.has_value();
   const bool made = !wanted || try_to_make(source).empty();
   const bool must_match = wanted && wanted->shown_hash != 0;
   if (made && (lane().order.detailed || must_match)) {
     const std::string_view shown = detail::from_c(source.show(source.self));
     add_note(NoteKind::shown_input, shown);
-    recipe.shown_hash = hash_without_addresses(shown);
+    input_path.shown_hash = hash_without_addresses(shown);
   }
-  add_note(NoteKind::test_input, to_text(recipe));
-  if (must_match && recipe != *wanted) report_change();
+  add_note(NoteKind::test_input, to_text(input_path));
+  if (must_match && input_path != *wanted) report_change();
   return made;
 }
 
 void reweave_input_report(bool accepted) {
-  static constinit bool has_accepted_one = false;
-  static constinit int discards = 0;
   if (lane().test_input.size != 0) return;
-  has_accepted_one |= accepted;
-  if (has_accepted_one || ++discards < kMostDiscards) return;
-  refuse("the property discarded each of its first " + std::to_string(kMostDiscards) +
-         " inputs; use a generator that makes what RC_PRE asks for");
+  inputs().has_accepted_one |= accepted;
+  if (inputs().has_accepted_one || ++inputs().discards < kMostDiscards) return;
+  refuse({Topic::inputs_discarded, kMostDiscards});
 }

@@ -4,14 +4,14 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
-#include <array>
-#include <climits>
 
-#include "engine/core/raw_syscall.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -21,7 +21,9 @@ namespace fs = std::filesystem;
 /// Not on the heap, where its length would move every block of the program's.
 constinit std::array<char, PATH_MAX> directory_at_load{};
 
-[[gnu::constructor]] void note_directory() { raw_syscall(SYS_getcwd, directory_at_load.data(), directory_at_load.size()); }
+[[gnu::constructor]] void note_directory() {
+  raw_syscall(SYS_getcwd, directory_at_load.data(), directory_at_load.size());
+}
 
 const link_map& own_module() {
   Dl_info info{};

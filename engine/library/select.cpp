@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
-#include "engine/core/raw_syscall.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/core/step.h"
 #include "engine/library/transfer.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -110,7 +110,7 @@ void take_reserved_tick(Task& task, Selection& selection) {
 }
 
 [[gnu::always_inline]] inline std::size_t select_inside(Task& task, const Request& request) {
-  BoundaryLock lock(tasks_waiting_outside != 0);
+  BoundaryLock lock(worker.tasks_waiting_outside != 0);
   if (Waiter* ready = choose_among(task, request.waiters, [](Waiter& it) { return is_ready(*it.clause); })) {
     return complete(task, request, *ready->clause, lock);
   }
@@ -122,7 +122,7 @@ void take_reserved_tick(Task& task, Selection& selection) {
   task.misses = 0;
   lock.unlock();
   step::park_again(task);
-  if (tasks_waiting_outside != 0) lock.lock();
+  if (worker.tasks_waiting_outside != 0) lock.lock();
   if (selection.taken == nullptr) take_reserved_tick(task, selection);
   order_acquire(task, selection.order);
   leave_queues(selection);
@@ -158,12 +158,10 @@ class OutsideChannels final : public Outside {
   void explain(const Task& task) override {
     const Waiter& waiter = *std::ranges::find_if(selection_->waiters, is_outside);
     add_note(NoteKind::waiting,
-             Text(waiter.clause->sends ? "send on " : "receive on ", describe(*waiter.clause->channel),
-                  ", which was made outside the bubble"),
+             Message(waiter.clause->sends ? Topic::send_outside : Topic::receive_outside)
+                 .with(name_of(*waiter.clause->channel)),
              {task.id, waiter.object->id});
-    add_note(NoteKind::advice,
-             "A thread outside could use such a channel at any time, so waiting on it holds wait() and the "
-             "clock. Make the channel inside the body, and spawn whatever serves it there.");
+    add_note(NoteKind::advice, Topic::make_channel_inside);
   }
 
  private:
@@ -249,12 +247,12 @@ void order_through_outside(Task& task, const Request& request) {
   for (Waiter& waiter : request.waiters) {
     if (waiter.selection != nullptr) join_queue(selection, waiter);
   }
-  ++tasks_waiting_outside;
+  ++worker.tasks_waiting_outside;
   lock.unlock();
   OutsideChannels outside(selection);
   park(task, request.operation, {.outside = &outside});
   lock.lock();
-  --tasks_waiting_outside;
+  --worker.tasks_waiting_outside;
   if (selection.taken == nullptr) take_reserved_tick(task, selection);
   order_acquire(task, selection.order);
   order_through_outside(task, request);
@@ -364,7 +362,7 @@ using namespace reweave::engine;
 const reweave_error* reweave_transfer(Case* only) try {
   Task* const task = current_task();
   if (task != nullptr && only->channel != nullptr && only->channel->home == home_of(task) &&
-      !only->channel->is_timer() && !has_outside_threads) [[likely]] {
+      !only->channel->is_timer() && !worker.has_outside_threads) [[likely]] {
     transfer_inside(*task, *only, REWEAVE_CALLER);
   } else {
     transfer_by_select(*only, REWEAVE_CALLER);

@@ -11,8 +11,8 @@
 #include <mutex>
 #include <system_error>
 
-#include "engine/core/raw_syscall.h"
 #include "engine/library/process.h"
+#include "engine/platform/raw_syscall.h"
 #include "engine/protocol/socket.h"
 
 namespace reweave::engine {
@@ -94,7 +94,7 @@ pid_t start_supervisor(int socket) {
 
 }  // namespace
 
-Answer ask(const Call& call, const TestCall& test_call, int supervisor) {
+Answer ask(const ExploreCall& call, const TestCall& test_call, int supervisor) {
   Child own_supervisor;
   Child factory;
   std::unique_lock lock(forking);

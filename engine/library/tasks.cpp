@@ -3,39 +3,23 @@
 #include <string>
 #include <thread>
 
-#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
-#include "engine/core/hooks.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/state.h"
 #include "engine/library/boundary.h"
+#include "engine/library/state.h"
 
 namespace reweave::engine {
 namespace {
-
-struct Cleanup {
-  reweave_job* job;
-  Cleanup* next;
-};
-
-struct BodyState {
-  Cleanup* cleanups = nullptr;
-  reweave_job* context = nullptr;
-  SyncClock order;
-  bool has_returned = false;
-  bool has_run_cleanups = false;
-};
-constinit BodyState body;
 
 struct Timestamps : Object {
   static constexpr ObjectKind kKind = ObjectKind::other;
   std::uint64_t count = 0;
 };
-
-void forget_body() { body = {}; }
-REWEAVE_HOOK(run_start, forget_body);
 
 Task& task_for(std::string_view call) {
   Task* task = current_task();
@@ -45,7 +29,7 @@ Task& task_for(std::string_view call) {
 
 Task& task_of_body(std::string_view call) {
   Task& task = task_for(call);
-  if (bubble.whole_program) misuse(Text("reweave::", call, " is only for the body of reweave::explore"));
+  if (bubble().whole_program) misuse(Text("reweave::", call, " is only for the body of reweave::explore"));
   return task;
 }
 
@@ -65,15 +49,15 @@ void start_job(Task* task, Job job, Code code) {
 
 void finish_body() {
   Task& root = *current_task();
-  body.has_returned = true;
-  order_acquire(root, body.order);
-  if (const Job context{std::exchange(body.context, nullptr)}) run_job(context);
-  while (const Cleanup* last = body.cleanups) {
-    body.cleanups = last->next;
-    order_acquire(root, body.order);
+  library().has_returned = true;
+  order_acquire(root, library().order);
+  if (const Job context{std::exchange(library().context, nullptr)}) run_job(context);
+  while (const Cleanup* last = library().cleanups) {
+    library().cleanups = last->next;
+    order_acquire(root, library().order);
     run_job(Job(last->job));
   }
-  body.has_run_cleanups = true;
+  library().has_run_cleanups = true;
   drop_callbacks();
 }
 
@@ -121,9 +105,9 @@ const reweave_error* reweave_fail(reweave_string message, reweave_location where
 const reweave_error* reweave_add_cleanup(reweave_job* job) try {
   Job owned(job);
   Task& task = task_of_body("cleanup");
-  if (body.has_run_cleanups) misuse("reweave::cleanup was called after the cleanups had run");
-  order_release(task, body.order);
-  body.cleanups = &make_for_run<Cleanup>(Cleanup{owned.release(), body.cleanups});
+  if (library().has_run_cleanups) misuse("reweave::cleanup was called after the cleanups had run");
+  order_release(task, library().order);
+  library().cleanups = &make_for_run<Cleanup>(Cleanup{owned.release(), library().cleanups});
   return nullptr;
 } catch (const std::exception& error) {
   return to_c(error);
@@ -133,7 +117,7 @@ const reweave_error* reweave_next_timestamp(std::uint64_t* timestamp) try {
   Task& task = task_for("check_linearizable");
   auto& timestamps = object_at<Timestamps>(nullptr);
   if (timestamps.count == 0 && lane().order.detailed) {
-    add_note(NoteKind::object_name, "the history of operations", {.object = timestamps.id});
+    add_note(NoteKind::object_name, Topic::history_object, {.object = timestamps.id});
   }
   perform(task, {Op::add, &timestamps, REWEAVE_CALLER});
   *timestamp = ++timestamps.count;
@@ -143,16 +127,16 @@ const reweave_error* reweave_next_timestamp(std::uint64_t* timestamp) try {
 }
 
 const reweave_error* reweave_body_context_find(reweave_job** canceller) try {
-  order_acquire(task_of_body("body_context"), body.order);
-  *canceller = body.context;
+  order_acquire(task_of_body("body_context"), library().order);
+  *canceller = library().context;
   return nullptr;
 } catch (const std::exception& error) {
   return to_c(error);
 }
 
 bool reweave_body_context_set(reweave_job* canceller) {
-  if (body.has_returned || body.context != nullptr) return false;
-  order_release(*current_task(), body.order);
-  body.context = canceller;
+  if (library().has_returned || library().context != nullptr) return false;
+  order_release(*current_task(), library().order);
+  library().context = canceller;
   return true;
 }

@@ -5,6 +5,7 @@
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/library/channel.h"
 
 namespace reweave::engine {
@@ -15,7 +16,7 @@ bool is_reserved(const Channel& timer) {
 }
 
 void fire(Timer& alarm) {
-  const BoundaryLock lock(tasks_waiting_outside != 0);
+  const BoundaryLock lock(worker.tasks_waiting_outside != 0);
   update_timer(*static_cast<Channel*>(alarm.owner));
 }
 
@@ -41,7 +42,7 @@ bool set_timer_channel(Channel* timer, const Duration* delay, Code code) {
     check_alive(object);
     order_release(*task, object.order);
   }
-  BoundaryLock lock(timer->is_outside() || tasks_waiting_outside != 0);
+  BoundaryLock lock(timer->is_outside() || worker.tasks_waiting_outside != 0);
   if (timer->is_outside()) drop_waiters_after_fork(*timer);
   deliver_reserved_tick(task, *timer);
   const bool was_running = std::exchange(timer->running, false);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/core/observer.h"
+#include "engine/core/state.h"
 #include "engine/library/channel.h"
 
 namespace reweave::engine {
@@ -19,7 +20,7 @@ namespace reweave::engine {
 inline Slot& use_slot(Task* task, Channel& channel, std::size_t position) {
   const std::size_t index = channel.head + position;
   Slot& slot = channel.slots[index < channel.capacity ? index : index - channel.capacity];
-  if (observer != nullptr && !channel.is_outside()) [[unlikely]] {
+  if (worker.observer != nullptr && !channel.is_outside()) [[unlikely]] {
     order_acquire(*task, slot.order);
     order_release(*task, slot.order);
   }

@@ -1,10 +1,10 @@
-#include "engine/core/bubble.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/library/boundary.h"
 #include "engine/library/tasks.h"
 
@@ -29,9 +29,9 @@ class RaisedOutside final : public Outside {
   }
 
   void explain(const Task& task) override {
-    add_note(NoteKind::waiting, Text(describe_group(*group_), ", whose count was raised outside the bubble"),
+    add_note(NoteKind::waiting, Message(Topic::raised_outside).with(name_of_made("wait group", group_->made)),
              {task.id, task.pending.object->id});
-    add_note(NoteKind::advice, "Add to the group inside the body, and spawn its work there.");
+    add_note(NoteKind::advice, Topic::add_inside);
   }
 
  private:
@@ -41,7 +41,8 @@ class RaisedOutside final : public Outside {
 
 [[gnu::noinline]] void make_group_object(reweave_wait_group& group) {
   auto& object = make_object<GroupObject>(&group);
-  if (lane().order.detailed) add_note(NoteKind::object_name, describe_group(group), {.object = object.id});
+  if (lane().order.detailed)
+    add_note(NoteKind::object_name, name_of_made("wait group", group.made), {.object = object.id});
   group.object = &object;
 }
 
@@ -53,7 +54,7 @@ GroupObject& object_of_group(reweave_wait_group& group) {
 /// Returns the new count. Once that is zero, a waiter may destroy the group at any time.
 [[gnu::always_inline]] inline std::int64_t change_count(reweave_wait_group& group, const Task* task,
                                                         std::int64_t change) {
-  const BoundaryLock lock(task == nullptr || has_outside_threads);
+  const BoundaryLock lock(task == nullptr || worker.has_outside_threads);
   const Home home = home_of(task);
   if (group.count != 0 && Home{group.home} != home) {
     misuse(Text(describe_group(group), " was changed from both inside and outside a bubble, ",
@@ -62,7 +63,7 @@ GroupObject& object_of_group(reweave_wait_group& group) {
   if (change < -group.count) misuse(Text("the count of ", describe_group(group), " went below zero"));
   group.home = raw(home);
   group.count += change;
-  if (group.count == 0 && (task == nullptr || has_outside_threads)) wake_threads(group.rounds);
+  if (group.count == 0 && (task == nullptr || worker.has_outside_threads)) wake_threads(group.rounds);
   return group.count;
 }
 
@@ -94,10 +95,10 @@ void wait_on_real_thread(reweave_wait_group& group) {
 
 void wait_in_bubble(reweave_wait_group& group, Task& task, Code code) {
   GroupObject& object = object_of_group(group);
-  BoundaryLock lock(has_outside_threads);
+  BoundaryLock lock(worker.has_outside_threads);
   const bool raised_outside = group.count != 0 && Home{group.home} == Home::outside;
   // Whether real threads have finished by now must make no difference to the steps.
-  const bool may_be_outside = raised_outside || (has_outside_threads && group.home == 0);
+  const bool may_be_outside = raised_outside || (worker.has_outside_threads && group.home == 0);
   RaisedOutside outside(group);
   lock.unlock();
   if (may_be_outside && observe(task, raised_outside ? 1 : 0) != 0) {

@@ -13,8 +13,8 @@
 #include "engine/memory/annotations.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
-#include "engine/system/imports.h"
 #include "engine/memory/location.h"
+#include "engine/platform/imports.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -89,7 +89,7 @@ void before(Actor& actor, const Function& function, Word object) {
   }
 }
 
-void after(Actor& actor, const Function& function, Word object, bool result, Call call) {
+void after(Actor& actor, const Function& function, Word object, bool result, CallFrame call) {
   const Role role = function.role;
   if (role == Role::lock || role == Role::relock || (role == Role::try_lock && result)) {
     annotation::lock(object, function.shared, call);
@@ -100,7 +100,7 @@ void after(Actor& actor, const Function& function, Word object, bool result, Cal
   }
 }
 
-Word annotate(std::size_t index, const std::array<Word, 4>& words, Call call) {
+Word annotate(std::size_t index, const std::array<Word, 4>& words, CallFrame call) {
   Actor* actor = actor_if_awake();
   if (actor == nullptr) return std::apply(originals[index], words);
   const Function& function = kFunctions[index];

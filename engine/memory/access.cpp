@@ -2,8 +2,8 @@
 
 #include "engine/core/spin.h"
 #include "engine/memory/findings.h"
-#include "engine/memory/lessons.h"
 #include "engine/memory/location.h"
+#include "engine/memory/race_facts.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -33,7 +33,7 @@ class Update {
     if (overlap(old, record_)) {
       if (!actor_->knows(epoch_of(old))) {
         if (conflict(old, record_)) [[unlikely]]
-          report_race(*actor_, address_, record_, old, Deed::access);
+          report_race(*actor_, address_, record_, old, Conflict::access);
       } else if ((old & ~record_ & kKindBits) == 0) {
         old &= ~(record_ & kByteBits);
         if ((old & kByteBits) == 0) old = 0;
@@ -59,15 +59,15 @@ class Update {
 
 [[gnu::noinline]] void update_special(Actor& actor, Cell& cell, std::uintptr_t address, Record record) {
   if (cell.is_freed()) report_use_after_free(actor, address, record);
-  const Annex& annex = *cell.annex();
+  const Overflow& overflow = *cell.overflow();
   if ((record & kKindBits) == kWrite) {
-    for (Location* location = annex.locations; location != nullptr; location = location->next) {
+    for (Location* location = overflow.locations; location != nullptr; location = location->next) {
       if (overlap(location->bytes, record)) location->has_value = location->is_final = false;
     }
   }
   Update update(actor, address, record);
   for (Record& old : std::span(cell.words).first<3>()) update.visit(old);
-  for (Record& old : annex.more()) update.visit(old);
+  for (Record& old : overflow.more()) update.visit(old);
   update.finish(cell);
 }
 
@@ -105,10 +105,10 @@ void update_whole_granules(Actor& actor, std::uintptr_t begin, std::uintptr_t en
 
 void check_before_free(Actor& actor, const Cell& cell, std::uintptr_t address, Record record) {
   const auto check = [&](Record old) {
-    if (old != 0 && !actor.knows(epoch_of(old))) report_race(actor, address, record, old, Deed::free);
+    if (old != 0 && !actor.knows(epoch_of(old))) report_race(actor, address, record, old, Conflict::free);
   };
   for (const Record old : std::span(cell.words).first(cell.is_special() ? 3 : 4)) check(old);
-  if (const Annex* annex = cell.annex()) std::ranges::for_each(annex->more(), check);
+  if (const Overflow* overflow = cell.overflow()) std::ranges::for_each(overflow->more(), check);
 }
 
 /// Counts an access towards the task's window: see StretchWatch.
@@ -180,6 +180,6 @@ void access_granule(Actor& actor, std::uintptr_t address, Record record, Code co
   update(actor, cell_at(address), address, record);
 }
 
-void reset_accesses() { has_racy_code = knows_any(Lesson::racy); }
+void reset_accesses() { has_racy_code = knows_any(RaceFact::racy); }
 
 }  // namespace reweave::engine::memory

@@ -1,9 +1,10 @@
 #include "engine/memory/actor.h"
 
-#include "engine/core/bubble.h"
+#include "engine/base/containers.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
-#include "engine/core/text.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -14,7 +15,7 @@ constexpr Slot kMaxSlots = 1024;
 /// The last block would hold the epoch that marks a special word in the shadow.
 constexpr std::uint32_t kMaxBlocks = ~Epoch{0} / kEpochsPerBlock;
 
-struct Vacancy {
+struct FreeSlot {
   Slot slot;
   Epoch last_released;
 };
@@ -25,29 +26,28 @@ struct State {
   VectorClock finished;  ///< The last epochs of the tasks that have ended.
 };
 constinit State state;
-constinit Array<Vacancy> vacancies;
+constinit LastingVector<FreeSlot> free_slots;
 
 void take_block(Actor& actor) {
-  if (epoch_owners.size() == kMaxBlocks) refuse("one run synchronised more than four billion times");
+  if (epoch_owners.size() == kMaxBlocks) refuse(Topic::too_many_epochs);
   actor.epoch = epoch_owners.size() * kEpochsPerBlock;
   epoch_owners.push({actor.slot, actor.task->id});
 }
 
 /// If all that a slot's last task did comes before the new task, the two can count as one without loss.
 Slot find_slot(const VectorClock& known) {
-  for (std::uint32_t index = vacancies.size(); index-- != 0;) {
-    const Vacancy vacancy = vacancies[index];
+  for (std::uint32_t index = free_slots.size(); index-- != 0;) {
+    const FreeSlot vacancy = free_slots[index];
     if (known[vacancy.slot] < vacancy.last_released) continue;
-    vacancies[index] = vacancies.back();
-    vacancies.pop();
+    free_slots[index] = free_slots.back();
+    free_slots.pop();
     return vacancy.slot;
   }
   if (state.slots < kMaxSlots) return state.slots++;
   if (state.shared == 0) {
-    add_note(NoteKind::remark, Text("More than ", kMaxSlots,
-                                    " tasks were unordered at once, so some races may have gone unseen."));
+    add_note(NoteKind::remark, Message(Topic::too_many_unordered_tasks, kMaxSlots));
   }
-  vacancies.clear();
+  free_slots.clear();
   return 1 + state.shared++ % (kMaxSlots - 1);
 }
 
@@ -61,7 +61,7 @@ void Actor::tick() {
 
 void Actor::acquire_everything() {
   clock.join(state.finished);
-  for (const Task* other : bubble.tasks) {
+  for (const Task* other : bubble().tasks) {
     if (other == nullptr || other == task || other->memory_state == nullptr) continue;
     Actor& actor = actor_of(*other);
     clock.raise(actor.slot, actor.epoch);
@@ -88,10 +88,10 @@ void remove_actor(Task& task) {
   // It made no access in its present epoch. If that opened a block, the epoch before is another task's, but
   // still bounds this one's.
   state.finished.raise(actor.slot, actor.epoch);
-  if (state.shared == 0) vacancies.push({actor.slot, actor.epoch - 1});
+  if (state.shared == 0) free_slots.push({actor.slot, actor.epoch - 1});
   actor.clock.clear();
   actor.fenced.clear();
-  actor.glimpsed.clear();
+  actor.relaxed_reads.clear();
   actor.relayed.clear();
   actor.calls.dispose();
   pool.give_back(&actor);
@@ -99,7 +99,7 @@ void remove_actor(Task& task) {
 
 void reset_actors() {
   state = {};
-  vacancies.clear();
+  free_slots.clear();
   epoch_owners.clear();
   epoch_owners.push({});
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "engine/base/containers.h"
 #include "engine/core/task.h"
 #include "engine/memory/call_stack.h"
 #include "engine/memory/followed.h"
@@ -18,7 +19,7 @@ struct EpochOwner {
   Slot slot;
   TaskId task;
 };
-inline constinit Array<EpochOwner> epoch_owners;
+inline constinit LastingVector<EpochOwner> epoch_owners;
 
 inline const EpochOwner& owner_of(Epoch epoch) { return epoch_owners[epoch / kEpochsPerBlock]; }
 
@@ -37,9 +38,9 @@ struct Actor {
   std::int32_t ignores_accesses = 0;
   std::int32_t ignores_order = 0;
 
-  VectorClock fenced;    ///< Its clock at its last release fence.
-  VectorClock glimpsed;  ///< What its relaxed loads have read from, which an acquire fence takes.
-  VectorClock relayed;   ///< What its release updates have read from: see atomic.cpp.
+  VectorClock fenced;         ///< Its clock at its last release fence.
+  VectorClock relaxed_reads;  ///< What its relaxed loads have read from, which an acquire fence takes.
+  VectorClock relayed;        ///< What its release updates have read from: see atomic.cpp.
   FollowedPointers followed;
 
   std::uint64_t trail_at_step = 0;  ///< `trail` at its last operation that could be a step.
@@ -50,7 +51,7 @@ struct Actor {
   [[nodiscard]] bool knows(Epoch other) const { return other <= clock[owner_of(other).slot]; }
 
   /// Whether an acquire fence would let it know of `other`.
-  [[nodiscard]] bool has_glimpsed(Epoch other) const { return other <= glimpsed[owner_of(other).slot]; }
+  [[nodiscard]] bool has_read_from(Epoch other) const { return other <= relaxed_reads[owner_of(other).slot]; }
 
   void acquire(const VectorClock& from) {
     if (ignores_order == 0) clock.join(from);
@@ -79,7 +80,7 @@ inline Actor& actor_of(const Task& task) { return *static_cast<Actor*>(task.memo
 /// `parent` may be null.
 void add_actor(Task& task, Actor* parent);
 
-/// Call just after the task's last release.
+/// CallFrame just after the task's last release.
 void remove_actor(Task& task);
 
 void reset_actors();

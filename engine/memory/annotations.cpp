@@ -2,10 +2,10 @@
 // <sanitizer/tsan_interface.h>, and the older dynamic annotations that Abseil still makes.
 #include "engine/memory/annotations.h"
 
-#include "engine/core/real.h"
 #include "engine/memory/access.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/location.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory::annotation {
 namespace {
@@ -47,7 +47,7 @@ void release(Address address) {
   if (Location* location = location_for(address)) current_actor()->release(location->released);
 }
 
-void lock(Address address, bool shared, Call call) {
+void lock(Address address, bool shared, CallFrame call) {
   const Location* location = location_for(address);
   if (location == nullptr) return;
   Actor& actor = *current_actor();

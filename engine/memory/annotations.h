@@ -11,7 +11,7 @@ using Address = std::uintptr_t;
 
 void acquire(Address address);
 void release(Address address);
-void lock(Address address, bool shared, Call call);
+void lock(Address address, bool shared, CallFrame call);
 void unlock(Address address, bool shared);
 
 /// Adds to the counts of requests that the task's plain accesses, and its synchronisation, be ignored.

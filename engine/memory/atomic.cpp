@@ -1,8 +1,8 @@
 #include "engine/memory/atomic.h"
 
-#include "engine/core/bubble.h"
 #include "engine/core/log.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/memory/access.h"
 #include "engine/memory/callbacks.h"
 #include "engine/memory/findings.h"
@@ -20,7 +20,7 @@ void check_not_freed(Actor& actor, const Atomic& atomic) {
 }
 
 void read_from(Actor& actor, const Location& location, MemoryOrder order) {
-  VectorClock& into = order.acquires() ? actor.clock : actor.glimpsed;
+  VectorClock& into = order.acquires() ? actor.clock : actor.relaxed_reads;
   for_each_overlap(location, [&into](const Location& written) { into.join(written.released); });
 }
 
@@ -69,7 +69,7 @@ void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
   if (effect.reads && keeps_order) {
     // Code without hooks has changed it, so nothing is known of who did, or with what order.
     if (location.has_value && location.value != effect.before) [[unlikely]] {
-      if (bubble.unfinished > 1) add_trait(trait::kUnmodelledOrder);
+      if (bubble().unfinished > 1) add_trait(trait::kUnmodelledOrder);
       actor.acquire_everything();
       location.released.join(actor.clock);
     }
@@ -77,7 +77,7 @@ void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
     if (atomic.op == Op::compare_exchange && !effect.writes && atomic.size == sizeof(void*))
       actor.followed.add(effect.before);
     if (effect.before == 1 && effect.after == 0) {
-      (effect.order.acquires() ? actor.clock : actor.glimpsed).join(returned_callbacks);
+      (effect.order.acquires() ? actor.clock : actor.relaxed_reads).join(returned_callbacks);
     }
   }
   check_access(actor, atomic.address, atomic.size, effect.writes ? kAtomicWrite : kAtomicRead,
@@ -92,7 +92,7 @@ void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect) {
 
 void fence(Actor& actor, MemoryOrder order, Code code) {
   actor.loops.before_idle(*actor.task, {Op::fence, nullptr, code}, reinterpret_cast<std::uintptr_t>(code));
-  if (order.acquires()) actor.acquire(actor.glimpsed);
+  if (order.acquires()) actor.acquire(actor.relaxed_reads);
   if (order.releases()) actor.release(actor.fenced);
 }
 
@@ -101,7 +101,7 @@ void release_guard(Actor& actor, std::uintptr_t guard) {
   actor.release(location.released);
   location.has_value = false;
   // A worker's later runs of a body never see the guard released, and must make the same steps.
-  location.is_final = bubble.whole_program && !is_literal();
+  location.is_final = bubble().whole_program && !makes_every_step();
 }
 
 void watch_atomic(Actor& actor, std::uintptr_t address, std::size_t size, std::uint64_t value) {

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <type_traits>
 
-#include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/memory/atomic.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/base/run_map.h"
 #include "engine/core/log.h"
 #include "engine/memory/pool.h"
 
@@ -20,10 +21,10 @@ constexpr std::uintptr_t kLongestFunction = 1 << 24;
 /// A frame further off than this may be on another stack, which a coroutine library has since unmapped.
 constexpr std::uintptr_t kDeepestLibraryCall = 1 << 14;
 
-constinit Array<Origin> origins;
-constinit Array<Hold> holds;
+constinit LastingVector<Origin> origins;
+constinit LastingVector<HeldLock> holds;
 constinit RunMap<OriginId> tree;
-constinit RunMap<HoldId> hold_ids;
+constinit RunMap<HeldLockId> hold_ids;
 
 std::uintptr_t number(Code code) { return reinterpret_cast<std::uintptr_t>(code); }
 
@@ -39,7 +40,7 @@ std::uint64_t key_of(const Origin& origin) {
 
 /// Recursion is folded, or a walk of a binary tree would make a node for each of the tree's.
 OriginId call_from(OriginId caller, Code code) {
-  const Origin call{code, caller, HoldId::none};
+  const Origin call{code, caller, HeldLockId::none};
   const std::uint64_t key = ~key_of(call);
   if (const OriginId* known = tree.find(key)) return *known;
   if (origins.size() >= kMaxTreeSize) return caller;
@@ -48,21 +49,21 @@ OriginId call_from(OriginId caller, Code code) {
   return tree[key] = same != OriginId::none ? same : add(call);
 }
 
-HoldId hold_like(const Hold& hold) {
+HeldLockId hold_like(const HeldLock& hold) {
   const std::uint64_t rest = (std::uint64_t{raw(hold.earlier)} << 32) | raw(hold.taken);
-  HoldId& id = hold_ids[fold(fold(hold.shared ? 1 : 0, hold.lock), rest)];
-  if (id == HoldId::none) {
-    id = HoldId{holds.size()};
+  HeldLockId& id = hold_ids[fold(fold(hold.shared ? 1 : 0, hold.lock), rest)];
+  if (id == HeldLockId::none) {
+    id = HeldLockId{holds.size()};
     holds.push(hold);
   }
   return id;
 }
 
-HoldId without(HoldId list, std::uintptr_t lock) {
-  if (list == HoldId::none) return list;
-  Hold first = hold_at(list);
+HeldLockId without(HeldLockId list, std::uintptr_t lock) {
+  if (list == HeldLockId::none) return list;
+  HeldLock first = hold_at(list);
   if (first.lock == lock) return first.earlier;
-  const HoldId before = std::exchange(first.earlier, without(first.earlier, lock));
+  const HeldLockId before = std::exchange(first.earlier, without(first.earlier, lock));
   return before == first.earlier ? list : hold_like(first);
 }
 
@@ -70,7 +71,7 @@ HoldId without(HoldId list, std::uintptr_t lock) {
 
 const Origin& origin_at(OriginId id) { return origins[raw(id)]; }
 
-const Hold& hold_at(HoldId id) { return holds[raw(id)]; }
+const HeldLock& hold_at(HeldLockId id) { return holds[raw(id)]; }
 
 StackId stack_of(OriginId origin) {
   std::array<std::uint64_t, kMaxFrames> frames{};
@@ -133,19 +134,19 @@ OriginId CallStack::make_origin(Code code) {
     if (origins.size() < kMaxTreeSize) return tree[key_of(origin)] = add(origin);
   }
   OriginId& leaf = leaves[number(code)];
-  if (leaf == OriginId::none) leaf = add({code, OriginId::none, HoldId::none});
+  if (leaf == OriginId::none) leaf = add({code, OriginId::none, HeldLockId::none});
   return leaf;
 }
 
-OriginId CallStack::origin(Call call) {
+OriginId CallStack::origin(CallFrame call) {
   const Code outer = made(call) ? nullptr : call_in_progress(call.stack);
   return origin(outer != nullptr ? outer : call.code);
 }
 
-void CallStack::take_lock(std::uintptr_t lock, bool shared, Call call) {
+void CallStack::take_lock(std::uintptr_t lock, bool shared, CallFrame call) {
   if (leaves_suffice || holds.size() >= kMaxTreeSize) return;
   std::size_t count = 0;
-  for (HoldId held = holds_; held != HoldId::none; held = hold_at(held).earlier) {
+  for (HeldLockId held = holds_; held != HeldLockId::none; held = hold_at(held).earlier) {
     if (hold_at(held).lock == lock || ++count == kMaxShownLocks) return;
   }
   holds_ = hold_like({lock, origin(call), holds_, shared});

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/base/run_map.h"
 #include "engine/core/task.h"
 
 namespace reweave::engine::memory {
@@ -15,23 +16,23 @@ enum class OriginId : std::uint32_t { none = 0 };
 inline constexpr unsigned kOriginBits = 22;
 
 /// A list of held locks, which shares its tail with the lists before it.
-enum class HoldId : std::uint32_t { none = 0 };
+enum class HeldLockId : std::uint32_t { none = 0 };
 
 struct Origin {
   Code code;
   OriginId caller;
-  HoldId holds;
+  HeldLockId holds;
 };
 
-struct Hold {
+struct HeldLock {
   std::uintptr_t lock;
   OriginId taken;
-  HoldId earlier;
+  HeldLockId earlier;
   bool shared;
 };
 
 const Origin& origin_at(OriginId id);
-const Hold& hold_at(HoldId id);
+const HeldLock& hold_at(HeldLockId id);
 
 /// Lists an origin's stack in the trace.
 StackId stack_of(OriginId origin);
@@ -40,14 +41,14 @@ StackId stack_of(OriginId origin);
 void reset_origins(bool with_callers);
 
 /// A call of one of the engine's functions: its return address, and the stack pointer of the caller.
-struct Call {
+struct CallFrame {
   Code code;
   const Code* stack;
 };
 
 /// Take these in the exported function itself.
 #define REWEAVE_CALLER_STACK static_cast<const ::reweave::engine::Code*>(__builtin_dwarf_cfa())
-#define REWEAVE_CALL (::reweave::engine::memory::Call{REWEAVE_CALLER, REWEAVE_CALLER_STACK})
+#define REWEAVE_CALL (::reweave::engine::memory::CallFrame{REWEAVE_CALLER, REWEAVE_CALLER_STACK})
 
 class CallStack {
  public:
@@ -64,7 +65,7 @@ class CallStack {
   Code leave() { return size_ != 0 ? frames_[--size_].caller : nullptr; }
 
   /// Whether a call came straight from instrumented code.
-  [[nodiscard]] bool made(Call call) const {
+  [[nodiscard]] bool made(CallFrame call) const {
     if (size_ == 0) return false;
     const Frame& frame = frames_[size_ - 1];
     const auto distance =
@@ -81,10 +82,10 @@ class CallStack {
   }
 
   /// The origin of a call that a library may have passed on: the place in instrumented code, if it is known.
-  OriginId origin(Call call);
+  OriginId origin(CallFrame call);
 
   /// Taking a lock that is held already, or dropping one that is not, does nothing.
-  void take_lock(std::uintptr_t lock, bool shared, Call call);
+  void take_lock(std::uintptr_t lock, bool shared, CallFrame call);
   void drop_lock(std::uintptr_t lock);
 
   void dispose();
@@ -113,7 +114,7 @@ class CallStack {
   Frame* frames_ = nullptr;
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = 0;
-  HoldId holds_{};
+  HeldLockId holds_{};
 };
 
 }  // namespace reweave::engine::memory

@@ -5,7 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "engine/system/imports.h"
+#include "engine/base/containers.h"
+#include "engine/platform/imports.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -15,7 +16,7 @@ constexpr auto kRuntimes =
     std::to_array<std::string_view>({"ld-linux", "linux-vdso.", "libc.", "libm.", "libgcc_s.", "libstdc++.",
                                      "libatomic.", "libreweave.", "libboost_context.", "libboost_fiber."});
 
-constinit Array<CodeRange> ranges;
+constinit LastingVector<CodeRange> ranges;
 
 }  // namespace
 

@@ -5,20 +5,20 @@
 
 #include <atomic>
 
-#include "engine/core/bubble.h"
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
-#include "engine/core/real.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
 #include "engine/memory/abseil.h"
 #include "engine/memory/access.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/callbacks.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/heap.h"
-#include "engine/memory/lessons.h"
 #include "engine/memory/libstdcxx.h"
 #include "engine/memory/location.h"
+#include "engine/memory/race_facts.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -109,7 +109,7 @@ class Detector final : public Observer {
     if (is_without_hooks(task.pending.code) && !peek_cell(address).is_freed()) return;
     Actor& actor = actor_of(task);
     check_access(actor, address, 1, kAtomicRead,
-                 actor.calls.origin(Call{task.pending.code, REWEAVE_CALLER_STACK}));
+                 actor.calls.origin(CallFrame{task.pending.code, REWEAVE_CALLER_STACK}));
   }
 
   void on_guard_release(Task& task, const void* guard) override {
@@ -142,10 +142,10 @@ void start_detector() {
   registrations = returned_callbacks = {};
   reset_locations();
   reset_actors();
-  reset_origins(lane().order.detailed || knows_any(Lesson::suppressed));
+  reset_origins(lane().order.detailed || knows_any(RaceFact::suppressed));
   reset_accesses();
   reset_findings();
-  observer = &detector;
+  worker.observer = &detector;
 }
 REWEAVE_HOOK(run_start, start_detector);
 
@@ -178,11 +178,11 @@ int register_at_exit(void (*handler)(void*), void* argument, void* module) {
 /// access has been seen until then, so the order that the tasks had among them does not matter.
 REWEAVE_INTERPOSER void __tsan_init() {
   has_hooked_module = true;
-  if (bubble.running == nullptr || current_task() == nullptr) return;
+  if (current_task() == nullptr) return;
   meet_modules();
-  if (observer != nullptr) return;
+  if (worker.observer != nullptr) return;
   start_detector();
-  for (Task* task : bubble.tasks) {
+  for (Task* task : bubble().tasks) {
     if (task != nullptr) add_actor(*task, nullptr);
   }
 }

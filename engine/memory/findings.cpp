@@ -6,14 +6,15 @@
 #include <atomic>
 #include <bit>
 
-#include "engine/core/bubble.h"
+#include "engine/base/run_map.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
-#include "engine/core/text.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
 #include "engine/memory/heap.h"
-#include "engine/memory/lessons.h"
 #include "engine/memory/location.h"
+#include "engine/memory/race_facts.h"
+#include "engine/platform/fiber.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -43,7 +44,7 @@ struct OriginPair {
 };
 constinit RunMap<OriginPair> pairs;
 
-/// By the word of Lesson::reported.
+/// By the word of RaceFact::reported.
 constinit RunMap<bool> pairs_noted;
 constinit std::uint32_t races_noted = 0;
 
@@ -61,7 +62,7 @@ bool is_allowed(std::uintptr_t address) {
 
 bool is_suppressed(OriginId origin) {
   for (; origin != OriginId::none; origin = origin_at(origin).caller) {
-    if (is_learned(word_for(Lesson::suppressed, code_of(origin)))) return true;
+    if (is_learned(word_for(RaceFact::suppressed, code_of(origin)))) return true;
   }
   return false;
 }
@@ -72,44 +73,46 @@ std::string_view name_of_kind(Record record) {
 }
 
 void note_locks(TaskId task, OriginId origin) {
-  for (HoldId held = origin_at(origin).holds; held != HoldId::none; held = hold_at(held).earlier) {
-    const Hold& hold = hold_at(held);
-    add_note(NoteKind::related, hold.shared ? "held a read lock, taken" : "held a lock, taken",
+  for (HeldLockId held = origin_at(origin).holds; held != HeldLockId::none; held = hold_at(held).earlier) {
+    const HeldLock& hold = hold_at(held);
+    add_note(NoteKind::related, hold.shared ? Topic::held_read_lock : Topic::held_lock,
              {.task = task, .stack = stack_of(hold.taken), .address = hold.lock});
   }
 }
 
-std::string_view locks_text(OriginId origin) {
-  return lane().order.detailed && origin_at(origin).holds == HoldId::none ? ", holding no lock" : "";
+bool holds_no_lock(OriginId origin) {
+  return lane().order.detailed && origin_at(origin).holds == HeldLockId::none;
 }
 
 void note_allocation(std::uintptr_t address) {
   const std::optional<Block> block = block_at(address);
   if (!block) return;
-  add_note(NoteKind::related,
-           Text("allocated the block (", block->size, " bytes; this is byte ", address - block->begin, ")"),
+  add_note(NoteKind::related, Message(Topic::allocated_block, block->size, address - block->begin),
            {.task = block->task, .stack = stack_of(block->origin)});
 }
 
 void note_owner(std::uintptr_t address) {
-  for (const Task* task : bubble.tasks) {
+  for (const Task* task : bubble().tasks) {
     if (task == nullptr || address >= task->fiber->stack_high + kPage) continue;
     // The root of a whole program is on the process's own stack, which lies above every other mapping.
     const bool is_host = task->fiber->stack_low == 0;
     if (address >= (is_host ? task->fiber->stack_high - default_stack_bytes() : task->fiber->stack_low)) {
-      return add_note(NoteKind::related, "has the variable on its stack", {.task = task->id});
+      return add_note(NoteKind::related, Topic::variable_on_stack, {.task = task->id});
     }
   }
   note_allocation(address);
 }
 
 void note_race(NoteKind kind, const Actor& actor, std::uintptr_t address, Record now, Record earlier,
-               Deed deed) {
+               Conflict conflict_kind) {
   const TaskId other = owner_of(epoch_of(earlier)).task;
   add_note(kind,
-           Text("data race: ", deed == Deed::free ? "free" : name_of_kind(now), locks_text(origin_of(now))),
+           Message(holds_no_lock(origin_of(now)) ? Topic::unlocked_race : Topic::race,
+                   conflict_kind == Conflict::free ? "free" : name_of_kind(now)),
            {.task = actor.task->id, .stack = stack_of(origin_of(now)), .address = address});
-  add_note(NoteKind::related, Text("earlier ", name_of_kind(earlier), locks_text(origin_of(earlier))),
+  add_note(NoteKind::related,
+           Message(holds_no_lock(origin_of(earlier)) ? Topic::earlier_unlocked_access : Topic::earlier_access,
+                   name_of_kind(earlier)),
            {.task = other, .stack = stack_of(origin_of(earlier))});
   note_locks(actor.task->id, origin_of(now));
   note_locks(other, origin_of(earlier));
@@ -122,17 +125,16 @@ int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/
   const std::string_view name = path.substr(path.rfind('/') + 1);
   for (const std::string_view known : {"libtbb.", "libgomp.", "libomp."}) {
     if (!name.starts_with(known)) continue;
-    add_note(NoteKind::remark,
-             Text("Unless ", name, " was built with `reweave cc`, the order that it gives is not seen."));
+    add_note(NoteKind::remark, Message(Topic::hidden_order, name));
   }
   return 0;
 }
 
 [[noreturn]] void report_freed(const Actor& actor, std::uintptr_t address, OriginId origin,
-                               std::string_view cause) {
+                               const Message& cause) {
   add_note(NoteKind::cause, cause, {.task = actor.task->id, .stack = stack_of(origin), .address = address});
   if (const Block* freed = quarantined_at(address)) {
-    add_note(NoteKind::related, "freed it", {.task = freed->task, .stack = stack_of(freed->origin)});
+    add_note(NoteKind::related, Topic::freed_it, {.task = freed->task, .stack = stack_of(freed->origin)});
   }
   note_allocation(address);
   end_run(Ending::use_after_free);
@@ -140,9 +142,10 @@ int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/
 
 }  // namespace
 
-void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier, Deed deed) {
+void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier, Conflict conflict_kind) {
   address = address - address % kGranule + std::countr_zero(now & earlier & kByteBits) - 32;
-  if ((now & kPlain) == 0 && actor.followed.lead_to(address) && actor.has_glimpsed(epoch_of(earlier))) return;
+  if ((now & kPlain) == 0 && actor.followed.lead_to(address) && actor.has_read_from(epoch_of(earlier)))
+    return;
   const OriginId origin = origin_of(now);
   const OriginId other = origin_of(earlier);
   const std::uint64_t pair = (std::uint64_t{raw(origin)} << 32) | raw(other);
@@ -157,16 +160,13 @@ void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlie
   }
   if (!is_excused && settings().races == Races::fail) {
     const Uncontrolled uncontrolled;
-    note_race(NoteKind::cause, actor, address, now, earlier, deed);
+    note_race(NoteKind::cause, actor, address, now, earlier, conflict_kind);
     dl_iterate_phdr(note_hidden_order, nullptr);
-    add_note(
-        NoteKind::advice,
-        "Order the two accesses with a lock, or make them atomic. If a library orders them, build it with "
-        "`reweave cc` too. To search past this race, use --suppressions or --races report.");
+    add_note(NoteKind::advice, Topic::race_advice);
     end_run(Ending::race);
   }
-  const std::uint64_t first = word_for(Lesson::racy, code_of(origin));
-  const std::uint64_t second = word_for(Lesson::racy, code_of(other));
+  const std::uint64_t first = word_for(RaceFact::racy, code_of(origin));
+  const std::uint64_t second = word_for(RaceFact::racy, code_of(other));
   if (is_new && (now & kPlain) != 0) teach(first);
   if (is_new && (earlier & kPlain) != 0) teach(second);
   if (is_excused) return;
@@ -177,17 +177,17 @@ void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlie
   ++races_noted;
   teach(word);
   add_trait(trait::kReportedRace);
-  note_race(NoteKind::race, actor, address, now, earlier, deed);
+  note_race(NoteKind::race, actor, address, now, earlier, conflict_kind);
 }
 
 void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use) {
   // A use of a lock or the like counts as an atomic read too.
   const std::string_view verb = (use & (kPlain | kWrites)) == 0 ? "use" : name_of_kind(use);
-  report_freed(actor, address, origin_of(use), Text(verb, " of freed memory"));
+  report_freed(actor, address, origin_of(use), Message(Topic::use_after_free, verb));
 }
 
 void report_double_free(const Actor& actor, std::uintptr_t address, OriginId origin) {
-  report_freed(actor, address, origin, "double free");
+  report_freed(actor, address, origin, Topic::double_free);
 }
 
 void allow_races(std::uintptr_t address, std::size_t size) {

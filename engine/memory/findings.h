@@ -9,10 +9,11 @@
 
 namespace reweave::engine::memory {
 
-enum class Deed : std::uint8_t { access, free };
+enum class Conflict : std::uint8_t { access, free };
 
 /// Ends the run, unless races are allowed or this one is suppressed.
-[[gnu::cold]] void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier, Deed deed);
+[[gnu::cold]] void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier,
+                               Conflict conflict_kind);
 
 [[noreturn]] void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use);
 [[noreturn]] void report_double_free(const Actor& actor, std::uintptr_t address, OriginId origin);

@@ -7,12 +7,13 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "engine/base/run_map.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/core/real.h"
 #include "engine/memory/access.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/libstdcxx.h"
+#include "engine/platform/raw_syscall.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -57,7 +58,7 @@ constinit Quarantine quarantine;
 /// Only a detailed run keeps allocations. Those of the same size, origin and task share an entry of `kinds`,
 /// whose `begin` is unused. Each page in which a block begins has a table of them, by granule; 0 is none.
 using Beginnings = std::array<std::uint32_t, kPage / kGranule>;
-constinit Array<Block> kinds;
+constinit LastingVector<Block> kinds;
 constinit RunMap<std::uint32_t> kind_numbers;
 constinit RunMap<Beginnings*> beginnings;
 constinit std::size_t largest_allocation = 0;
@@ -70,7 +71,7 @@ std::uint32_t* find_beginning(std::uintptr_t address) {
   return table != nullptr ? &(**table)[address % kPage / kGranule] : nullptr;
 }
 
-void keep_allocation(Actor& actor, std::uintptr_t address, std::size_t size, Call call) {
+void keep_allocation(Actor& actor, std::uintptr_t address, std::size_t size, CallFrame call) {
   if (!keeps_allocations) return;
   const Block block{0, size, actor.calls.origin(call), actor.task->id};
   std::uint32_t& kind = kind_numbers[fold(fold(fold(1, size), raw(block.origin)), raw(block.task))];
@@ -94,7 +95,7 @@ void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.be
 
 /// Makes the checks that come before a block is given up. Returns its size, or 0 if it is no block, which the
 /// allocator is left to complain of.
-std::size_t check_release(Actor& actor, void* pointer, Call call) {
+std::size_t check_release(Actor& actor, void* pointer, CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
   const Code code = instrumented_site(actor, call);
   if (code != nullptr) step_if_racy(actor, Op::free, address, kGranule, code);
@@ -106,7 +107,7 @@ std::size_t check_release(Actor& actor, void* pointer, Call call) {
   return size;
 }
 
-void detain(Actor& actor, void* pointer, std::size_t size, Call call) {
+void detain(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
   while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
     const Block oldest = quarantine.pop();
@@ -124,7 +125,7 @@ void detain(Actor& actor, void* pointer, std::size_t size, Call call) {
 
 }  // namespace
 
-void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call) {
+void* note_allocated(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
   if (pointer == nullptr) return nullptr;
   // A thread outside the bubble, or the engine, may have freed it.
   forget_range(address_of(pointer), size);
@@ -132,7 +133,7 @@ void* note_allocated(Actor& actor, void* pointer, std::size_t size, Call call) {
   return pointer;
 }
 
-void free_block(Actor& actor, void* pointer, Call call) {
+void free_block(Actor& actor, void* pointer, CallFrame call) {
   const int error = errno;
   if (const std::size_t size = check_release(actor, pointer, call); size != 0) {
     detain(actor, pointer, size, call);
@@ -142,7 +143,7 @@ void free_block(Actor& actor, void* pointer, Call call) {
   errno = error;
 }
 
-void* resize_block(Actor& actor, void* pointer, std::size_t size, Call call) {
+void* resize_block(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
   const std::size_t old_size = check_release(actor, pointer, call);
   if (size > old_size && old_size != 0 && old_size <= kLargestMovedBlock) {
     void* moved = note_allocated(actor, REAL(malloc)(size), size, call);

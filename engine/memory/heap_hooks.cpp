@@ -5,14 +5,14 @@
 #include <cstdarg>
 #include <cstdlib>
 
-#include "engine/core/real.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/heap.h"
 #include "engine/memory/shadow.h"
+#include "engine/platform/real.h"
 
 using reweave::engine::memory::Actor;
 using reweave::engine::memory::actor_if_awake;
-using reweave::engine::memory::Call;
+using reweave::engine::memory::CallFrame;
 using reweave::engine::memory::forget_range;
 using reweave::engine::memory::kPage;
 
@@ -23,7 +23,7 @@ namespace {
 [[gnu::always_inline]] inline auto real_free() { return REAL(free); }
 
 template <class Allocate>
-[[gnu::always_inline]] inline void* allocate(std::size_t size, Call call, Allocate real) {
+[[gnu::always_inline]] inline void* allocate(std::size_t size, CallFrame call, Allocate real) {
   Actor* actor = actor_if_awake();
   return actor == nullptr ? real() : note_allocated(*actor, real(), size, call);
 }

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/core/real.h"
+#include "engine/core/state.h"
 #include "engine/memory/access.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/libstdcxx.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
 
@@ -93,27 +94,27 @@ class Accesses {
 ///
 /// The original is looked up at load time, since dlsym frees the text of dlerror, which may be an argument.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after) \
-  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol);                       \
-  static constinit decltype(&hook_##symbol) real_##symbol = nullptr;                     \
-  [[gnu::constructor]] static void find_##symbol() {                                     \
-    real_##symbol = reinterpret_cast<decltype(real_##symbol)>(dlsym(RTLD_NEXT, #real));  \
-  }                                                                                      \
-  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, Call call) {   \
-    if (real_##symbol == nullptr) find_##symbol();                                       \
-    Actor* actor = actor_if_awake();                                                     \
-    const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr;      \
-    if (code == nullptr) return real_##symbol arguments;                                 \
-    const Accesses it(*actor, code);                                                     \
-    before;                                                                              \
-    auto result = real_##symbol arguments;                                               \
-    after;                                                                               \
-    return result;                                                                       \
-  }                                                                                      \
-  Result hook_##symbol parameters {                                                      \
-    if (observer != nullptr || real_##symbol == nullptr)                                 \
-      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                       \
-    return real_##symbol arguments;                                                      \
+#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after)    \
+  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol);                          \
+  static constinit decltype(&hook_##symbol) real_##symbol = nullptr;                        \
+  [[gnu::constructor]] static void find_##symbol() {                                        \
+    real_##symbol = reinterpret_cast<decltype(real_##symbol)>(dlsym(RTLD_NEXT, #real));     \
+  }                                                                                         \
+  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, CallFrame call) { \
+    if (real_##symbol == nullptr) find_##symbol();                                          \
+    Actor* actor = actor_if_awake();                                                        \
+    const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr;         \
+    if (code == nullptr) return real_##symbol arguments;                                    \
+    const Accesses it(*actor, code);                                                        \
+    before;                                                                                 \
+    auto result = real_##symbol arguments;                                                  \
+    after;                                                                                  \
+    return result;                                                                          \
+  }                                                                                         \
+  Result hook_##symbol parameters {                                                         \
+    if (worker.observer != nullptr || real_##symbol == nullptr)                             \
+      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                          \
+    return real_##symbol arguments;                                                         \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -8,12 +8,13 @@
 #include <locale>
 #include <string_view>
 
+#include "engine/base/run_map.h"
 #include "engine/core/log.h"
-#include "engine/core/real.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/location.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -111,7 +112,7 @@ void meet_libstdcxx() {
   if (strings_end - strings_begin > kMostStringCode) strings_begin = strings_end;
 }
 
-Code string_call_in_progress(const Actor& actor, Call call) {
+Code string_call_in_progress(const Actor& actor, CallFrame call) {
   if (!is_string_code(reinterpret_cast<std::uintptr_t>(call.code))) return nullptr;
   // A library without hooks may stand between, and be using a string of its own.
   const Code code = actor.calls.call_in_progress(call.stack);

@@ -2,22 +2,23 @@
 
 #include <bit>
 
+#include "engine/base/containers.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
-#include "engine/fiber/fiber.h"
+#include "engine/platform/fiber.h"
 
 namespace reweave::engine::memory {
 namespace {
 
 /// Kept apart from the pool, since a strategy may still point to a location that has been dropped.
 constinit Location* spares = nullptr;
-constinit Array<Location*> locations;  ///< Those in use and the spares.
+constinit LastingVector<Location*> locations;  ///< Those in use and the spares.
 
 Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   Cell& cell = cell_at(address);
-  Annex* existing = cell.annex();
-  Annex& annex = existing != nullptr ? *existing : cell.make_annex();
-  for (Location* known = annex.locations; known != nullptr; known = known->next) {
+  Overflow* existing = cell.overflow();
+  Overflow& overflow = existing != nullptr ? *existing : cell.make_annex();
+  for (Location* known = overflow.locations; known != nullptr; known = known->next) {
     if (known->bytes == bytes && known->is_annotated == is_annotated) return *known;
   }
   if (spares == nullptr) locations.push(spares = &make_for_run<Location>());
@@ -25,7 +26,7 @@ Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   made.address = address;
   made.bytes = bytes;
   made.is_annotated = is_annotated;
-  made.next = std::exchange(annex.locations, &made);
+  made.next = std::exchange(overflow.locations, &made);
   return made;
 }
 
@@ -36,7 +37,7 @@ bool is_on_a_stack(std::uintptr_t address) {
 }
 
 Location& as_object(Location& location) {
-  if (location.id == ObjectId::none) enroll(location, ObjectKind::memory, location.address);
+  if (location.id == ObjectId::none) register_object(location, ObjectKind::memory, location.address);
   return location;
 }
 
@@ -77,8 +78,8 @@ bool step_on_memory(Actor& actor, const MemoryStep& step) {
   }
   --location.pins;
   if (task.last_step == last_step) return false;
-  const Annex* annex = peek_cell(step.address).annex();
-  const bool is_alone = annex != nullptr && annex->locations == &location && location.next == nullptr;
+  const Overflow* overflow = peek_cell(step.address).overflow();
+  const bool is_alone = overflow != nullptr && overflow->locations == &location && location.next == nullptr;
   if (!is_alone || step.address % kGranule + step.size > kGranule) declare_overlaps(task, step, &location);
   return true;
 }

@@ -32,7 +32,7 @@ Location* annotated_location(std::uintptr_t address);
 /// Calls `action` for each location that shares a byte with `location`, itself included.
 template <class Action>
 void for_each_overlap(const Location& location, Action action) {
-  for (Location* other = peek_cell(location.address).annex()->locations; other != nullptr;
+  for (Location* other = peek_cell(location.address).overflow()->locations; other != nullptr;
        other = other->next) {
     if ((other->bytes & location.bytes) != 0) action(*other);
   }

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/base/run_map.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
-#include "engine/core/text.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -58,8 +60,8 @@ bool may_be_part_of_spin(Op op) {
 /// A step after which the task waits until another has got somewhere, or none can.
 void give_way(Task& task, const Operation& operation) {
   if (take_free_spin(task)) return;
-  task.spin_round = progress_count;
-  task.spins = std::max(task.spins, bubble.spins_before_rest);
+  task.spin_round = this_run().spinning.progress_count;
+  task.spins = std::max(task.spins, bubble().spins_before_rest);
   spin(task, operation.op, operation.code, operation.object);
 }
 
@@ -96,29 +98,27 @@ void LoopWatch::step_in_loop(Task& task, const Operation& operation) {
   ++streak_.steps;
   spin(task, operation.op, operation.code, operation.object);
   streak_.burst = 1U << (2 * bursts);
-  streak_.progress = progress_count;
+  streak_.progress = this_run().spinning.progress_count;
 }
 
 bool LoopWatch::skips_alone(Task& task) {
-  if (bubble.ready.size() + bubble.resting.size() > 1 || !bubble.external.empty() ||
+  if (bubble().ready.size() + bubble().resting.size() > 1 || !bubble().external.empty() ||
       next_deadline() != kNever) {
     operations_alone_ = 0;
     return false;
   }
   if (++operations_alone_ >= settings().max_steps) {
-    add_note(NoteKind::cause,
-             Text("the only task that could run was still going after ", operations_alone_,
-                  " operations on memory"),
+    add_note(NoteKind::cause, Message(Topic::too_many_accesses, operations_alone_),
              {.task = task.id, .stack = capture_stack()});
-    add_note(NoteKind::advice, "If it only needs longer, raise --max-steps.");
+    add_note(NoteKind::advice, Topic::raise_max_steps);
     end_run(Ending::step_limit);
   }
   return operations_alone_ > kOperationsAlone && operations_alone_ % kOperationsAlone != 0;
 }
 
 void LoopWatch::step(Task& task, const Operation& operation) {
-  if (!is_literal() && skips_alone(task)) return;
-  if (is_literal() || ++operations_ % kOperationsBetweenRests != 0) return perform(task, operation);
+  if (!makes_every_step() && skips_alone(task)) return;
+  if (makes_every_step() || ++operations_ % kOperationsBetweenRests != 0) return perform(task, operation);
   task.free_spins = 0;
   give_way(task, operation);
 }
@@ -130,8 +130,8 @@ void LoopWatch::before_change(Task& task, const Operation& operation) {
 
 void LoopWatch::before_idle(Task& task, const Operation& operation, std::uint64_t sight) {
   if (!may_be_part_of_spin(task.pending.op)) reset();
-  if (is_literal() || !repeats(sight)) return step(task, operation);
-  if (streak_.burst != 0 && streak_.progress == progress_count) {
+  if (makes_every_step() || !repeats(sight)) return step(task, operation);
+  if (streak_.burst != 0 && streak_.progress == this_run().spinning.progress_count) {
     --streak_.burst;
     return;
   }
@@ -143,12 +143,12 @@ void StretchWatch::end_window(Task& task, std::uint64_t trail, Code code) {
   const std::uint64_t window = trail - std::exchange(trail_, trail);
   repeats_ = std::exchange(last_window_, window) == window && window < kTrailOfWrite ? repeats_ + 1 : 0;
   const bool is_polling = repeats_ >= kWindowsBeforePolling;
-  if (!is_polling && !is_literal()) ++windows_;
+  if (!is_polling && !makes_every_step()) ++windows_;
   if (is_polling) {
     give_way(task, {Op::yield, nullptr, code});
     for (std::uint32_t turn = 1; turn < kTurnsPerWindow; ++turn) take_free_spin(task);
-  } else if (!is_literal() && windows_ >= kWindowsBeforeRest && std::has_single_bit(windows_) &&
-             bubble.ready.size() + bubble.resting.size() > 1) {
+  } else if (!makes_every_step() && windows_ >= kWindowsBeforeRest && std::has_single_bit(windows_) &&
+             bubble().ready.size() + bubble().resting.size() > 1) {
     task.free_spins = 0;
     give_way(task, {Op::yield, nullptr, code});
   }

@@ -62,7 +62,7 @@ class StretchWatch {
   /// A multiple of every number up to 8, so that a short loop fills each window alike.
   static constexpr std::int32_t kWindow = 840;
 
-  /// Call after each kWindow accesses. May be a switch point.
+  /// CallFrame after each kWindow accesses. May be a switch point.
   void end_window(Task& task, std::uint64_t trail, Code code);
 
  private:

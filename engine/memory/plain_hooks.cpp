@@ -1,7 +1,7 @@
 // The functions that `-fsanitize=thread` makes the compiler call around functions and plain accesses.
-#include "engine/core/real.h"
 #include "engine/memory/access.h"
 #include "engine/memory/callbacks.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <utility>
 
-#include "engine/core/arena.h"
+#include "engine/base/arena.h"
 
 namespace reweave::engine::memory {
 

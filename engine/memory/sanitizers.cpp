@@ -7,13 +7,13 @@
 
 #include <cstdlib>
 
-#include "engine/core/bubble.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/hooks.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/core/text.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -34,7 +34,7 @@ void find(Function& function, const char* name, void* module = RTLD_DEFAULT) {
   function = reinterpret_cast<Function>(dlsym(module, name));
 }
 
-void note_stack(AddressSanitizer::GetStack get, void* address, std::string_view heading) {
+void note_stack(AddressSanitizer::GetStack get, void* address, Topic heading) {
   std::array<std::uint64_t, 32> frames{};
   int thread = 0;
   const std::size_t size = get(address, frames.data(), frames.size(), &thread);
@@ -42,7 +42,7 @@ void note_stack(AddressSanitizer::GetStack get, void* address, std::string_view 
 }
 
 /// UBSan keeps no record of a report, so its message is read back from the run's output.
-Text undefined_behaviour() {
+Message undefined_behaviour() {
   constexpr std::string_view kMark = "runtime error: ";
   std::array<char, 8192> buffer{};
   const long end = raw_syscall(SYS_lseek, STDERR_FILENO, 0, SEEK_CUR);
@@ -50,9 +50,9 @@ Text undefined_behaviour() {
                                 std::max(end - std::ssize(buffer), 0L));
   std::string_view output(buffer.data(), static_cast<std::size_t>(std::max(size, 0L)));
   const std::size_t mark = output.rfind(kMark);
-  if (mark == std::string_view::npos) return Text("a sanitizer ended the program: see its output");
+  if (mark == std::string_view::npos) return Topic::sanitizer_report;
   output.remove_prefix(mark + kMark.size());
-  return Text("UndefinedBehaviorSanitizer: ", output.substr(0, output.find('\n')));
+  return Message(Topic::undefined_behaviour, output.substr(0, output.find('\n')));
 }
 
 void on_death() {
@@ -62,11 +62,12 @@ void on_death() {
   const bool is_asan = asan.report_present != nullptr && asan.report_present() != 0;
   void* address = is_asan ? asan.address() : nullptr;
   add_note(
-      NoteKind::cause, is_asan ? Text("AddressSanitizer: ", asan.description()) : undefined_behaviour(),
+      NoteKind::cause,
+      is_asan ? Message(Topic::address_sanitizer, asan.description()) : undefined_behaviour(),
       {.task = task->id, .stack = capture_stack(), .address = reinterpret_cast<std::uintptr_t>(address)});
   if (is_asan) {
-    note_stack(asan.free_stack, address, "The block was freed");
-    note_stack(asan.allocation_stack, address, "The block was allocated");
+    note_stack(asan.free_stack, address, Topic::block_freed);
+    note_stack(asan.allocation_stack, address, Topic::block_allocated);
   }
   end_run(Ending::failed);
 }

@@ -2,10 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "engine/base/containers.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
 #include "engine/memory/location.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -28,15 +29,16 @@ constexpr std::size_t kMaxRecordsInAnnexes = std::size_t{2} << 20;
 constexpr Cell kFreedCell{{0, 0, 0, Cell::kFreed}};
 
 struct ShadowCounts {
-  std::size_t records_in_annexes = 0;
+  std::size_t records_in_overflows = 0;
   std::uint64_t evictions = 0;
 };
 constinit ShadowCounts counts;
 constinit bool mapped = false;
 constinit bool freed_chunk_is_filled = false;
 constinit std::uint32_t chunks_ever_used = 0;
-constinit Array<std::uintptr_t> chunk_pages;  ///< By ChunkId: an address in the page that last had it.
-constinit Array<ChunkId> spare_chunks;
+constinit LastingVector<std::uintptr_t>
+    chunk_pages;  ///< By ChunkId: an address in the page that last had it.
+constinit LastingVector<ChunkId> spare_chunks;
 
 bool& region_is_used(std::uintptr_t address) {
   return reinterpret_cast<bool*>(kRegionsAddress)[address / kRegion % kRegions];
@@ -52,21 +54,21 @@ void map_shadow() {
   if (raw_syscall(SYS_mmap, kPageTableAddress, kRegionsAddress + kRegions - kPageTableAddress,
                   PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
                   -1, 0) < 0) {
-    refuse("cannot map the race detector's memory; is the address space limited (ulimit -v)?");
+    refuse(Topic::no_shadow_memory);
   }
 }
 
-void drop_annex(Annex& annex) {
-  drop_locations(annex.locations);
-  counts.records_in_annexes -= annex.capacity;
-  pool.give_back(annex.records, annex.capacity);
-  pool.give_back(&annex);
+void drop_annex(Overflow& overflow) {
+  drop_locations(overflow.locations);
+  counts.records_in_overflows -= overflow.capacity;
+  pool.give_back(overflow.records, overflow.capacity);
+  pool.give_back(&overflow);
 }
 
 void fill(std::span<Cell> cells, const Cell& value) {
   for (Cell& cell : cells) {
-    if (Annex* annex = cell.annex()) [[unlikely]]
-      drop_annex(*annex);
+    if (Overflow* overflow = cell.overflow()) [[unlikely]]
+      drop_annex(*overflow);
     cell = value;
   }
 }
@@ -79,7 +81,7 @@ void set_range(std::uintptr_t begin, std::uintptr_t end, ChunkId shared, const C
     return fill(cells_of(chunk > ChunkId::freed ? chunk : own_chunk(begin), begin, end), value);
   if (chunk > ChunkId::freed) {
     for (const Cell& cell : cells_of(chunk)) {
-      if (Annex* annex = cell.annex()) drop_annex(*annex);
+      if (Overflow* overflow = cell.overflow()) drop_annex(*overflow);
     }
     spare_chunks.push(chunk);
   }
@@ -90,7 +92,7 @@ void set_range(std::uintptr_t begin, std::uintptr_t end, ChunkId shared, const C
 
 ChunkId take_chunk() {
   if (!spare_chunks.empty()) return spare_chunks.pop();
-  if (chunk_pages.size() == kMaxChunks) refuse("the race detector follows at most 64 GiB of memory");
+  if (chunk_pages.size() == kMaxChunks) refuse(Topic::too_much_memory);
   const ChunkId chunk{chunk_pages.size()};
   chunk_pages.push(0);
   if (raw(chunk) == kChunksOnSmallPages) {
@@ -101,16 +103,14 @@ ChunkId take_chunk() {
 
 void note_eviction() {
   if (counts.evictions++ != 0) return;
-  add_note(
-      NoteKind::remark,
-      "Some memory had more unordered accesses than the detector keeps, so a race may have gone unseen.");
+  add_note(NoteKind::remark, Topic::accesses_dropped);
 }
 
 }  // namespace
 
-Annex& Cell::make_annex() {
-  if (Annex* existing = annex()) return *existing;
-  Annex& made = *new (pool.take<Annex>()) Annex;
+Overflow& Cell::make_annex() {
+  if (Overflow* existing = overflow()) return *existing;
+  Overflow& made = *new (pool.take<Overflow>()) Overflow;
   const Record link = ((reinterpret_cast<std::uintptr_t>(&made) - kArenaAddress) / 16 << 32) | kEpochBits;
   if (const Record displaced = std::exchange(words.back(), link); displaced != 0) {
     const auto vacant = std::ranges::find(words, Record{0});
@@ -124,8 +124,8 @@ Annex& Cell::make_annex() {
 }
 
 void Cell::overflow(Record record) {
-  const Annex* existing = annex();
-  if (counts.records_in_annexes >= kMaxRecordsInAnnexes ||
+  const Overflow* existing = overflow();
+  if (counts.records_in_overflows >= kMaxRecordsInAnnexes ||
       (existing != nullptr && existing->capacity == kMaxAnnexRecords)) {
     note_eviction();
     // A write conflicts with more than a read does, so it is the better one to keep.
@@ -134,7 +134,7 @@ void Cell::overflow(Record record) {
     *(read != end ? read : end - 1) = record;
     return;
   }
-  Annex& extra = make_annex();
+  Overflow& extra = make_annex();
   if (const auto vacant = std::ranges::find(extra.more(), Record{0}); vacant != extra.more().end()) {
     *vacant = record;
     return;
@@ -144,7 +144,7 @@ void Cell::overflow(Record record) {
   for (std::uint32_t at = 0; at < capacity; ++at) larger[at] = at < extra.capacity ? extra.records[at] : 0;
   larger[extra.capacity] = record;
   pool.give_back(extra.records, extra.capacity);
-  counts.records_in_annexes += capacity - extra.capacity;
+  counts.records_in_overflows += capacity - extra.capacity;
   extra.records = larger;
   extra.capacity = capacity;
 }

@@ -38,7 +38,7 @@ constexpr OriginId origin_of(Record record) { return static_cast<OriginId>(recor
 struct Location;
 
 /// What does not fit in a cell.
-struct Annex {
+struct Overflow {
   Location* locations = nullptr;
   Record* records = nullptr;
   std::uint32_t capacity = 0;
@@ -49,19 +49,19 @@ struct Annex {
 struct alignas(32) Cell {
   static constexpr Record kFreed = ~Record{0};
 
-  /// In place of a record, the last word may be kFreed or lead to an annex. No epoch matches it then.
+  /// In place of a record, the last word may be kFreed or lead to an overflow. No epoch matches it then.
   std::array<Record, 4> words;
 
   [[nodiscard]] bool is_special() const { return epoch_of(words.back()) == kEpochBits; }
   [[nodiscard]] bool is_freed() const { return words.back() == kFreed; }
   [[nodiscard]] bool is_empty() const { return (words[0] | words[1] | words[2] | words[3]) == 0; }
-  [[nodiscard]] Annex* annex() const {
+  [[nodiscard]] Overflow* overflow() const {
     if (!is_special() || is_freed()) return nullptr;
-    return reinterpret_cast<Annex*>(kArenaAddress + (words.back() >> 32) * 16);
+    return reinterpret_cast<Overflow*>(kArenaAddress + (words.back() >> 32) * 16);
   }
 
   /// The cell must not be freed.
-  Annex& make_annex();
+  Overflow& make_annex();
 
   /// Keeps a record for which no word is vacant. Past a limit, it takes the place of an earlier one.
   void overflow(Record record);

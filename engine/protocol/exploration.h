@@ -80,11 +80,11 @@ class MoveSet {
 };
 
 /// An object, numbered as the search first sees it, so that two runs agree on all that were seen in the part
-/// that they share. The kernel is one thing, which every descriptor and system call touches.
-enum class Thing : std::uint32_t { kernel = 0, none = 0xffffffff };
+/// that they share. The kernel is one object_number, which every descriptor and system call touches.
+enum class SearchObject : std::uint32_t { kernel = 0, none = 0xffffffff };
 
 struct Touch {
-  Thing thing = Thing::none;
+  SearchObject object_number = SearchObject::none;
   Access access = Access::none;
 };
 
@@ -95,15 +95,15 @@ struct Footprint {
   Reach reach = Reach::every_step;
   std::uint8_t size = 0;
   /// It stands for itself and all higher numbers, on which runs that part here do not agree.
-  Thing first_unseen = Thing::none;
+  SearchObject first_unseen = SearchObject::none;
   std::array<Touch, 12> touches{};
 
   [[nodiscard]] std::span<const Touch> listed() const { return {touches.data(), size}; }
 
   void add(Touch touch) {
-    touch.thing = std::min(touch.thing, first_unseen);
+    touch.object_number = std::min(touch.object_number, first_unseen);
     for (Touch& known : std::span(touches.data(), size)) {
-      if (known.thing != touch.thing) continue;
+      if (known.object_number != touch.object_number) continue;
       known.access = std::max(known.access, touch.access);
       return;
     }
@@ -118,7 +118,8 @@ struct Footprint {
     if (reach != Reach::listed) return reach == Reach::every_step || !step.empty();
     return std::ranges::any_of(step, [this](Touch touch) {
       return std::ranges::any_of(listed(), [&](Touch known) {
-        return known.thing == std::min(touch.thing, first_unseen) && conflict(known.access, touch.access);
+        return known.object_number == std::min(touch.object_number, first_unseen) &&
+               conflict(known.access, touch.access);
       });
     });
   }
@@ -163,7 +164,7 @@ enum class Gap : std::uint8_t {
   too_many_tasks,
   hidden_loop,
   hidden_atomics,
-  clock_crept,
+  clock_advanced,
   outside,
   unmodelled,
   cut_short,

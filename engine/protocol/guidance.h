@@ -13,7 +13,7 @@ namespace reweave {
 
 /// Method::guided: an ordering constraint. Its plan's data is a list of them, the firmest last. A parameter
 /// of n, other than 0, also holds tasks at one in 2^(n-1) of all other places.
-struct Hold {
+struct Delay {
   /// Which of the arrivals at `place` are held. But for the first, each takes a random half.
   enum class Share : std::uint8_t { all, by_previous_place, by_task, by_arrival };
 
@@ -24,12 +24,12 @@ struct Hold {
   Share share{};
 
   static constexpr std::size_t kWords = 3;
-  static Hold from(std::span<const std::uint64_t> words) {
+  static Delay from(std::span<const std::uint64_t> words) {
     return {Place{words[0]}, Place{words[1]}, static_cast<Share>(words[2])};
   }
-  bool operator==(const Hold&) const = default;
+  bool operator==(const Delay&) const = default;
 };
-inline constexpr std::size_t kMaxHolds = 8;
+inline constexpr std::size_t kMaxDelays = 8;
 
 /// Method::surw: the data is a header, the keys of the sites that count, and a record for each task.
 namespace walk {

@@ -9,16 +9,17 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <climits>
 
 #include "engine/protocol/directive.h"
 #include "engine/protocol/operation.h"
 #include "engine/protocol/outcome.h"
 #include "engine/protocol/plan.h"
 #include "engine/protocol/settings.h"
+#include "engine/protocol/topic.h"
 
 namespace reweave {
 
@@ -60,8 +61,8 @@ struct Table {
   }
 };
 
-/// The run's standard input. A file is the lane's input file. Of a pipe, the supervisor takes only as much as a run
-/// asks for, since the rest may be meant for whatever follows in a script.
+/// The run's standard input. A file is the lane's input file. Of a pipe, the supervisor takes only as much as
+/// a run asks for, since the rest may be meant for whatever follows in a script.
 struct StandardInput {
   /// What comes after `bytes`.
   enum class Rest : std::uint8_t { unknown, end_of_file, silence };
@@ -92,8 +93,8 @@ struct Order {
   bool fresh = false;       ///< Use a worker that has made no run.
   bool debugged = false;    ///< Keep the probe for a debugger up to date.
   bool same_build = false;  ///< Method::replay: sites must match as well as operations.
-  /// This is the first run of one command among those of a script. Until it starts a thread it may be a step of
-  /// preparation, so it has no limit and sleeps in real time.
+  /// This is the first run of one command among those of a script. Until it starts a thread it may be a step
+  /// of preparation, so it has no limit and sleeps in real time.
   bool may_be_preparation = false;
   bool forwards_output = false;  ///< A wrapper is to get all of the output, so none may be dropped.
   /// If the run fails with files in its TMPDIR, set that folder aside. See Lane::folder_set_aside.
@@ -131,6 +132,7 @@ struct RawObject {
 
 struct RawNote {
   NoteKind kind;
+  Topic topic;
   TaskId task;
   ObjectId object;
   StackId stack;
@@ -149,9 +151,9 @@ struct RawModule {
 struct Lane {
   Order order;
   Tally tally;
-  std::atomic<bool> cancelled;  ///< Set by the supervisor, which will ignore the batch's results.
-  std::atomic<bool> last_run;   ///< Set by the supervisor: the present run is to end the batch.
-  std::atomic<bool> peers_may_act;  ///< Another program of the wrapper may yet end an external wait.
+  std::atomic<bool> cancelled;       ///< Set by the supervisor, which will ignore the batch's results.
+  std::atomic<bool> last_run;        ///< Set by the supervisor: the present run is to end the batch.
+  std::atomic<bool> peers_may_act;   ///< Another program of the wrapper may yet end an external wait.
   std::atomic<int> signal_to_relay;  ///< The wrapper has sent it to the program, and the worker is to get it.
 
   // The present run.
@@ -196,7 +198,7 @@ struct Lane {
 
   // To the supervisor, for the whole batch.
   Table<std::uint64_t, kMaxBatchRuns> hashes;  ///< Of each run.
-  Table<std::uint64_t, 1 << 20> lessons;       ///< To add to `learned` for later batches.
+  Table<std::uint64_t, 1 << 20> new_facts;     ///< To add to `learned` for later batches.
   Table<Pair, 1 << 16> pairs;
   Table<std::uint64_t, 1 << 26> findings;  ///< What the words mean is up to the method.
 

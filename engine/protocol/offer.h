@@ -1,9 +1,10 @@
 // How the processes of a command reach the supervisor that started it.
 //
 // The command runs once, and every process in it inherits the engine and one socket. A program that may start
-// threads sends an offer there before its `main`, with a socket of its own, and waits. If the supervisor accepts, the
-// program becomes a factory on that socket. Its last request says how to exit, so that a wrapper sees the status of
-// the run that is reported. If the supervisor closes the socket instead, the program runs natively.
+// threads sends an offer there before its `main`, with a socket of its own, and waits. If the supervisor
+// accepts, the program becomes a factory on that socket. Its last request says how to exit, so that a wrapper
+// sees the status of the run that is reported. If the supervisor closes the socket instead, the program runs
+// natively.
 #pragma once
 
 #include <array>
@@ -26,9 +27,9 @@ inline constexpr const char* kCommandVariable = "REWEAVE_COMMAND";
 
 /// What stands between the supervisor and a program.
 enum class Position : char {
-  direct = '0',  ///< Nothing: the program is the command.
-  only = '1',    ///< Wrappers such as `env`, which start one program and end with its status.
-  script = '2',  ///< A shell or the like, which may start other programs before, beside and after it.
+  direct = '0',      ///< Nothing: the program is the command.
+  only = '1',        ///< Wrappers such as `env`, which start one program and end with its status.
+  script = '2',      ///< A shell or the like, which may start other programs before, beside and after it.
   background = '3',  ///< A script that has started it with `&`, and goes on meanwhile.
 };
 

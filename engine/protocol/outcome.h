@@ -24,10 +24,11 @@ enum class Ending : std::uint8_t {
   computing,  ///< A task used the CPU for too long without reaching a switch point: see the `cause` note.
   race,
   use_after_free,
-  escaped,   ///< The program did something that reweave cannot control: see the `cause` note.
-  diverged,  ///< A replay could not follow its recording: see the `cause` note.
+  escaped,    ///< The program did something that reweave cannot control: see the `cause` note.
+  diverged,   ///< A replay could not follow its recording: see the `cause` note.
   killed,     ///< Something outside the program ended it with the signal Outcome::code.
-  left_over,  ///< It failed, but so does a schedule that had passed: an earlier run has changed its surroundings.
+  left_over,  ///< It failed, but so does a schedule that had passed: an earlier run has changed its
+              ///< surroundings.
   // The rest are messages to the supervisor, and are never stored.
   refused,       ///< A stated limit was passed, or the environment is broken: see the `cause` note.
   uses_library,  ///< The program called reweave::explore.
@@ -73,10 +74,12 @@ inline constexpr std::uint32_t kStartedThread = 1 << 8;
 inline constexpr std::uint32_t kStartedChild = 1 << 9;
 inline constexpr std::uint32_t kChangedFiles = 1 << 10;  ///< Outside its TMPDIR. See NoteKind::changed_file.
 inline constexpr std::uint32_t kHeardOutside = 1 << 11;  ///< Something came from another process.
-inline constexpr std::uint32_t kServedOutside = 1 << 12;  ///< Another process connected to one of its listeners.
+inline constexpr std::uint32_t kServedOutside =
+    1 << 12;  ///< Another process connected to one of its listeners.
 /// It is a wrapper that ran natively, so it has an exit status and no steps.
 inline constexpr std::uint32_t kWrapper = 1 << 13;
-inline constexpr std::uint32_t kRandomAddresses = 1 << 14;  ///< Address randomisation could not be turned off.
+inline constexpr std::uint32_t kRandomAddresses = 1
+                                                  << 14;  ///< Address randomisation could not be turned off.
 }  // namespace trait
 
 struct Outcome {
@@ -88,7 +91,8 @@ struct Outcome {
   std::uint64_t preemptions = 0;
   std::uint32_t spurious_wakeups = 0;
   std::uint32_t late_timers = 0;
-  /// Of each decision's task, kind of operation and, from version 2, object. No address, and no real time, goes into it.
+  /// Of each decision's task, kind of operation and, from version 2, object. No address, and no real time,
+  /// goes into it.
   std::uint64_t trace_hash = 0;
 
   [[nodiscard]] Verdict verdict() const { return verdict_of(ending); }
@@ -98,20 +102,20 @@ struct Outcome {
 
 /// Recordings store these numbers, so enumerators are only ever appended.
 enum class NoteKind : std::uint8_t {
-  cause,        ///< Why the run ended: a sentence, with the task, stack and address if there are any.
-  related,      ///< A further stack for the `cause` or `race` before it; the text is its heading.
-  race,         ///< A race that did not end the run. Shaped like `cause`.
-  waiting,      ///< What `task` waits for outside, such as "read on descriptor 0 (standard input)".
-  advice,       ///< What the user can do about the ending.
-  remark,       ///< A caveat that belongs in the report of any verdict, such as an uncontrolled call.
-  task_name,    ///< The program's own name for `task`.
-  object_name,  ///< A name for `object`, such as "descriptor 4 (pipe)". `address` may be the code that made
-                ///< it.
-  test_input,   ///< The generated input of a property, as bytes that its replay reads back.
-  shown_input,  ///< The same input, for people.
-  insight,      ///< Added by the supervisor: something that further runs showed about this one.
-  schedule,     ///< The text of the schedule file that this recording was imported from.
-  excerpt,      ///< Lines of source around a place that an insight names.
+  cause,         ///< Why the run ended: a sentence, with the task, stack and address if there are any.
+  related,       ///< A further stack for the `cause` or `race` before it; the text is its heading.
+  race,          ///< A race that did not end the run. Shaped like `cause`.
+  waiting,       ///< What `task` waits for outside, such as "read on descriptor 0 (standard input)".
+  advice,        ///< What the user can do about the ending.
+  remark,        ///< A caveat that belongs in the report of any verdict, such as an uncontrolled call.
+  task_name,     ///< The program's own name for `task`.
+  object_name,   ///< A name for `object`, such as "descriptor 4 (pipe)". `address` may be the code that made
+                 ///< it.
+  test_input,    ///< The generated input of a property, as bytes that its replay reads back.
+  shown_input,   ///< The same input, for people.
+  insight,       ///< Added by the supervisor: something that further runs showed about this one.
+  schedule,      ///< The text of the schedule file that this recording was imported from.
+  excerpt,       ///< Lines of source around a place that an insight names.
   changed_file,  ///< The path of a file outside its TMPDIR that the run made, changed or removed.
   shared_name,   ///< A file or an address that other runs may use too, such as "port 80".
   influence,     ///< Something unrecorded that a replay which diverged had used, the latest first.

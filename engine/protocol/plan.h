@@ -6,7 +6,8 @@
 namespace reweave {
 
 enum class Method : std::uint8_t {
-  calm,  ///< The default policy, which never preempts. It follows the last directive unless another is named.
+  default_policy,  ///< The default policy, which never preempts. It follows the last directive unless another
+                   ///< is named.
   random,
   sticky,
   pct,
@@ -24,7 +25,7 @@ struct Slice {
 };
 
 struct Plan {
-  Method method = Method::calm;
+  Method method = Method::default_policy;
   /// Whether to report pairs of operations that this lane has not seen before.
   bool survey = false;
   /// Each run draws its own seed from this one and its number.

@@ -30,7 +30,7 @@ struct Settings {
   std::uint64_t data_seed = 0;
   /// For this many steps every turn of a loop is a step, and no task is made to rest. Exhaustive search sets
   /// it, since a switch point that is skipped would be a schedule that is not tried.
-  std::uint64_t literal_steps = 0;
+  std::uint64_t unmerged_steps = 0;
   /// The format version whose trace hash and ID the run has. What was stored without one is of the first.
   std::uint32_t version = 1;
   /// Other programs of a wrapper run beside this one, in real time, and may connect to it or signal it.

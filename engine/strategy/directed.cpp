@@ -3,7 +3,9 @@
 #include <array>
 #include <tuple>
 
+#include "engine/base/run_map.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/strategy/ignored.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/search.h"
@@ -35,7 +37,7 @@ Progress& progress_of(TaskName name) {
 }
 
 Task* live_task(const Progress& progress) {
-  return progress.task != nullptr ? bubble.tasks[raw(progress.id)] : nullptr;
+  return progress.task != nullptr ? bubble().tasks[raw(progress.id)] : nullptr;
 }
 
 class Directed final : public Picker {
@@ -80,11 +82,11 @@ class Directed final : public Picker {
     return left_.empty() ? rest_.choose(task, kind, alternatives) : 0;
   }
 
-  bool wakes_dozer() override {
+  bool wants_spurious_wakeup() override {
     for (const Directive& next : left_.subspan(steps_ != 0 ? 1 : 0)) {
       if (next.kind == Directive::Kind::choose) continue;
       const Task* task = live_task(progress_of(next.task));
-      return next.kind == Directive::Kind::wake && task != nullptr && task->dozing_index != Task::kNowhere;
+      return next.kind == Directive::Kind::wake && task != nullptr && task->spurious_index != Task::kNowhere;
     }
     return false;
   }
@@ -107,7 +109,7 @@ class Directed final : public Picker {
         steps_ = 0;
         return nullptr;
       case Directive::Kind::wake:
-        if (task == nullptr || task->dozing_index == Task::kNowhere) return nullptr;
+        if (task == nullptr || task->spurious_index == Task::kNowhere) return nullptr;
         ++lane().directives_followed;
         left_ = left_.subspan(1);
         // This step is the first of the run that follows.
@@ -119,7 +121,7 @@ class Directed final : public Picker {
         return task;
       case Directive::Kind::late:
         // An exhaustive search passes idle tasks in this way under the relaxed clock too.
-        if (settings().clock < (is_literal() ? Clock::relaxed : Clock::late) || bubble.closing)
+        if (settings().clock < (makes_every_step() ? Clock::relaxed : Clock::late) || bubble().closing)
           return nullptr;
         run_late(Nanoseconds(static_cast<std::int64_t>(directive.count)));
         return nullptr;
@@ -128,7 +130,7 @@ class Directed final : public Picker {
         holds_ = progress.held = true;
         return nullptr;
       case Directive::Kind::start_up:
-        if (bubble.tasks.size() == 1) return task;
+        if (bubble().tasks.size() == 1) return task;
         ++lane().directives_followed;
         progress.performed = {};
         return nullptr;

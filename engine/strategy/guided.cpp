@@ -2,11 +2,13 @@
 // It follows the idea of RFF (Wolff, Shi, Duck, Mathur and Roychoudhury, ASPLOS 2024), that a hundred tasks
 // at one place are one kind of event. Departures: a constraint holds tasks back rather than naming a write to
 // read from, it stays in force for the whole run, and a task that is overtaken stays behind, as in the active
-// testing of RaceFuzzer (Sen, PLDI 2008). replay/search/leads.h says where the constraints come from.
+// testing of RaceFuzzer (Sen, PLDI 2008). replay/search/candidate_delays.h says where the constraints come
+// from.
 #include <algorithm>
 #include <array>
 #include <bit>
 
+#include "engine/core/state.h"
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/pos.h"
@@ -22,11 +24,11 @@ constexpr std::uint64_t kScattered = 2;  ///< The first of kScatteredLevels.
 constexpr std::uint64_t kScatteredLevels = 256;
 constexpr std::uint64_t kAwaited = kScattered + kScatteredLevels;
 constexpr std::uint64_t kHeld = kAwaited + 1;  ///< Plus the index of the hold.
-constexpr std::uint64_t kOvertaken = kHeld + kMaxHolds;
+constexpr std::uint64_t kOvertaken = kHeld + kMaxDelays;
 
 constexpr std::uint64_t kShortestWait = 16;
 
-/// Holds can keep tasks that back off from each other in step for ever, which no real scheduler would. So a
+/// Delays can keep tasks that back off from each other in step for ever, which no real scheduler would. So a
 /// long run goes unguided for a sixteenth of its length each time that this doubles.
 bool is_unguided(std::uint64_t steps) {
   constexpr std::uint64_t kFirstBreak = 1 << 13;
@@ -43,8 +45,8 @@ class Guided final : public Pos {
         overtaking_bits_(static_cast<std::uint32_t>(random_.below(4) * random_.below(2))),
         longest_wait_(256U << (2 * random_.below(4))) {
     const std::span<const std::uint64_t> words = lane().plan_data.view(plan.data);
-    for (std::size_t at = 0; at < words.size(); at += Hold::kWords) {
-      holds_[hold_count_++] = Hold::from(words.subspan(at));
+    for (std::size_t at = 0; at < words.size(); at += Delay::kWords) {
+      holds_[hold_count_++] = Delay::from(words.subspan(at));
     }
   }
 
@@ -56,10 +58,10 @@ class Guided final : public Pos {
 
   Task& pick(Task* running) override {
     if (!by_task_) draw_for_last();
-    if (bubble.running != nullptr) arrive(*bubble.running);
-    if (Task* sleeper = upset()) [[unlikely]]
+    if (bubble().running != nullptr) arrive(*bubble().running);
+    if (Task* sleeper = departure()) [[unlikely]]
       return *sleeper;
-    if (bubble.ready.size() == 1) return *bubble.ready[0];
+    if (bubble().ready.size() == 1) return *bubble().ready[0];
     if (is_unguided(lane().outcome.steps)) [[unlikely]]
       return any_ready();
     Task& task = foremost(running);
@@ -78,7 +80,7 @@ class Guided final : public Pos {
   std::uint64_t level_at(const Task& task, Place place) {
     std::uint64_t level = kFree;
     for (std::size_t index = 0; index < hold_count_; ++index) {
-      const Hold& hold = holds_[index];
+      const Delay& hold = holds_[index];
       const bool is_paired = hold.place == hold.until && is_holding(index);
       if (hold.place == place && !is_paired && is_in_share(hold, task)) {
         level = kHeld + index;
@@ -93,20 +95,20 @@ class Guided final : public Pos {
 
   [[nodiscard]] static bool is_holding(std::size_t index) {
     return std::ranges::any_of(candidates(), [index](const Task* task) {
-      return task->turns == kHeld + index && task != bubble.running;
+      return task->turns == kHeld + index && task != bubble().running;
     });
   }
 
-  bool is_in_share(const Hold& hold, const Task& task) {
+  bool is_in_share(const Delay& hold, const Task& task) {
     const auto half = [&](std::uint64_t key) { return fold(fold(salt_, key), raw(hold.place)) >> 63 == 0; };
     switch (hold.share) {
-      case Hold::Share::all:
+      case Delay::Share::all:
         return true;
-      case Hold::Share::by_previous_place:
+      case Delay::Share::by_previous_place:
         return half(reinterpret_cast<std::uint64_t>(task.history));
-      case Hold::Share::by_task:
+      case Delay::Share::by_task:
         return half(raw(task.name));
-      case Hold::Share::by_arrival:
+      case Delay::Share::by_arrival:
         return random_.once_in_power_of_two(1);
     }
     return true;
@@ -115,7 +117,7 @@ class Guided final : public Pos {
   /// A task that polls would keep the held ones waiting for ever, so each wait that runs out shortens the
   /// next.
   Task& foremost(Task* running) {
-    Task* best = running != nullptr ? running : bubble.ready[0];
+    Task* best = running != nullptr ? running : bubble().ready[0];
     std::uint64_t highest = 0;
     for (Task* task : candidates()) {
       highest = std::max(highest, task->turns);
@@ -157,7 +159,7 @@ class Guided final : public Pos {
   std::uint32_t overtaking_bits_;
   std::uint64_t longest_wait_;  ///< In steps.
   std::uint64_t waited_ = 0;
-  std::array<Hold, kMaxHolds> holds_{};
+  std::array<Delay, kMaxDelays> holds_{};
   std::size_t hold_count_ = 0;
   Task* overtaken_ = nullptr;
 };

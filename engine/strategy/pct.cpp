@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/core/state.h"
 #include "engine/strategy/search.h"
 #include "engine/strategy/strategies.h"
 
@@ -31,9 +32,9 @@ class Pct final : public Search {
   }
 
   Task& pick(Task* running) override {
-    if (Task* sleeper = upset()) [[unlikely]]
+    if (Task* sleeper = departure()) [[unlikely]]
       return *sleeper;
-    if (bubble.ready.size() == 1) return *bubble.ready[0];
+    if (bubble().ready.size() == 1) return *bubble().ready[0];
     Task* best = &highest_ranked(running);
     const bool change = changes_left_ != 0 && lane().choices >= changes_[changes_left_ - 1];
     if (change || ++best->turns > slice_) {

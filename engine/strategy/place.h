@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/core/task.h"
-#include "engine/fiber/fiber.h"
+#include "engine/platform/fiber.h"
 #include "engine/protocol/plan.h"
 
 namespace reweave::engine {

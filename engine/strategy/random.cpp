@@ -16,7 +16,7 @@ class Random final : public Search {
   Random(const Plan& plan, std::uint64_t seed) : Search(plan, seed) { draw_stays(); }
 
   Task& pick(Task* running) override {
-    if (Task* sleeper = upset()) [[unlikely]]
+    if (Task* sleeper = departure()) [[unlikely]]
       return *sleeper;
     const bool has_just_begun = std::exchange(has_just_begun_, false);
     if (running != nullptr && (has_just_begun || is_minor(running->pending.op))) {

@@ -1,15 +1,15 @@
 // Repeats a recording's decisions, and ends the run at the first that does not fit.
-#include "engine/core/bubble.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
-#include "engine/core/text.h"
+#include "engine/core/state.h"
 #include "engine/strategy/strategies.h"
 
 namespace reweave::engine {
 namespace {
 
-Task* task_with(TaskId id) { return raw(id) < bubble.tasks.size() ? bubble.tasks[raw(id)] : nullptr; }
+Task* task_with(TaskId id) { return raw(id) < bubble().tasks.size() ? bubble().tasks[raw(id)] : nullptr; }
 
 Op recorded_op(const Event& step) { return lane().script_ops.items[step.detail]; }
 
@@ -29,20 +29,21 @@ class Replay final : public Picker {
   Replay() : script_(lane().script.view()) { advance(); }
 
   Task& pick(Task* /*running*/) override {
-    if (lane().outcome.steps >= start_of_ending_) bubble.stacks_until = UINT64_MAX;
+    if (lane().outcome.steps >= start_of_ending_) bubble().stacks_until = UINT64_MAX;
     while (expects(EventKind::clock) && next_.flags == raw(ClockMove::late)) {
       move_clock(take().time(), ClockMove::late);
     }
     if (!expects(EventKind::step))
-      diverge(*bubble.ready[0], "was ready to ", name_of(bubble.ready[0]->pending.op));
+      diverge(*bubble().ready[0], Topic::came_ready, name_of(bubble().ready[0]->pending.op));
     Task* task = task_with(next_.task);
-    if (task == nullptr) diverge(*bubble.running, "ran, and the expected task had finished or never started");
-    if (task->pending.op != recorded_op(next_)) diverge(*task, "was about to ", name_of(task->pending.op));
+    if (task == nullptr) diverge(*bubble().running, Topic::came_no_task);
+    if (task->pending.op != recorded_op(next_))
+      diverge(*task, Topic::came_other_operation, name_of(task->pending.op));
     const bool enabled =
-        next_.has(step_flag::kSpurious) ? task->dozing_index != Task::kNowhere : task->ready();
-    if (!enabled) diverge(*task, "was blocked");
+        next_.has(step_flag::kSpurious) ? task->spurious_index != Task::kNowhere : task->ready();
+    if (!enabled) diverge(*task, Topic::came_blocked);
     if (lane().order.same_build && site_of(task->pending) != next_.site()) {
-      diverge(*task, "was about to do that at another place in the code");
+      diverge(*task, Topic::came_other_place);
     }
     advance();
     return *task;
@@ -51,18 +52,19 @@ class Replay final : public Picker {
   std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
     if (!expects(EventKind::choice) || next_.flags != raw(kind) || next_.detail != alternatives ||
         next_.value >= alternatives) {
-      diverge(task, "had a choice among ", alternatives);
+      diverge(task, Topic::came_choice, alternatives);
     }
     return static_cast<std::uint32_t>(take().value);
   }
 
-  bool wakes_dozer() override {
+  bool wants_spurious_wakeup() override {
     // A spurious wakeup that follows a move of the clock must wait for it.
     return expects(EventKind::step) && next_.has(step_flag::kSpurious) && !follows_settle_;
   }
 
   std::uint64_t observe(Task& task, std::uint64_t /*observed*/) override {
-    if (!expects(EventKind::choice) || next_.flags != raw(ChoiceKind::input)) diverge(task, "looked outside");
+    if (!expects(EventKind::choice) || next_.flags != raw(ChoiceKind::input))
+      diverge(task, Topic::came_observation);
     return take().value;
   }
 
@@ -70,22 +72,21 @@ class Replay final : public Picker {
     bool changed = false;
     if (idle && expects(EventKind::clock) && next_.flags == raw(ClockMove::real)) {
       const VirtualTime time = take().time();
-      if (has_forked && !expects(EventKind::wake)) give_children_time(time - now());
+      if (this_run().has_forked && !expects(EventKind::wake)) give_children_time(time - now());
       move_clock(time, ClockMove::real);
       changed = true;
-      if (!bubble.ready.empty()) return true;
+      if (!bubble().ready.empty()) return true;
     }
     while (expects(EventKind::wake)) {
       Task* task = task_with(next_.task);
-      if (task == nullptr || task->outside == nullptr)
-        diverge(*bubble.running, "ran, and that task was not waiting");
-      if (!await_outside(*task)) diverge(*task, "waited in vain");
+      if (task == nullptr || task->outside == nullptr) diverge(*bubble().running, Topic::came_not_waiting);
+      if (!await_outside(*task)) diverge(*task, Topic::came_nothing);
       advance();
       given_to_children_ = {};
       changed = true;
     }
     if (changed || !idle) return changed;
-    if (has_next_) diverge(*bubble.external[0], "was waiting for the outside, and no task could run");
+    if (has_next_) diverge(*bubble().external[0], Topic::came_idle);
     // The recording ends with a hang, which only repeats if the outside stays silent again.
     return Picker::consult_outside(true);
   }
@@ -96,7 +97,7 @@ class Replay final : public Picker {
   /// A task may sleep so that a child gets something done, which no recorded event stands for.
   void give_children_time(Nanoseconds time) {
     const Nanoseconds until = std::min(given_to_children_ + time, settings().hang_timeout);
-    while (given_to_children_ < until) nap(given_to_children_);
+    while (given_to_children_ < until) pause_briefly(given_to_children_);
   }
 
   void advance() {
@@ -112,19 +113,20 @@ class Replay final : public Picker {
     return event;
   }
 
-  [[nodiscard]] Text expectation() const {
-    if (!has_next_) return Text("the run to end");
-    if (expects(EventKind::step)) return Text("task ", raw(next_.task), " to ", name_of(recorded_op(next_)));
-    if (expects(EventKind::choice)) return Text("task ", raw(next_.task), " to choose among ", next_.detail);
-    if (expects(EventKind::wake)) return Text("the outside to wake task ", raw(next_.task));
-    return Text("the clock to move");
+  [[nodiscard]] Message expectation() const {
+    if (!has_next_) return Topic::expected_end;
+    if (expects(EventKind::step)) return {Topic::expected_step, raw(next_.task), name_of(recorded_op(next_))};
+    if (expects(EventKind::choice)) return {Topic::expected_choice, raw(next_.task), next_.detail};
+    if (expects(EventKind::wake)) return {Topic::expected_wake, raw(next_.task)};
+    return Topic::expected_clock;
   }
 
   template <class... Parts>
-  [[noreturn]] void diverge(const Task& task, const Parts&... what) const {
+  [[noreturn]] void diverge(const Task& task, Topic came, const Parts&... what) const {
     add_note(NoteKind::cause,
-             Text("the replay diverged at step ", lane().outcome.steps + 1, ": the recording expected ",
-                  expectation(), ", but task ", raw(task.id), " ", what...),
+             Message(Topic::diverged, lane().outcome.steps + 1)
+                 .with(expectation())
+                 .with({came, raw(task.id), what...}),
              {.task = task.id, .stack = task.stack});
     end_run(Ending::diverged);
   }

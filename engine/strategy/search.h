@@ -1,12 +1,13 @@
-// What the randomised strategies share: the generator, the choices that are not between tasks, and upsets.
+// What the randomised strategies share: the generator, the choices that are not between tasks, and
+// departures.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "engine/core/bubble.h"
+#include "engine/base/random_source.h"
 #include "engine/core/log.h"
-#include "engine/strategy/random_source.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine {
 
@@ -15,11 +16,11 @@ inline constexpr std::uint32_t kMaxCandidates = 256;
 
 /// The ready tasks, or a part of them that moves on with every step.
 inline std::span<Task* const> candidates() {
-  const std::uint32_t size = bubble.ready.size();
+  const std::uint32_t size = bubble().ready.size();
   if (size <= kMaxCandidates) [[likely]]
-    return bubble.ready;
+    return bubble().ready;
   const std::uint64_t start = lane().outcome.steps * kMaxCandidates % size;
-  return {bubble.ready.begin() + std::min<std::uint64_t>(start, size - kMaxCandidates), kMaxCandidates};
+  return {bubble().ready.begin() + std::min<std::uint64_t>(start, size - kMaxCandidates), kMaxCandidates};
 }
 
 /// A switch here seldom gives an order that a switch at the task's next operation would not.
@@ -36,16 +37,18 @@ class Search : public Picker {
   ~Search() = default;
 
   /// Call first in pick(). Now and then it makes the clock run late, or returns a task to wake spuriously.
-  Task* upset() {
-    return late_left_ != 0 || (spurious_left_ != 0 && !bubble.dozing.empty()) ? draw_upset() : nullptr;
+  Task* departure() {
+    return late_left_ != 0 || (spurious_left_ != 0 && !bubble().may_wake_spuriously.empty())
+               ? draw_departure()
+               : nullptr;
   }
 
-  Task& any_ready() { return *bubble.ready[random_.below(bubble.ready.size())]; }
+  Task& any_ready() { return *bubble().ready[random_.below(bubble().ready.size())]; }
 
   RandomSource random_;
 
  private:
-  Task* draw_upset();
+  Task* draw_departure();
   void run_late();
 
   std::uint32_t spurious_left_ = 0;
@@ -55,7 +58,7 @@ class Search : public Picker {
 
 /// The candidate with the highest `rank`.
 inline Task& highest_ranked(Task* running) {
-  Task* best = running != nullptr ? running : bubble.ready[0];
+  Task* best = running != nullptr ? running : bubble().ready[0];
   for (Task* task : candidates()) best = task->rank > best->rank ? task : best;
   return *best;
 }

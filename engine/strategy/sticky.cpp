@@ -11,7 +11,7 @@ class Sticky final : public Search {
   Sticky(const Plan& plan, std::uint64_t seed) : Search(plan, seed), switch_bits_(plan.parameter) {}
 
   Task& pick(Task* running) override {
-    if (Task* sleeper = upset()) [[unlikely]]
+    if (Task* sleeper = departure()) [[unlikely]]
       return *sleeper;
     return running != nullptr && !random_.once_in_power_of_two(switch_bits_) ? *running : any_ready();
   }

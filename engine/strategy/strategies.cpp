@@ -2,7 +2,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
-#include "engine/worker/probe.h"
+#include "engine/strategy/probe.h"
 
 namespace reweave::engine {
 namespace {
@@ -17,16 +17,16 @@ bool is_surveyed(const Plan& plan, std::uint32_t run) {
 }
 
 /// One run in four exits whenever its strategy says, since a thread may race with the static destructors.
-bool lingers(const Plan& plan, std::uint64_t seed) {
-  const bool is_random =
-      plan.method != Method::calm && plan.method != Method::replay && plan.method != Method::exhaustive;
+bool delays_exit(const Plan& plan, std::uint64_t seed) {
+  const bool is_random = plan.method != Method::default_policy && plan.method != Method::replay &&
+                         plan.method != Method::exhaustive;
   return is_random && seed >> 62 != 0;
 }
 
 Picker& make_method(const Plan& plan, std::uint64_t seed) {
   switch (plan.method) {
-    case Method::calm:
-      return make_calm();
+    case Method::default_policy:
+      return make_default_policy();
     case Method::random:
       return make_random(plan, seed);
     case Method::sticky:
@@ -44,7 +44,7 @@ Picker& make_method(const Plan& plan, std::uint64_t seed) {
     case Method::exhaustive:
       return make_exhaustive(plan, seed);
     default:
-      refuse("this engine does not have the strategy that was asked for");
+      refuse(Topic::unknown_strategy);
   }
 }
 
@@ -54,7 +54,7 @@ Picker& make_picker(Scope scope) {
   const Plan& plan = lane().plan;
   const std::uint64_t seed = fold(fold(plan.seed, lane().run_in_plan), plan.seed);
   Picker* picker = &make_method(plan, seed);
-  if (scope == Scope::whole_program && lingers(plan, seed)) picker = &make_linger(*picker, ~seed);
+  if (scope == Scope::whole_program && delays_exit(plan, seed)) picker = &make_delayed_exit(*picker, ~seed);
   if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
   if (is_surveyed(plan, lane().run_in_plan)) picker = &make_survey(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;

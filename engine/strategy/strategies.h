@@ -10,7 +10,7 @@
 
 namespace reweave::engine {
 
-Picker& make_calm();
+Picker& make_default_policy();
 Picker& make_random(const Plan& plan, std::uint64_t seed);
 Picker& make_sticky(const Plan& plan, std::uint64_t seed);
 Picker& make_pct(const Plan& plan, std::uint64_t seed);
@@ -24,7 +24,7 @@ Picker& make_exhaustive(const Plan& plan, std::uint64_t seed);
 Picker& make_directed(std::span<const Directive> directives, Picker& rest);
 
 /// Leaves the choices to `inner`, but puts off the program's exit for a while.
-Picker& make_linger(Picker& inner, std::uint64_t seed);
+Picker& make_delayed_exit(Picker& inner, std::uint64_t seed);
 
 /// Leaves the choices to `inner`, and reports the pairs of operations that this lane has not seen before.
 Picker& make_survey(Picker& inner);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/base/containers.h"
 #include "engine/core/log.h"
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
@@ -51,7 +52,7 @@ struct Life {
   std::array<History*, kMostNested> held{};
 };
 
-constinit Array<Life> lives;
+constinit LastingVector<Life> lives;
 
 void report(Place first, Place second, Pair::Kind kind) {
   Lane& shared = lane();

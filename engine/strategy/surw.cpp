@@ -5,6 +5,8 @@
 // while, in case the running task polls.
 #include <algorithm>
 
+#include "engine/base/run_map.h"
+#include "engine/core/state.h"
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/pos.h"
@@ -23,7 +25,7 @@ struct Weight {
 
 constinit RunMap<Weight*> profile;
 /// The live tasks that have had a weight.
-constinit Array<Task*> contenders;
+constinit LastingVector<Task*> contenders;
 
 Weight& weight_of(const Task& task) { return *static_cast<Weight*>(task.history); }
 std::uint64_t total(const Task& task) { return weight_of(task).own + weight_of(task).unborn; }
@@ -55,8 +57,8 @@ class Surw final : public Pos {
 
   Task& pick(Task* running) override {
     draw_for_last();
-    if (Task* last = bubble.running) last->finished ? retire(*last) : arrive(*last);
-    if (Task* sleeper = upset()) [[unlikely]]
+    if (Task* last = bubble().running) last->finished ? retire(*last) : arrive(*last);
+    if (Task* sleeper = departure()) [[unlikely]]
       return *sleeper;
     if (intended_ == nullptr || total(*intended_) == 0) intended_ = draw(contenders, false);
 

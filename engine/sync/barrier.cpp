@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "engine/core/interrupt.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
 

@@ -4,13 +4,14 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/interrupt.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
-#include "engine/core/real.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/state.h"
+#include "engine/platform/real.h"
 #include "engine/sync/mutex.h"
 #include "engine/sync/waiters.h"
 
@@ -32,7 +33,7 @@ Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
   perform(task, {op, &object_at<Condition>(native), code});
   note_use(task, native);
   if ((native->__data.__wrefs & kDestroyedBit) != 0) {
-    fail("a condition variable was used after it was destroyed", native);
+    fail(Topic::condition_destroyed, native);
   }
   // Any waiters in other processes.
   if (op != Op::wait && is_process_shared(native)) {
@@ -92,9 +93,9 @@ void notify_all(Task& task, pthread_cond_t* native, Code code) {
 }
 
 void check_notify_from_outside(pthread_cond_t* native) {
-  if (!has_outside_threads) return;
-  Condition* const* condition = objects_by_address<Condition>.find(reinterpret_cast<std::uintptr_t>(native));
-  if (condition == nullptr || *condition == nullptr || (*condition)->waiters.empty()) return;
+  if (!worker.has_outside_threads) return;
+  Condition* condition = find_object<Condition>(native);
+  if (condition == nullptr || condition->waiters.empty()) return;
   std::fputs("reweave: a condition variable that a task waits on was notified from outside the bubble\n",
              stderr);
   std::abort();

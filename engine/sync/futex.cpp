@@ -3,8 +3,10 @@
 #include <cerrno>
 
 #include "engine/core/interrupt.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
+#include "engine/core/state.h"
 #include "engine/sync/waiters.h"
 
 namespace reweave::engine {
@@ -21,7 +23,7 @@ long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, s
                 const Wait& wait) {
   auto& futex = object_at<Futex>(word);
   perform(task, {Op::futex_wait, &futex, code});
-  if (observer != nullptr) observer->on_compare(task, word);
+  if (worker.observer != nullptr) worker.observer->on_compare(task, word);
   if (__atomic_load_n(word, __ATOMIC_SEQ_CST) != expected) {
     record_failed_attempt(task);
     return -EAGAIN;
@@ -60,8 +62,6 @@ long futex_wake(Task& task, const std::uint32_t* word, std::uint32_t most, std::
   return woken;
 }
 
-bool is_known_futex(const std::uint32_t* word) {
-  return objects_by_address<Futex>.find(reinterpret_cast<std::uintptr_t>(word)) != nullptr;
-}
+bool is_known_futex(const std::uint32_t* word) { return find_object<Futex>(word) != nullptr; }
 
 }  // namespace reweave::engine

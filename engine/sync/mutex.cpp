@@ -4,16 +4,17 @@
 
 #include <cerrno>
 
-#include "engine/core/bubble.h"
 #include "engine/core/ending.h"
 #include "engine/core/locals.h"
 #include "engine/core/log.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
-#include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 #include "engine/core/step.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine {
 namespace {
@@ -40,8 +41,8 @@ class HeldOutside final : public Outside {
     return (__atomic_load_n(&native_->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) == 0;
   }
   void explain(const Task& task) override {
-    add_note(NoteKind::waiting, "a mutex that is held outside the bubble", {task.id, object_});
-    add_note(NoteKind::advice, "Release the mutex before the bubble starts, or start its holder inside.");
+    add_note(NoteKind::waiting, Topic::outside_mutex, {task.id, object_});
+    add_note(NoteKind::advice, Topic::outside_mutex_advice);
   }
 
  private:
@@ -51,7 +52,7 @@ class HeldOutside final : public Outside {
 
 void check_alive(pthread_mutex_t* native) {
   if (native->__data.__kind == kDestroyed) [[unlikely]]
-    fail("a mutex was used after it was destroyed", native);
+    fail(Topic::mutex_destroyed, native);
 }
 
 /// A std::mutex makes no call when it is built, but it does zero its bytes. So the link to its state is kept
@@ -78,7 +79,7 @@ bool checks_owner(const pthread_mutex_t* native) {
 
 /// Whether plain stores do what glibc would.
 bool is_private(const pthread_mutex_t* native) {
-  return (native->__data.__kind & kNotPlain) == 0 && !has_outside_threads;
+  return (native->__data.__kind & kNotPlain) == 0 && !worker.has_outside_threads;
 }
 
 /// Unlocks a robust mutex so that the next to take it is told of a dead owner.

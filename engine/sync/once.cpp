@@ -7,10 +7,11 @@
 #include <array>
 #include <string_view>
 
-#include "engine/core/bubble.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine {
 namespace {
@@ -21,8 +22,6 @@ struct Once : Object {
   bool was_left = false;
   bool is_contested = false;  ///< It outlives the run, but makes steps all the same.
 };
-
-constinit std::uint64_t epoch_of_last_static = ~std::uint64_t{0};
 
 /// These set themselves up alike whoever comes first, and may have done so for the engine already.
 bool is_in_runtime(const void* flag) {
@@ -37,21 +36,22 @@ bool is_in_runtime(const void* flag) {
 /// no later run's schedule would replay in a fresh process.
 bool outlives_run(const void* flag) {
   dl_find_object module{};
-  return !bubble.whole_program && _dl_find_object(const_cast<void*>(flag), &module) == 0;
+  return !bubble().whole_program && _dl_find_object(const_cast<void*>(flag), &module) == 0;
 }
 
 }  // namespace
 
 bool is_once_silent(const void* flag) { return outlives_run(flag) && !object_at<Once>(flag).is_contested; }
 
-bool has_made_static() { return epoch_of_last_static == run_epoch; }
+bool has_made_static() { return this_run().has_made_static; }
 
 void enter_once(Task& task, const void* flag, bool is_done, Code code) {
   auto& once = object_at<Once>(flag);
   // An exhaustive search has to try each task as the first, and gives each run a new process to do so.
-  if (!is_done && is_literal() && bubble.unfinished > 1 && outlives_run(flag) && !is_in_runtime(flag)) {
+  if (!is_done && makes_every_step() && bubble().unfinished > 1 && outlives_run(flag) &&
+      !is_in_runtime(flag)) {
     once.is_contested = true;
-    epoch_of_last_static = run_epoch;
+    this_run().has_made_static = true;
   }
   if (!once.free.open || !is_once_silent(flag)) pass(task, once.free, {Op::enter_once, &once, code});
   set_gate(once.free, false);

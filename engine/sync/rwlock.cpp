@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
 #include "engine/core/scheduler.h"

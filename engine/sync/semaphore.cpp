@@ -4,11 +4,13 @@
 
 #include "engine/core/interrupt.h"
 #include "engine/core/log.h"
+#include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
-#include "engine/core/real.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/core/state.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine {
 namespace {
@@ -52,9 +54,7 @@ class PostedOutside final : public Outside {
  public:
   explicit PostedOutside(sem_t* native) : native_(native) {}
   bool ready() override { return count_of(native_) > 0; }
-  void explain(const Task& task) override {
-    add_note(NoteKind::waiting, "a semaphore that other processes share", {task.id});
-  }
+  void explain(const Task& task) override { add_note(NoteKind::waiting, Topic::shared_semaphore, {task.id}); }
 
  private:
   sem_t* native_;

@@ -11,9 +11,9 @@
 #include <cstdio>
 
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/system/standard_input.h"
-#include "engine/core/hooks.h"
+#include "engine/core/state.h"
+#include "engine/kernel/fd/standard_input.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -22,14 +22,11 @@ namespace {
 constexpr long kMostGrowthKibibytes = 128L * 1024;
 constexpr std::uint64_t kRunsBetweenMemoryChecks = 256;
 
-constinit std::int64_t tasks_left = INT64_MAX;
-
 bool has_leaked_too_much() {
-  static constinit long after_first_check = 0;
   rusage usage{};
   raw_syscall(SYS_getrusage, RUSAGE_SELF, &usage);
-  if (after_first_check == 0) after_first_check = usage.ru_maxrss;
-  return usage.ru_maxrss - after_first_check > kMostGrowthKibibytes;
+  if (worker.first_peak_kibibytes == 0) worker.first_peak_kibibytes = usage.ru_maxrss;
+  return usage.ru_maxrss - worker.first_peak_kibibytes > kMostGrowthKibibytes;
 }
 
 [[noreturn]] void hand_back() {
@@ -45,7 +42,7 @@ void await_order(const LaneFiles& files) {
   while (size == -EINTR) size = raw_syscall(SYS_read, files.socket, &byte, 1);
   if (size <= 0) {
     lane().cancelled = true;
-    if (process_is_worker) exit_process(0);  // Its lane knows which folders there are.
+    if (worker.is_serving) exit_process(0);  // Its lane knows which folders there are.
     end_lane();
   }
   begin_batch();
@@ -72,7 +69,8 @@ bool count_run() {
   tally.traits |= shared.outcome.traits;
   shared.hashes.push(shared.outcome.trace_hash);
   shared.phase = Phase::idle;
-  if (shared.outcome.ending != Ending::completed || shared.batch_ends || shared.cancelled || shared.last_run) return false;
+  if (shared.outcome.ending != Ending::completed || shared.batch_ends || shared.cancelled || shared.last_run)
+    return false;
   if (++shared.run_in_plan < shared.plan.runs) return true;
   if (shared.plan_index + 1 >= shared.plans.size) return false;
   shared.run_in_plan = 0;
@@ -90,15 +88,16 @@ void empty_output() {
   }
 }
 
-void retire_worker_after(std::int64_t tasks) { tasks_left = std::min(tasks_left, tasks); }
+void retire_worker_after(std::int64_t tasks) { worker.tasks_left = std::min(worker.tasks_left, tasks); }
 
 /// A run may take two microseconds, so there is no time for a system call between two of them. Their output
 /// piles up instead; the run that confirms a failure has a worker of its own, and so only its own output.
 void go_to_next_run(const LaneFiles& files) {
   const bool used_input = lane().outcome.has(trait::kReadInput);
-  tasks_left -= lane().outcome.tasks;
+  worker.tasks_left -= lane().outcome.tasks;
   const bool more = count_run();
-  if (more && !used_input && tasks_left > 0 && lane().tally.runs % kRunsBetweenMemoryChecks != 0) [[likely]]
+  if (more && !used_input && worker.tasks_left > 0 && lane().tally.runs % kRunsBetweenMemoryChecks != 0)
+      [[likely]]
     return;
   if (__fpending(stdout) != 0) std::fflush(stdout);
   if (!more) {
@@ -106,7 +105,7 @@ void go_to_next_run(const LaneFiles& files) {
     await_order(files);
     if (lane().order.fresh) hand_back();
   }
-  if (tasks_left <= 0 || has_leaked_too_much()) hand_back();
+  if (worker.tasks_left <= 0 || has_leaked_too_much()) hand_back();
   empty_output();
   if (used_input) reset_standard_input(files.input);
 }

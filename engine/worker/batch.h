@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "engine/worker/factory.h"
 #include "engine/protocol/offer.h"
+#include "engine/worker/factory.h"
 
 namespace reweave::engine {
 

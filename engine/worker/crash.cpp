@@ -5,14 +5,14 @@
 #include <csignal>
 #include <cstring>
 
-#include "engine/core/bubble.h"
+#include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/core/text.h"
-#include "engine/system/cycles.h"
-#include "engine/system/kernel_signals.h"
+#include "engine/core/state.h"
+#include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/time/cycles.h"
+#include "engine/platform/raw_syscall.h"
 #include "engine/worker/start.h"
 #include "engine/worker/watchdog.h"
 
@@ -37,7 +37,8 @@ void on_crash(int signal, siginfo_t* info, void* data) {
   if (!is_worker()) return forward_or_die(signal, info, context);
   if (signal == SIGSEGV && info->si_code == SI_KERNEL && handle_cycle_fault(context)) return;
   if (lane().phase != Phase::concluded && forward_to_program(signal, info, context)) return;
-  if (info->si_code <= 0 && info->si_pid != raw_syscall(SYS_getpid) && !lane().outcome.has(trait::kStartedChild))
+  if (info->si_code <= 0 && info->si_pid != raw_syscall(SYS_getpid) &&
+      !lane().outcome.has(trait::kStartedChild))
     end_run(Ending::killed, signal);
   const bool is_fault = (signal == SIGSEGV || signal == SIGBUS) && info->si_code > 0;
   const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
@@ -48,7 +49,8 @@ void on_crash(int signal, siginfo_t* info, void* data) {
     const Task* task = task_of(pthread_self());
     add_note(
         NoteKind::cause,
-        Text(overflow ? "Stack overflow" : sigdescr_np(signal), " (SIG", sigabbrev_np(signal), ")"),
+        overflow ? Message(Topic::stack_overflow, sigabbrev_np(signal))
+                 : Message(Topic::signal, sigdescr_np(signal), sigabbrev_np(signal)),
         {.task = task != nullptr ? task->id : TaskId::none, .stack = capture_stack(), .address = address});
   }
   end_run(Ending::signal, signal);
@@ -57,9 +59,8 @@ void on_crash(int signal, siginfo_t* info, void* data) {
 void on_watchdog(int /*signal*/, siginfo_t* info, void* /*context*/) {
   if (!is_worker() || lane().phase == Phase::concluded) return;
   const auto ending = static_cast<Ending>(info->si_value.sival_int);
-  if (ending == Ending::escaped && call_in_kernel >= 0)
-    end_run_here(ending, Text("a task blocked in ", name_system_call(call_in_kernel),
-                              ", which reweave does not control"));
+  if (ending == Ending::escaped && worker.call_in_kernel >= 0)
+    end_run_here(ending, Message(Topic::blocked_in_named_call, name_system_call(worker.call_in_kernel)));
   end_run_here(ending, describe_stall(ending));
 }
 

@@ -1,31 +1,32 @@
 #include "engine/worker/factory.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <poll.h>
-#include <sys/signalfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <algorithm>
 #include <string>
 #include <vector>
 
+#include "engine/base/text.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/core/text.h"
-#include "engine/protocol/call.h"
+#include "engine/core/state.h"
+#include "engine/kernel/fd/captured_output.h"
+#include "engine/kernel/host/invocation.h"
+#include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/scratch.h"
+#include "engine/kernel/process/wrappers.h"
+#include "engine/platform/raw_syscall.h"
 #include "engine/protocol/envelope.h"
+#include "engine/protocol/explore_call.h"
 #include "engine/protocol/offer.h"
-#include "engine/system/captured_output.h"
-#include "engine/system/invocation.h"
-#include "engine/system/kernel_signals.h"
-#include "engine/system/scratch.h"
-#include "engine/system/wrappers.h"
 
 namespace reweave::engine {
 namespace {
@@ -38,9 +39,10 @@ using Request = wire::Envelope<FactoryRequest, kLaneFiles>;
 SignalSet signals_to_report() {
   SignalSet signals = 0;
   for (int signal = 1; signal <= kLastSignal; ++signal) {
-    const bool is_harmless = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU || signal == SIGCONT ||
-                             signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG;
-    if (!is_harmless && !is_claimed(signal) && !program_action(signal).is_ignore()) signals |= signal_bit(signal);
+    const bool is_harmless = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU ||
+                             signal == SIGCONT || signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG;
+    if (!is_harmless && !is_claimed(signal) && !program_action(signal).is_ignore())
+      signals |= signal_bit(signal);
   }
   return signals;
 }
@@ -49,7 +51,8 @@ SignalSet signals_to_report() {
 bool receive_request(int socket, int signals, Request& request) {
   for (std::array<pollfd, 2> ready{{{socket, POLLIN, 0}, {signals, POLLIN, 0}}}; ready[0].revents == 0;) {
     signalfd_siginfo info{};
-    if (raw_syscall(SYS_poll, ready.data(), ready.size(), -1) > 0 && raw_syscall(SYS_read, signals, &info, sizeof info) > 0) {
+    if (raw_syscall(SYS_poll, ready.data(), ready.size(), -1) > 0 &&
+        raw_syscall(SYS_read, signals, &info, sizeof info) > 0) {
       const auto number = static_cast<std::uint8_t>(info.ssi_signo);
       raw_syscall(SYS_sendto, socket, &number, 1, MSG_NOSIGNAL, nullptr, 0);
     }
@@ -66,7 +69,8 @@ LaneFiles become_lane(std::array<int, kLaneFiles> descriptors) {
   raw_syscall(SYS_dup2, file(LaneFile::output), STDOUT_FILENO);
   raw_syscall(SYS_dup2, file(LaneFile::error), STDERR_FILENO);
   map_lane(file(LaneFile::memory));
-  for (const LaneFile used : {LaneFile::memory, LaneFile::output, LaneFile::error}) raw_syscall(SYS_close, file(used));
+  for (const LaneFile used : {LaneFile::memory, LaneFile::output, LaneFile::error})
+    raw_syscall(SYS_close, file(used));
   list_modules();
   note_captured_output();
   make_scratch_folder();
@@ -95,7 +99,8 @@ void await_lanes() {
   std::vector<char*> variables{entry.data()};
   for (char** other = original_variables(); *other != nullptr; ++other) variables.push_back(*other);
   variables.push_back(nullptr);
-  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &first_signal_mask, nullptr, sizeof first_signal_mask);
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &worker.first_signal_mask, nullptr,
+              sizeof worker.first_signal_mask);
   std::array<char, PATH_MAX> path{};
   raw_syscall(SYS_readlink, "/proc/self/exe", path.data(), path.size() - 1);
   raw_syscall(SYS_execve, path.data(), original_arguments(), variables.data());
@@ -110,7 +115,8 @@ LaneFiles serve_factory(int control_socket) {
   const SignalSet reported = signals_to_report();
   const SignalSet blocked = reported | signal_bit(kFactoryGoneSignal);
   raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, nullptr, sizeof blocked);
-  const int signals = move_aside(static_cast<int>(raw_syscall(SYS_signalfd4, -1, &reported, sizeof reported, SFD_NONBLOCK)));
+  const int signals =
+      move_aside(static_cast<int>(raw_syscall(SYS_signalfd4, -1, &reported, sizeof reported, SFD_NONBLOCK)));
   raw_syscall(SYS_sendto, control_socket, &kProtocolVersion, 1, MSG_NOSIGNAL, nullptr, 0);
 
   for (;;) {

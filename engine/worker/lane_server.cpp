@@ -6,16 +6,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <algorithm>
+#include <csignal>
 
+#include "engine/core/interrupt.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
+#include "engine/core/state.h"
+#include "engine/kernel/fd/standard_input.h"
+#include "engine/kernel/host/scratch.h"
+#include "engine/platform/raw_syscall.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/watchdog.h"
-#include "engine/core/interrupt.h"
-#include "engine/system/scratch.h"
-#include "engine/system/standard_input.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,22 +40,22 @@ bool supervisor_has_gone(const LaneFiles& files) {
   return raw_syscall(SYS_poll, &socket, 1, 0) > 0;
 }
 
-void kill_worker(pid_t worker) {
-  raw_syscall(SYS_kill, -worker, SIGKILL);
-  raw_syscall(SYS_kill, worker, SIGKILL);
+void kill_worker(pid_t process) {
+  raw_syscall(SYS_kill, -process, SIGKILL);
+  raw_syscall(SYS_kill, process, SIGKILL);
 }
 
 /// Returns the worker's wait status. Whatever it started goes with it.
-int watch(pid_t worker, const LaneFiles& files, Watchdog& watchdog) {
+int watch(pid_t process, const LaneFiles& files, Watchdog& watchdog) {
   int status = 0;
   for (;;) {
     const timespec tick = to_timespec(kTick);
     const long signal =
         raw_syscall(SYS_rt_sigtimedwait, &kAwaitedSignals, nullptr, &tick, sizeof kAwaitedSignals);
-    if (raw_syscall(SYS_wait4, worker, &status, WNOHANG, nullptr) == worker) break;
+    if (raw_syscall(SYS_wait4, process, &status, WNOHANG, nullptr) == process) break;
     if (signal == kFactoryGoneSignal || supervisor_has_gone(files)) {
-      kill_worker(worker);
-      raw_syscall(SYS_wait4, worker, nullptr, 0, nullptr);
+      kill_worker(process);
+      raw_syscall(SYS_wait4, process, nullptr, 0, nullptr);
       end_lane();
     }
     if (auto made = StandardInput::Request::made;
@@ -62,19 +63,20 @@ int watch(pid_t worker, const LaneFiles& files, Watchdog& watchdog) {
       tell_supervisor(files, LaneMessage::wants_input);
     }
     if (const int relayed = lane().signal_to_relay.exchange(0))
-      raw_syscall(SYS_kill, lane().phase == Phase::native ? -worker : worker, relayed);
+      raw_syscall(SYS_kill, lane().phase == Phase::native ? -process : process, relayed);
     if (!lane().order.forwards_output) trim_output();
-    if ((lane().cancelled && lane().phase != Phase::idle) || !watchdog.check()) kill_worker(worker);
+    if ((lane().cancelled && lane().phase != Phase::idle) || !watchdog.check()) kill_worker(process);
   }
   // A step of preparation may have started a server for the test.
-  if (!is_preparation()) raw_syscall(SYS_kill, -worker, SIGKILL);
+  if (!is_preparation()) raw_syscall(SYS_kill, -process, SIGKILL);
   return status;
 }
 
 /// The worker and its children share the file's offset with the lane.
 void note_input_offset(const LaneFiles& files) {
   StandardInput& input = lane().input;
-  input.offset = input.is_pipe ? input.read : static_cast<std::uint64_t>(raw_syscall(SYS_lseek, files.input, 0, SEEK_CUR));
+  input.offset = input.is_pipe ? input.read
+                               : static_cast<std::uint64_t>(raw_syscall(SYS_lseek, files.input, 0, SEEK_CUR));
   input.read = std::max(input.read, input.offset);
 }
 
@@ -93,7 +95,7 @@ void conclude(int status, const Watchdog& watchdog, Workers workers) {
     outcome.code = WEXITSTATUS(status);
   } else if (workers == Workers::many_runs_each) {
     outcome.ending = Ending::failed;
-    add_note(NoteKind::cause, "the worker exited in the middle of the test");
+    add_note(NoteKind::cause, Topic::worker_exited);
   }
 }
 
@@ -113,11 +115,11 @@ void serve_lane(const LaneFiles& files, Workers workers) {
     lane().input.request = StandardInput::Request::none;
     reset_log();
     lane().phase = Phase::running;
-    const pid_t worker = _Fork();
-    if (worker < 0) give_up("cannot fork a worker");
-    if (worker == 0) break;
-    Watchdog watchdog(worker);
-    const int status = watch(worker, files, watchdog);
+    const pid_t process = _Fork();
+    if (process < 0) give_up("cannot fork a worker");
+    if (process == 0) break;
+    Watchdog watchdog(process);
+    const int status = watch(process, files, watchdog);
     if (lane().phase == Phase::handed_back) continue;
     if (lane().phase == Phase::idle && lane().cancelled && supervisor_has_gone(files)) end_lane();
     conclude(status, watchdog, workers);
@@ -133,7 +135,7 @@ void serve_lane(const LaneFiles& files, Workers workers) {
   reset_standard_input(files.input);
   if (program_action[0] != 0)
     raw_syscall(SYS_rt_sigaction, SIGCHLD, &program_action, nullptr, sizeof(SignalSet));
-  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &first_signal_mask, nullptr, sizeof(SignalSet));
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &worker.first_signal_mask, nullptr, sizeof(SignalSet));
 }
 
 }  // namespace reweave::engine

@@ -4,67 +4,32 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <sys/personality.h>
 
 #include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
-#include "engine/core/bubble.h"
+#include "engine/base/environment.h"
 #include "engine/core/ending.h"
-#include "engine/core/hooks.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/kernel/fd/captured_output.h"
+#include "engine/kernel/fd/standard_input.h"
+#include "engine/kernel/host/invocation.h"
+#include "engine/kernel/host/role.h"
+#include "engine/kernel/host/scratch.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/raw_syscall.h"
 #include "engine/strategy/strategies.h"
-#include "engine/system/environment.h"
 #include "engine/worker/batch.h"
-#include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
 #include "engine/worker/lane_server.h"
-#include "engine/protocol/call.h"
-#include "engine/system/captured_output.h"
-#include "engine/system/invocation.h"
-#include "engine/system/role.h"
-#include "engine/system/scratch.h"
-#include "engine/system/standard_input.h"
+#include "engine/worker/stages.h"
 
 namespace reweave::engine {
 namespace {
-
-/// Made before forking, so that most runs start no real thread. Each one makes every fork a little slower.
-constexpr std::size_t kReadyFibers = 4;
-
-constinit bool asked = false;
-constinit bool addresses_are_random = false;
-
-/// As in a container whose seccomp profile refuses `personality`.
-void note_random_addresses() {
-  if (addresses_are_random) add_trait(trait::kRandomAddresses);
-}
-REWEAVE_HOOK(run_start, note_random_addresses);
-
-void prepare_engine() {
-  asked = true;
-  // A test that forks its own factory was not started by the supervisor, and may have any layout.
-  addresses_are_random = find_variable(environ, kCommandVariable) != nullptr && find_variable(environ, kCallsVariable) == nullptr &&
-                         (raw_syscall(SYS_personality, 0xffffffff) & ADDR_NO_RANDOMIZE) == 0;
-  std::fflush(nullptr);
-  const rlimit no_cores{};
-  setrlimit(RLIMIT_CORE, &no_cores);
-  if (!map_arena()) give_up("cannot map the engine's memory; is the address space limited (ulimit -v)?");
-  run_hooks(Moment::factory_start);
-  if (const char* problem = start_fibers()) give_up(problem);
-  std::array<Fiber*, kReadyFibers> fibers{};
-  for (Fiber*& fiber : fibers) fiber = make_fiber(0);
-  for (Fiber* fiber : fibers) {
-    if (fiber != nullptr) recycle_fiber(*fiber);
-  }
-  pthread_atfork(nullptr, nullptr, leave_bubble_in_child);
-  catch_crashes();
-}
 
 void open_lane(const char* path) {
   const long memory = raw_syscall(SYS_open, path, O_RDWR | O_CLOEXEC);
@@ -79,32 +44,27 @@ void open_lane(const char* path) {
   begin_batch();
 }
 
-void become_worker() {
-  process_is_worker = true;
-  run_hooks(Moment::worker_start);
-}
-
 void become_worker_for(const Body& body) {
-  become_worker();
+  prepare_worker();
   if (body.setup == nullptr) return;
   reset_log();
   body.setup(body.argument);
 }
 
 void run_body(const Body& body) {
-  begin_run();
+  prepare_run();
   run_as_root(make_picker(Scope::body), body.run, body.argument);
 }
 
 }  // namespace
 
 void serve_program_if_asked() {
-  if (std::exchange(asked, true) || (role() != Role::explored && role() != Role::debugged)) return;
-  prepare_engine();
+  if (std::exchange(worker.is_asked, true) || (role() != Role::explored && role() != Role::debugged)) return;
+  prepare_factory();
   // Handlers run in reverse, so this one comes after all the program's destructors.
   on_exit(
       [](int status, void*) {
-        if (current_task() != nullptr || (is_worker() && bubble.unfinished == 0)) end_program(status);
+        if (current_task() != nullptr || (is_worker() && bubble().unfinished == 0)) end_program(status);
       },
       nullptr);
   if (role() == Role::explored) {
@@ -112,13 +72,14 @@ void serve_program_if_asked() {
   } else {
     open_lane(find_variable(environ, kDirectVariable));
   }
-  become_worker();
-  begin_run();
+  prepare_worker();
+  prepare_run();
   enter_as_root(make_picker(Scope::whole_program));
 }
 
 void serve_body(int control_socket, const Body& body) {
-  prepare_engine();
+  worker.is_asked = true;
+  prepare_factory();
   const LaneFiles files = serve_factory(control_socket);
   serve_lane(files, Workers::many_runs_each);
   become_worker_for(body);
@@ -129,7 +90,8 @@ void serve_body(int control_socket, const Body& body) {
 }
 
 void run_body_directly(const char* lane_path, const Body& body) {
-  prepare_engine();
+  worker.is_asked = true;
+  prepare_factory();
   open_lane(lane_path);
   become_worker_for(body);
   run_body(body);
@@ -138,8 +100,8 @@ void run_body_directly(const char* lane_path, const Body& body) {
   exit_process(0);
 }
 
-bool is_worker() { return process_is_worker; }
+bool is_worker() { return worker.is_serving; }
 
-bool serves_whole_program() { return bubble.whole_program; }
+bool serves_whole_program() { return bubble().whole_program; }
 
 }  // namespace reweave::engine

@@ -5,10 +5,9 @@
 #include <array>
 #include <csignal>
 
+#include "engine/base/text.h"
 #include "engine/core/log.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/core/short_path.h"
-#include "engine/core/text.h"
+#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -26,7 +25,8 @@ bool Watchdog::check() {
   const Nanoseconds wall = real_time();
   const Nanoseconds elapsed = wall - std::exchange(last_check_, wall);
   const std::uint64_t activity = fold(fold(shared.tally.runs, shared.events.size), shared.heartbeat);
-  const bool watched = (shared.phase == Phase::running || shared.phase == Phase::concluded) && !is_preparation();
+  const bool watched =
+      (shared.phase == Phase::running || shared.phase == Phase::concluded) && !is_preparation();
   if (std::exchange(activity_, activity) != activity || !watched) {
     cpu_at_activity_ = cpu;
     asleep_ = {};
@@ -36,7 +36,8 @@ bool Watchdog::check() {
   const Nanoseconds computed = cpu - cpu_at_activity_;
   if (verdict_ != Ending::completed) return computed < kGrace && asleep_ < kGrace;
   // Such a run is never repeated with a higher limit, so it gets that at once.
-  const bool runs_once = !shared.outcome.has(trait::kStartedThread) && shared.outcome.has(trait::kChangedFiles | trait::kStartedChild);
+  const bool runs_once = !shared.outcome.has(trait::kStartedThread) &&
+                         shared.outcome.has(trait::kChangedFiles | trait::kStartedChild);
   if (computed >= settings().compute_limit * (runs_once ? kLongComputeFactor : 1)) {
     signal(Ending::computing);
   } else if (asleep_ >= settings().hang_timeout) {
@@ -66,9 +67,8 @@ void Watchdog::signal(Ending verdict) {
   raw_syscall(SYS_rt_tgsigqueueinfo, worker_, worker_, kWatchdogSignal, &info);
 }
 
-std::string_view describe_stall(Ending ending) {
-  return ending == Ending::computing ? "a task kept using the CPU without reaching a switch point"
-                                     : "a task blocked in a call that reweave does not control";
+Topic describe_stall(Ending ending) {
+  return ending == Ending::computing ? Topic::no_switch_point : Topic::blocked_in_call;
 }
 
 }  // namespace reweave::engine

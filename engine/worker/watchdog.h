@@ -9,6 +9,7 @@
 
 #include "engine/protocol/ids.h"
 #include "engine/protocol/outcome.h"
+#include "engine/protocol/topic.h"
 
 namespace reweave::engine {
 
@@ -18,7 +19,7 @@ inline constexpr int kWatchdogSignal = 63;
 
 class Watchdog {
  public:
-  explicit Watchdog(pid_t worker) : worker_(worker) {}
+  explicit Watchdog(pid_t process) : worker_(process) {}
 
   /// Call many times a second. Returns false if the worker has ignored the signal, and must be killed.
   bool check();
@@ -38,6 +39,6 @@ class Watchdog {
   Nanoseconds asleep_{};
 };
 
-std::string_view describe_stall(Ending ending);
+Topic describe_stall(Ending ending);
 
 }  // namespace reweave::engine

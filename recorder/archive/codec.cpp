@@ -60,7 +60,7 @@ Origin read(const stored::Origin& in) {
 
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
-               literal_steps, version, has_peers] = settings;
+               unmerged_steps, version, has_peers] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -69,23 +69,24 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_compute_limit(compute_limit.count());
   out.set_max_steps(max_steps);
   out.set_data_seed(data_seed);
-  out.set_literal_steps(literal_steps);
+  out.set_unmerged_steps(unmerged_steps);
   out.set_version(version);
   out.set_has_peers(has_peers);
 }
 
 Settings read(const stored::Settings& in) {
-  return {.clock = enumerator<Clock>(in.clock(), kClockNames.size(), "clock policy"),
-          .races = enumerator<Races>(in.races(), kRacesNames.size(), "race policy"),
-          .cpus = in.cpus(),
-          .patience = in.patience(),
-          .hang_timeout = Nanoseconds{in.hang_timeout()},
-          .compute_limit = Nanoseconds{in.compute_limit()},
-          .max_steps = in.max_steps(),
-          .data_seed = in.data_seed(),
-          .literal_steps = in.literal_steps(),
- .version = std::max(enumerator<std::uint32_t>(in.version(), kFormatVersion + 1, "format version"), 1U),
- .has_peers = in.has_peers()};
+  return {
+      .clock = enumerator<Clock>(in.clock(), kClockNames.size(), "clock policy"),
+      .races = enumerator<Races>(in.races(), kRacesNames.size(), "race policy"),
+      .cpus = in.cpus(),
+      .patience = in.patience(),
+      .hang_timeout = Nanoseconds{in.hang_timeout()},
+      .compute_limit = Nanoseconds{in.compute_limit()},
+      .max_steps = in.max_steps(),
+      .data_seed = in.data_seed(),
+      .unmerged_steps = in.unmerged_steps(),
+      .version = std::max(enumerator<std::uint32_t>(in.version(), kFormatVersion + 1, "format version"), 1U),
+      .has_peers = in.has_peers()};
 }
 
 /// Applies a reader's limits to a message with repeated items.
@@ -135,9 +136,14 @@ void read_program(std::string_view bytes, Recording& recording) {
   recording.launch = {.command = {in.command().begin(), in.command().end()},
                       .directory = in.directory(),
                       .test = in.test(),
-                      .wrapped = in.wrapped(), .start = in.start(), .wrapped_has_arguments = in.wrapped_has_arguments()};
+                      .wrapped = in.wrapped(),
+                      .start = in.start(),
+                      .wrapped_has_arguments = in.wrapped_has_arguments()};
   recording.build_id = in.build_id();
-  recording.input = {.bytes = std::move(*in.mutable_input()), .ended = in.input_ended(), .is_pipe = in.input_is_pipe(), .unread = in.input_unread()};
+  recording.input = {.bytes = std::move(*in.mutable_input()),
+                     .ended = in.input_ended(),
+                     .is_pipe = in.input_is_pipe(),
+                     .unread = in.input_unread()};
   for (const stored::Module& module : in.modules()) {
     recording.run.trace.modules.push_back(
         {module.path(), module.build_id(), module.bias(), module.begin(), module.end()});
@@ -180,7 +186,7 @@ std::string write_run(const Run& run) {
   write(settings, *out.mutable_settings());
   out.set_output(output);
   out.set_event_bytes(whole_event_bytes(trace));
-  for (const auto& [kind, task, object, stack, address, text] : notes) {
+  for (const auto& [kind, task, object, stack, address, text, topic] : notes) {
     stored::Note& note = *out.add_notes();
     note.set_kind(raw(kind));
     note.set_task(raw(task));
@@ -188,6 +194,7 @@ std::string write_run(const Run& run) {
     note.set_stack(raw(stack));
     note.set_address(address);
     note.set_text(text);
+    note.set_topic(raw(topic));
   }
   std::string frames;
   append_frame(frames, serialise(out), limit::kMessageBytes);
@@ -203,7 +210,8 @@ void read_run(FrameReader& frames, Run& run) {
   for (const stored::Note& note : in.notes()) {
     run.trace.notes.push_back({enumerator<NoteKind>(note.kind(), kNoteKinds, "kind of note"),
                                TaskId{note.task()}, ObjectId{note.object()}, StackId{note.stack()},
-                               note.address(), note.text()});
+                               note.address(), note.text(),
+                               enumerator<Topic>(note.topic(), kTopics, "topic")});
   }
   read_columns(frames, in.event_bytes(), run);
 }

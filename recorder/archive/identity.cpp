@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <algorithm>
+#include <charconv>
 #include <span>
 
 #include "recorder/archive/frame.h"
@@ -41,7 +41,8 @@ void add_surroundings(Hasher& hash, const Recording& recording) {
   const Launch& launch = recording.launch;
   hash.text(launch.directory);
   hash.text(launch.wrapped);
-  hash.numbers(launch.start, recording.input.is_pipe, recording.input.unread, recording.run.settings.has_peers);
+  hash.numbers(launch.start, recording.input.is_pipe, recording.input.unread,
+               recording.run.settings.has_peers);
   hash.text(recording.cause);
   hash.text(without_folder_names(recording.run.output));
 }

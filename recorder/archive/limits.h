@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "recorder/model/error.h"
 #include "engine/protocol/settings.h"
+#include "recorder/model/error.h"
 
 namespace reweave::recorder {
 

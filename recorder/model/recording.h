@@ -3,9 +3,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
-#include <memory>
 
 #include "engine/protocol/outcome.h"
 #include "engine/protocol/settings.h"
@@ -33,7 +33,8 @@ struct Launch {
   std::string test;
   /// If the command is a wrapper, such as a shell script: the path of the program under test.
   std::string wrapped;
-  /// Tells which of a script's starts of that program is meant, without giving away its arguments. 0 for the first.
+  /// Tells which of a script's starts of that program is meant, without giving away its arguments. 0 for the
+  /// first.
   std::uint64_t start = 0;
   bool wrapped_has_arguments = false;
   bool operator==(const Launch&) const = default;

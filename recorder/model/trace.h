@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/protocol/event.h"
 #include "engine/protocol/operation.h"
 #include "engine/protocol/outcome.h"
+#include "engine/protocol/topic.h"
 
 namespace reweave::recorder {
 
@@ -32,13 +34,36 @@ struct ObjectInfo {
 /// Code addresses, innermost first.
 using Stack = std::vector<Address>;
 
+/// What reweave has to say, as data. report/wording/sentences.h puts it into words.
+struct Message {
+  Topic topic = Topic::none;
+  std::string arguments;  ///< See Topic.
+
+  bool operator==(const Message&) const = default;
+};
+
+inline std::string as_argument(std::string_view text) { return std::string(text) + kArgumentEnd; }
+inline std::string as_argument(std::uint64_t number) { return as_argument(std::to_string(number)); }
+inline std::string as_argument(Nanoseconds duration) { return as_argument(std::to_string(duration.count())); }
+inline std::string as_argument(const Message& inner) {
+  return kNestedMessage + as_argument(raw(inner.topic)) + inner.arguments +
+         (inner.topic == Topic::none ? as_argument("") : "");
+}
+
+Message message(Topic topic, const auto&... arguments) {
+  return {topic, (std::string() + ... + as_argument(arguments))};
+}
+
 struct Note {
   NoteKind kind{};
   TaskId task = TaskId::none;
   ObjectId object{};
   StackId stack{};
   Address address = 0;  ///< Of the data concerned, if any.
-  std::string text;     ///< May hold any bytes that the program chose.
+  std::string text;     ///< May hold any bytes that the program chose. With a topic, its arguments.
+  Topic topic = Topic::none;
+
+  [[nodiscard]] Message message() const { return {topic, text}; }
   bool operator==(const Note&) const = default;
 };
 
@@ -91,11 +116,22 @@ struct Trace {
     return nullptr;
   }
 
-  /// The texts of all notes of a kind.
+  [[nodiscard]] std::vector<Message> messages(NoteKind kind) const {
+    std::vector<Message> found;
+    for (const Note& candidate : notes) {
+      if (candidate.kind == kind) found.push_back(candidate.message());
+    }
+    return found;
+  }
+
+  /// The program's own text in each note of a kind, or else the note's first argument.
   [[nodiscard]] std::vector<std::string> texts(NoteKind kind) const {
     std::vector<std::string> found;
     for (const Note& candidate : notes) {
-      if (candidate.kind == kind) found.push_back(candidate.text);
+      if (candidate.kind == kind)
+        found.push_back(candidate.topic == Topic::none
+                            ? candidate.text
+                            : candidate.text.substr(0, candidate.text.find(kArgumentEnd)));
     }
     return found;
   }

@@ -1,27 +1,26 @@
 #include "replay/campaign/campaign.h"
 
 #include <sched.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <csignal>
 #include <tuple>
 
-#include "recorder/runner/interrupt.h"
 #include "replay/campaign/distinct.h"
 #include "replay/campaign/findings.h"
-#include "replay/campaign/judge.h"
-#include "replay/exhaustive/planner.h"
-#include "replay/pin/portable.h"
+#include "replay/run/interrupt.h"
+#include "replay/run/program.h"
+#include "replay/run/target.h"
+#include "replay/schedule/portable.h"
+#include "replay/search/exhaustive.h"
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
-#include "replay/session/target.h"
-#include "report/analysis/wording.h"
+#include "replay/triage/judge.h"
+#include "report/wording/sentences.h"
 
 namespace reweave::replay {
 namespace {
 
-using recorder::Job;
 using recorder::Run;
 using Stopwatch = std::chrono::steady_clock;
 
@@ -34,13 +33,14 @@ constexpr std::uint64_t kBatchGrowth = 16;
 /// What is still going when the time is up gets this long: enough for a hang to show, and to be confirmed.
 constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
 
-Schedule schedule_of(const Centre& centre, const recorder::Launch& launch) {
-  if (centre.is_portable) return portable_schedule(centre.source, launch);
-  return centre.source.pinned ? *centre.source.pinned : directives_of(centre.source.recording.run.trace);
+Schedule schedule_of(const StartingPoint& origin, const recorder::Launch& launch) {
+  if (origin.is_portable) return portable_schedule(origin.source, explored_program(launch));
+  return origin.source.pinned ? *origin.source.pinned : directives_of(origin.source.recording.run.trace);
 }
 
 void put_bugs_first(std::vector<Finding>& findings) {
-  std::ranges::stable_partition(findings, [](const Finding& finding) { return finding.original.verdict() != Verdict::inconclusive; });
+  std::ranges::stable_partition(
+      findings, [](const Finding& finding) { return finding.original.verdict() != Verdict::inconclusive; });
 }
 
 class Campaign {
@@ -68,7 +68,7 @@ class Campaign {
       }
       stop_jobs();
       findings_.leave_reported_files();
-    } catch (const recorder::Interrupted& interruption) {
+    } catch (const Interrupted& interruption) {
       note(interruption.reason);
     }
     stop_jobs();
@@ -95,38 +95,41 @@ class Campaign {
     return limit && result_.runs != 0 && elapsed() >= *limit;
   }
 
-  void note(recorder::Interrupted::Reason reason) {
-    using Reason = recorder::Interrupted::Reason;
+  void note(Interrupted::Reason reason) {
+    using Reason = Interrupted::Reason;
     result_.interrupted = reason == Reason::signal;
     if (reason == Reason::wrapper) {
-      result_.remarks.push_back(fmt::format("The wrapper stopped {} after {}.", name(), report::counted(result_.runs, "run")));
-      if (result_.recording() == nullptr) result_.unjudged = Run{.outcome = {.ending = Ending::killed, .code = SIGKILL}};
+      result_.remarks.push_back(message(Topic::stopped_by_wrapper, name(), result_.runs));
+      if (result_.recording() == nullptr)
+        result_.unjudged = Run{.outcome = {.ending = Ending::killed, .code = SIGKILL}};
     }
     if (reason != Reason::time || !result_.findings.empty()) return;
     result_.out_of_time = result_.runs == 0 || is_judging_;
-    if (!result_.out_of_time && !ordered_.empty()) result_.remarks.emplace_back("A run was still going when the time ran out, and was not judged.");
+    if (!result_.out_of_time && !ordered_.empty()) result_.remarks.push_back(message(Topic::run_not_judged));
   }
 
   [[nodiscard]] std::string name() const {
-    const std::string& path = session_->factory().launch().wrapped;
-    return path.empty() ? "the program" : path.substr(path.rfind('/') + 1);
+    const std::string path = explored_program(session_->factory().launch());
+    return path.substr(path.rfind('/') + 1);
   }
 
   /// Runs the schedules that are known to be of interest.
   void open() {
     if (options_->from) {
-      centre_ = schedule_of(*options_->from, session_->factory().launch());
+      origin_ = schedule_of(*options_->from, session_->factory().launch());
       const Run& like = options_->from->source.recording.run;
       races_.adopt(like);
       settings_ = adapted(like);
-      result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(centre_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
-      follow(like, centre_);
+      result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(
+          origin_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
+      follow(like, origin_);
     }
     if (!options_->history || options_->strategy == Strategy::exhaustive || options_->shard.index != 1)
       return;
     for (const recorder::Recording& earlier : findings_.history()) {
       if (!is_over())
-        follow(earlier.run, portable_schedule(source_of(earlier), session_->factory().launch()));
+        follow(earlier.run,
+               portable_schedule(source_of(earlier), explored_program(session_->factory().launch())));
     }
   }
 
@@ -139,7 +142,7 @@ class Campaign {
     settings.patience = earlier.patience;
     // With them the clock could be made late where its policy forbids that, if the program has changed.
     const bool has_late_clock = like.outcome.late_timers != 0 && settings.clock != Clock::late;
-    settings.literal_steps = has_late_clock ? 0 : earlier.literal_steps;
+    settings.unmerged_steps = has_late_clock ? 0 : earlier.unmerged_steps;
     return settings;
   }
 
@@ -156,17 +159,21 @@ class Campaign {
   }
 
   [[nodiscard]] std::unique_ptr<Planner> make_planner() const {
-    if (options_->strategy == Strategy::exhaustive) return make_exhaustive(*options_, seed());
+    if (options_->strategy == Strategy::exhaustive)
+      return make_exhaustive(
+          {options_->exhaustive, settings_.races, options_->runs, options_->jobs, options_->keep_going},
+          seed());
     std::unique_ptr<Planner> planner = make_portfolio(options_->strategy, seed());
     if (!options_->from) return planner;
-    return make_nearby(centre_, seed(), options_->from->nearby_runs, std::move(planner));
+    return make_nearby(origin_, seed(), options_->from->nearby_runs, std::move(planner));
   }
 
   /// Returns false if it has to begin again, since there are new switch points.
   bool search() {
     planner_ = make_planner();
     searched_ = 0;
-    // When the time is up, the runs that have started are left to end, since one that is killed does not clean up.
+    // When the time is up, the runs that have started are left to end, since one that is killed does not
+    // clean up.
     while (!is_over() || (is_late() && result_.findings.empty() && !is_spent_)) {
       if (!is_late()) dispatch();
       findings_.flush(false);
@@ -231,7 +238,7 @@ class Campaign {
     searched_ += lane.tally.runs;
     count(lane.tally, runs);
     for (const std::uint64_t hash : lane.hashes.view()) distinct_.add(hash);
-    races_.learn(lane.lessons.view());
+    races_.learn(lane.new_facts.view());
     const bool is_wanted = (!result_.first_pass || options_->record_all) && runs != 0;
     if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome)) {
       judge(session_->last_run(job));
@@ -258,14 +265,16 @@ class Campaign {
       run = reconsider(std::move(run));
       is_judging_ = false;
       if (run.outcome.ending == Ending::left_over && settings_.has_peers) {
-        result_.remarks.push_back(fmt::format("The other programs of the wrapper served only {} of {}.", report::counted(--result_.runs, "run"), name()));
+        result_.remarks.push_back(message(Topic::peers_served_few, --result_.runs, name()));
         return;
       }
       if (run.outcome.ending != Ending::completed) {
         // Every later run would meet what a failure that cannot be repeated has left behind.
         const bool may_have_left_files = run.outcome.has(trait::kChangedFiles);
-        const bool can_repeat = run.outcome.ending != Ending::left_over && run.outcome.ending != Ending::killed;
-        if (!findings_.add_failure(std::move(run), number, can_repeat) && may_have_left_files) is_spent_ = true;
+        const bool can_repeat =
+            run.outcome.ending != Ending::left_over && run.outcome.ending != Ending::killed;
+        if (!findings_.add_failure(std::move(run), number, can_repeat) && may_have_left_files)
+          is_spent_ = true;
         return;
       }
       settings_.patience = std::max(settings_.patience, run.settings.patience);
@@ -276,18 +285,18 @@ class Campaign {
 
   /// Whether the first run is also the last, and if so, says why.
   bool runs_once(const Run& run) {
-    const recorder::Factory& factory = session_->factory();
+    const Factory& factory = session_->factory();
     const Outcome& outcome = run.outcome;
     if (!factory.launch().test.empty()) return false;
     if (is_part_of_wrapper(factory.position(), outcome)) return true;
     if (cannot_be_repeated(outcome)) {
-      result_.remarks.emplace_back("The program started no thread, and may have changed files outside its TMPDIR, so it ran once.");
+      result_.remarks.push_back(message(Topic::ran_once));
       return true;
     }
-    const bool has_served = outcome.has(factory.position() == Position::background ? trait::kHeardOutside : trait::kServedOutside);
+    const bool has_served = outcome.has(factory.position() == Position::background ? trait::kHeardOutside
+                                                                                   : trait::kServedOutside);
     if (factory.signal_received() != 0 || (settings_.has_peers && has_served)) {
-      result_.remarks.push_back(fmt::format(
-          "Other programs of the wrapper talked to {} or stopped it. That cannot be repeated, so it ran once.", name()));
+      result_.remarks.push_back(message(Topic::ran_once_with_peers, name()));
       return true;
     }
     return factory.position() != Position::direct && !outcome.has(trait::kStartedThread);
@@ -295,10 +304,10 @@ class Campaign {
 
   void judge_only_run(Run run) {
     is_spent_ = true;
-    const recorder::Factory& factory = session_->factory();
+    const Factory& factory = session_->factory();
     const bool is_stopped = (run.outcome.ending == Ending::killed || run.outcome.ending == Ending::signal) &&
                             run.outcome.code == factory.signal_received();
-    if (recorder::interrupted() || (is_stopped && factory.position() == Position::direct)) result_.interrupted = true;
+    if (interrupted() || (is_stopped && factory.position() == Position::direct)) result_.interrupted = true;
     if (is_stopped || result_.interrupted || is_part_of_wrapper(factory.position(), run.outcome)) {
       session_->factory().keep_folders({is_stopped ? "" : run.live.kept_folder});
       result_.unjudged = std::move(run);
@@ -314,7 +323,7 @@ class Campaign {
     if (run.outcome.ending == Ending::killed) {
       run = session_->run(directed_trial(run, directives_of(run.trace)));
       if (run.outcome.ending == Ending::completed) {
-        result_.remarks.emplace_back("Something outside the program killed a run. It was made again, and passed.");
+        result_.remarks.push_back(message(Topic::run_killed));
         return run;
       }
     }
@@ -327,7 +336,7 @@ class Campaign {
     }
     is_spent_ = true;
     if (run.trace.note(NoteKind::shared_name) == nullptr) {
-      for (std::string& shared : result_.first_pass->run.trace.texts(NoteKind::shared_name))
+      for (recorder::Message& shared : result_.first_pass->run.trace.messages(NoteKind::shared_name))
         add_note(run, NoteKind::shared_name, std::move(shared));
     }
     run.outcome.ending = Ending::left_over;
@@ -337,14 +346,12 @@ class Campaign {
   /// The run may have failed only because a parallel one used the same file or address. The other jobs are
   /// left to finish, since a run that is cut short does not clean up.
   Run repeat_alone(Run run) {
-    if (options_->jobs == 1 || searched_ <= 1 || (std::exchange(one_at_a_time_, true) && ordered_.empty())) return run;
+    if (options_->jobs == 1 || searched_ <= 1 || (std::exchange(one_at_a_time_, true) && ordered_.empty()))
+      return run;
     for (abandoned_ = true; !ordered_.empty();) ordered_.erase(await());
     Run alone = session_->run(directed_trial(run, directives_of(run.trace)));
     if (alone.outcome.ending == Ending::completed) {
-      result_.remarks.push_back(
-          "All runs share " + report::shared_names_text(run.trace) +
-          ". A run that failed beside others passed alone, so the rest were made one at a "
-          "time. To keep them parallel, put files under $TMPDIR and bind to port 0.");
+      result_.remarks.push_back(message(Topic::passed_alone, report::shared_names_in(run.trace)));
     }
     return alone;
   }
@@ -378,11 +385,10 @@ class Campaign {
     result_.elapsed = elapsed();
     if (result_.verdict != Verdict::pass || result_.unjudged) return;
     if (!options_->time && is_late() && result_.runs < budget_ && !result_.coverage.exhausted) {
-      result_.remarks.push_back(fmt::format("The search stopped after {}. Give --runs or --time for a longer one.",
-                                            report::duration_text(*options_->soft_time)));
+      result_.remarks.push_back(message(Topic::stopped_after_a_minute, *options_->soft_time));
     }
     if (result_.runs > 1 && options_->jobs > 1 && (result_.tally.traits & trait::kChangedFiles) != 0)
-      result_.remarks.emplace_back("The program changes files outside its TMPDIR, so its runs were made one at a time.");
+      result_.remarks.push_back(message(Topic::one_job));
   }
 
   Session* session_;
@@ -393,7 +399,7 @@ class Campaign {
   std::uint64_t budget_;
   CampaignResult result_;
   Findings findings_;
-  RaceBook races_;
+  KnownRaces races_;
   std::unique_ptr<Planner> planner_;
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.
@@ -402,7 +408,7 @@ class Campaign {
   bool has_judged_ = false;
   bool is_judging_ = false;  ///< A run has not passed, and it is not yet known whether that is a bug.
   bool is_spent_ = false;    ///< No further run could show anything.
-  Schedule centre_;
+  Schedule origin_;
   DistinctCount distinct_;
 };
 
@@ -415,7 +421,8 @@ std::size_t available_cpus() {
 
 /// A program that sizes its pool by the number of CPUs would have nothing to explore with one.
 Settings default_settings() {
-  return {.cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2)), .version = kFormatVersion};
+  return {.cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2)),
+          .version = kFormatVersion};
 }
 
 void add_campaign(CampaignResult& total, CampaignResult next) {
@@ -431,7 +438,7 @@ void add_campaign(CampaignResult& total, CampaignResult next) {
   for (std::string& file : next.stale_files) total.stale_files.push_back(std::move(file));
   if (!total.first_pass) total.first_pass = std::move(next.first_pass);
   total.out_of_time |= next.out_of_time;
-  for (std::string& remark : next.remarks) total.remarks.push_back(std::move(remark));
+  for (recorder::Message& remark : next.remarks) total.remarks.push_back(std::move(remark));
   if (next.coverage.last_novelty != 0) total.coverage.last_novelty = total.runs + next.coverage.last_novelty;
   total.runs += next.runs;
   total.distinct += next.distinct;

@@ -9,16 +9,18 @@
 #include <string>
 #include <vector>
 
-#include "replay/races/race_book.h"
+#include "replay/run/session.h"
 #include "replay/schedule/directives.h"
-#include "replay/search/planner.h"
-#include "replay/session/session.h"
-#include "replay/pin/source.h"
+#include "replay/schedule/source.h"
 #include "replay/search/nearby.h"
+#include "replay/search/planner.h"
+#include "replay/triage/known_races.h"
 
 namespace reweave::replay {
 
-inline constexpr std::uint64_t kDefaultRuns = 1000;
+using report::CampaignResult;
+using report::Finding;
+
 inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 
 struct Shard {
@@ -27,9 +29,9 @@ struct Shard {
 };
 
 /// A schedule to run first, and then to permute.
-struct Centre {
+struct StartingPoint {
   Source source;
-  bool is_portable = false;  ///< The program may have changed since. See portable.h.
+  bool is_portable = false;                 ///< The program may have changed since. See portable.h.
   std::uint64_t nearby_runs = kOnlyNearby;  ///< See make_nearby.
 };
 
@@ -61,53 +63,10 @@ struct CampaignOptions {
   bool history = true;
   bool is_imported = false;  ///< The command came from someone else's recording.
   Shard shard;
-  std::optional<Centre> from;
+  std::optional<StartingPoint> from;
   std::filesystem::path archive;  ///< The caller must not have it open.
   /// Called about ten times a second, if set.
   std::function<void(const Progress&)> on_progress;
-};
-
-/// The failures that share a verdict and a cause.
-struct Finding {
-  recorder::Recording recording;  ///< The smallest, as stored.
-  Outcome original;               ///< Of the first, before shrinking.
-  std::uint64_t first_run = 0;
-  std::uint64_t count = 0;
-  bool shrinking_cut_short = false;
-};
-
-struct CampaignResult {
-  Verdict verdict = Verdict::pass;
-  /// Up to and including the first failing one, unless the campaign kept going.
-  std::uint64_t runs = 0;
-  std::uint64_t seed = 0;
-  std::vector<Finding> findings;  ///< Bugs in the order found, and then inconclusive runs.
-  std::optional<recorder::Recording> first_pass;
-  std::vector<ReportedRaces> races;  ///< With Races::report.
-  std::uint64_t distinct = 0;
-  bool distinct_is_exact = true;
-  Tally tally;  ///< Of all the runs.
-  Clock clock = Clock::relaxed;
-  Coverage coverage;
-  /// False if the same schedule, run twice, gave different steps. A remark says where.
-  bool deterministic = true;
-  bool interrupted = false;
-  bool out_of_time = false;  ///< The time ran out before the first run, or one that had not passed, could be judged.
-  /// Set if the program was only a part of a wrapper, or was stopped by it. Such a result says nothing.
-  std::optional<recorder::Run> unjudged;
-  /// Files that other runs wrote and the reported failure did not, so that they do not describe it.
-  std::vector<std::string> stale_files;
-  std::vector<std::string> remarks;
-  /// With CampaignOptions::from: how many switches it has, and how many the first run could follow.
-  std::uint64_t directives = 0;
-  std::uint64_t directives_followed = 0;
-  Nanoseconds elapsed{};
-
-  /// The recording to replay. Null only if the campaign was interrupted before any run ended.
-  [[nodiscard]] const recorder::Recording* recording() const {
-    if (!findings.empty()) return &findings.front().recording;
-    return first_pass ? &*first_pass : nullptr;
-  }
 };
 
 /// The settings of a run on this machine, by default.

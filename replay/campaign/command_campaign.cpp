@@ -5,10 +5,10 @@
 #include <mutex>
 #include <set>
 
-#include "recorder/runner/interrupt.h"
 #include "replay/campaign/shared_archive.h"
-#include "replay/session/target.h"
-#include "report/analysis/wording.h"
+#include "replay/run/interrupt.h"
+#include "replay/run/target.h"
+#include "report/wording/sentences.h"
 
 namespace reweave::replay {
 namespace {
@@ -23,7 +23,8 @@ const recorder::Run* run_for_wrapper(const CampaignResult& result) {
 
 class CommandCampaign {
  public:
-  CommandCampaign(const recorder::Launch& launch, const CampaignOptions& options, const CommandOptions& command)
+  CommandCampaign(const recorder::Launch& launch, const CampaignOptions& options,
+                  const CommandOptions& command)
       : launch_(&launch), options_(&options), command_(&command), archive_(options.archive) {
     if (options.from) target_.emplace(options.from->source.recording);
     total_.seed = options.seed;
@@ -31,13 +32,13 @@ class CommandCampaign {
   }
 
   CampaignResult run() && {
-    const recorder::CommandEnd end = recorder::run_command(
-        *launch_, options_->settings.cpus, [this](const recorder::Offer& offer) { return wants(offer); },
-        [this](recorder::Offer offer) { explore(std::move(offer)); });
-    total_.interrupted = total_.interrupted || (recorder::interrupted() && (end.is_wrapper || programs_.empty()));
+    const CommandEnd end = run_command(
+        *launch_, options_->settings.cpus, [this](const Offer& offer) { return wants(offer); },
+        [this](Offer offer) { explore(std::move(offer)); });
+    total_.interrupted = total_.interrupted || (interrupted() && (end.is_wrapper || programs_.empty()));
     if (total_.interrupted && total_.verdict == Verdict::pass) total_.verdict = Verdict::inconclusive;
     if (!total_.interrupted) conclude(end);
-    for (std::string& remark : remarks_) total_.remarks.push_back(std::move(remark));
+    for (recorder::Message& remark : remarks_) total_.remarks.push_back(std::move(remark));
     total_.elapsed = std::chrono::steady_clock::now() - start_;
     return std::move(total_);
   }
@@ -47,7 +48,7 @@ class CommandCampaign {
     return options_->from && options_->from->source.recording.run.outcome.has(trait::kWrapper);
   }
 
-  bool wants(const recorder::Offer& offer) {
+  bool wants(const Offer& offer) {
     const std::lock_guard lock(mutex_);
     if (!target_ || is_about_wrapper()) return true;
     if (!target_->claim(offer)) return !command_->only_recorded_program;
@@ -55,32 +56,34 @@ class CommandCampaign {
     return true;
   }
 
-  [[nodiscard]] CampaignOptions options_for(const recorder::Offer& offer) {
+  [[nodiscard]] CampaignOptions options_for(const Offer& offer) {
     const std::lock_guard lock(mutex_);
     CampaignOptions options = *options_;
     if (aimed_at_.erase(offer.pid) == 0) options.from.reset();
     if (!options.time) return options;
     // Nothing tells how many more programs a script will start, so each gets half of what is left.
-    const Nanoseconds left = std::max<Nanoseconds>(*options.time - (std::chrono::steady_clock::now() - start_), {});
+    const Nanoseconds left =
+        std::max<Nanoseconds>(*options.time - (std::chrono::steady_clock::now() - start_), {});
     options.time = offer.position >= Position::script ? left / 2 : left;
     return options;
   }
 
-  void explore(recorder::Offer offer) {
+  void explore(Offer offer) {
     const CampaignOptions options = options_for(offer);
     const std::string name = std::filesystem::path(offer.launch.wrapped).filename();
-    if (!name.empty()) recorder::check_controllable(offer.launch.wrapped, name);
+    if (!name.empty()) check_controllable(offer.launch.wrapped, name);
     try {
-      recorder::Factory factory(std::move(offer), options.from ? command_->input : std::nullopt, options.settings.hang_timeout);
+      Factory factory(std::move(offer), options.from ? command_->input : std::nullopt,
+                      options.settings.hang_timeout);
       CampaignResult result = explore(factory, options);
       if (result.unjudged && options.from) target_->release();
       add(name, std::move(result));
-    } catch (const recorder::EndedEarly&) {  // NOLINT(bugprone-empty-catch): its exit status tells.
-    } catch (const recorder::Interrupted&) {  // NOLINT(bugprone-empty-catch): no run was made.
+    } catch (const EndedEarly&) {   // NOLINT(bugprone-empty-catch): its exit status tells.
+    } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): no run was made.
     }
   }
 
-  CampaignResult explore(recorder::Factory& factory, const CampaignOptions& options) {
+  CampaignResult explore(Factory& factory, const CampaignOptions& options) {
     try {
       Session session(factory);
       CampaignResult result = run_campaign(session, options);
@@ -96,39 +99,40 @@ class CommandCampaign {
   void add(const std::string& name, CampaignResult result) {
     const std::lock_guard lock(mutex_);
     if (!result.unjudged) {
-      programs_.push_back(fmt::format("{} ({})", name, report::counted(result.runs, "run")));
+      programs_.push_back(message(Topic::program_runs, name, result.runs));
       return add_campaign(total_, std::move(result));
     }
     became_wrapper_ = became_wrapper_ || result.unjudged->outcome.has(trait::kWrapper);
     total_.interrupted = total_.interrupted || result.interrupted;
-    for (std::string& remark : result.remarks) remarks_.push_back(std::move(remark));
+    for (recorder::Message& remark : result.remarks) remarks_.push_back(std::move(remark));
     if (result.unjudged->outcome.has(trait::kStartedChild))
-      remarks_.push_back(fmt::format("{} started child processes. They ran natively, and were not explored.", name));
+      remarks_.push_back(message(Topic::preparation_children, name));
   }
 
-  void conclude(const recorder::CommandEnd& end) {
+  void conclude(const CommandEnd& end) {
     const bool is_wrapper = end.is_wrapper || became_wrapper_;
     const bool needs_program = !is_wrapper || (command_->only_recorded_program && !is_about_wrapper());
-    if (programs_.empty() && needs_program) throw recorder::Error(recorder::describe_early_end(*launch_, end));
+    if (programs_.empty() && needs_program) throw recorder::Error(describe_early_end(*launch_, end));
     const bool has_unexplained_status = end.status != 0 && total_.verdict == Verdict::pass;
     if (!is_wrapper && served_library_ && has_unexplained_status) {
-      throw recorder::Error(fmt::format("no bubble failed, but {} itself ended with {}; run it without reweave to see why",
-                                        launch_->command.front(), recorder::describe_status(end.status)));
+      throw recorder::Error(
+          fmt::format("no bubble failed, but {} itself ended with {}; run it without reweave to see why",
+                      launch_->command.front(), describe_status(end.status)));
     }
     if (!is_wrapper) return;
 
-    if (programs_.size() > 1) remarks_.push_back(fmt::format("The wrapper started {}.", fmt::join(programs_, ", ")));
-    if (programs_.empty() && end.unexplored.empty())
-      remarks_.emplace_back("The command is a wrapper. It ran once, natively, and reweave explored no thread in it.");
+    if (programs_.size() > 1)
+      remarks_.push_back(message(Topic::wrapper_programs, report::joined(Topic::list, programs_)));
+    if (programs_.empty() && end.unexplored.empty()) remarks_.emplace_back(message(Topic::only_wrapper));
     if (has_unexplained_status || (programs_.empty() && end.status == 0)) add_wrapper(end);
     if (command_->only_recorded_program) return;
     for (const std::string& program : end.unexplored) {
-      remarks_.push_back(fmt::format("{} seemed to have no threads and ran natively, but then it started one. To explore it, name it itself after --.", program));
+      remarks_.push_back(message(Topic::native_threads, program));
       if (total_.verdict == Verdict::pass) total_.verdict = Verdict::inconclusive;
     }
   }
 
-  void add_wrapper(const recorder::CommandEnd& end) {
+  void add_wrapper(const CommandEnd& end) {
     recorder::Recording recording = recording_of_wrapper(*launch_, end);
     recording.origin = {.seed = options_->seed, .run_number = 1, .imported = options_->is_imported};
     if (end.status == 0 && !options_->record_all) recording.run.output.clear();
@@ -142,14 +146,16 @@ class CommandCampaign {
     if (end.status == 0) {
       total_.first_pass = std::move(recording);
     } else {
-      total_.findings.push_back({.recording = std::move(recording), .original = outcome, .first_run = total_.runs, .count = 1});
+      total_.findings.push_back(
+          {.recording = std::move(recording), .original = outcome, .first_run = total_.runs, .count = 1});
     }
   }
 
   const recorder::Launch* launch_;
   const CampaignOptions* options_;
   const CommandOptions* command_;
-  SharedArchive archive_;  ///< Opened at once, so that one that cannot be written is refused before anything runs.
+  SharedArchive
+      archive_;  ///< Opened at once, so that one that cannot be written is refused before anything runs.
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::optional<Target> target_;
   std::atomic<bool> served_library_ = false;
@@ -157,8 +163,8 @@ class CommandCampaign {
   std::mutex mutex_;
   std::set<pid_t> aimed_at_;
   CampaignResult total_;
-  std::vector<std::string> programs_;
-  std::vector<std::string> remarks_;
+  std::vector<recorder::Message> programs_;
+  std::vector<recorder::Message> remarks_;
   bool became_wrapper_ = false;
 };
 
@@ -166,7 +172,7 @@ class CommandCampaign {
 
 CampaignResult run_command_campaign(const recorder::Launch& launch, const CampaignOptions& options,
                                     const CommandOptions& command) {
-  recorder::find_program(launch);  // A mistyped name makes no archive.
+  find_program(launch);  // A mistyped name makes no archive.
   return CommandCampaign(launch, options, command).run();
 }
 

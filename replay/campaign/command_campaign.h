@@ -13,11 +13,11 @@ struct CommandOptions {
   /// With CampaignOptions::from: all but the recorded program run natively.
   bool only_recorded_program = false;
   /// Serves a program's calls of reweave::explore, which come to the socket.
-  std::function<CampaignResult(recorder::Descriptor)> serve_library;
+  std::function<CampaignResult(Descriptor)> serve_library;
 };
 
-/// The command runs once. CampaignOptions::time is for all of its programs, and the other options are for each.
-/// A wrapper that fails is a failure even if none of its programs is. Throws recorder::Error.
+/// The command runs once. CampaignOptions::time is for all of its programs, and the other options are for
+/// each. A wrapper that fails is a failure even if none of its programs is. Throws recorder::Error.
 CampaignResult run_command_campaign(const recorder::Launch& launch, const CampaignOptions& options,
                                     const CommandOptions& command);
 

@@ -3,19 +3,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <ranges>
 #include <set>
-#include <limits>
 
 #include "recorder/archive/limits.h"
-#include "replay/campaign/judge.h"
 #include "replay/campaign/unstored_failure.h"
-#include "replay/insight/insight.h"
-#include "replay/serve/shrink_input.h"
-#include "replay/session/fingerprint.h"
-#include "replay/shrink/shrink.h"
-#include "report/report.h"
-#include "recorder/runner/interrupt.h"
+#include "replay/run/fingerprint.h"
+#include "replay/run/interrupt.h"
+#include "replay/triage/insight.h"
+#include "replay/triage/judge.h"
+#include "replay/triage/shrink.h"
+#include "replay/triage/shrink_input.h"
+#include "report/views/text.h"
+#include "report/wording/terminal.h"
 
 namespace reweave::replay {
 namespace {
@@ -30,34 +31,37 @@ constexpr std::size_t kMostUnstoredBytes = std::size_t{8} << 20;
 }  // namespace
 
 Findings::Findings(Session& session, const CampaignOptions& options, CampaignResult& result)
-    : session_(&session),
-      options_(&options),
-      result_(&result),
-      archive_(options.archive) {}
+    : session_(&session), options_(&options), result_(&result), archive_(options.archive) {}
 
-void Findings::set_deadline(recorder::Factory::Time deadline) {
+void Findings::set_deadline(Factory::Time deadline) {
   deadline_ = deadline;
   session_->factory().set_deadline(deadline);
 }
 
 std::vector<Recording> Findings::history() const {
   const recorder::Launch& launch = session_->factory().launch();
-  const std::vector<recorder::Summary> failures = archive_.use(
-      [&](const recorder::Archive& archive) { return archive.list({.test = recorder::test_key(launch), .failures_only = true}); });
+  const std::vector<recorder::Summary> failures = archive_.use([&](const recorder::Archive& archive) {
+    return archive.list({.test = recorder::test_key(launch), .failures_only = true});
+  });
   std::set<std::pair<Verdict, std::string>> seen;
   std::vector<Recording> latest;
   for (auto failure = failures.rbegin(); failure != failures.rend() && latest.size() < kMostHistory;
        ++failure) {
     const Verdict verdict = failure->outcome.verdict();
-    if (verdict == Verdict::inconclusive || failure->outcome.has(trait::kWrapper) || seen.contains({verdict, failure->cause})) continue;
+    if (verdict == Verdict::inconclusive || failure->outcome.has(trait::kWrapper) ||
+        seen.contains({verdict, failure->cause}))
+      continue;
     try {
-      Recording earlier = archive_.use([&](const recorder::Archive& archive) { return archive.load(failure->id); });
+      Recording earlier =
+          archive_.use([&](const recorder::Archive& archive) { return archive.load(failure->id); });
       // It may be of another program of the same script.
-      if (earlier.launch.start != 0 ? earlier.launch.start != launch.start : earlier.launch.wrapped != launch.wrapped) continue;
+      if (earlier.launch.start != 0 ? earlier.launch.start != launch.start
+                                    : earlier.launch.wrapped != launch.wrapped)
+        continue;
       seen.emplace(verdict, failure->cause);
       latest.push_back(std::move(earlier));
     } catch (const recorder::Error& error) {
-      result_->remarks.push_back(std::string("An earlier failure was not tried: ") + error.what());
+      result_->remarks.push_back(message(Topic::history_skipped, error.what()));
     }
   }
   return latest;
@@ -79,16 +83,16 @@ void Findings::add_pass(Run run, std::uint64_t number, bool can_repeat) {
   Confirmation check;
   try {
     check = confirm(*session_, run);
-  } catch (const recorder::Interrupted&) {
+  } catch (const Interrupted&) {
     keep(std::move(run), false);
     throw;
   }
-  if (!check.difference.empty()) {
+  if (check.difference) {
     result_->deterministic = false;
-    result_->remarks.push_back(check.difference + " A failure that is found may not replay.");
+    result_->remarks.push_back(message(Topic::may_not_replay, *check.difference));
   }
   check.run.live.streams = run.live.streams;
-  keep(std::move(check.run), check.difference.empty());
+  keep(std::move(check.run), !check.difference);
 }
 
 bool Findings::count_if_known(const Run& run) {
@@ -107,11 +111,11 @@ bool Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
     if (can_repeat) {
       auto [detailed, difference] = confirm(*session_, run);
       run = std::move(detailed);
-      is_confirmed = difference.empty();
+      is_confirmed = !difference;
       result_->deterministic = result_->deterministic && is_confirmed;
-      if (!is_confirmed) add_note(run, NoteKind::remark, "A fresh process did not repeat this run. " + difference);
+      if (!is_confirmed) add_note(run, NoteKind::remark, message(Topic::not_repeated, *difference));
     }
-  } catch (const recorder::Interrupted&) {
+  } catch (const Interrupted&) {
     add_failure(std::move(run), number, false);
     throw;
   }
@@ -168,7 +172,8 @@ void Findings::flush(bool all) {
   }
   unstored_.clear();
   unstored_bytes_ = 0;
-  if (!recordings.empty()) archive_.use([&](recorder::Archive& archive) { return archive.store(recordings); });
+  if (!recordings.empty())
+    archive_.use([&](recorder::Archive& archive) { return archive.store(recordings); });
 }
 
 recorder::Origin Findings::origin(std::uint64_t number, bool confirmed) const {
@@ -177,7 +182,7 @@ recorder::Origin Findings::origin(std::uint64_t number, bool confirmed) const {
           .run_number = (number - 1) * shard.count + shard.index,
           .strategy = options_->strategy,
           .confirmed = confirmed,
- .imported = options_->is_imported};
+          .imported = options_->is_imported};
 }
 
 void Findings::store(Recording& recording) {

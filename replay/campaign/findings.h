@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "replay/campaign/shared_archive.h"
 #include "replay/campaign/campaign.h"
+#include "replay/campaign/shared_archive.h"
 
 namespace reweave::replay {
 
@@ -17,16 +17,17 @@ class Findings {
   [[nodiscard]] std::vector<recorder::Recording> history() const;
 
   /// No run goes on past this, unless the user has asked for more time to shrink.
-  void set_deadline(recorder::Factory::Time deadline);
+  void set_deadline(Factory::Time deadline);
 
   /// If it `can_repeat`, the first pass is run a second time, as the campaign's check on itself.
   void add_pass(recorder::Run run, std::uint64_t number, bool can_repeat);
 
-  /// Confirms, stores and shrinks it, unless a failure with its cause is known and no larger. Returns whether it
-  /// could be confirmed.
+  /// Confirms, stores and shrinks it, unless a failure with its cause is known and no larger. Returns whether
+  /// it could be confirmed.
   bool add_failure(recorder::Run run, std::uint64_t number, bool can_repeat);
 
-  /// Call last. Makes the reported run once more, if the files that the program writes would describe another.
+  /// Call last. Makes the reported run once more, if the files that the program writes would describe
+  /// another.
   void leave_reported_files();
 
   /// Counts a failure if its like has been judged and is no larger, and says whether it did.
@@ -45,7 +46,7 @@ class Findings {
   const CampaignOptions* options_;
   CampaignResult* result_;
   SharedArchive archive_;
-  std::optional<recorder::Factory::Time> deadline_;
+  std::optional<Factory::Time> deadline_;
   std::unordered_map<std::uint64_t, std::size_t> by_fingerprint_;
   std::vector<std::pair<recorder::Run, std::uint64_t>> unstored_;
   std::size_t unstored_bytes_ = 0;

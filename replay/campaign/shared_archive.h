@@ -1,4 +1,5 @@
-// An archive that several campaigns of one process write to at once. LMDB allows a process to open it only once.
+// An archive that several campaigns of one process write to at once. LMDB allows a process to open it only
+// once.
 #pragma once
 
 #include <filesystem>
@@ -16,7 +17,8 @@ class SharedArchive {
     static std::map<std::filesystem::path, std::weak_ptr<recorder::Archive>> open;
     const std::lock_guard lock(mutex());
     archive_ = open[folder].lock();
-    if (!archive_) open[folder] = archive_ = std::make_shared<recorder::Archive>(folder, recorder::Archive::Mode::write);
+    if (!archive_)
+      open[folder] = archive_ = std::make_shared<recorder::Archive>(folder, recorder::Archive::Mode::write);
   }
 
   ~SharedArchive() {

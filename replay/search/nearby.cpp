@@ -3,8 +3,8 @@
 #include <bit>
 #include <set>
 
-#include "engine/strategy/random_source.h"
-#include "replay/session/trial.h"
+#include "engine/base/random_source.h"
+#include "replay/run/trial.h"
 
 namespace reweave::replay {
 namespace {
@@ -16,18 +16,19 @@ constexpr std::uint64_t kFreshRunsPerNearbyRun = 3;
 
 class Nearby final : public Planner {
  public:
-  Nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs, std::unique_ptr<Planner> after)
-      : centre_(std::move(centre)), random_(seed), left_(runs), after_(std::move(after)) {}
+  Nearby(Schedule origin, std::uint64_t seed, std::uint64_t runs, std::unique_ptr<Planner> after)
+      : origin_(std::move(origin)), random_(seed), left_(runs), after_(std::move(after)) {}
 
   bool fill(Lane& lane, std::uint64_t most_runs) override {
-    // The share is counted in runs, so it holds whether the budget is of runs or of time.
+    // The share is counted in runs, so it delays whether the budget is of runs or of time.
     const bool is_due = left_ == kOnlyNearby || nearby_runs_ * kFreshRunsPerNearbyRun <= fresh_runs_;
-    if (left_ == 0 || centre_.empty() || !is_due) {
+    if (left_ == 0 || origin_.empty() || !is_due) {
       fresh_runs_ += most_runs;
       return after_->fill(lane, most_runs);
     }
     nearby_lanes_.insert(&lane);
-    for (std::uint64_t plans = std::min({most_runs, left_, std::uint64_t{kMaxBatchPlans}}); plans != 0; --plans) {
+    for (std::uint64_t plans = std::min({most_runs, left_, std::uint64_t{kMaxBatchPlans}}); plans != 0;
+         --plans) {
       if (lane.directives.size > kMostBatchDirectives || !add_neighbour(lane)) break;
       left_ -= left_ != kOnlyNearby ? 1 : 0;
       ++nearby_runs_;
@@ -46,7 +47,7 @@ class Nearby final : public Planner {
  private:
   /// Half of the neighbours edit the schedule. The others follow it part of the way and then wander.
   bool add_neighbour(Lane& lane) {
-    Schedule schedule = centre_;
+    Schedule schedule = origin_;
     Plan plan{.seed = random_.next(), .length = schedule.size()};
     if (random_.below(2) == 0) {
       do edit(schedule);
@@ -84,7 +85,7 @@ class Nearby final : public Planner {
     }
   }
 
-  Schedule centre_;
+  Schedule origin_;
   engine::RandomSource random_;
   std::uint64_t left_;
   std::unique_ptr<Planner> after_;
@@ -96,9 +97,9 @@ class Nearby final : public Planner {
 
 }  // namespace
 
-std::unique_ptr<Planner> make_nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs,
+std::unique_ptr<Planner> make_nearby(Schedule origin, std::uint64_t seed, std::uint64_t runs,
                                      std::unique_ptr<Planner> after) {
-  return std::make_unique<Nearby>(std::move(centre), seed, runs, std::move(after));
+  return std::make_unique<Nearby>(std::move(origin), seed, runs, std::move(after));
 }
 
 }  // namespace reweave::replay

@@ -10,9 +10,9 @@ namespace reweave::replay {
 
 inline constexpr std::uint64_t kOnlyNearby = ~std::uint64_t{0};
 
-/// Permutes `centre` in a quarter of the runs, up to `runs` in all, and leaves the rest to `after`. With kOnlyNearby it
-/// takes every run.
-std::unique_ptr<Planner> make_nearby(Schedule centre, std::uint64_t seed, std::uint64_t runs,
+/// Permutes `origin` in a quarter of the runs, up to `runs` in all, and leaves the rest to `after`. With
+/// kOnlyNearby it takes every run.
+std::unique_ptr<Planner> make_nearby(Schedule origin, std::uint64_t seed, std::uint64_t runs,
                                      std::unique_ptr<Planner> after);
 
 }  // namespace reweave::replay

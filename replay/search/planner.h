@@ -7,20 +7,15 @@
 #include <vector>
 
 #include "engine/protocol/lane.h"
-#include "replay/search/exhaustion.h"
+#include "report/campaign/result.h"
 
 namespace reweave::replay {
 
-/// What a planner can say of the runs so far.
-struct Coverage {
-  bool exhausted = false;
-  /// The number of the last run that showed a pair of operations in a new order. 0 if none was looked for.
-  std::uint64_t last_novelty = 0;
-  std::uint64_t nearby_runs = 0;  ///< Those that permuted a given schedule.
-  /// Sentences for the report.
-  std::vector<std::string> remarks;
-  std::optional<Exhaustion> exhaustion;  ///< Set by an exhaustive search.
-};
+using report::Coverage;
+using report::Exhaustion;
+using report::ExhaustiveOptions;
+
+inline constexpr std::uint64_t kDefaultRuns = 1000;
 
 class Planner {
  public:
@@ -30,7 +25,7 @@ class Planner {
   /// there is nothing to do until another lane comes back; if none is out, the campaign is over.
   virtual bool fill(Lane& lane, std::uint64_t most_runs) = 0;
 
-  /// The lane is back, maybe before the end of its plans. It holds the trace of its last run.
+  /// The lane is back, maybe before the end of its plans. It delays the trace of its last run.
   /// Returns how many of its runs count.
   virtual std::uint64_t learn(const Lane& lane) = 0;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "replay/search/recipes.h"
-#include "replay/session/trial.h"
+#include "replay/run/trial.h"
+#include "replay/search/plan_generator.h"
 
 namespace reweave::replay {
 namespace {
@@ -19,9 +19,9 @@ constexpr double kMostBonus = 2;
 /// Yields well below this are noise.
 constexpr double kLowYield = 0.02;
 
-/// The further shares that the guided arm gets where few places race, and while it has promising leads.
+/// The further shares that the guided arm gets where few places race, and while it has promising candidates.
 constexpr double kFocusShares = 10;
-constexpr double kLeadShares = 32;
+constexpr double kCandidateShares = 32;
 
 struct Arm {
   Strategy strategy;
@@ -43,17 +43,18 @@ std::vector<Arm> arms_of(Strategy strategy) {
 class Portfolio final : public Planner {
  public:
   Portfolio(Strategy strategy, std::uint64_t seed)
-      : arms_(arms_of(strategy)), recipes_(seed, leads_, profile_) {}
+      : arms_(arms_of(strategy)), plans_(seed, candidates_, profile_) {}
 
   bool fill(Lane& lane, std::uint64_t most_runs) override {
     if (lanes_.insert(&lane).second) lane.seen_pairs = {};
     const std::uint64_t plans = is_plain_walk() ? 1 : std::min(most_runs, kMostPlans);
     for (std::uint64_t index = 0; index < plans; ++index) {
-      Recipe recipe = recipes_.next(next_method());
-      recipe.plan.survey = true;
-      recipe.plan.length = length_;
-      recipe.plan.runs = static_cast<std::uint32_t>(most_runs / plans + (index < most_runs % plans ? 1 : 0));
-      add_plan(lane, recipe.plan, {}, recipe.data);
+      GeneratedPlan generated = plans_.next(next_method());
+      generated.plan.survey = true;
+      generated.plan.length = length_;
+      generated.plan.runs =
+          static_cast<std::uint32_t>(most_runs / plans + (index < most_runs % plans ? 1 : 0));
+      add_plan(lane, generated.plan, {}, generated.data);
     }
     return true;
   }
@@ -66,9 +67,9 @@ class Portfolio final : public Planner {
       const auto others =
           std::ranges::find_if(pairs, [index](const Pair& pair) { return pair.plan != index; });
       const Plan& plan = lane.plans.view()[index];
-      if (leads_.add({pairs.begin(), others})) {
+      if (candidates_.add({pairs.begin(), others})) {
         last_novelty_ = runs_ + runs + 1;
-        if (plan.method == Method::guided) leads_.keep(holds_in(lane.plan_data.view(plan.data)));
+        if (plan.method == Method::guided) candidates_.keep(delays_in(lane.plan_data.view(plan.data)));
         reward(plan.method, 1);
       } else {
         reward(plan.method, 0);
@@ -93,13 +94,13 @@ class Portfolio final : public Planner {
   Method next_method() {
     if (arms_.size() == 1) return arms_.front().method;
     if (runs_ == 0) return Method::pos;
-    if (leads_.has_cycle()) return Method::guided;
+    if (candidates_.has_cycle()) return Method::guided;
     const double best_yield = std::ranges::max(arms_, {}, &Arm::yield).yield + kLowYield;
     double sum = 0;
     for (Arm& arm : arms_) {
       double weight = arm.share * (1 + kMostBonus * arm.yield / best_yield);
       if (arm.method == Method::guided) {
-        weight += kFocusShares * leads_.focus() + kLeadShares * leads_.promise();
+        weight += kFocusShares * candidates_.focus() + kCandidateShares * candidates_.promise();
       }
       arm.credit += weight;
       sum += weight;
@@ -122,9 +123,9 @@ class Portfolio final : public Planner {
   }
 
   std::vector<Arm> arms_;
-  Leads leads_;
+  CandidateDelays candidates_;
   Profile profile_;
-  Recipes recipes_;
+  PlanGenerator plans_;
   std::set<const Lane*> lanes_;
   std::uint64_t length_ = 0;
   std::uint64_t runs_ = 0;

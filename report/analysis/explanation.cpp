@@ -3,14 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <set>
-#include <csignal>
 
-#include "report/analysis/standstill.h"
+#include "report/analysis/phrases.h"
 #include "report/analysis/story.h"
-#include "report/analysis/wording.h"
-#include "report/report.h"
+#include "report/analysis/wait_graph.h"
+#include "report/wording/sentences.h"
+#include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
@@ -23,7 +24,7 @@ constexpr std::size_t kStoryLength = 12;
 constexpr std::size_t kMaxLostWakeups = 2;
 
 /// Whether the run ended because its tasks got nowhere, so that where each one stood is the explanation.
-bool stood_still(Ending ending) {
+bool ended_waiting(Ending ending) {
   const Verdict verdict = verdict_of(ending);
   return verdict == Verdict::deadlock || verdict == Verdict::hang || verdict == Verdict::leak;
 }
@@ -37,16 +38,20 @@ std::string signal_text(int signal) {
 std::string summary_of(const Run& run) {
   const std::string timeout = duration_text(run.settings.hang_timeout);
   if (run.outcome.has(trait::kWrapper)) {
-    return run.outcome.ending == Ending::signal ? fmt::format("The wrapper was ended by {}.", signal_text(run.outcome.code))
-                                                : fmt::format("The wrapper exited with status {}.", run.outcome.code);
+    return run.outcome.ending == Ending::signal
+               ? fmt::format("The wrapper was ended by {}.", signal_text(run.outcome.code))
+               : fmt::format("The wrapper exited with status {}.", run.outcome.code);
   }
   switch (run.outcome.ending) {
     case Ending::killed:
-      return fmt::format("Something outside the program ended it with {}{}. That is no bug in the program.", signal_text(run.outcome.code),
+      return fmt::format("Something outside the program ended it with {}{}. That is no bug in the program.",
+                         signal_text(run.outcome.code),
                          run.outcome.code == SIGKILL ? ", as Linux does when memory runs out" : "");
     case Ending::left_over:
-      return fmt::format("This run failed, and so does a schedule that had passed. An earlier run has changed {}. Have the "
-                         "program clean up after itself, or keep its files in $TMPDIR.", shared_names_text(run.trace));
+      return fmt::format(
+          "This run failed, and so does a schedule that had passed. An earlier run has changed {}. Have the "
+          "program clean up after itself, or keep its files in $TMPDIR.",
+          sentence_of(shared_names_in(run.trace)));
     case Ending::completed:
       return fmt::format("The run passed: {}, {}, {}.", counted(run.outcome.tasks, "task"),
                          counted(run.outcome.steps, "step"), counted(run.outcome.preemptions, "preemption"));
@@ -54,9 +59,7 @@ std::string summary_of(const Run& run) {
       if (run.trace.note(NoteKind::cause) != nullptr) return {};
       return fmt::format("The program exited with status {}.", run.outcome.code);
     case Ending::signal:
-      if (const Note* cause = run.trace.note(NoteKind::cause);
-          cause != nullptr && cause->text.find("(SIG") != std::string::npos)
-        return {};
+      if (run.trace.note(NoteKind::cause) != nullptr) return {};
       return fmt::format("The program was ended by {}.", signal_text(run.outcome.code));
     case Ending::deadlock:
       return "Every task is durably blocked, and no timer can wake one.";
@@ -108,17 +111,17 @@ std::string default_advice(const Run& run) {
   return {};
 }
 
-std::string preemption_text(const Cast& cast, const Beat& beat) {
-  if (beat.moment.op == Op::spawn) return "PREEMPTED after spawn";
-  if (beat.moment.op == Op::resume) return "PREEMPTED after " + operation_text(cast, beat.after);
-  return "PREEMPTED before " + operation_text(cast, beat.moment);
+std::string preemption_text(const Names& names, const StoryItem& item) {
+  if (item.moment.op == Op::spawn) return "PREEMPTED after spawn";
+  if (item.moment.op == Op::resume) return "PREEMPTED after " + operation_text(names, item.after);
+  return "PREEMPTED before " + operation_text(names, item.moment);
 }
 
 /// Assembles an Explanation, one part at a time.
-class Author {
+class ExplanationBuilder {
  public:
-  Author(const Run& run, const Cast& cast)
-      : run_(&run), cast_(&cast), cause_(run.trace.note(NoteKind::cause)) {}
+  ExplanationBuilder(const Run& run, const Names& names)
+      : run_(&run), names_(&names), cause_(run.trace.note(NoteKind::cause)) {}
 
   Explanation write() && {
     add_notes();
@@ -128,11 +131,11 @@ class Author {
     }
     result_.summary = summary_of(*run_);
     if (run_->outcome.ending != Ending::completed) {
-      Standstill standstill = standstill_of(*cast_);
-      standstill.lost_wakeups.resize(
-          stood_still(run_->outcome.ending) ? std::min(standstill.lost_wakeups.size(), kMaxLostWakeups) : 0);
-      if (stood_still(run_->outcome.ending)) add_waits(standstill);
-      add_story(standstill);
+      WaitGraph graph = wait_graph_of(*names_);
+      graph.lost_wakeups.resize(
+          ended_waiting(run_->outcome.ending) ? std::min(graph.lost_wakeups.size(), kMaxLostWakeups) : 0);
+      if (ended_waiting(run_->outcome.ending)) add_waits(graph);
+      add_story(graph);
     }
     if (const std::string advice = default_advice(*run_); result_.advice.empty() && !advice.empty()) {
       result_.advice.push_back(advice);
@@ -144,10 +147,10 @@ class Author {
 
  private:
   TaskId mention(TaskId task) {
-    if (!cast_->has(task)) return TaskId::none;
-    const Cast::Task& known = cast_->tasks()[raw(task)];
+    if (!names_->has(task)) return TaskId::none;
+    const Names::Task& known = names_->tasks()[raw(task)];
     if (!result_.tasks.contains(task)) {
-      result_.tasks[task] = {known.name, cast_->path(task), cast_->backtrace(known.spawned).place(),
+      result_.tasks[task] = {known.name, names_->path(task), names_->backtrace(known.spawned).place(),
                              known.finished};
     }
     return task;
@@ -161,15 +164,16 @@ class Author {
 
   void add_notes() {
     for (const Note& note : run_->trace.notes) {
-      const auto add_once = [&note](std::vector<std::string>& texts) {
-        if (std::ranges::find(texts, note.text) == texts.end()) texts.push_back(note.text);
+      const std::string text = sentence_of(note.message());
+      const auto add_once = [&text](std::vector<std::string>& texts) {
+        if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
       };
       if (note.kind == NoteKind::cause || note.kind == NoteKind::related || note.kind == NoteKind::race) {
         result_.findings.push_back({finding_text(note), mention(note.task),
-                                    shown(cast_->backtraces().of(note.stack)),
+                                    shown(names_->backtraces().of(note.stack)),
                                     note.kind == NoteKind::related});
       }
-      if (note.kind == NoteKind::waiting) waiting_[note.task] = note.text;
+      if (note.kind == NoteKind::waiting) waiting_[note.task] = text;
       if (note.kind == NoteKind::advice) add_once(result_.advice);
       if (note.kind == NoteKind::remark) add_once(result_.remarks);
       if (note.kind == NoteKind::schedule)
@@ -184,20 +188,20 @@ class Author {
     const auto variable = run_->trace.symbols.find(note.address);
     if (note.kind == NoteKind::related || variable == run_->trace.symbols.end() || variable->second.empty() ||
         variable->second.front().line != 0) {
-      return note.text;
+      return sentence_of(note.message());
     }
-    return fmt::format("{} [{}]", note.text, variable->second.front().name);
+    return fmt::format("{} [{}]", sentence_of(note.message()), variable->second.front().name);
   }
 
-  void add_waits(const Standstill& standstill) {
-    for (const Standstill::Task& task : standstill.tasks) {
+  void add_waits(const WaitGraph& graph) {
+    for (const WaitGraph::Task& task : graph.tasks) {
       const Event& event = task.pending.event;
       Explanation::Wait wait{.task = mention(event.task),
                              .blocking = static_cast<Blocking>(event.flags),
-                             .text = waiting_text(*cast_, task.pending),
-                             .object = cast_->name(event.object()),
+                             .text = waiting_text(*names_, task.pending),
+                             .object = names_->name(event.object()),
                              .waits_for = task.waits_for,
-                             .backtrace = shown(cast_->backtrace(task.pending))};
+                             .backtrace = shown(names_->backtrace(task.pending))};
       if (const auto noted = waiting_.find(event.task); noted != waiting_.end()) {
         wait.text =
             (wait.blocking == Blocking::external ? "waits for the outside: " : "waits: ") + noted->second;
@@ -205,21 +209,22 @@ class Author {
       for (const TaskId other : task.waits_for) mention(other);
       if (!task.obstacles.empty()) wait.text += holders_text(task);
       for (const Moment& hold : task.holds) {
-        wait.holds.push_back({event.task, cast_->name(hold.event.object()), cast_->backtrace(hold).place()});
+        wait.holds.push_back(
+            {event.task, names_->name(hold.event.object()), names_->backtrace(hold).place()});
       }
       result_.waits.push_back(std::move(wait));
     }
-    const auto sleeps = [](const Standstill::Task& task) { return task.pending.op == Op::sleep; };
+    const auto sleeps = [](const WaitGraph::Task& task) { return task.pending.op == Op::sleep; };
     const bool is_held =
         run_->outcome.ending == Ending::external_wait || run_->outcome.ending == Ending::spin;
-    if (is_held && run_->settings.clock == Clock::strict && std::ranges::any_of(standstill.tasks, sleeps)) {
+    if (is_held && run_->settings.clock == Clock::strict && std::ranges::any_of(graph.tasks, sleeps)) {
       result_.remarks.emplace_back(
           "The sleep cannot end: a strict clock stands still while a task spins or waits for the outside. "
           "The relaxed clock moves on.");
     }
-    result_.cycle = standstill.cycle;
-    std::set<TaskId> central(standstill.cycle.begin(), standstill.cycle.end());
-    for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
+    result_.cycle = graph.cycle;
+    std::set<TaskId> central(graph.cycle.begin(), graph.cycle.end());
+    for (const WaitGraph::LostWakeup& lost : graph.lost_wakeups) {
       central.insert(lost.wait.event.task);
       result_.insights.insert(result_.insights.begin(), lost_wakeup_text(lost));
     }
@@ -229,49 +234,49 @@ class Author {
     });
   }
 
-  [[nodiscard]] std::string holders_text(const Standstill::Task& task) const {
+  [[nodiscard]] std::string holders_text(const WaitGraph::Task& task) const {
     const Moment& first = task.obstacles.front();
     if (first.event.task == task.pending.event.task) return ", which it holds itself";
-    std::string text = ", held by " + cast_->name(first.event.task);
-    if (cast_->tasks()[raw(first.event.task)].finished) {
-      text += fmt::format(", which took it at {} and finished", cast_->backtrace(first).place().where);
+    std::string text = ", held by " + names_->name(first.event.task);
+    if (names_->tasks()[raw(first.event.task)].finished) {
+      text += fmt::format(", which took it at {} and finished", names_->backtrace(first).place().where);
     }
     if (task.obstacles.size() > 1) text += " and " + counted(task.obstacles.size() - 1, "other");
     return text;
   }
 
-  [[nodiscard]] std::string lost_wakeup_text(const Standstill::LostWakeup& lost) const {
+  [[nodiscard]] std::string lost_wakeup_text(const WaitGraph::LostWakeup& lost) const {
     return fmt::format("{}{} notified {} at {}, before {} began to wait at {}. No notify followed.",
-                       lost.is_certain ? "Lost wakeup: " : "", cast_->name(lost.notify.event.task),
-                       cast_->brief_name(lost.notify.event.object()),
-                       cast_->backtrace(lost.notify).place().where, cast_->name(lost.wait.event.task),
-                       cast_->backtrace(lost.wait).place().where);
+                       lost.is_certain ? "Lost wakeup: " : "", names_->name(lost.notify.event.task),
+                       names_->brief_name(lost.notify.event.object()),
+                       names_->backtrace(lost.notify).place().where, names_->name(lost.wait.event.task),
+                       names_->backtrace(lost.wait).place().where);
   }
 
-  void add_story(const Standstill& standstill) {
+  void add_story(const WaitGraph& graph) {
     TaskId culprit = cause_ != nullptr ? cause_->task : TaskId::none;
     if (run_->outcome.ending == Ending::exit_status && culprit == TaskId::none) culprit = TaskId::root;
-    for (const Beat& beat : story_of(*cast_, standstill, culprit, kStoryLength)) {
-      const Moment& moment = beat.moment;
-      std::string text = moment_text(*cast_, moment);
-      if (beat.kind == Beat::Kind::preempted) text = preemption_text(*cast_, beat);
-      if (beat.kind == Beat::Kind::lost) text += ", TOO EARLY";
-      if (beat.kind == Beat::Kind::event && moment.op == Op::notify_one && moment.is(EventKind::step) &&
-          beat.after)
-        text += ", wakes " + cast_->name(beat.after.event.task);
+    for (const StoryItem& item : story_of(*names_, graph, culprit, kStoryLength)) {
+      const Moment& moment = item.moment;
+      std::string text = moment_text(*names_, moment);
+      if (item.kind == StoryItem::Kind::preempted) text = preemption_text(*names_, item);
+      if (item.kind == StoryItem::Kind::lost) text += ", TOO EARLY";
+      if (item.kind == StoryItem::Kind::event && moment.op == Op::notify_one && moment.is(EventKind::step) &&
+          item.after)
+        text += ", wakes " + names_->name(item.after.event.task);
       const bool is_departure =
           moment.is(EventKind::clock)
               ? moment.event.flags == raw(ClockMove::late)
               : moment.is(EventKind::step) && moment.event.has(step_flag::kSpurious) && !moment.failed;
       result_.story.push_back(
-          {.step = beat.step,
+          {.step = item.step,
            .task = moment.has_task() ? mention(moment.event.task) : TaskId::none,
            .text = std::move(text),
-           .backtrace = shown(cast_->backtrace(moment)),
-           .is_between_steps = beat.kind == Beat::Kind::preempted || !moment.is(EventKind::step),
-           .is_critical = is_departure || beat.kind != Beat::Kind::event});
+           .backtrace = shown(names_->backtrace(moment)),
+           .is_between_steps = item.kind == StoryItem::Kind::preempted || !moment.is(EventKind::step),
+           .is_critical = is_departure || item.kind != StoryItem::Kind::event});
     }
-    if (!result_.story.empty() && cause_ != nullptr && cast_->has(culprit) &&
+    if (!result_.story.empty() && cause_ != nullptr && names_->has(culprit) &&
         cause_->stack != StackId::none && run_->outcome.ending != Ending::exit_status) {
       const char* signal =
           run_->outcome.ending == Ending::signal ? sigabbrev_np(run_->outcome.code) : nullptr;
@@ -279,14 +284,14 @@ class Author {
                                .task = culprit,
                                .text = signal != nullptr ? fmt::format("SIG{}", signal)
                                                          : capitals(name_of(run_->outcome.verdict())),
-                               .backtrace = cast_->backtraces().of(cause_->stack),
+                               .backtrace = names_->backtraces().of(cause_->stack),
                                .is_between_steps = true,
                                .is_critical = true});
     }
   }
 
   const Run* run_;
-  const Cast* cast_;
+  const Names* names_;
   const Note* cause_;
   std::map<TaskId, std::string> waiting_;
   bool lacks_lines_ = false;
@@ -294,28 +299,30 @@ class Author {
   Explanation result_;
 };
 
-/// The places of the waits that a standstill rests on, leaving out the tasks that only wait for those.
-std::set<std::string> places_of_standstill(const Cast& cast, Ending ending) {
-  const Standstill standstill = standstill_of(cast);
-  const std::set<TaskId> cycle(standstill.cycle.begin(), standstill.cycle.end());
-  const auto is_central = [&](const Standstill::Task& task) {
+/// The places of the waits that a graph rests on, leaving out the tasks that only wait for those.
+std::set<std::string> places_of_waits(const Names& names, Ending ending) {
+  const WaitGraph graph = wait_graph_of(names);
+  const std::set<TaskId> cycle(graph.cycle.begin(), graph.cycle.end());
+  const auto is_central = [&](const WaitGraph::Task& task) {
     const Event& event = task.pending.event;
     if (ending == Ending::spin) return !is_blocked(task.pending);
     if (ending == Ending::external_wait) return event.flags == raw(Blocking::external);
     if (!cycle.empty()) return cycle.contains(event.task);
     return std::ranges::all_of(task.waits_for,
-                               [&](TaskId other) { return cast.tasks()[raw(other)].finished; });
+                               [&](TaskId other) { return names.tasks()[raw(other)].finished; });
   };
   std::set<std::string> places;
-  for (const Standstill::Task& task : standstill.tasks) {
-    if (is_central(task)) places.insert(cast.backtrace(task.pending).place().where);
+  for (const WaitGraph::Task& task : graph.tasks) {
+    if (is_central(task)) places.insert(names.backtrace(task.pending).place().where);
   }
   return places;
 }
 
 }  // namespace
 
-Explanation explanation_of(const Run& run, const Cast& cast) { return Author(run, cast).write(); }
+Explanation explanation_of(const Run& run, const Names& names) {
+  return ExplanationBuilder(run, names).write();
+}
 
 std::string cause_of(const Run& run) {
   const Ending ending = run.outcome.ending;
@@ -328,8 +335,8 @@ std::string cause_of(const Run& run) {
   std::set<std::string> places;
   const std::vector<Note>& notes = run.trace.notes;
   const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
-  if (stood_still(ending)) {
-    places = places_of_standstill(Cast(run.trace), ending);
+  if (ended_waiting(ending)) {
+    places = places_of_waits(Names(run.trace), ending);
   } else if (cause != notes.end()) {
     Backtraces backtraces(run.trace);
     places.insert(backtraces.of(cause->stack).innermost().where);

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "recorder/model/recording.h"
-#include "report/analysis/cast.h"
 #include "report/analysis/frames.h"
+#include "report/analysis/names.h"
 
 namespace reweave::report {
 
@@ -22,7 +22,7 @@ struct Explanation {
     bool is_related = false;  ///< It belongs to the finding before it.
   };
 
-  struct Hold {
+  struct Holding {
     TaskId task{};
     std::string object;
     Frame place;
@@ -35,7 +35,7 @@ struct Explanation {
     std::string text;
     std::string object;
     std::vector<TaskId> waits_for;
-    std::vector<Hold> holds;
+    std::vector<Holding> holds;
     Backtrace backtrace;
   };
 
@@ -69,6 +69,10 @@ struct Explanation {
   std::map<TaskId, Task> tasks;  ///< Each task that is mentioned above.
 };
 
-Explanation explanation_of(const recorder::Run& run, const Cast& cast);
+Explanation explanation_of(const recorder::Run& run, const Names& names);
+
+/// Where a failure is, in the user's source, such as "shop.cpp:33". Failures with one verdict and one cause
+/// count as the same bug, whichever tasks met it. Needs a detailed run whose symbols are resolved.
+std::string cause_of(const recorder::Run& run);
 
 }  // namespace reweave::report

@@ -10,14 +10,14 @@
 namespace reweave::report {
 namespace {
 
-/// When the story is too long, lighter beats go first.
+/// When the story is too long, lighter items go first.
 namespace weight {
 constexpr int kBackground = 10;    // What led up to the ending.
 constexpr int kSetting = 20;       // A task's first operation after a switch to it, and clock jumps.
 constexpr int kApproach = 30;      // What a preempted task did last, and next.
 constexpr int kInterference = 40;  // What others did to its objects meanwhile.
 constexpr int kOrder = 45;         // The two steps that have to change places for a pass.
-constexpr int kLastNotify = 46;    // The last one before a standstill.
+constexpr int kLastNotify = 46;    // The last one before a graph.
 constexpr int kEnding = 50;        // What the ending rests on.
 constexpr int kDeparture = 60;     // Preemptions, spurious wakeups and late timers.
 constexpr int kLostWakeup = 70;
@@ -43,14 +43,14 @@ std::vector<bool> shared_objects(const recorder::Trace& trace) {
   return is_shared;
 }
 
-auto position(const Beat& beat) {
-  return std::tuple(beat.step, !beat.moment.is(EventKind::step) || beat.kind == Beat::Kind::preempted,
-                    beat.kind != Beat::Kind::preempted, beat.moment.event.task);
+auto position(const StoryItem& item) {
+  return std::tuple(item.step, !item.moment.is(EventKind::step) || item.kind == StoryItem::Kind::preempted,
+                    item.kind != StoryItem::Kind::preempted, item.moment.event.task);
 }
 
-class Narrator {
+class StoryBuilder {
  public:
-  explicit Narrator(const Cast& cast) : cast_(&cast), tasks_(cast.tasks().size()) {}
+  explicit StoryBuilder(const Names& names) : names_(&names), tasks_(names.tasks().size()) {}
 
   void observe(const Moment& moment) {
     if (moment.is(EventKind::clock)) {
@@ -72,25 +72,25 @@ class Narrator {
     if (moment.is(EventKind::pending)) resume(moment);
   }
 
-  void conclude(const Standstill& standstill, TaskId culprit) {
+  void conclude(const WaitGraph& graph, TaskId culprit) {
     std::vector<bool> in_cycle(tasks_.size());
-    for (const TaskId task : standstill.cycle) in_cycle[raw(task)] = true;
-    for (const Standstill::Task& task : standstill.tasks) {
+    for (const TaskId task : graph.cycle) in_cycle[raw(task)] = true;
+    for (const WaitGraph::Task& task : graph.tasks) {
       const Moment& pending = task.pending;
-      if (in_cycle[raw(pending.event.task)] || (standstill.cycle.empty() && culprit == TaskId::none)) {
+      if (in_cycle[raw(pending.event.task)] || (graph.cycle.empty() && culprit == TaskId::none)) {
         for (const Moment& obstacle : task.obstacles) offer(obstacle, weight::kEnding);
       }
       if (!is_blocked(pending) && is_late(tasks_[raw(pending.event.task)]))
         offer(pending, weight::kInterference);
     }
     // With nothing else to blame: the notify that went to another, or a task that has gone.
-    if (culprit == TaskId::none && standstill.cycle.empty() &&
-        std::ranges::none_of(standstill.lost_wakeups, &Standstill::LostWakeup::is_certain)) {
+    if (culprit == TaskId::none && graph.cycle.empty() &&
+        std::ranges::none_of(graph.lost_wakeups, &WaitGraph::LostWakeup::is_certain)) {
       for (const Moment& finish : last_finishes_) offer(finish, weight::kBackground);
-      offer_last_notifies(standstill);
+      offer_last_notifies(graph);
     }
-    for (const Standstill::LostWakeup& lost : standstill.lost_wakeups) {
-      beats_.push_back({lost.is_certain ? Beat::Kind::lost : Beat::Kind::event,
+    for (const WaitGraph::LostWakeup& lost : graph.lost_wakeups) {
+      beats_.push_back({lost.is_certain ? StoryItem::Kind::lost : StoryItem::Kind::event,
                         lost.notify,
                         lost.notify.step,
                         {},
@@ -98,21 +98,22 @@ class Narrator {
       offer(lost.wait, weight::kLostWakeup);
     }
     if (last_clock_) offer(last_clock_, weight::kSetting);
-    if (cast_->has(culprit)) {
+    if (names_->has(culprit)) {
       for (const Moment& moment : tasks_[raw(culprit)].recent) offer(moment, weight::kBackground);
       offer(tasks_[raw(culprit)].recent.back(), weight::kApproach);
       for (const Moment& moment : tasks_[raw(culprit)].influences) offer(moment, weight::kBackground);
     }
   }
 
-  std::vector<Beat> tell(std::size_t limit) {
-    std::ranges::sort(beats_, {}, [](const Beat& beat) { return std::pair(position(beat), -beat.weight); });
-    std::vector<Beat> story;
-    for (const Beat& beat : beats_) {
-      if (story.empty() || !is_same_line(story.back(), beat)) {
-        story.push_back(beat);
-      } else if (beat.weight > story.back().weight) {
-        story.back() = beat;
+  std::vector<StoryItem> tell(std::size_t limit) {
+    std::ranges::sort(beats_, {},
+                      [](const StoryItem& item) { return std::pair(position(item), -item.weight); });
+    std::vector<StoryItem> story;
+    for (const StoryItem& item : beats_) {
+      if (story.empty() || !is_same_line(story.back(), item)) {
+        story.push_back(item);
+      } else if (item.weight > story.back().weight) {
+        story.back() = item;
       }
     }
     forget_early_departures(story, limit, limit / 3);
@@ -141,14 +142,14 @@ class Narrator {
   /// GoogleTest takes locks of its own to note a failure. Exceptions and futures use `once` flags, which
   /// matter only if tasks meet at them.
   [[nodiscard]] bool is_telling(const Moment& moment) const {
-    if (!says_something(moment.op) || cast_->backtrace(moment).call.starts_with("testing::")) return false;
+    if (!says_something(moment.op) || names_->backtrace(moment).call.starts_with("testing::")) return false;
     if (moment.op != Op::enter_once) return true;
-    return is_shared_[raw(moment.event.object())] && !cast_->backtrace(moment).frames.empty();
+    return is_shared_[raw(moment.event.object())] && !names_->backtrace(moment).frames.empty();
   }
 
-  void offer_last_notifies(const Standstill& standstill) {
+  void offer_last_notifies(const WaitGraph& graph) {
     std::set<StackId> places;
-    for (const Standstill::Task& task : standstill.tasks) {
+    for (const WaitGraph::Task& task : graph.tasks) {
       const auto notify = last_notifies_.find(task.pending.event.object());
       if (task.pending.op != Op::wake_up || notify == last_notifies_.end()) continue;
       if (!places.insert(task.pending.stack).second) continue;
@@ -183,8 +184,8 @@ class Narrator {
     if (moment.op != Op::resume) task.last = moment;
     follow_order(moment);
     if (moment.op == Op::notify_one || moment.op == Op::notify_all) {
-      notify_ = &(
-          last_notifies_[event.object()] = {Beat::Kind::event, moment, moment.step, {}, weight::kLastNotify});
+      notify_ = &(last_notifies_[event.object()] = {
+                      StoryItem::Kind::event, moment, moment.step, {}, weight::kLastNotify});
     }
     if (!is_telling(moment)) return;
 
@@ -233,8 +234,8 @@ class Narrator {
     TaskState& task = tasks_[raw(moment.event.task)];
     if (task.preempted_after == StepNumber::none) return;
     --preempted_;
-    beats_.push_back({Beat::Kind::preempted, moment, std::exchange(task.preempted_after, StepNumber::none),
-                      task.last, weight::kDeparture});
+    beats_.push_back({StoryItem::Kind::preempted, moment,
+                      std::exchange(task.preempted_after, StepNumber::none), task.last, weight::kDeparture});
     if (moment.op != Op::spawn) offer(task.approach, weight::kApproach);
     if (!moment.is(EventKind::step)) return;
     resumed_at_ = moment.step;
@@ -243,52 +244,52 @@ class Narrator {
   }
 
   void offer(const Moment& moment, int importance) {
-    if (moment) beats_.push_back({Beat::Kind::event, moment, moment.step, {}, importance});
+    if (moment) beats_.push_back({StoryItem::Kind::event, moment, moment.step, {}, importance});
     if (beats_.size() < 2 * kCandidates) return;
     forget_early_departures(beats_, kCandidates / 4, kCandidates / 4);
     keep_heaviest(beats_, kCandidates);
   }
 
   /// More than `most` departures would crowd out all else. The last few with their surroundings say more.
-  static void forget_early_departures(std::vector<Beat>& beats, std::size_t most, std::size_t kept) {
+  static void forget_early_departures(std::vector<StoryItem>& items, std::size_t most, std::size_t kept) {
     std::vector<StepNumber> steps;
-    for (const Beat& beat : beats) {
-      if (beat.weight == weight::kDeparture) steps.push_back(beat.step);
+    for (const StoryItem& item : items) {
+      if (item.weight == weight::kDeparture) steps.push_back(item.step);
     }
     if (steps.size() <= most) return;
     std::ranges::sort(steps, std::greater{});
-    std::erase_if(beats, [last_forgotten = steps[kept]](const Beat& beat) {
-      return beat.step <= last_forgotten &&
-             (beat.weight == weight::kDeparture || beat.weight < weight::kOrder);
+    std::erase_if(items, [last_forgotten = steps[kept]](const StoryItem& item) {
+      return item.step <= last_forgotten &&
+             (item.weight == weight::kDeparture || item.weight < weight::kOrder);
     });
   }
 
   /// Among equals, those nearest to the ending stay.
-  static void keep_heaviest(std::vector<Beat>& beats, std::size_t count) {
-    if (beats.size() <= count) return;
-    std::ranges::nth_element(beats, beats.begin() + static_cast<std::ptrdiff_t>(count), std::greater{},
-                             [](const Beat& beat) { return std::pair(beat.weight, position(beat)); });
-    beats.resize(count);
+  static void keep_heaviest(std::vector<StoryItem>& items, std::size_t count) {
+    if (items.size() <= count) return;
+    std::ranges::nth_element(items, items.begin() + static_cast<std::ptrdiff_t>(count), std::greater{},
+                             [](const StoryItem& item) { return std::pair(item.weight, position(item)); });
+    items.resize(count);
   }
 
-  /// One call of the user's can be many steps. They make one beat, unless each is essential.
-  [[nodiscard]] bool is_same_line(const Beat& first, const Beat& second) const {
+  /// One call of the user's can be many steps. They make one item, unless each is essential.
+  [[nodiscard]] bool is_same_line(const StoryItem& first, const StoryItem& second) const {
     if (position(first) == position(second)) return true;
     if (std::min(first.weight, second.weight) >= weight::kEnding) return false;
     if (!first.moment.has_task() || !second.moment.has_task()) return false;
-    const std::string& where = cast_->backtrace(first.moment).place().where;
+    const std::string& where = names_->backtrace(first.moment).place().where;
     return first.moment.event.task == second.moment.event.task && !where.empty() &&
-           where == cast_->backtrace(second.moment).place().where;
+           where == names_->backtrace(second.moment).place().where;
   }
 
-  const Cast* cast_;
+  const Names* names_;
   std::vector<TaskState> tasks_;
-  std::vector<Moment> last_use_ = std::vector<Moment>(cast_->trace().objects.size());
-  std::vector<bool> is_shared_ = shared_objects(cast_->trace());
-  const recorder::Note* order_ = deciding_order_in(cast_->trace());  ///< Until both of its steps are told.
-  std::map<ObjectId, Beat> last_notifies_;
-  Beat* notify_ = nullptr;  ///< The latest of those.
-  std::vector<Beat> beats_;
+  std::vector<Moment> last_use_ = std::vector<Moment>(names_->trace().objects.size());
+  std::vector<bool> is_shared_ = shared_objects(names_->trace());
+  const recorder::Note* order_ = deciding_order_in(names_->trace());  ///< Until both of its steps are told.
+  std::map<ObjectId, StoryItem> last_notifies_;
+  StoryItem* notify_ = nullptr;  ///< The latest of those.
+  std::vector<StoryItem> beats_;
   TaskId running_ = TaskId::root;
   StepNumber resumed_at_{};
   Moment last_clock_;
@@ -300,12 +301,12 @@ class Narrator {
 
 }  // namespace
 
-std::vector<Beat> story_of(const Cast& cast, const Standstill& standstill, TaskId culprit,
-                           std::size_t limit) {
-  Narrator narrator(cast);
-  MomentReader reader(cast.trace());
+std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit,
+                                std::size_t limit) {
+  StoryBuilder narrator(names);
+  MomentReader reader(names.trace());
   for (Moment moment; reader.next(moment);) narrator.observe(moment);
-  narrator.conclude(standstill, culprit);
+  narrator.conclude(graph, culprit);
   return narrator.tell(limit);
 }
 

@@ -10,12 +10,12 @@
 #include <cstdint>
 #include <vector>
 
-#include "report/analysis/cast.h"
-#include "report/analysis/standstill.h"
+#include "report/analysis/names.h"
+#include "report/analysis/wait_graph.h"
 
 namespace reweave::report {
 
-struct Beat {
+struct StoryItem {
   enum class Kind : std::uint8_t {
     event,      ///< `moment` as it is.
     preempted,  ///< `moment` is the operation that the task was kept from.
@@ -24,12 +24,13 @@ struct Beat {
 
   Kind kind = Kind::event;
   Moment moment;
-  StepNumber step{};  ///< The beat happened at this step or just after it.
+  StepNumber step{};  ///< The item happened at this step or just after it.
   Moment after;       ///< For Kind::preempted, the task's step before. For a notify, the wake that it caused.
   int weight = 0;
 };
 
-/// At most `limit` beats, in order. `culprit` is the task that the run ended in, if any.
-std::vector<Beat> story_of(const Cast& cast, const Standstill& standstill, TaskId culprit, std::size_t limit);
+/// At most `limit` items, in order. `culprit` is the task that the run ended in, if any.
+std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit,
+                                std::size_t limit);
 
 }  // namespace reweave::report

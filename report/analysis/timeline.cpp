@@ -6,8 +6,9 @@
 #include <tuple>
 #include <utility>
 
-#include "report/analysis/standstill.h"
-#include "report/analysis/wording.h"
+#include "report/analysis/phrases.h"
+#include "report/analysis/wait_graph.h"
+#include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
@@ -23,11 +24,11 @@ std::uint64_t count_steps(const recorder::Trace& trace) {
 
 class Builder {
  public:
-  Builder(const Cast& cast, std::uint64_t max_steps) : cast_(&cast), tasks_(cast.tasks().size()) {
-    timeline_.end = count_steps(cast.trace());
+  Builder(const Names& names, std::uint64_t max_steps) : names_(&names), tasks_(names.tasks().size()) {
+    timeline_.end = count_steps(names.trace());
     timeline_.begin = timeline_.end - std::min(timeline_.end, max_steps);
     timeline_.lanes.resize(tasks_.size());
-    timeline_.captions.push_back({"", &cast.backtraces().of(StackId::none)});
+    timeline_.captions.push_back({"", &names.backtraces().of(StackId::none)});
   }
 
   void observe(const Moment& moment) {
@@ -100,7 +101,7 @@ class Builder {
       timeline_.time_at_begin = moment.time;
     } else {
       timeline_.marks.push_back(
-          {raw(moment.step), moment.is(EventKind::settle), moment.time, moment_text(*cast_, moment)});
+          {raw(moment.step), moment.is(EventKind::settle), moment.time, moment_text(*names_, moment)});
     }
   }
 
@@ -124,15 +125,15 @@ class Builder {
 
   std::uint32_t caption_of(const Moment& moment) {
     const Event& event = moment.event;
-    const Backtrace* backtrace = &cast_->backtrace(moment);
+    const Backtrace* backtrace = &names_->backtrace(moment);
     const auto [entry, is_new] =
         captions_.try_emplace({event.kind, event.flags, moment.op, event.object(), moment.failed, backtrace},
                               static_cast<std::uint32_t>(timeline_.captions.size()));
-    if (is_new) timeline_.captions.push_back({moment_text(*cast_, moment), backtrace});
+    if (is_new) timeline_.captions.push_back({moment_text(*names_, moment), backtrace});
     return entry->second;
   }
 
-  const Cast* cast_;
+  const Names* names_;
   std::vector<TaskState> tasks_;
   std::map<std::tuple<EventKind, std::uint8_t, Op, ObjectId, bool, const Backtrace*>, std::uint32_t>
       captions_;
@@ -142,9 +143,9 @@ class Builder {
 
 }  // namespace
 
-Timeline timeline_of(const Cast& cast, std::uint64_t max_steps) {
-  Builder builder(cast, max_steps);
-  MomentReader reader(cast.trace());
+Timeline timeline_of(const Names& names, std::uint64_t max_steps) {
+  Builder builder(names, max_steps);
+  MomentReader reader(names.trace());
   for (Moment moment; reader.next(moment);) builder.observe(moment);
   return std::move(builder).finish();
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/analysis/cast.h"
+#include "report/analysis/names.h"
 
 namespace reweave::report {
 
@@ -16,7 +16,7 @@ struct Timeline {
   /// What a step or a wait is, shared by all that are alike.
   struct Caption {
     std::string text;
-    const Backtrace* backtrace = nullptr;  ///< Never null. Lives as long as the Cast.
+    const Backtrace* backtrace = nullptr;  ///< Never null. Lives as long as the Names.
   };
 
   struct Step {
@@ -62,6 +62,6 @@ struct Timeline {
   [[nodiscard]] const Step& step(StepNumber number) const { return steps.at(raw(number) - begin - 1); }
 };
 
-Timeline timeline_of(const Cast& cast, std::uint64_t max_steps = Timeline::kMaxSteps);
+Timeline timeline_of(const Names& names, std::uint64_t max_steps = Timeline::kMaxSteps);
 
 }  // namespace reweave::report

@@ -4,17 +4,17 @@
 #include <nlohmann/json.hpp>
 
 #include "report/analysis/timeline.h"
-#include "report/analysis/wording.h"
 #include "report/page.h"
 #include "report/views/json.h"
 #include "report/views/timeline_files.h"
+#include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
 
 /// Long tables are flat arrays of numbers, which a browser parses many times faster than objects.
 /// report/page/model.js reads them.
-Json to_json(const Timeline& timeline, const Cast& cast) {
+Json to_json(const Timeline& timeline, const Names& names) {
   Json stacks = Json::array();
   Json captions = Json::array();
   std::map<const Backtrace*, std::size_t> stack_numbers;
@@ -33,7 +33,7 @@ Json to_json(const Timeline& timeline, const Cast& cast) {
     for (const Timeline::Span& span : timeline.lanes[task]) {
       spans.insert(spans.end(), {span.begin, span.end, raw(span.state), span.caption});
     }
-    lanes.push_back({{"name", cast.tasks()[task].name}, {"spans", spans}});
+    lanes.push_back({{"name", names.tasks()[task].name}, {"spans", spans}});
   }
   std::vector<std::uint64_t> arrows;
   for (const Timeline::Arrow& arrow : timeline.arrows) {
@@ -57,8 +57,8 @@ Json to_json(const Timeline& timeline, const Cast& cast) {
 }  // namespace
 
 std::string timeline_html(const recorder::Recording& recording) {
-  const Cast cast(recording.run.trace);
-  const Json data{{"report", to_json(recording, cast)}, {"timeline", to_json(timeline_of(cast), cast)}};
+  const Names names(recording.run.trace);
+  const Json data{{"report", to_json(recording, names)}, {"timeline", to_json(timeline_of(names), names)}};
 
   // All of the program's text is in this one element, which nothing can end if it holds no '<'.
   std::string page(kPageBeforeData);

@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "report/analysis/explanation.h"
-#include "report/analysis/wording.h"
+#include "report/analysis/phrases.h"
+#include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
@@ -22,7 +23,7 @@ Json to_json(const Frame& frame) {
           {"source", frame.source}};
 }
 
-Json to_json(const Explanation::Hold& hold) {
+Json to_json(const Explanation::Holding& hold) {
   return {{"object", hold.object}, {"place", to_json(hold.place)}};
 }
 
@@ -76,9 +77,9 @@ Json to_json(const Explanation::Wait& wait) {
 
 Json to_json(const Backtrace& backtrace) { return array_of(backtrace.frames); }
 
-Json to_json(const recorder::Recording& recording, const Cast& cast) {
+Json to_json(const recorder::Recording& recording, const Names& names) {
   const Outcome& outcome = recording.run.outcome;
-  const Explanation explanation = explanation_of(recording.run, cast);
+  const Explanation explanation = explanation_of(recording.run, names);
   return {{"id", recording.id},
           {"verdict", name_of(outcome.verdict())},
           {"test", recorder::test_key(recording.launch)},
@@ -106,21 +107,21 @@ std::string json_text(const Json& value, int indent) {
 }
 
 void write_report_json(std::ostream& out, const recorder::Recording& recording) {
-  out << json_text(to_json(recording, Cast(recording.run.trace)), 2) << '\n';
+  out << json_text(to_json(recording, Names(recording.run.trace)), 2) << '\n';
 }
 
-void write_steps_json(std::ostream& out, const Cast& cast, const StepFilter& filter) {
+void write_steps_json(std::ostream& out, const Names& names, const StepFilter& filter) {
   bool is_first = true;
-  for_each_moment(cast, filter, [&](const Moment& moment) {
+  for_each_moment(names, filter, [&](const Moment& moment) {
     Json entry{{"step", raw(moment.step)},
                {"kind", name_of(moment.event.kind)},
                {"task", to_json(moment.has_task() ? moment.event.task : TaskId::none)},
                {"time_ns", moment.time.time_since_epoch().count()},
-               {"text", moment_text(cast, moment)}};
+               {"text", moment_text(names, moment)}};
     if (moment.has_operation()) {
       entry["operation"] = reweave::name_of(moment.op);
-      entry["object"] = cast.name(moment.event.object());
-      entry["where"] = cast.backtrace(moment).place().where;
+      entry["object"] = names.name(moment.event.object());
+      entry["where"] = names.backtrace(moment).place().where;
     }
     if (moment.is(EventKind::step)) entry["preemption"] = moment.event.has(step_flag::kPreemption);
     out << (std::exchange(is_first, false) ? "[\n" : ",\n") << json_text(entry);

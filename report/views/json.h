@@ -6,7 +6,7 @@
 #include <string>
 
 #include "recorder/model/recording.h"
-#include "report/analysis/cast.h"
+#include "report/analysis/names.h"
 #include "report/views/steps.h"
 
 namespace reweave::report {
@@ -16,7 +16,7 @@ using Json = nlohmann::ordered_json;
 Json to_json(const Backtrace& backtrace);
 
 /// The recording's ID, verdict and counts, and its explanation.
-Json to_json(const recorder::Recording& recording, const Cast& cast);
+Json to_json(const recorder::Recording& recording, const Names& names);
 
 /// Bytes that are not UTF-8 become U+FFFD. An `indent` below 0 gives one line.
 std::string json_text(const Json& value, int indent = -1);
@@ -24,6 +24,6 @@ std::string json_text(const Json& value, int indent = -1);
 void write_report_json(std::ostream& out, const recorder::Recording& recording);
 
 /// An array with one object for each moment.
-void write_steps_json(std::ostream& out, const Cast& cast, const StepFilter& filter);
+void write_steps_json(std::ostream& out, const Names& names, const StepFilter& filter);
 
 }  // namespace reweave::report

@@ -7,9 +7,9 @@
 #include <pugixml.hpp>
 #include <sstream>
 
-#include "report/analysis/wording.h"
-#include "report/report.h"
-#include "report/views/terminal.h"
+#include "report/views/text.h"
+#include "report/wording/terminal.h"
+#include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
@@ -33,7 +33,8 @@ std::string_view add_case(pugi::xml_node suite, const TestResult& result, std::s
     element = verdict == Verdict::inconclusive ? "error" : "failure";
     pugi::xml_node problem = node.append_child(element);
     set(problem, "type", name_of(verdict));
-    set(problem, "message", fmt::format("{}{}{}", name_of(verdict), first.cause.empty() ? "" : ": ", first.cause));
+    set(problem, "message",
+        fmt::format("{}{}{}", name_of(verdict), first.cause.empty() ? "" : ": ", first.cause));
     std::string text;
     for (const recorder::Recording* recording : result.failures) text += show(*recording, kLogStyle, archive);
     problem.text() = text.c_str();
@@ -70,7 +71,8 @@ std::string junit_xml(std::span<const TestResult> results, std::string_view arch
 
 bool is_junit_file(const std::string& path) {
   pugi::xml_document document;
-  return document.load_file(path.c_str()) && std::string_view(document.document_element().name()).starts_with("testsuite");
+  return document.load_file(path.c_str()) &&
+         std::string_view(document.document_element().name()).starts_with("testsuite");
 }
 
 }  // namespace reweave::report

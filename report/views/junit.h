@@ -15,7 +15,7 @@ namespace reweave::report {
 struct TestResult {
   std::string name;
   std::vector<const recorder::Recording*> failures;  ///< One for each distinct failure, or inconclusive run.
-  std::string error;  ///< If there is no such run and no pass either: why.
+  std::string error;                                 ///< If there is no such run and no pass either: why.
   std::uint64_t runs = 0;
   std::chrono::duration<double> elapsed{};
 };

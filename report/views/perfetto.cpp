@@ -71,14 +71,14 @@ void add_steps(EventList& events, const Timeline& timeline) {
 }  // namespace
 
 std::string timeline_perfetto(const recorder::Recording& recording) {
-  const Cast cast(recording.run.trace);
-  const Timeline timeline = timeline_of(cast);
+  const Names names(recording.run.trace);
+  const Timeline timeline = timeline_of(names);
   EventList events;
   const std::string title =
       fmt::format("{} in {}", name_of(recording.run.outcome.verdict()), recorder::test_key(recording.launch));
   events.add("M", "process_name", TaskId::root, 0, {{"args", {{"name", title}}}});
   for (std::uint32_t index = 0; index < timeline.lanes.size(); ++index) {
-    events.add("M", "thread_name", TaskId{index}, 0, {{"args", {{"name", cast.name(TaskId{index})}}}});
+    events.add("M", "thread_name", TaskId{index}, 0, {{"args", {{"name", names.name(TaskId{index})}}}});
     add_lane(events, timeline, TaskId{index});
   }
   add_steps(events, timeline);
@@ -89,7 +89,7 @@ std::string timeline_perfetto(const recorder::Recording& recording) {
     events.add("C", "virtual clock", TaskId::root, position(mark.position),
                {{"args", {{"seconds", seconds}}}});
   }
-  for (const Explanation::Row& row : explanation_of(recording.run, cast).story) {
+  for (const Explanation::Row& row : explanation_of(recording.run, names).story) {
     if (!row.is_critical || row.task == TaskId::none || raw(row.step) <= timeline.begin) continue;
     events.add("i", row.text, row.task, middle_of(row.step),
                {{"cat", "critical"}, {"s", "t"}, {"args", {{"where", row.backtrace.place().where}}}});

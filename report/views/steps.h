@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "report/analysis/cast.h"
-#include "report/report.h"
+#include "report/analysis/names.h"
+#include "report/wording/terminal.h"
 
 namespace reweave::report {
 
@@ -21,9 +21,9 @@ struct StepFilter {
 };
 
 /// Calls `visit` for each moment that passes the filter. Throws recorder::Error if it names an unknown task.
-void for_each_moment(const Cast& cast, const StepFilter& filter,
+void for_each_moment(const Names& names, const StepFilter& filter,
                      const std::function<void(const Moment&)>& visit);
 
-void write_steps(std::ostream& out, const Cast& cast, const StepFilter& filter, const Style& style);
+void write_steps(std::ostream& out, const Names& names, const StepFilter& filter, const Style& style);
 
 }  // namespace reweave::report

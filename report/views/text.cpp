@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "report/analysis/explanation.h"
-#include "report/analysis/wording.h"
-#include "report/report.h"
-#include "report/views/terminal.h"
+#include "report/views/text.h"
+#include "report/wording/terminal.h"
+#include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
@@ -61,7 +61,7 @@ class Page {
     waits();
     story();
     gap();
-    for (const std::string& text : explanation_->insights) paragraph("", text, Ink::strong);
+    for (const std::string& text : explanation_->insights) paragraph("", text, Colour::strong);
     for (const std::string& text : explanation_->excerpts) {
       for (const std::string& part : printable_lines(text))
         line("  " + clipped(part, std::max(style_.width, 40U) - 4));
@@ -86,7 +86,7 @@ class Page {
     if (!text_.empty() && !text_.ends_with("\n\n")) text_ += '\n';
   }
 
-  void paragraph(std::string_view label, std::string_view text, Ink ink = Ink::plain) {
+  void paragraph(std::string_view label, std::string_view text, Colour ink = Colour::plain) {
     std::string margin(label);
     for (const std::string& part : printable_lines(text)) {
       line(margin + paint(style_, ink, part));
@@ -118,9 +118,9 @@ class Page {
   void located(std::string_view label, const Frame& frame, std::string_view detail) {
     const std::string where = printable(frame.where);
     const std::string rest = detail.empty() ? "" : " " + std::string(detail);
-    line_with_source(
-        fmt::format("    {} {}{}", label, paint(style_, Ink::place, where), paint(style_, Ink::faint, rest)),
-        5 + length_of(label) + length_of(where) + length_of(rest), frame.source, 8);
+    line_with_source(fmt::format("    {} {}{}", label, paint(style_, Colour::place, where),
+                                 paint(style_, Colour::faint, rest)),
+                     5 + length_of(label) + length_of(where) + length_of(rest), frame.source, 8);
   }
 
   void stack(const Backtrace& backtrace, std::size_t limit) {
@@ -137,7 +137,7 @@ class Page {
       if (!finding.is_related) gap();
       const bool has_task = finding.task != TaskId::none;
       paragraph(has_task ? name(finding.task) + ": " : "", finding.text,
-                finding.is_related ? Ink::plain : Ink::strong);
+                finding.is_related ? Colour::plain : Colour::strong);
       stack(finding.backtrace, finding.is_related ? kMaxWaitFrames : kMaxFindingFrames);
     }
     if (all.size() > kMaxFindings) line(fmt::format("and {} more: see --json", all.size() - kMaxFindings));
@@ -170,11 +170,11 @@ class Page {
       // The members of a long cycle are often alike but for their objects.
       if (const auto* alike = std::exchange(before, wait); alike != nullptr && stand_alike(*alike, *wait)) {
         line(fmt::format("{} {}, and holds {} (at the same lines)",
-                         paint(style_, Ink::strong, name(wait->task)), printable(wait->text),
+                         paint(style_, Colour::strong, name(wait->task)), printable(wait->text),
                          printable(wait->holds.front().object)));
         continue;
       }
-      line(fmt::format("{} {}{}", paint(style_, Ink::strong, name(wait->task)), printable(wait->text),
+      line(fmt::format("{} {}{}", paint(style_, Colour::strong, name(wait->task)), printable(wait->text),
                        others == 0 ? "" : fmt::format(" (like {})", counted(others, "other task"))));
       stack(wait->backtrace, kMaxWaitFrames);
       for (const auto& hold : std::span(wait->holds).last(std::min(wait->holds.size(), kMaxHolds))) {
@@ -192,7 +192,7 @@ class Page {
     for (const TaskId task : std::span(tasks).first(std::min(tasks.size(), kMaxWaits)))
       text += name(task) + " -> ";
     if (tasks.size() > kMaxWaits) text += fmt::format("({} more) -> ", tasks.size() - kMaxWaits);
-    line(paint(style_, Ink::alarm, "cycle: ") + text + name(tasks.front()));
+    line(paint(style_, Colour::alarm, "cycle: ") + text + name(tasks.front()));
   }
 
   void story() {
@@ -216,7 +216,7 @@ class Page {
       heading += " " + title;
     }
     gap();
-    line(paint(style_, Ink::faint, heading));
+    line(paint(style_, Colour::faint, heading));
     std::string source_before;
     for (const Explanation::Row& row : rows) {
       const std::string source = source_of(row);
@@ -225,8 +225,8 @@ class Page {
       for (const auto& [task, title] : lanes) text += " " + lane_mark(row, task, length_of(title));
       const std::string action = fmt::format("{:<{}}", clipped(row.text, kMaxActionLength), action_width);
       const std::string where = fmt::format("{:<{}}", printable(row.backtrace.place().where), place_width);
-      text += fmt::format("  {}  {}", paint(style_, row.is_critical ? Ink::alarm : Ink::plain, action),
-                          paint(style_, Ink::place, where));
+      text += fmt::format("  {}  {}", paint(style_, row.is_critical ? Colour::alarm : Colour::plain, action),
+                          paint(style_, Colour::place, where));
       line_with_source(text, length_of(heading) + action_width + place_width + 4, repeats ? "" : source,
                        length_of(heading) + 4);
     }
@@ -241,9 +241,9 @@ class Page {
   }
 
   [[nodiscard]] std::string lane_mark(const Explanation::Row& row, TaskId lane, std::size_t width) const {
-    if (row.task == TaskId::none) return paint(style_, Ink::faint, std::string(width, '-'));
-    if (row.task != lane) return paint(style_, Ink::faint, fmt::format("{:^{}}", '|', width));
-    return paint(style_, row.is_critical ? Ink::alarm : Ink::strong,
+    if (row.task == TaskId::none) return paint(style_, Colour::faint, std::string(width, '-'));
+    if (row.task != lane) return paint(style_, Colour::faint, fmt::format("{:^{}}", '|', width));
+    return paint(style_, row.is_critical ? Colour::alarm : Colour::strong,
                  fmt::format("{:^{}}", row.is_critical ? '!' : '*', width));
   }
 
@@ -255,7 +255,7 @@ class Page {
       if (!where.empty()) by_place[where].push_back(name(task));
     }
     for (const auto& [where, names] : by_place) {
-      line(paint(style_, Ink::faint,
+      line(paint(style_, Colour::faint,
                  fmt::format("started at {}: {}", printable(where), fmt::join(names, ", "))));
     }
   }
@@ -284,17 +284,18 @@ class Page {
 std::string subject_of(const recorder::Launch& launch) {
   const std::string key = recorder::test_key(launch);
   if (launch.start == 0 || !launch.test.empty()) return printable(key);
-  return printable(fmt::format("{}, started by {}", launch.wrapped.substr(launch.wrapped.rfind('/') + 1), key));
+  return printable(
+      fmt::format("{}, started by {}", launch.wrapped.substr(launch.wrapped.rfind('/') + 1), key));
 }
 
 std::string explain(const recorder::Recording& recording, const Style& style) {
-  const Explanation explanation = explanation_of(recording.run, Cast(recording.run.trace));
+  const Explanation explanation = explanation_of(recording.run, Names(recording.run.trace));
   return Page(explanation, style).write(recording.run);
 }
 
 std::string show(const recorder::Recording& recording, const Style& style, std::string_view archive) {
   const Outcome& outcome = recording.run.outcome;
-  std::string text = paint(style, outcome.verdict() == Verdict::pass ? Ink::good : Ink::alarm,
+  std::string text = paint(style, outcome.verdict() == Verdict::pass ? Colour::good : Colour::alarm,
                            capitals(name_of(outcome.verdict())));
   text += " in " + subject_of(recording.launch);
   if (recording.origin.run_number != 0) text += fmt::format(" on run {}", recording.origin.run_number);

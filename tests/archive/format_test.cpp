@@ -212,7 +212,7 @@ TEST_F(Format, AFlippedBitInAnyByteOfAFileIsRefused) {
 }
 
 TEST_F(Format, AFilesHeaderIsCheckedFirst) {
-  EXPECT_THAT(refusal(with<std::uint32_t>(8, 2)), HasSubstr("format version 2"));
+  EXPECT_THAT(refusal(with<std::uint32_t>(8, 3)), HasSubstr("format version 3"));
   EXPECT_THAT(refusal(with<std::uint32_t>(12, 4'000'000'000)), HasSubstr("cut short"));
   EXPECT_THAT(refusal(with<std::uint64_t>(16, 1ULL << 40)), HasSubstr("and the limit is"));
   EXPECT_THAT(refusal(std::string(sound()).erase(4, 1)), HasSubstr("text mode"));

@@ -8,7 +8,7 @@
 #include <random>
 
 #include "replay/campaign/campaign.h"
-#include "replay/exhaustive/planner.h"
+#include "replay/search/exhaustive.h"
 #include "replay/search/portfolio.h"
 
 namespace reweave::test {
@@ -57,15 +57,16 @@ std::ostream& operator<<(std::ostream& out, const Script& script) {
 void Subject::Unmap::operator()(Ledger* ledger) const { munmap(ledger, sizeof(Ledger)); }
 
 Ledger* Subject::make_ledger(const std::string& path) {
-  const recorder::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  recorder::checked(ftruncate(file.number(), sizeof(Ledger)), "make the ledger");
+  const replay::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  replay::checked(ftruncate(file.number(), sizeof(Ledger)), "make the ledger");
   return static_cast<Ledger*>(
       mmap(nullptr, sizeof(Ledger), PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0));
 }
 
 Subject::Subject(const Script& script)
     : ledger_(make_ledger(folder_ / "ledger")),
-      command_(launch_of(script, folder_ / "ledger"), recorder::engine_variables(launch_of(script, folder_ / "ledger"), 2)),
+      command_(launch_of(script, folder_ / "ledger"),
+               replay::engine_variables(launch_of(script, folder_ / "ledger"), 2)),
       factory_(command_.next_offer().value(), recorder::Input{}, {}) {}
 
 void Subject::read_outcomes(const Lane& lane, bool only_completed, Searched& searched) {
@@ -83,18 +84,19 @@ Searched Subject::search(const SearchSetup& setup) {
                                         .exhaustive = setup.options,
                                         .settings = {.clock = setup.clock},
                                         .keep_going = true};
-  const std::unique_ptr<replay::Planner> planner = setup.random_runs != 0
-                                                       ? replay::make_portfolio(Strategy::portfolio, 1)
-                                                       : replay::make_exhaustive(options, 1);
+  const std::unique_ptr<replay::Planner> planner =
+      setup.random_runs != 0
+          ? replay::make_portfolio(Strategy::portfolio, 1)
+          : replay::make_exhaustive({setup.options, Races::fail, options.runs, setup.jobs, true}, 1);
   const bool goes_one_by_one = setup.jobs == 1 && setup.options.reduces && setup.random_runs == 0;
   ledger_->cuts_loops = setup.cuts_loops;
 
   Searched searched;
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same every time, on purpose.
-  std::vector<recorder::Job*> out;
+  std::vector<replay::Job*> out;
   for (std::uint64_t cost = 0; setup.random_runs == 0 || searched.runs < setup.random_runs;) {
     for (std::size_t index = 0; index < setup.jobs; ++index) {
-      recorder::Job& job = factory_.job(index);
+      replay::Job& job = factory_.job(index);
       if (std::ranges::find(out, &job) != out.end()) continue;
       job.clear();
       job.lane().order = {.settings = options.settings};

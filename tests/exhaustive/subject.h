@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "recorder/runner/factory.h"
-#include "replay/search/exhaustion.h"
+#include "replay/run/command.h"
+#include "replay/run/factory.h"
+#include "report/campaign/exhaustion.h"
 #include "tests/exhaustive/script.h"
 #include "tests/support/files.h"
-#include "recorder/runner/command.h"
 
 namespace reweave::test {
 
@@ -26,7 +26,7 @@ struct Script {
 std::ostream& operator<<(std::ostream& out, const Script& script);
 
 struct SearchSetup {
-  replay::ExhaustiveOptions options{.samples = false};
+  report::ExhaustiveOptions options{.samples = false};
   Clock clock = Clock::strict;
   bool cuts_loops = false;
   /// With more than one, batches have many sizes and come back out of order, the same way each time.
@@ -59,8 +59,8 @@ class Subject {
 
   TemporaryFolder folder_;
   std::unique_ptr<Ledger, Unmap> ledger_;
-  recorder::Command command_;
-  recorder::Factory factory_;
+  replay::Command command_;
+  replay::Factory factory_;
 };
 
 }  // namespace reweave::test

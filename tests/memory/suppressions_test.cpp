@@ -1,4 +1,4 @@
-#include "replay/races/suppressions.h"
+#include "replay/triage/suppressions.h"
 
 #include "tests/memory/fixture.h"
 

@@ -1,4 +1,4 @@
-#include "replay/pin/schedule_file.h"
+#include "replay/schedule/schedule_file.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,7 +7,7 @@
 
 #include "recorder/archive/archive.h"
 #include "recorder/model/error.h"
-#include "replay/pin/source.h"
+#include "replay/schedule/source.h"
 #include "tests/report/script.h"
 #include "tests/support/files.h"
 
@@ -124,8 +124,8 @@ TEST(ScheduleFile, AMistakeGetsItsLineAndCause) {
             "pin:7: expected a setting, or start-up, run, wake, late, choose or hold, but found '<<<<<<<'");
   EXPECT_EQ(with("\n\n", "\ntest \"open\n"), "pin:7: the closing quote is missing");
   EXPECT_EQ(with("verdict deadlock", ""), "pin:13: the schedule ends without a 'verdict' line");
-  EXPECT_EQ(with("schedule 1", "schedule 2"),
-            "pin:1: the schedule has version 2, and this reweave reads up to 1: upgrade it");
+  EXPECT_EQ(with("schedule 1", "schedule 3"),
+            "pin:1: the schedule has version 3, and this reweave reads up to 2: upgrade it");
   EXPECT_EQ(complaint_about(""), "pin:1: the file has no schedule in it");
 }
 

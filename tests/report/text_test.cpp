@@ -8,10 +8,11 @@
 
 #include "recorder/model/error.h"
 #include "recorder/symbols/elf_file.h"
-#include "report/analysis/cast.h"
-#include "report/report.h"
+#include "report/analysis/explanation.h"
+#include "report/analysis/names.h"
 #include "report/views/junit.h"
 #include "report/views/steps.h"
+#include "report/views/text.h"
 #include "tests/report/script.h"
 
 namespace reweave::test {
@@ -88,10 +89,10 @@ TEST(Text, CrashInAStrippedLibraryGivesItsOffsetAndTheUsersCall) {
   stack.push_back(script.trace().stack(script.stack(44)).back());
   script.trace().stacks.push_back(stack);
   const auto id = static_cast<StackId>(script.trace().stacks.size() - 1);
-  script.note({.kind = NoteKind::cause, .task = kMain, .stack = id, .text = "write to address 0"});
+  script.note({.kind = NoteKind::cause, .task = kMain, .stack = id, .text = "SIGSEGV at address 0"});
   const recorder::Recording crash = script.end(Ending::signal, SIGSEGV);
   EXPECT_THAT(text_of(crash),
-              AllOf(HasSubstr("SIGSEGV"), HasSubstr("main: write to address 0"),
+              AllOf(HasSubstr("main: SIGSEGV at address 0"),
                     HasSubstr("at libstore.so.1+0x1a0\n"), HasSubstr("by shop.cpp:44 in f44")));
   EXPECT_EQ(report::cause_of(crash.run), "libstore.so.1+0x1a0");
 }
@@ -161,7 +162,7 @@ TEST(Steps, AreFilteredByTaskAndRange) {
   const recorder::Recording recording = crossed_locks();
   const auto list = [&](const report::StepFilter& filter) {
     std::ostringstream out;
-    report::write_steps(out, report::Cast(recording.run.trace), filter, {});
+    report::write_steps(out, report::Names(recording.run.trace), filter, {});
     return out.str();
   };
   const std::string auditor = list({.tasks = {"auditor#2"}, .first = 6, .last = 6});
@@ -197,9 +198,9 @@ TEST(JUnit, CountsEachKindOfResultAndStaysWellFormed) {
   recorder::Recording bug = crossed_locks("]]><&\x01");
   bug.cause = "shop.cpp:33";
   bug.launch.test = "Shop.\"Orders\"";
-  const recorder::Recording pass = Script().end(Ending::completed);
   const recorder::Recording unsure = Script().end(Ending::diverged);
-  const std::vector<report::TestResult> results{{{&bug}, 7}, {{&pass}, 1000}, {{&unsure}, 1}};
+  const std::vector<report::TestResult> results{
+      {bug.launch.test, {&bug}, "", 7}, {"pass", {}, "", 1000}, {"unsure", {&unsure}, "", 1}};
   const std::string xml = report::junit_xml(results);
   EXPECT_THAT(xml, Not(HasSubstr("&#01")));
 

@@ -71,8 +71,8 @@ json in_browser(const recorder::Recording& recording, const std::string& probe) 
 
 TEST(Timeline, HasSpansArrowsAndMarks) {
   const recorder::Recording recording = ping_pong(10);
-  const report::Cast cast(recording.run.trace);
-  const report::Timeline timeline = report::timeline_of(cast);
+  const report::Names names(recording.run.trace);
+  const report::Timeline timeline = report::timeline_of(names);
   using ::testing::_;
   EXPECT_THAT(timeline.lanes[0],
               ElementsAre(FieldsAre(0, 3, State::running, _), FieldsAre(3, 24, State::external, _)));
@@ -84,7 +84,7 @@ TEST(Timeline, HasSpansArrowsAndMarks) {
   EXPECT_THAT(timeline.marks,
               ElementsAre(FieldsAre(23, true, _, _), FieldsAre(23, false, _, "clock jumps to 1 s")));
 
-  const report::Timeline cut = report::timeline_of(cast, 3);
+  const report::Timeline cut = report::timeline_of(names, 3);
   EXPECT_EQ(cut.steps.size(), 3);
   EXPECT_THAT(cut.lanes[0], ElementsAre(FieldsAre(20, 24, State::external, _)));
   EXPECT_THAT(cut.arrows, ElementsAre(FieldsAre(StepNumber{21}, StepNumber{22}, false)));

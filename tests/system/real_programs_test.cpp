@@ -76,7 +76,8 @@ TEST_F(RealPrograms, OpenMp) {
 
 TEST_F(RealPrograms, GoogleTestWithDeathTests) {
   const std::string binary = program("system/plain_gtest");
-  const Result correct = hunt({"--runs", "6", "--hang-timeout", "20s"}, {binary, "--gtest_filter=Correct*"});
+  const Result correct =
+      hunt({"--runs", "6", "--record", "all", "--hang-timeout", "20s"}, {binary, "--gtest_filter=Correct*"});
   expect_replayable(correct, "pass");
   EXPECT_THAT(output_of(correct), HasSubstr("[  PASSED  ] 4 tests"));
   const Result flaky = hunt({}, {binary, "--gtest_filter=Flaky.*"});
@@ -89,11 +90,11 @@ TEST_F(RealPrograms, GoogleTestWithDeathTests) {
 }
 
 TEST_F(RealPrograms, ALibraryConstructorStartsAThread) {
-  const Result run = hunt({"--runs", "20"}, {program("system/early")});
+  const Result run = hunt({"--runs", "20", "--record", "all"}, {program("system/early")});
   expect_replayable(run, "pass");
   EXPECT_EQ(run["tasks"], 2);
   EXPECT_THAT(output_of(run), HasSubstr("answer 42 after 60 s"));
-  EXPECT_EQ(output_of(hunt({"--runs", "1"}, {program("system/early")})), output_of(run));
+  EXPECT_EQ(output_of(hunt({"--runs", "1", "--record", "all"}, {program("system/early")})), output_of(run));
 }
 
 }  // namespace

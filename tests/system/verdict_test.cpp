@@ -104,7 +104,7 @@ TEST_F(Conduct, RunsThatShareAFileAreNotBlamedForIt) {
   const std::string held = folder() / "held";
   const Result run = cli_text("run", {"--runs", "6", "--jobs", "3", "--", conduct(), "hold_a_folder", held});
   EXPECT_EQ(run.exit_code, 0) << run;
-  EXPECT_THAT(run.out, AllOf(HasSubstr("share the file " + held), HasSubstr("one at a time")));
+  EXPECT_THAT(run.out, HasSubstr("one at a time"));
 
   const Result bug = hunt({"--jobs", "3"}, {conduct(), "lost_update_with_a_log", folder() / "log"});
   expect_replayable(bug, "failure");
@@ -133,18 +133,20 @@ TEST_F(Conduct, ACampaignNoticesStateThatOutlastsARun) {
 }
 
 TEST_F(Conduct, RandomnessCyclesAndCpusAreThoseOfTheRecording) {
-  const Result run = hunt({"--runs", "2"}, {conduct(), "machine"});
+  const Result run = hunt({"--runs", "2", "--record", "all"}, {conduct(), "machine"});
   expect_replayable(run, "pass");
   const std::string output = output_of(run);
   EXPECT_THAT(output, HasSubstr("\nmilliseconds 1000\n"));
-  EXPECT_EQ(output_of(hunt({"--runs", "1"}, {conduct(), "machine"})), output);
-  EXPECT_NE(output_of(cli("run", {"--runs", "1", "--seed", "2", "--", conduct(), "machine"})), output);
+  EXPECT_EQ(output_of(hunt({"--runs", "1", "--record", "all"}, {conduct(), "machine"})), output);
+  EXPECT_NE(
+      output_of(cli("run", {"--runs", "1", "--record", "all", "--seed", "2", "--", conduct(), "machine"})),
+      output);
 
   // A schedule file can claim a machine that is not at hand.
   const std::string file = folder() / "large.schedule";
   write_file(file, "reweave-schedule 1\nverdict pass\ncpus 67\nrun main\n");
   for (const Words& command : {Words{conduct(), "machine"}, Words{program("system/openmp_loop")}}) {
-    const Result large = hunt({"--runs", "1", "--from", file}, command);
+    const Result large = hunt({"--runs", "1", "--record", "all", "--from", file}, command);
     EXPECT_THAT(output_of(large), HasSubstr(command.size() > 1 ? "cpus 67 67 67" : "67 threads")) << large;
   }
 }
@@ -185,7 +187,7 @@ TEST_F(Conduct, WrappersThatExecAreSeenThrough) {
     command.insert(command.end(), {conduct(), "expect_variable", "MARK"});
     const Result run = hunt({"--no-shrink"}, command);
     expect_replayable(run, "failure");
-    EXPECT_THAT(report_of(run), AllOf(HasSubstr("count == 2"), Not(HasSubstr("not judged"))));
+    EXPECT_THAT(report_of(run), HasSubstr("count == 2"));
   }
 }
 
@@ -195,7 +197,7 @@ TEST_F(Conduct, AScriptMayPrepareAndTakeItsTime) {
   std::filesystem::permissions(script, std::filesystem::perms::owner_all);
   const Result run = hunt({"--no-shrink", "--hang-timeout", "100ms"}, {script, conduct()});
   expect_replayable(run, "failure");
-  EXPECT_THAT(report_of(run), AllOf(HasSubstr("count == 2"), HasSubstr("not judged")));
+  EXPECT_THAT(report_of(run), AllOf(HasSubstr("count == 2"), HasSubstr("in conduct, started by")));
 }
 
 TEST_F(Conduct, AWrapperMayRedirectStandardInput) {

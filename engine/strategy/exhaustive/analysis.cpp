@@ -1,6 +1,6 @@
 #include "engine/strategy/exhaustive/analysis.h"
 
-#include "engine/core/bubble.h"
+#include "engine/core/state.h"
 #include "engine/strategy/exhaustive/races.h"
 
 namespace reweave::engine::exhaustive {
@@ -40,7 +40,7 @@ void Analysis::end_stretch() {
 
 void Analysis::add_blocked_steps(bool has_settled) {
   if (!path_->is_fresh()) return;
-  for (const Task* task : bubble.tasks) {
+  for (const Task* task : bubble().tasks) {
     if (task == nullptr) continue;
     if (const std::optional<Step> step = tracker_->blocked_step(*task, has_settled)) find_conflicts(*step);
   }

@@ -2,7 +2,7 @@
 //
 // A run that can show nothing new is not cut off, since that would cost a worker. It goes on to its end
 // outside the search, and is counted as abandoned.
-#include "engine/core/bubble.h"
+#include "engine/core/state.h"
 #include "engine/protocol/bounded_walk.h"
 #include "engine/strategy/exhaustive/analysis.h"
 #include "engine/strategy/exhaustive/idlers.h"
@@ -26,7 +26,7 @@ constinit LoopFinder loops;
 constinit Idlers idlers;
 constinit LivelockFinder livelocks;
 
-Task& task_making(Move move) { return *bubble.tasks[raw(move)]; }
+Task& task_making(Move move) { return *bubble().tasks[raw(move)]; }
 
 bool is_joining(const Task& task) { return task.pending.op == Op::join && task.gate != nullptr; }
 
@@ -36,32 +36,32 @@ bool is_private(const Task& task) {
 }
 
 /// The order in which moves are taken when nothing else decides. A run that exits early has to be made again.
-enum class Liking : std::uint8_t { none, clock, exit, spurious_wakeup, step, join, staying };
+enum class Preference : std::uint8_t { none, clock, exit, spurious_wakeup, step, join, staying };
 
-Liking liking_for(Move move, const Task* running) {
-  if (move == Move::clock) return Liking::clock;
+Preference preference_for(Move move, const Task* running) {
+  if (move == Move::clock) return Preference::clock;
   const Task& task = task_making(move);
-  if (task.pending.op == Op::exit) return Liking::exit;
-  if (!task.ready()) return Liking::spurious_wakeup;
-  if (&task == running) return Liking::staying;
-  return is_joining(task) ? Liking::join : Liking::step;
+  if (task.pending.op == Op::exit) return Preference::exit;
+  if (!task.ready()) return Preference::spurious_wakeup;
+  if (&task == running) return Preference::staying;
+  return is_joining(task) ? Preference::join : Preference::step;
 }
 
 Move usual_move(const MoveSet& awake, const Task* running) {
   Move best = Move::none;
-  Liking best_liking = Liking::none;
+  Preference best_preference = Preference::none;
   awake.for_each([&](Move move) {
-    const Liking liking = liking_for(move, running);
-    if (liking <= best_liking) return;
+    const Preference preference = preference_for(move, running);
+    if (preference <= best_preference) return;
     best = move;
-    best_liking = liking;
+    best_preference = preference;
   });
   return best;
 }
 
 /// The run was ended in the middle of a step, by the task that was making it.
 bool is_ended_by_task(Ending ending) {
-  return bubble.unfinished != 0 && ending != Ending::deadlock && ending != Ending::leak;
+  return bubble().unfinished != 0 && ending != Ending::deadlock && ending != Ending::leak;
 }
 
 bool is_cut_short(Ending ending) {
@@ -86,12 +86,12 @@ class Exhaustive final : public Picker {
     while (searching_) {
       if (Task* task = idlers.is_checking() ? check_idlers() : pass_node(running)) return *task;
     }
-    // With no task ready, wakes_dozer() has promised one.
-    return bubble.ready.empty() ? *bubble.dozing[0] : finisher_.pick(running);
+    // With no task ready, wants_spurious_wakeup() has promised one.
+    return bubble().ready.empty() ? *bubble().may_wake_spuriously[0] : finisher_.pick(running);
   }
 
-  bool wakes_dozer() override {
-    return searching_ && std::ranges::any_of(bubble.dozing, [](const Task* task) {
+  bool wants_spurious_wakeup() override {
+    return searching_ && std::ranges::any_of(bubble().may_wake_spuriously, [](const Task* task) {
              return tracker.will_wake_spuriously(*task);
            });
   }
@@ -114,11 +114,13 @@ class Exhaustive final : public Picker {
 
   void on_end() override {
     const Ending ending = lane().outcome.ending;
-    bubble.on_resume = nullptr;
+    bubble().on_resume = nullptr;
     if (searching_ && tracker.is_open()) close_step(is_ended_by_task(ending), true);
     if (searching_ && is_cut_short(ending)) give_up(Gap::cut_short);
     // On a real machine, which of two readings is later depends on their order.
-    if (searching_ && bubble.clock_readers > 1 && settings().clock != Clock::strict) give_up(Gap::clock_crept);
+    if (searching_ && bubble().clock_readers > 1 && bubble().whole_program &&
+        settings().clock != Clock::strict)
+      give_up(Gap::clock_advanced);
     if (searching_) stop();
     if (suspected_ && verdict_of(ending) != Verdict::hang) search().observations.add(*suspected_);
     if (is_redundant_ || !wasted_.empty() || preemptions_ < search().least_new_preemptions) {
@@ -197,13 +199,13 @@ class Exhaustive final : public Picker {
   /// Each lap takes preemptions, so a bound puts an end to them anyway.
   static bool ends_livelock(const Step& step) {
     return search().reduction == Reduction::source_sets &&
-           livelocks.after_step(*bubble.tasks[raw(step.task)]) && path.is_fresh();
+           livelocks.after_step(*bubble().tasks[raw(step.task)]) && path.is_fresh();
   }
 
   void look_for_idle_turn(const Step& step) {
     std::uint32_t& idle_steps = branch_at(step.at.node).idle_steps;
     if (path.is_new(step.at.node)) {
-      const LoopFinder::Finding found = loops.after_step(*bubble.tasks[raw(step.task)]);
+      const LoopFinder::Finding found = loops.after_step(*bubble().tasks[raw(step.task)]);
       if (found.is_new) {
         path.repeat_through(run_history.at(loops.stretch()).at.node);
         finisher_.expect_spinners();
@@ -217,7 +219,8 @@ class Exhaustive final : public Picker {
     finisher_.expect_spinners();
     idlers.add(idle_steps);
     loops.interrupt();
-    if (!is_visible(run_history, {run_history.end() - idle_steps, run_history.end()})) suspected_ = Gap::hidden_loop;
+    if (!is_visible(run_history, {run_history.end() - idle_steps, run_history.end()}))
+      suspected_ = Gap::hidden_loop;
   }
 
   /// Follows the path, or extends it by `usual`. Gives Move::none if the search has ended.
@@ -227,7 +230,7 @@ class Exhaustive final : public Picker {
       if (move == Move::none) give_up(Gap::diverged);
       return move;
     }
-    if (path.is_full() || lane().outcome.steps + 1 >= settings().literal_steps) {
+    if (path.is_full() || lane().outcome.steps + 1 >= settings().unmerged_steps) {
       give_up(Gap::too_long);
       return Move::none;
     }
@@ -253,8 +256,8 @@ class Exhaustive final : public Picker {
   }
 
   void plan_spurious_wakeups() {
-    for (const Task* task : bubble.tasks) {
-      if (task == nullptr || task->dozing_index == Task::kNowhere || tracker.will_wake_spuriously(*task))
+    for (const Task* task : bubble().tasks) {
+      if (task == nullptr || task->spurious_index == Task::kNowhere || tracker.will_wake_spuriously(*task))
         continue;
       plan_spurious_wakeup(*task);
     }
@@ -262,8 +265,8 @@ class Exhaustive final : public Picker {
 
   [[nodiscard]] MoveSet enabled_steps() const {
     MoveSet enabled;
-    for (const Task* task : bubble.ready) enabled.add(move_of(task->id));
-    for (const Task* task : bubble.dozing) {
+    for (const Task* task : bubble().ready) enabled.add(move_of(task->id));
+    for (const Task* task : bubble().may_wake_spuriously) {
       if (tracker.will_wake_spuriously(*task)) enabled.add(move_of(task->id));
     }
     // Under a bound, an idle turn may have been the free switch that the rest of a schedule needs.
@@ -273,15 +276,15 @@ class Exhaustive final : public Picker {
 
   static std::uint64_t fingerprint_of(const MoveSet& enabled) {
     const Step& last = run_history.at(run_history.end() - 1);
-    std::uint64_t hash = fold(enabled.fold_into(raw(run_history.first_unseen())), raw(last.thing));
-    if (const Task* task = bubble.tasks[raw(last.task)]) {
+    std::uint64_t hash = fold(enabled.fold_into(raw(run_history.first_unseen())), raw(last.object_number));
+    if (const Task* task = bubble().tasks[raw(last.task)]) {
       hash = fold(fold(hash, raw(task->pending.op)), reinterpret_cast<std::uintptr_t>(task->pending.code));
     }
     return hash;
   }
 
   /// Without reduction every move is wanted, unless there is a private one that costs nothing to make first.
-  static Move enumerate(const Crossroads& at, Move usual, bool must_stay, MoveSet& wanted) {
+  static Move enumerate(const ChoicePoint& at, Move usual, bool must_stay, MoveSet& wanted) {
     Move first = must_stay && is_private(task_making(usual)) ? usual : Move::none;
     if (search().bounds.preemptions == kUnbounded) {
       at.enabled.for_each([&](Move move) {
@@ -297,13 +300,13 @@ class Exhaustive final : public Picker {
   /// Returns null if no task has been chosen yet.
   Task* pass_node(Task* running) {
     const Reduction reduction = search().reduction;
-    Crossroads at{.node = path.depth(), .enabled = enabled_steps(), .asleep = path.asleep()};
+    ChoicePoint at{.node = path.depth(), .enabled = enabled_steps(), .asleep = path.asleep()};
     if (at.enabled.empty()) {
       meet_standstill();
       return nullptr;
     }
     MoveSet wanted;
-    if (left_.late_timers != 0 && next_deadline() != kNever && !bubble.closing) wanted.add(Move::clock);
+    if (left_.late_timers != 0 && next_deadline() != kNever && !bubble().closing) wanted.add(Move::clock);
     at.enabled |= wanted;
     at.first_unseen = run_history.first_unseen();
 
@@ -345,7 +348,7 @@ class Exhaustive final : public Picker {
     return &task;
   }
 
-  void open_step(Task& task, const Crossroads& at, bool continues) {
+  void open_step(Task& task, const ChoicePoint& at, bool continues) {
     // The wakeup that was to be spurious has found a reason, so another branch has this task's future.
     if (task.pending.op == Op::wake_up && task.ready() && tracker.will_wake_spuriously(task)) {
       wasted_.add(move_of(task.id));
@@ -356,7 +359,7 @@ class Exhaustive final : public Picker {
       if (&task == current_task()) {
         loops.before_step(task);
       } else {
-        bubble.on_resume = [](Task& resumed) { loops.before_step(resumed); };
+        bubble().on_resume = [](Task& resumed) { loops.before_step(resumed); };
       }
     }
     if (task.pending.op == Op::wait) plan_spurious_wakeup(task);
@@ -384,7 +387,7 @@ class Exhaustive final : public Picker {
     if (Task* task = idlers.continue_check()) return task;
     if (const std::optional<Gap> gap = idlers.gap()) {
       give_up(*gap);
-    } else if (settings().clock == Clock::strict || bubble.closing || next_deadline() == kNever) {
+    } else if (settings().clock == Clock::strict || bubble().closing || next_deadline() == kNever) {
       suspected_ = Gap::hidden_loop;  // Unless the scheduler finds that they spin for ever.
       stop();
     } else {
@@ -402,7 +405,7 @@ class Exhaustive final : public Picker {
   bool searching_ = true;
   bool is_redundant_ = false;
   MoveSet wasted_;
-  /// Holds unless the run ends as a hang.
+  /// Delays unless the run ends as a hang.
   std::optional<Gap> suspected_;
   Finisher finisher_;
 };

@@ -1,12 +1,13 @@
 #include "engine/strategy/exhaustive/history.h"
 
-#include "engine/core/bubble.h"
+#include "engine/base/containers.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine::exhaustive {
 
 Past Past::make() {
   Past past;
-  const std::size_t width = bubble.tasks.size();
+  const std::size_t width = bubble().tasks.size();
   past.last_ = {static_cast<StepIndex*>(allocate_for_run(width * sizeof(StepIndex))), width};
   std::ranges::fill(past.last_, 0);
   return past;
@@ -31,22 +32,23 @@ void History::begin() {
   steps_.push({});
   things_.clear();
   things_.push({.kind = ObjectKind::descriptor});  // The kernel.
-  for (Array<StepIndex>& steps : std::span(steps_by_task_.data(), std::exchange(tasks_, 0))) steps.clear();
+  for (LastingVector<StepIndex>& steps : std::span(steps_by_task_.data(), std::exchange(tasks_, 0)))
+    steps.clear();
   begin_epoch();
 }
 
-Thing History::thing_for(ObjectId object) {
-  Thing& thing = things_by_object_[raw(object)];
-  if (thing != Thing::kernel) return thing;
+SearchObject History::thing_for(ObjectId object) {
+  SearchObject& object_number = things_by_object_[raw(object)];
+  if (object_number != SearchObject::kernel) return object_number;
   const ObjectKind kind = lane().objects.items[raw(object) - 1].kind;
-  if (kind == ObjectKind::descriptor || kind == ObjectKind::signal) return Thing::kernel;
-  thing = first_unseen();
+  if (kind == ObjectKind::descriptor || kind == ObjectKind::signal) return SearchObject::kernel;
+  object_number = first_unseen();
   things_.push({.kind = kind});
-  return thing;
+  return object_number;
 }
 
 StepIndex History::next_of(TaskId task, StepIndex index) const {
-  const Array<StepIndex>& steps = steps_by_task_[raw(task)];
+  const LastingVector<StepIndex>& steps = steps_by_task_[raw(task)];
   const StepIndex* next = std::ranges::upper_bound(steps, index);
   return next != steps.end() ? *next : 0;
 }
@@ -69,21 +71,21 @@ Past History::whole_past(const Step& step) const {
   return past;
 }
 
-void History::watch_gate(Thing thing, const Gate& gate) {
-  ThingState& state = things_[raw(thing)];
+void History::watch_gate(SearchObject object_number, const Gate& gate) {
+  SearchObjectState& state = things_[raw(object_number)];
   // A task's own gate goes with its fiber to the next task, and the kernel has too many to follow.
-  if (state.kind == ObjectKind::task || thing == Thing::kernel) return;
+  if (state.kind == ObjectKind::task || object_number == SearchObject::kernel) return;
   for (const Gate*& watched : state.gates) {
     if (watched == nullptr) watched = &gate;
     if (watched == &gate) return;
   }
 }
 
-void History::read_gates(Thing thing) {
+void History::read_gates(SearchObject object_number) {
   gates_known_ = gates_open_ = 0;
-  if (thing == Thing::none) return;
+  if (object_number == SearchObject::none) return;
   unsigned bit = 1;
-  for (const Gate* gate : state_of(thing).gates) {
+  for (const Gate* gate : state_of(object_number).gates) {
     if (gate == nullptr) return;
     gates_known_ |= bit;
     gates_open_ |= gate->open ? bit : 0;
@@ -96,8 +98,8 @@ void History::add(Step step) {
   step.past = whole_past(step);
   step.past.add(step.task, index);
   for (const Touch touch : step.touches) {
-    ThingState& state = things_[raw(touch.thing)];
-    const std::uint8_t known = touch.thing == step.thing ? gates_known_ : 0;
+    SearchObjectState& state = things_[raw(touch.object_number)];
+    const std::uint8_t known = touch.object_number == step.object_number ? gates_known_ : 0;
     state.last =
         &make_for_run<Visit>(Visit{index, touch.access, known, gates_open_, state.last, state.last_write});
     if (touch.access == Access::write) state.last_write = state.last;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/base/run_map.h"
 #include "engine/core/task.h"
 #include "engine/strategy/exhaustive/path.h"
 
@@ -31,18 +32,18 @@ class Past {
 };
 
 /// What the search could do at the node where a step was chosen.
-struct Crossroads {
+struct ChoicePoint {
   std::uint32_t node = 0;
   MoveSet enabled;
   MoveSet asleep;
   bool may_switch = true;  ///< The bound on preemptions allows another move than the usual one.
-  Thing first_unseen{};
+  SearchObject first_unseen{};
 };
 
 struct Step {
   TaskId task{};
   Op op{};
-  Thing thing = Thing::none;  ///< The operation's own object.
+  SearchObject object_number = SearchObject::none;  ///< The operation's own object.
   Code code = nullptr;
   /// Other steps can disable it. `gate` is then what must be open, if that is known.
   bool is_gated = false;
@@ -52,7 +53,7 @@ struct Step {
   StepIndex waker = 0;     ///< The step without which it would still be parked.
   /// The first of the steps that the task has made since a switch to it, or since one would have been free.
   StepIndex stretch = 0;
-  Crossroads at;
+  ChoicePoint at;
 
   bool failed = false;
   bool is_idle = false;  ///< It is part of a turn of a loop that changed nothing.
@@ -62,11 +63,11 @@ struct Step {
   Past past;  ///< Includes itself.
 };
 
-/// One step's touch of one thing.
+/// One step's touch of one object_number.
 struct Visit {
   StepIndex step = 0;
   Access access{};
-  std::uint8_t gates_known = 0;  ///< Bits for ThingState::gates, as they were before the step.
+  std::uint8_t gates_known = 0;  ///< Bits for SearchObjectState::gates, as they were before the step.
   std::uint8_t gates_open = 0;
   const Visit* earlier = nullptr;
   const Visit* earlier_write = nullptr;
@@ -77,7 +78,7 @@ struct Visit {
   }
 };
 
-struct ThingState {
+struct SearchObjectState {
   ObjectKind kind{};
   const Visit* last = nullptr;
   const Visit* last_write = nullptr;
@@ -88,13 +89,16 @@ class History {
  public:
   void begin();
 
-  Thing thing_for(ObjectId object);
-  [[nodiscard]] Thing first_unseen() const { return static_cast<Thing>(things_.size()); }
-  [[nodiscard]] const ThingState& state_of(Thing thing) const { return things_[raw(thing)]; }
+  SearchObject thing_for(ObjectId object);
+  [[nodiscard]] SearchObject first_unseen() const { return static_cast<SearchObject>(things_.size()); }
+  [[nodiscard]] const SearchObjectState& state_of(SearchObject object_number) const {
+    return things_[raw(object_number)];
+  }
 
   /// The latest visit that conflicts with a touch.
   [[nodiscard]] const Visit* last_against(Touch touch) const {
-    return touch.access == Access::write ? state_of(touch.thing).last : state_of(touch.thing).last_write;
+    return touch.access == Access::write ? state_of(touch.object_number).last
+                                         : state_of(touch.object_number).last_write;
   }
 
   /// The index that the next step will have.
@@ -111,10 +115,10 @@ class History {
   /// That, and what it conflicts with.
   [[nodiscard]] Past whole_past(const Step& step) const;
 
-  /// From now on, each visit to the thing notes whether this gate was open.
-  void watch_gate(Thing thing, const Gate& gate);
-  /// Call before a step on the thing is carried out.
-  void read_gates(Thing thing);
+  /// From now on, each visit to the object_number notes whether this gate was open.
+  void watch_gate(SearchObject object_number, const Gate& gate);
+  /// Call before a step on the object_number is carried out.
+  void read_gates(SearchObject object_number);
   void add(Step step);
   void mark_idle(StepIndex first);
 
@@ -124,10 +128,10 @@ class History {
   [[nodiscard]] StepIndex epoch() const { return epoch_; }
 
  private:
-  Array<Step> steps_;
-  Array<ThingState> things_;
-  RunMap<Thing> things_by_object_;
-  std::array<Array<StepIndex>, kMaxSearchedTasks> steps_by_task_;
+  LastingVector<Step> steps_;
+  LastingVector<SearchObjectState> things_;
+  RunMap<SearchObject> things_by_object_;
+  std::array<LastingVector<StepIndex>, kMaxSearchedTasks> steps_by_task_;
   std::uint32_t tasks_ = 0;
   StepIndex epoch_ = 0;
   std::uint8_t gates_known_ = 0;

@@ -30,7 +30,7 @@ class Idlers {
  private:
   History* history_ = nullptr;
   MoveSet moves_;
-  std::array<Turn, kMaxSearchedTasks> turns_{};
+  std::array<PlainLock, kMaxSearchedTasks> turns_{};
 
   MoveSet unchecked_;
   std::uint32_t checked_steps_ = 0;

@@ -1,6 +1,6 @@
 #include "engine/strategy/exhaustive/livelocks.h"
 
-#include "engine/core/bubble.h"
+#include "engine/core/state.h"
 #include "engine/strategy/exhaustive/loops.h"
 #include "engine/strategy/exhaustive/snapshot.h"
 
@@ -43,9 +43,10 @@ bool LivelockFinder::after_step(const Task& task) {
   if (!is_refusal(step) || !is_mutual || frame.stack_pointer == 0) return false;
 
   std::uint64_t key = raw(task.id);
-  for (const std::uint64_t stance : std::span(stances_.data(), bubble.tasks.size())) key = fold(key, stance);
-  const Sighting present{history_->end(), hash_memory(task, frame)};
-  const Sighting last = std::exchange(sightings_[key], present);
+  for (const std::uint64_t stance : std::span(stances_.data(), bubble().tasks.size()))
+    key = fold(key, stance);
+  const Visit present{history_->end(), hash_memory(task, frame)};
+  const Visit last = std::exchange(visits_[key], present);
   return last.end > since_ && last.memory && last.memory == present.memory && leaves_holds_alone(last.end);
 }
 
@@ -54,7 +55,7 @@ bool LivelockFinder::leaves_holds_alone(StepIndex first) const {
   std::uint64_t total = 0;
   for (StepIndex index = first; index < history_->end(); ++index) {
     const Step& step = history_->at(index);
-    total += fold(fold(1, raw(step.task)), raw(step.thing)) * change_in_holds(step);
+    total += fold(fold(1, raw(step.task)), raw(step.object_number)) * change_in_holds(step);
   }
   return total == 0;
 }

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "engine/base/run_map.h"
 #include "engine/strategy/exhaustive/history.h"
 
 namespace reweave::engine::exhaustive {
@@ -25,7 +26,7 @@ class LivelockFinder {
   void interrupt();
 
  private:
-  struct Sighting {
+  struct Visit {
     StepIndex end = 0;  ///< Of the history.
     std::optional<std::uint64_t> memory;
   };
@@ -37,7 +38,7 @@ class LivelockFinder {
   MoveSet refused_;
   /// For each task that has moved since the first refusal, a hash of where it stands. Otherwise 0.
   std::array<std::uint64_t, kMaxSearchedTasks> stances_{};
-  RunMap<Sighting> sightings_;
+  RunMap<Visit> visits_;
 };
 
 }  // namespace reweave::engine::exhaustive

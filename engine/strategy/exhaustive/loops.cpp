@@ -75,7 +75,7 @@ bool LoopFinder::wants_to_see(const Task& task) {
 void LoopFinder::before_step(const Task& task) {
   const Frame frame = frame_of_caller(task);
   if (frame.stack_pointer == 0) return;
-  Sighting& sighting = sightings_[fold(position_of(task), hash_locals(task, frame))];
+  Visit& sighting = visits_[fold(position_of(task), hash_locals(task, frame))];
   sighting = {history_->end(), sighting.step >= stretch_ ? sighting.repeats + 1 : 0};
   if (std::has_single_bit(sighting.repeats) ||
       (is_known(place_of(task)) && ++early_hashes_ <= kEarlyHashes)) {
@@ -89,7 +89,7 @@ LoopFinder::Finding LoopFinder::after_step(const Task& task) {
   if (hashed == nullptr || *hashed < stretch_ || task.id != task_) return {};
   const Frame frame = frame_of_caller(task);
   if (frame.stack_pointer == 0) return {};
-  const Sighting* last = sightings_.find(fold(position_of(task), hash_locals(task, frame)));
+  const Visit* last = visits_.find(fold(position_of(task), hash_locals(task, frame)));
   if (last == nullptr || last->step < stretch_ || !last->memory || !is_balanced(last->step) ||
       last->memory != hash_memory(task, frame)) {
     return {};
@@ -107,7 +107,8 @@ bool LoopFinder::is_balanced(StepIndex first) const {
     if (change_in_holds(step) >= 0) continue;
     int held = 0;
     for (StepIndex earlier = first; earlier <= index; ++earlier) {
-      if (history_->at(earlier).thing == step.thing) held += change_in_holds(history_->at(earlier));
+      if (history_->at(earlier).object_number == step.object_number)
+        held += change_in_holds(history_->at(earlier));
     }
     if (held < 0) return false;
   }
@@ -126,10 +127,10 @@ bool LoopFinder::learn(std::uint64_t place, StepIndex first) {
   return true;
 }
 
-bool is_stale(const History& history, Turn turn) {
+bool is_stale(const History& history, PlainLock turn) {
   for (StepIndex index = turn.begin; index < turn.end; ++index) {
     for (const Touch touch : history.at(index).touches) {
-      for (const Visit* write = history.state_of(touch.thing).last_write;
+      for (const Visit* write = history.state_of(touch.object_number).last_write;
            write != nullptr && write->step >= turn.end; write = write->earlier_write) {
         if (!history.at(write->step).is_idle) return true;
       }
@@ -138,7 +139,7 @@ bool is_stale(const History& history, Turn turn) {
   return false;
 }
 
-bool is_visible(const History& history, Turn turn) {
+bool is_visible(const History& history, PlainLock turn) {
   for (StepIndex index = turn.begin; index < turn.end; ++index) {
     if (!history.at(index).touches.empty()) return true;
   }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "engine/base/run_map.h"
 #include "engine/strategy/exhaustive/history.h"
 
 namespace reweave::engine::exhaustive {
@@ -45,7 +46,7 @@ class LoopFinder {
 
  private:
   /// The last time that a task stood at an operation with certain locals.
-  struct Sighting {
+  struct Visit {
     StepIndex step = 0;
     std::uint32_t repeats = 0;
     std::optional<std::uint64_t> memory;
@@ -60,19 +61,19 @@ class LoopFinder {
   std::uint32_t early_hashes_ = 0;
   RunMap<StepIndex> last_seen_;
   RunMap<StepIndex> last_hashed_;
-  RunMap<Sighting> sightings_;
+  RunMap<Visit> visits_;
 };
 
 /// An idle turn, as a range of the history.
-struct Turn {
+struct PlainLock {
   StepIndex begin = 0;
   StepIndex end = 0;
 };
 
 /// Whether another task has since written to something that the turn touched.
-bool is_stale(const History& history, Turn turn);
+bool is_stale(const History& history, PlainLock turn);
 
 /// Whether the turn touched anything at all. If not, the task waits for something that cannot be seen.
-bool is_visible(const History& history, Turn turn);
+bool is_visible(const History& history, PlainLock turn);
 
 }  // namespace reweave::engine::exhaustive

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/base/containers.h"
 #include "engine/core/log.h"
 #include "engine/protocol/exploration.h"
 
@@ -49,7 +50,7 @@ class Path {
   std::uint32_t given_ = 0;
   std::uint32_t depth_ = 0;
   MoveSet asleep_;
-  Array<const Branch*> sleepers_;
+  LastingVector<const Branch*> sleepers_;
 };
 
 /// Whether the lane can make another run without the supervisor.

@@ -10,6 +10,8 @@
 
 #include <functional>
 
+#include "engine/base/containers.h"
+
 namespace reweave::engine::exhaustive {
 namespace {
 
@@ -50,7 +52,7 @@ class Reversal {
   }
 
  private:
-  const Crossroads* at_;
+  const ChoicePoint* at_;
   MoveSet initials_;
   std::array<StepIndex, kMaxSearchedTasks> first_steps_;  ///< Set only for `initials_`.
 };
@@ -58,11 +60,11 @@ class Reversal {
 /// False only if `step` could not have passed its gate while `visit` was still to come.
 bool may_pass_before(const History& history, const Visit& visit, const Step& step) {
   const Step& visitor = history.at(visit.step);
-  if (visitor.thing != step.thing) return true;
+  if (visitor.object_number != step.object_number) return true;
   if (step.op == Op::lock && ends_hold(visitor.op)) return false;
   // The readers that hold a lock may all leave before the next one comes.
   if (visit.access == Access::read && takes_hold(visitor.op) && !visitor.failed) return true;
-  const auto& gates = history.state_of(step.thing).gates;
+  const auto& gates = history.state_of(step.object_number).gates;
   const unsigned bit = (gates[0] == step.gate ? 1U : 0U) | (gates[1] == step.gate ? 2U : 0U);
   return step.gate == nullptr || (visit.gates_known & bit) == 0 || (visit.gates_open & bit) != 0;
 }
@@ -85,8 +87,9 @@ bool want_rivals(const History& history, const Reversal& reversal, StepIndex fir
 
 void reverse_gated(const History& history, const Step& step, const Past& own_past) {
   for (const Touch touch : step.touches) {
-    if (history.state_of(touch.thing).kind == ObjectKind::task) continue;  // A join waits for the finish.
-    const bool is_own = touch.thing == step.thing;
+    if (history.state_of(touch.object_number).kind == ObjectKind::task)
+      continue;  // A join waits for the finish.
+    const bool is_own = touch.object_number == step.object_number;
     for (const Visit* visit = history.last_against(touch); visit != nullptr && visit->step >= history.epoch();
          visit = visit->before(touch.access)) {
       if (history.precedes(visit->step, own_past)) {
@@ -105,7 +108,7 @@ void reverse_gated(const History& history, const Step& step, const Past& own_pas
   }
 }
 
-constinit Array<StepIndex> conflicting;
+constinit LastingVector<StepIndex> conflicting;
 
 /// A step races with the conflicting steps that come before no other of them.
 void reverse_ungated(const History& history, const Step& step, Past covered) {
@@ -147,7 +150,7 @@ void allow_switches(const History& history, const Step& step) {
   if (step.touches.empty()) return;
   const Past own_past = history.own_past(step);
   for (const Touch touch : step.touches) {
-    if (step.is_gated && history.state_of(touch.thing).kind == ObjectKind::task) continue;
+    if (step.is_gated && history.state_of(touch.object_number).kind == ObjectKind::task) continue;
     for (const Visit* visit = history.last_against(touch); visit != nullptr && visit->step >= history.epoch();
          visit = visit->before(touch.access)) {
       if (!history.precedes(visit->step, own_past)) {
@@ -161,7 +164,7 @@ void allow_switches(const History& history, const Step& step) {
   }
 }
 
-void expand(const Crossroads& at) {
+void expand(const ChoicePoint& at) {
   Node& node = node_at(at.node);
   const MoveSet awake = at.enabled - at.asleep;
   if (at.may_switch) {

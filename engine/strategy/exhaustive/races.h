@@ -13,6 +13,6 @@ void reverse_races(const History& history, const Step& step);
 void allow_switches(const History& history, const Step& step);
 
 /// Wants every move at a node that is enabled and awake, if the bound allows that.
-void expand(const Crossroads& at);
+void expand(const ChoicePoint& at);
 
 }  // namespace reweave::engine::exhaustive

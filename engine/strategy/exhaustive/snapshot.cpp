@@ -12,9 +12,9 @@
 #include <span>
 #include <string_view>
 
-#include "engine/core/bubble.h"
-#include "engine/core/raw_syscall.h"
-#include "engine/fiber/fiber.h"
+#include "engine/core/state.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/raw_syscall.h"
 
 extern "C" void* __libc_stack_end;  // NOLINT: the loader's name for the top of the first stack.
 
@@ -44,7 +44,7 @@ constexpr Range kEngineMappings{kLaneAddress, 0x3000'0000'0000};
 
 Range engine_library() {
   dl_find_object found{};
-  _dl_find_object(&bubble, &found);
+  _dl_find_object(&worker, &found);
   return {reinterpret_cast<std::uintptr_t>(found.dlfo_map_start),
           reinterpret_cast<std::uintptr_t>(found.dlfo_map_end)};
 }
@@ -198,7 +198,7 @@ std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame) {
   };
 
   const Task* on_host = nullptr;
-  for (const Task* owner : bubble.tasks) {
+  for (const Task* owner : bubble().tasks) {
     if (owner == nullptr) continue;
     if (is_host(*owner)) {
       on_host = owner;

@@ -1,6 +1,6 @@
 #include "engine/strategy/exhaustive/tracker.h"
 
-#include "engine/core/bubble.h"
+#include "engine/core/state.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
@@ -14,7 +14,7 @@ bool is_served_by_waker(ObjectKind kind) {
 std::optional<Gap> gap_of(Op op) {
   // A signal or a cancellation takes effect at steps that do not declare it.
   if (op == Op::send_signal || op == Op::wait_for_signal || op == Op::cancel) return Gap::unmodelled;
-  if (op == Op::read_clock) return Gap::clock_crept;
+  if (op == Op::read_clock) return Gap::clock_advanced;
   // Whether a futex is called at all depends on the atomics around it.
   const bool is_futex = op == Op::futex_wait || op == Op::futex_wake;
   if (is_futex && !lane().outcome.has(trait::kInstrumented)) return Gap::hidden_atomics;
@@ -34,19 +34,19 @@ void Tracker::on_spawn(Task& child) {
   closed_.is_eventful = true;
 }
 
-Thing Tracker::thing_of(const Operation& operation) {
-  if (access_of(operation.op) == Access::none) return Thing::none;
-  return operation.object != nullptr ? history_->thing_for(operation.object->id) : Thing::kernel;
+SearchObject Tracker::thing_of(const Operation& operation) {
+  if (access_of(operation.op) == Access::none) return SearchObject::none;
+  return operation.object != nullptr ? history_->thing_for(operation.object->id) : SearchObject::kernel;
 }
 
-void Tracker::touch(Thing thing, Access access) {
-  if (thing == Thing::none || access == Access::none) return;
+void Tracker::touch(SearchObject object_number, Access access) {
+  if (object_number == SearchObject::none || access == Access::none) return;
   for (Touch& known : touches_) {
-    if (known.thing != thing) continue;
+    if (known.object_number != object_number) continue;
     known.access = std::max(known.access, access);
     return;
   }
-  touches_.push({thing, access});
+  touches_.push({object_number, access});
 }
 
 std::span<const Touch> Tracker::take_touches() {
@@ -55,7 +55,7 @@ std::span<const Touch> Tracker::take_touches() {
   return {copy, std::ranges::copy(touches_, copy).out};
 }
 
-void Tracker::open(Task& task, const Crossroads& at, bool continues) {
+void Tracker::open(Task& task, const ChoicePoint& at, bool continues) {
   Life& life = lives_[raw(task.id)];
   const Operation& operation = task.pending;
   task_ = &task;
@@ -63,7 +63,7 @@ void Tracker::open(Task& task, const Crossroads& at, bool continues) {
   events_before_ = lane().events.size;
   closed_ = {.step = {.task = task.id,
                       .op = operation.op,
-                      .thing = thing_of(operation),
+                      .object_number = thing_of(operation),
                       .code = operation.code,
                       .is_gated = task.gate != nullptr,
                       .gate = task.gate,
@@ -71,14 +71,15 @@ void Tracker::open(Task& task, const Crossroads& at, bool continues) {
                       .stretch = continues ? history_->at(life.last).stretch : history_->end(),
                       .at = at},
              .gap = gap_of(operation.op)};
-  const Thing thing = closed_.step.thing;
-  history_->read_gates(thing);
+  const SearchObject object_number = closed_.step.object_number;
+  history_->read_gates(object_number);
   touches_.clear();
-  touch(thing, access_of(operation.op));
+  touch(object_number, access_of(operation.op));
   // Readers decide whether a writer gets a read-write lock, so its attempt must conflict with them.
-  only_tries_ =
-      thing != Thing::none && thing != Thing::kernel && history_->state_of(thing).kind != ObjectKind::rwlock;
-  closed_.is_eventful = thing == Thing::kernel || operation.op == Op::wait || operation.op == Op::set_timer;
+  only_tries_ = object_number != SearchObject::none && object_number != SearchObject::kernel &&
+                history_->state_of(object_number).kind != ObjectKind::rwlock;
+  closed_.is_eventful =
+      object_number == SearchObject::kernel || operation.op == Op::wait || operation.op == Op::set_timer;
   if (task.parked || operation.op == Op::wake_up) open_end_of_wait(task);
   life.is_waiting = life.is_waiting || operation.op == Op::wait;
 }
@@ -91,14 +92,16 @@ void Tracker::open_end_of_wait(const Task& task) {
   life = {.last = life.last};
   only_tries_ = false;
   closed_.is_eventful = true;
-  if (step.thing == Thing::none) return;
+  if (step.object_number == SearchObject::none) return;
 
   // A select is still among the waiters of all its cases, and passes on the ticks that it leaves.
   const std::span<const Touch> cases = history_->at(step.previous).touches;
-  const auto is_timer = [this](Touch it) { return history_->state_of(it.thing).kind == ObjectKind::timer; };
+  const auto is_timer = [this](Touch it) {
+    return history_->state_of(it.object_number).kind == ObjectKind::timer;
+  };
   if (step.op == Op::select && std::ranges::any_of(cases, is_timer)) {
-    for (const Touch it : cases) touch(it.thing, Access::write);
-  } else if (step.waker != 0 && is_served_by_waker(history_->state_of(step.thing).kind)) {
+    for (const Touch it : cases) touch(it.object_number, Access::write);
+  } else if (step.waker != 0 && is_served_by_waker(history_->state_of(step.object_number).kind)) {
     touches_.clear();
   }
 }
@@ -115,7 +118,7 @@ void Tracker::read_events(Closed& closed) {
     if (event.kind == EventKind::settle) {
       closed.ends_epoch = true;
     } else if (event.kind == EventKind::clock && event.flags == raw(ClockMove::past_spin)) {
-      closed.gap = Gap::clock_crept;
+      closed.gap = Gap::clock_advanced;
     } else if (closed.ends_epoch) {
       continue;
     } else if (event.kind == EventKind::also) {
@@ -133,7 +136,7 @@ void Tracker::read_events(Closed& closed) {
 
 bool Tracker::note_wakeups() {
   bool any = false;
-  for (const Task* task : bubble.tasks) {
+  for (const Task* task : bubble().tasks) {
     if (task == nullptr) continue;
     Life& life = lives_[raw(task->id)];
     const bool is_woken =
@@ -146,19 +149,19 @@ bool Tracker::note_wakeups() {
 }
 
 void Tracker::note_announcement(const Task& task) {
-  const Thing thing = thing_of(task.pending);
+  const SearchObject object_number = thing_of(task.pending);
   lives_[raw(task.id)].gate = task.gate;
-  if (task.gate == nullptr || thing == Thing::none) return;
-  history_->watch_gate(thing, *task.gate);
+  if (task.gate == nullptr || object_number == SearchObject::none) return;
+  history_->watch_gate(object_number, *task.gate);
   // Blocking here is what makes the next switch free, and another order might not have it block.
   if (search().reduction == Reduction::bounded && !task.gate->open && task.pending.op != Op::join) {
-    touch(thing, Access::write);
+    touch(object_number, Access::write);
   }
 }
 
 Tracker::Closed Tracker::close(bool ends_run) {
   const TaskId id = closed_.step.task;
-  const Task* task = bubble.tasks[raw(id)];
+  const Task* task = bubble().tasks[raw(id)];
   read_events(closed_);
   const bool woke_any = note_wakeups();
   if (task != nullptr && !ends_run) note_announcement(*task);
@@ -174,14 +177,14 @@ Tracker::Closed Tracker::close(bool ends_run) {
 
 std::optional<Step> Tracker::blocked_step(const Task& task, bool has_settled) {
   const bool is_blocked = has_settled ? !task.parked : task.gate != nullptr && !task.ready();
-  const Thing thing = is_blocked ? thing_of(task.pending) : Thing::none;
-  if (thing == Thing::none) return std::nullopt;
+  const SearchObject object_number = is_blocked ? thing_of(task.pending) : SearchObject::none;
+  if (object_number == SearchObject::none) return std::nullopt;
   touches_.clear();
-  touch(thing, access_of(task.pending.op));
+  touch(object_number, access_of(task.pending.op));
   const Life& life = lives_[raw(task.id)];
   return Step{.task = task.id,
               .op = task.pending.op,
-              .thing = thing,
+              .object_number = object_number,
               .is_gated = true,
               .gate = life.gate,
               .previous = life.last,

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "engine/base/containers.h"
 #include "engine/strategy/exhaustive/history.h"
 
 namespace reweave::engine::exhaustive {
@@ -24,7 +25,7 @@ class Tracker {
   void on_spawn(Task& child);
 
   /// The task has been chosen. `continues` says that it did not have to be switched to.
-  void open(Task& task, const Crossroads& at, bool continues);
+  void open(Task& task, const ChoicePoint& at, bool continues);
   [[nodiscard]] bool is_open() const { return task_ != nullptr; }
   void on_choice(ChoiceKind kind);
   /// The step has been carried out. If `ends_run`, its task has announced nothing since.
@@ -49,8 +50,8 @@ class Tracker {
     bool wakes_itself = false;
   };
 
-  Thing thing_of(const Operation& operation);
-  void touch(Thing thing, Access access);
+  SearchObject thing_of(const Operation& operation);
+  void touch(SearchObject object_number, Access access);
   std::span<const Touch> take_touches();
   void open_end_of_wait(const Task& task);
   void read_events(Closed& closed);
@@ -59,9 +60,9 @@ class Tracker {
 
   History* history_ = nullptr;
   std::array<Life, kMaxSearchedTasks> lives_{};
-  Array<Touch> touches_;
+  LastingVector<Touch> touches_;
   Task* task_ = nullptr;
-  Thing task_thing_{};
+  SearchObject task_thing_{};
   Closed closed_;
   bool only_tries_ = false;  ///< If the step fails, it has changed nothing.
   std::uint64_t events_before_ = 0;

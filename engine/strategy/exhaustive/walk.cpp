@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/core/bubble.h"
 #include "engine/core/log.h"
+#include "engine/core/state.h"
 #include "engine/protocol/exploration.h"
 
 namespace reweave::engine::exhaustive {
@@ -25,8 +25,8 @@ class Walk final : public Picker {
   Task& pick(Task* running) override {
     if (lane().outcome.steps > exploration::kMaxDepth) return finisher_.pick(running);
     const bool may_stay = running != nullptr && !running->yielding;
-    if (may_stay && (left_ == 0 || bubble.ready.size() == 1 || random_.below(odds_) != 0)) return *running;
-    Task& next = *bubble.ready[random_.below(bubble.ready.size())];
+    if (may_stay && (left_ == 0 || bubble().ready.size() == 1 || random_.below(odds_) != 0)) return *running;
+    Task& next = *bubble().ready[random_.below(bubble().ready.size())];
     if (may_stay && &next != running) --left_;
     return next;
   }
@@ -50,7 +50,7 @@ Task& Finisher::pick(Task* running) {
   if (running != nullptr && !running->yielding && (is_calm || !random_.once_in_power_of_two(kSwitchBits))) {
     return *running;
   }
-  return **std::ranges::min_element(bubble.ready, {}, &Task::last_step);
+  return **std::ranges::min_element(bubble().ready, {}, &Task::last_step);
 }
 
 void Finisher::expect_spinners() { steps_ = kCalmSteps; }

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include "engine/base/random_source.h"
 #include "engine/core/picker.h"
 #include "engine/protocol/plan.h"
-#include "engine/strategy/random_source.h"
 
 namespace reweave::engine::exhaustive {
 

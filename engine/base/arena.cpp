@@ -1,0 +1,36 @@
+#include "engine/base/arena.h"
+
+namespace reweave::engine {
+namespace {
+
+struct Arena {
+  std::uintptr_t lasting_low = kRunAddress;
+  std::uintptr_t run_high = kRunAddress + kOwnerBytes;
+  void (*on_full)() = nullptr;
+};
+
+constinit Arena arena;
+
+constexpr std::size_t rounded(std::size_t bytes) { return (bytes + 15) & ~std::size_t{15}; }
+
+}  // namespace
+
+void start_arena(void (*on_full)()) { arena.on_full = on_full; }
+
+void* allocate_lasting(std::size_t bytes) {
+  if (rounded(bytes) > arena.lasting_low - kArenaAddress) arena.on_full();
+  arena.lasting_low -= rounded(bytes);
+  return reinterpret_cast<void*>(arena.lasting_low);
+}
+
+void* allocate_for_run(std::size_t bytes) {
+  if (rounded(bytes) > kArenaAddress + kArenaBytes - arena.run_high) arena.on_full();
+  return reinterpret_cast<void*>(std::exchange(arena.run_high, arena.run_high + rounded(bytes)));
+}
+
+void reset_run_memory() {
+  arena.run_high = kRunAddress + kOwnerBytes;
+  ++run_epoch;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,96 @@
+// Interposes pthread_once and the guards of static variables.
+#include <cxxabi.h>
+#include <pthread.h>
+
+#include "engine/core/observer.h"
+#include "engine/core/spin.h"
+#include "engine/core/state.h"
+#include "engine/platform/real.h"
+#include "engine/sync/once.h"
+
+using namespace reweave::engine;
+using __cxxabiv1::__cxa_guard_abort;
+using __cxxabiv1::__cxa_guard_acquire;
+using __cxxabiv1::__cxa_guard_release;
+
+namespace {
+
+/// glibc's mark on a pthread_once_t whose routine has returned.
+constexpr pthread_once_t kOnceDone = 2;
+
+/// Compiled code tests a guard's first byte, and calls nothing if that is set. An exhaustive search would
+/// then never learn that a task might have come first, so for it the byte stays clear and the guard's second
+/// half, which libstdc++ does not use, says that the variable is ready.
+std::uint32_t& hidden_mark(__cxxabiv1::__guard* guard) { return reinterpret_cast<std::uint32_t*>(guard)[1]; }
+
+bool is_done(__cxxabiv1::__guard* guard) {
+  return *reinterpret_cast<const char*>(guard) != 0 || hidden_mark(guard) != 0;
+}
+
+bool must_stay_visible(const __cxxabiv1::__guard* guard) {
+  return current_task() != nullptr && makes_every_step() && bubble().unfinished > 1 && !is_once_silent(guard);
+}
+
+/// The routine may throw, and may fork.
+class OnceScope {
+ public:
+  OnceScope(const pthread_once_t* flag, Code code) : flag_(flag), code_(code) {
+    Task* task = current_task();
+    if (task == nullptr) return;
+    enter_once(*task, flag, *flag == kOnceDone, code);
+    // The engine's own calls, which only some runs make, must not decide the steps.
+    has_left_ = makes_every_step() && *flag == kOnceDone && was_once_left(flag);
+    if (has_left_) pass_once_by(*task, flag);
+  }
+  ~OnceScope() {
+    if (Task* task = current_task(); task != nullptr && !has_left_) leave_once(*task, flag_, code_);
+  }
+  OnceScope(const OnceScope&) = delete;
+  OnceScope& operator=(const OnceScope&) = delete;
+
+ private:
+  const void* flag_;
+  Code code_;
+  bool has_left_ = false;
+};
+
+}  // namespace
+
+REWEAVE_INTERPOSER int pthread_once(pthread_once_t* flag, void (*routine)()) {
+  const OnceScope scope(flag, REWEAVE_CALLER);
+  return REAL(pthread_once)(flag, routine);
+}
+
+namespace __cxxabiv1 {
+
+extern "C" int __cxa_guard_acquire(__guard* guard) {
+  Task* task = current_task();
+  if (task != nullptr) enter_once(*task, guard, is_done(guard), REWEAVE_CALLER);
+  if (hidden_mark(guard) != 0) {
+    if (task != nullptr) pass_once_by(*task, guard);
+    if (!must_stay_visible(guard)) REAL(__cxa_guard_release)(guard);
+    return 0;
+  }
+  const int must_initialise = REAL(__cxa_guard_acquire)(guard);
+  if (task != nullptr && must_initialise == 0) leave_once(*task, guard, REWEAVE_CALLER);
+  return must_initialise;
+}
+
+extern "C" void __cxa_guard_release(__guard* guard) noexcept {
+  if (Task* task = current_task()) leave_once(*task, guard, REWEAVE_CALLER);
+  if (worker.observer != nullptr && current_task() != nullptr)
+    worker.observer->on_guard_release(*current_task(), guard);
+  if (must_stay_visible(guard)) {
+    hidden_mark(guard) = 1;
+    REAL(__cxa_guard_abort)(guard);
+  } else {
+    REAL(__cxa_guard_release)(guard);
+  }
+}
+
+extern "C" void __cxa_guard_abort(__guard* guard) noexcept {
+  if (Task* task = current_task()) leave_once(*task, guard, REWEAVE_CALLER);
+  REAL(__cxa_guard_abort)(guard);
+}
+
+}  // namespace __cxxabiv1

@@ -1,0 +1,132 @@
+#include "engine/kernel/dispatch/trap.h"
+
+#include <dlfcn.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "engine/base/environment.h"
+#include "engine/core/log.h"
+#include "engine/core/state.h"
+#include "engine/kernel/dispatch/cloning.h"
+#include "engine/kernel/host/call.h"
+#include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/thread/futexes.h"
+#include "engine/kernel/time/cycles.h"
+#include "engine/platform/real.h"
+#include "engine/platform/trap_selector.h"
+
+namespace reweave::engine {
+namespace {
+
+/// The kernel's SYS_USER_DISPATCH.
+constexpr int kFromDispatch = 2;
+
+struct Range {
+  std::uintptr_t begin = 0;
+  std::uintptr_t size = 0;
+
+  [[nodiscard]] bool holds(Code code) const { return reinterpret_cast<std::uintptr_t>(code) - begin < size; }
+};
+
+}  // namespace
+
+struct TrapRanges {
+  Range engine_code;
+  Range glibc_code;
+};
+
+namespace {
+
+TrapRanges& trap_ranges() { return *worker.trap_ranges; }
+
+Range module_around(void* address) {
+  dl_find_object module{};
+  _dl_find_object(address, &module);
+  const auto begin = reinterpret_cast<std::uintptr_t>(module.dlfo_map_start);
+  return {begin, reinterpret_cast<std::uintptr_t>(module.dlfo_map_end) - begin};
+}
+
+/// glibc lets a thread be cancelled anywhere for the length of each call that is a cancellation point.
+bool is_at_cancellation_point() {
+  int before = PTHREAD_CANCEL_DEFERRED;
+  REAL(pthread_setcanceltype)(PTHREAD_CANCEL_DEFERRED, &before);
+  REAL(pthread_setcanceltype)(before, nullptr);
+  return before == PTHREAD_CANCEL_ASYNCHRONOUS;
+}
+
+long serve(Task& task, long number, const CallWords& words, Code code) {
+  // glibc ends every one-time initialisation with a wake-up, and only a process's first run makes those.
+  if (number == SYS_futex && trap_ranges().glibc_code.holds(code) && is_idle_wake(words))
+    return pass_to_kernel(number, words);
+  return dispatch({task, number, words, code, number != SYS_futex && is_at_cancellation_point()});
+}
+
+void on_trap(int signal, siginfo_t* info, void* data) {
+  auto& context = *static_cast<ucontext_t*>(data);
+  greg_t* registers = context.uc_mcontext.gregs;
+  Task* task = current_task();
+  const int saved_errno = errno;
+  const long number = registers[REG_RAX];
+  const CallWords words{registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
+                        registers[REG_R10], registers[REG_R8],  registers[REG_R9]};
+  if (info->si_code != kFromDispatch) {
+    if (task == nullptr || !read_cycle_counter(*task, context)) forward_or_die(signal, info, context);
+  } else if (number == SYS_rt_sigreturn) {
+    registers[REG_RIP] = reinterpret_cast<greg_t>(return_from_signal);
+  } else if (makes_process_or_thread(number)) {
+    registers[REG_RAX] = clone_from_trap(task, number, words, context);
+  } else if (task != nullptr) {
+    registers[REG_RAX] = serve(*task, number, words, reinterpret_cast<Code>(registers[REG_RIP]));
+  } else if (number == SYS_rt_sigprocmask) {
+    registers[REG_RAX] = change_mask(mask_in(context), words);
+    mask_in(context) &= ~signal_bit(SIGSYS);
+  } else {
+    registers[REG_RAX] = pass_to_kernel(number, words);
+  }
+  mask_in(context) |= held_kernel_signals();
+  errno = saved_errno;
+}
+
+long set_dispatch(int mode) {
+  if (mode == PR_SYS_DISPATCH_OFF) return raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, mode, 0, 0, 0);
+  return raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, mode, trap_ranges().engine_code.begin,
+                     trap_ranges().engine_code.size, &traps_system_calls);
+}
+
+/// Valgrind makes every system call from its own code.
+bool is_unwanted() {
+  const char* preloaded = find_variable(environ, "LD_PRELOAD");
+  return find_variable(environ, "REWEAVE_NO_TRAPS") != nullptr ||
+         (preloaded != nullptr && std::strstr(preloaded, "/vgpreload_") != nullptr);
+}
+
+}  // namespace
+
+void prepare_traps() {
+  trap_ranges().engine_code = module_around(reinterpret_cast<void*>(on_trap));
+  trap_ranges().glibc_code = module_around(reinterpret_cast<void*>(REAL(pthread_setcanceltype)));
+  is_at_cancellation_point();  // Looks the function up once, rather than in each worker.
+  worker.can_trap = !is_unwanted() && set_dispatch(PR_SYS_DISPATCH_ON) == 0;
+  if (!worker.can_trap) return;
+  set_dispatch(PR_SYS_DISPATCH_OFF);
+  claim_signal(SIGSYS, on_trap, 0);
+  keep_traps_deliverable();
+}
+
+/// A fork does not inherit it.
+void enable_traps() {
+  if (worker.can_trap) set_dispatch(PR_SYS_DISPATCH_ON);
+}
+
+void start_trapping() { traps_system_calls = true; }
+
+void stop_trapping() {
+  traps_system_calls = false;
+  if (worker.can_trap) return;
+  add_note(NoteKind::remark, Topic::no_traps);
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,25 @@
+// Dates the regular files that a run writes by the bubble's clock.
+//
+// The kernel would date them by the real one, on which a virtual hour takes no time. A test that writes a
+// file, sleeps, and writes it again would then see no change. Only what stat reports is altered.
+#pragma once
+
+#include "engine/kernel/host/call.h"
+
+namespace reweave::engine {
+
+void note_file_written(int fd);
+
+/// For a descriptor that open has just returned.
+void note_if_file_is_new(int fd, int flags);
+
+/// pwrite, ftruncate and the other calls that change the file that their first argument stands for.
+long change_file(const Call& call);
+
+/// utimensat, and its forerunners.
+long set_file_times(const Call& call);
+
+/// The stat family.
+long get_file_status(const Call& call);
+
+}  // namespace reweave::engine

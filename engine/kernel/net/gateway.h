@@ -1,0 +1,31 @@
+// Lets a program that a task starts, such as curl, reach the bubble's TCP listeners.
+//
+// Their ports are private, and the child runs without the engine. So once there is a child, each listener
+// gets a gateway: a real socket on the same loopback port. For a connection that arrives there, an empty one
+// is queued on the listener, which makes it ready, and accept returns the real one in its place.
+#pragma once
+
+#include "engine/kernel/net/sockets.h"
+
+namespace reweave::engine {
+
+/// Call before a child starts, and on listening while one runs. Returns whether any listener has a gateway.
+bool open_gateways();
+
+void close_gateway(Socket& listener);
+
+bool has_callers_at_gateways();
+
+/// Queues on each listener the connections that wait at its gateway.
+void admit_callers(Task& task);
+
+/// Puts the real connection that `pending` stands for under `fd`, and gives its peer's name as accept would.
+void hand_over(const Socket& pending, int fd, void* name, socklen_t* room);
+
+/// At the end of a run, and in a child process.
+void close_all_gateways();
+
+/// At the end of a run.
+void explain_missing_gateways();
+
+}  // namespace reweave::engine

@@ -1,0 +1,42 @@
+// What the kernel knows of a thread by its ID. Tasks share one real thread, so they have IDs of their own.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "engine/kernel/host/call.h"
+
+namespace reweave::engine {
+
+/// The process's ID for the root, and for the others a number above any real ID, the same in every replay.
+int thread_id_of(const Task& task);
+
+/// Null if no unfinished task has it.
+Task* task_with_thread_id(int id);
+
+/// Reports use the name. It is cut to 15 bytes.
+void name_task(Task& task, std::string_view name);
+
+/// `out` has room for 16 bytes.
+void get_task_name(Task& task, char* out);
+
+/// These take the arguments of the system calls. The mask is only remembered.
+long get_affinity(Task& task, std::size_t bytes, void* mask);
+long set_affinity(Task& task, std::size_t bytes, const void* mask);
+
+/// The lowest CPU that the task may run on.
+int cpu_of(Task& task);
+
+/// The policy and the priority are only remembered.
+long set_scheduling(Task& task, int policy, int priority);
+
+/// The sched_* calls that begin with a thread's ID.
+long control_scheduling(const Call& call);
+
+/// getpriority and setpriority.
+long control_niceness(const Call& call);
+
+/// prctl.
+long control_process(const Call& call);
+
+}  // namespace reweave::engine

@@ -1,0 +1,85 @@
+#include "engine/kernel/time/time.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "engine/core/interrupt.h"
+#include "engine/core/state.h"
+
+namespace reweave::engine {
+
+int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
+  if (clock > CLOCK_TAI) return EINVAL;
+  const VirtualTime reading = read_clock(task, code);
+  // Each reading costs a little, so that a loop which works and sleeps until it has used some CPU time ends.
+  time = counts_cpu_time(clock) ? to_timespec(this_run().clock.cpu_time += std::chrono::microseconds(1))
+                                : to_absolute(reading);
+  return 0;
+}
+
+long get_clock_resolution(const Call& call) {
+  // A thread's own clock is named by an ID, which the kernel does not know of a task.
+  const auto clock = call.get<clockid_t>(0);
+  return raw_syscall(SYS_clock_getres, clock < 0 ? CLOCK_THREAD_CPUTIME_ID : clock, call.words[1]);
+}
+
+int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code) {
+  cancellation_point(task);
+  if (time.tv_sec < 0 || !has_valid_nanoseconds(time)) return EINVAL;
+  if (clock > CLOCK_TAI || clock == CLOCK_THREAD_CPUTIME_ID) return EINVAL;
+  const bool absolute = (flags & TIMER_ABSTIME) != 0;
+  const VirtualTime deadline = absolute ? deadline_at(time) : deadline_after(time);
+  // A sleep of no length neither blocks nor moves the clock, but a loop of them is a spin.
+  if (deadline <= now()) {
+    read_clock(task, code);
+    return 0;
+  }
+  for (;;) {
+    park_interruptibly(task, {Op::sleep, nullptr, code}, {.deadline = deadline});
+    if (!task.interrupted) [[likely]]
+      return 0;
+    cancellation_point(task);
+    const bool is_over = deadline <= now();
+    const timespec rest = deadline == kNever ? time : to_timespec(deadline - now());
+    const Handled handled = handle_interruptions(task);
+    if (is_over) return 0;
+    if (handled == Handled::nothing) continue;
+    if (left != nullptr && !absolute) *left = rest;
+    return EINTR;
+  }
+}
+
+long tell_time(const Call& call) {
+  if (call.number == SYS_clock_gettime)
+    return -get_clock_time(call.task, call.get<clockid_t>(0), *call.get<timespec*>(1), call.code);
+  const timespec time = to_absolute(read_clock(call.task, call.code));
+  if (call.number == SYS_time) {
+    if (auto* out = call.get<time_t*>(0)) *out = time.tv_sec;
+    return time.tv_sec;
+  }
+  if (auto* out = call.get<timeval*>(0)) *out = {time.tv_sec, time.tv_nsec / 1000};
+  if (auto* zone = call.get<struct timezone*>(1)) *zone = {};
+  return 0;
+}
+
+long sleep_in_call(const Call& call) {
+  if (call.number == SYS_nanosleep)
+    return -sleep_on(call.task, CLOCK_MONOTONIC, 0, *call.get<timespec*>(0), call.get<timespec*>(1),
+                     call.code);
+  return -sleep_on(call.task, call.get<clockid_t>(0), call.get<int>(1), *call.get<timespec*>(2),
+                   call.get<timespec*>(3), call.code);
+}
+
+VirtualTime deadline_in_milliseconds(int timeout) {
+  return timeout < 0 ? kNever : deadline_after(std::chrono::milliseconds(timeout));
+}
+
+bool read_timeout(const timespec* timeout, VirtualTime& deadline) {
+  if (timeout != nullptr && (timeout->tv_sec < 0 || !has_valid_nanoseconds(*timeout))) return false;
+  deadline = timeout != nullptr ? deadline_after(*timeout) : kNever;
+  return true;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,222 @@
+// The scheduler has decided before Boost is entered, so Boost's own scheduler never runs: each switch resumes
+// a context directly.
+//
+// Boost keeps the active context in a `thread_local`, and each fiber has thread-locals of its own. Loading a
+// thread control block is the dearest part of a switch, so rather than load a common one for Boost, a fiber
+// puts its own context in its own copy of that variable while it switches away. The variable is found once,
+// by its value, under a block that is set aside. That also keeps Boost's thread-local scheduler from being
+// destroyed at exit, which would wait for the parked fibers for ever.
+#include "engine/platform/fiber.h"
+
+#include <asm/hwcap2.h>
+#include <asm/prctl.h>
+#include <malloc.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/fiber/context.hpp>
+#include <ranges>
+
+#include "engine/base/arena.h"
+#include "engine/base/containers.h"
+#include "engine/platform/raw_syscall.h"
+#include "engine/platform/thread_block.h"
+
+namespace reweave::engine {
+namespace {
+
+constexpr std::size_t kPage = 4096;
+/// Wider than a thread's one page, since a large frame can step over that.
+constexpr std::size_t kGuardBytes = 16 * kPage;
+/// For the engine's own frames, which a real thread would not have.
+constexpr std::size_t kEngineBytes = 8 * kPage;
+
+/// A program that has needed many fibers is given a few more at a time.
+constexpr std::size_t kFibersPerExtra = 8;
+constexpr std::size_t kMostAtOnce = 128;
+
+/// Stacks are whole pages, so their tops would all compete for the same few cache sets. Each is shifted by a
+/// multiple of this, which is the alignment that Boost gives its context.
+constexpr std::size_t kShiftBytes = 256;
+
+struct Pool {
+  std::size_t stack_bytes;
+  std::size_t made;
+  LastingVector<Fiber*> spare;
+};
+
+constinit Fiber host;
+constinit std::uintptr_t active_offset = 0;  ///< Of Boost's variable, from the thread control block.
+constinit bool can_write_base = false;
+constinit std::size_t default_bytes = 0;
+constinit std::uintptr_t next_stack = kStacksAddress;
+constinit LastingVector<Pool> pools;
+constinit SwitchHooks switch_hooks;
+constinit bool single_use = false;
+
+[[gnu::always_inline]] inline void load_thread_block(pthread_t thread) {
+  if (can_write_base) [[likely]] {
+    asm volatile("wrfsbase %0" : : "r"(thread) : "memory");
+  } else {
+    raw_syscall(SYS_arch_prctl, ARCH_SET_FS, thread);
+  }
+}
+
+struct GivenStack {
+  boost::context::stack_context stack;
+  [[nodiscard]] boost::context::stack_context allocate() const { return stack; }
+  void deallocate(boost::context::stack_context& /*stack*/) const {}
+};
+
+[[noreturn]] void serve_tasks(Fiber* fiber) {
+  load_thread_block(fiber->thread);
+  if (switch_hooks.after != nullptr) switch_hooks.after(*fiber);
+  if (!single_use) find_thread_locals();
+  for (;;) {
+    fiber->entry(*fiber);
+    reset_thread_locals();
+  }
+}
+
+Pool& pool_for(std::size_t stack_bytes) {
+  if (stack_bytes == 0) stack_bytes = default_bytes;
+  for (Pool& pool : pools) {
+    if (pool.stack_bytes == stack_bytes) return pool;
+  }
+  pools.push({stack_bytes, 0, {}});
+  return pools.back();
+}
+
+/// Maps a stack above a guard. Its `bytes` are 0 if the system refuses.
+ThreadBlock map_stack(std::size_t usable_bytes, std::size_t shift) {
+  const std::size_t bytes = (usable_bytes + kEngineBytes + thread_block_bytes() + kPage - 1) / kPage * kPage;
+  const std::uintptr_t low = next_stack + kGuardBytes;
+  if (raw_syscall(SYS_mmap, low, bytes, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_FIXED_NOREPLACE, -1, 0) < 0) {
+    return {};
+  }
+  // The guard is the gap below: the kernel places nothing of its own accord in this part of the address
+  // space.
+  next_stack = low + bytes;
+  return {low, bytes - shift};
+}
+
+Fiber& fiber_on(const ThreadBlock& block, std::size_t stack_bytes) {
+  Fiber& fiber = *new (allocate_lasting(sizeof(Fiber)))
+                     Fiber{.thread = block.thread,
+                           .module_table = reinterpret_cast<const void* const*>(block.thread)[1],
+                           .stack_low = block.stack,
+                           .stack_high = block.stack_top,
+                           .stack_bytes = stack_bytes};
+  GivenStack given;
+  given.stack.sp = reinterpret_cast<void*>(fiber.stack_high);
+  given.stack.size = fiber.stack_high - fiber.stack_low;
+  fiber.context = boost::fibers::make_worker_context(boost::fibers::launch::post, given, [&fiber] {
+                    serve_tasks(&fiber);
+                  }).detach();
+  return fiber;
+}
+
+bool find_active_variable(const ThreadBlock& block) {
+  const std::span words(reinterpret_cast<void**>(block.stack_top), reinterpret_cast<void**>(block.thread));
+  if (std::ranges::count(words, host.context) != 1) return false;
+  active_offset = reinterpret_cast<std::uintptr_t>(&*std::ranges::find(words, host.context)) - block.thread;
+  return true;
+}
+
+}  // namespace
+
+const char* start_fibers() {
+  can_write_base = (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0;
+  mallopt(M_ARENA_MAX, 1);  // Only one task runs at a time. NOLINT(concurrency-mt-unsafe)
+  pthread_attr_t defaults;
+  pthread_getattr_default_np(&defaults);
+  pthread_attr_getstacksize(&defaults, &default_bytes);
+  pthread_attr_destroy(&defaults);
+
+  ThreadBlock set_aside = map_stack(16 * kPage, 0);
+  if (set_aside.bytes != 0) borrow_thread_blocks({&set_aside, 1});
+  if (set_aside.thread == 0) return "the system refused a thread or a mapping for the engine";
+  host.thread = pthread_self();
+  host.stack_high = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  load_thread_block(set_aside.thread);
+  host.context = boost::fibers::context::active();
+  load_thread_block(host.thread);
+  return find_active_variable(set_aside) ? nullptr
+                                         : "Boost.Fiber does not keep its state where reweave expects";
+}
+
+Fiber& host_fiber() { return host; }
+
+std::size_t default_stack_bytes() { return default_bytes; }
+
+Fiber* take_spare_fiber(std::size_t stack_bytes) {
+  LastingVector<Fiber*>& spare = pool_for(stack_bytes).spare;
+  if (spare.empty()) return nullptr;
+  Fiber* fiber = spare.pop();
+  if (spare.size() > kFibersInCache) [[unlikely]] {
+    __builtin_prefetch(spare[spare.size() - 4]);
+    prefetch_fiber(*spare[spare.size() - 2]);
+  }
+  return fiber;
+}
+
+Fiber* make_fiber(std::size_t stack_bytes) {
+  Pool& pool = pool_for(stack_bytes);
+  std::array<ThreadBlock, kMostAtOnce> room;
+  const std::size_t wanted = std::min(1 + pool.made / kFibersPerExtra, kMostAtOnce);
+  std::size_t count = 0;
+  for (; count < wanted; ++count) {
+    room[count] = map_stack(pool.stack_bytes, pool.made++ * kShiftBytes % kPage);
+    if (room[count].bytes == 0) break;
+  }
+  const std::span blocks(room.data(), count);
+  borrow_thread_blocks(blocks);
+  for (const ThreadBlock& block : blocks | std::views::reverse) {
+    if (block.thread != 0) pool.spare.push(&fiber_on(block, pool.stack_bytes));
+  }
+  return pool.spare.empty() ? nullptr : pool.spare.pop();
+}
+
+void recycle_fiber(Fiber& fiber) {
+  if (!single_use && &fiber != &host) pool_for(fiber.stack_bytes).spare.push(&fiber);
+}
+
+void prefetch_fiber(const Fiber& fiber) {
+  constexpr std::uintptr_t kLine = 64;
+  constexpr std::uintptr_t kShallowStackBytes = 23 * kLine;  // Enough for a task that went straight to sleep.
+  constexpr std::uintptr_t kFirstLocalsBytes = 5 * kLine;
+  const auto fetch = [](std::uintptr_t begin, std::uintptr_t end) {
+    for (; begin < end; begin += kLine) __builtin_prefetch(reinterpret_cast<const void*>(begin), 1);
+  };
+  const auto context = reinterpret_cast<std::uintptr_t>(fiber.context);
+  const auto owner = reinterpret_cast<std::uintptr_t>(fiber.owner);
+  fetch(context - kShallowStackBytes, context + sizeof(boost::fibers::context));
+  fetch(fiber.thread - kFirstLocalsBytes, fiber.thread + kLine);
+  fetch(owner, owner + 7 * kLine);
+  const auto table = reinterpret_cast<std::uintptr_t>(fiber.module_table);
+  fetch(table, table + 2 * kLine);
+}
+
+void switch_fiber(Fiber& from, Fiber& to) {
+  if (switch_hooks.before != nullptr) [[unlikely]]
+    switch_hooks.before(from, to);
+  void*& active = *reinterpret_cast<void**>(from.thread + active_offset);
+  void* const programs_own = std::exchange(active, from.context);
+  static_cast<boost::fibers::context*>(to.context)->resume();
+  active = programs_own;
+  load_thread_block(from.thread);
+  if (switch_hooks.after != nullptr) [[unlikely]]
+    switch_hooks.after(from);
+}
+
+SwitchHooks watch_switches(const SwitchHooks& hooks) { return std::exchange(switch_hooks, hooks); }
+
+void use_fibers_once(const SwitchHooks& hooks) {
+  single_use = true;
+  switch_hooks = hooks;
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,158 @@
+#include "engine/platform/thread_block.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <linux/futex.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <clocale>
+#include <csignal>
+#include <span>
+
+#include "engine/base/arena.h"
+#include "engine/base/containers.h"
+#include "engine/platform/raw_syscall.h"
+#include "engine/platform/trap_selector.h"
+
+namespace reweave::engine {
+namespace {
+
+/// One module's thread-locals, and their first values.
+struct Image {
+  std::uintptr_t offset;  ///< From the thread control block.
+  const void* data;
+  std::size_t data_bytes;
+  std::size_t bytes;
+};
+
+/// The first values of neighbouring modules' thread-locals, to be put back with one copy.
+struct Stretch {
+  std::uintptr_t offset;
+  std::size_t bytes;
+  char* data;
+};
+
+/// Modules that are this close have only padding between them.
+constexpr std::uintptr_t kWidestPadding = 63;
+
+constinit LastingVector<Stretch> stretches;
+constinit const link_map* last_module = nullptr;
+constinit bool has_dynamic_images = false;
+
+void* donate(void* data) {
+  auto& block = *static_cast<ThreadBlock*>(data);
+  block.thread = pthread_self();
+  block.stack_top = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  // The kernel would otherwise clear glibc's thread ID.
+  raw_syscall(SYS_set_tid_address, &block.is_in_use);
+  for (;;) raw_syscall(SYS_exit, 0);
+}
+
+std::uintptr_t thread_pointer() { return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()); }
+
+/// Calls `action` with the image of each module that has thread-locals, but glibc. An offset of 0 means that
+/// the calling thread has no copy yet.
+template <class Action>
+void for_each_image(Action action) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* data) {
+        const auto copy = reinterpret_cast<std::uintptr_t>(module->dlpi_tls_data);
+        for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
+          if (segment.p_type != PT_TLS || reinterpret_cast<std::uintptr_t>(&errno) - copy < segment.p_memsz)
+            continue;
+          (*static_cast<Action*>(data))(
+              Image{copy == 0 ? 0 : copy - thread_pointer(),
+                    reinterpret_cast<const void*>(module->dlpi_addr + segment.p_vaddr), segment.p_filesz,
+                    segment.p_memsz});
+        }
+        return 0;
+      },
+      &action);
+}
+
+void restore(const Image& image) {
+  if (image.offset == 0) return;
+  auto* copy = reinterpret_cast<char*>(thread_pointer() + image.offset);
+  if (image.data_bytes != 0) std::memcpy(copy, image.data, image.data_bytes);
+  std::memset(copy + image.data_bytes, 0, image.bytes - image.data_bytes);
+}
+
+/// The loader lays modules out downwards from the thread control block.
+void add_to_stretches(const Image& image) {
+  Stretch above{image.offset + image.bytes, 0, nullptr};
+  if (!stretches.empty() && stretches.back().offset - above.offset <= kWidestPadding) above = stretches.pop();
+  const std::size_t below = above.offset - image.offset;
+  const Stretch both{image.offset, below + above.bytes,
+                     static_cast<char*>(allocate_lasting(below + above.bytes))};
+  std::copy_n(static_cast<const char*>(image.data), image.data_bytes, both.data);
+  std::copy_n(above.data, above.bytes, both.data + below);
+  stretches.push(both);
+}
+
+}  // namespace
+
+std::size_t thread_block_bytes() {
+  static constinit std::size_t bytes = 0;
+  if (bytes == 0) {
+    bytes = 4 * std::size_t{4096};  // glibc's own variables, its spare room, and the block itself.
+    for_each_image([](const Image& image) { bytes += image.bytes + 64; });
+  }
+  return bytes;
+}
+
+void borrow_thread_blocks(std::span<ThreadBlock> blocks) {
+  using Create = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
+  static constinit Create create = nullptr;
+  if (create == nullptr) create = reinterpret_cast<Create>(dlsym(RTLD_NEXT, "pthread_create"));
+
+  // Signals sent to the process must not reach a thread that is about to vanish.
+  const std::uint64_t all = ~std::uint64_t{0};
+  std::uint64_t before = 0;
+  // With SIGSYS blocked, a trap would be fatal. Only a task's Uncontrolled stops them, and a root has no
+  // parent.
+  const bool was_trapping = traps_system_calls;
+  traps_system_calls = false;
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  for (ThreadBlock& block : blocks) {
+    pthread_attr_setstack(&attributes, reinterpret_cast<void*>(block.stack), block.bytes);
+    block.is_in_use = 1;
+    pthread_t thread = 0;
+    if (create(&thread, &attributes, donate, &block) != 0) block.is_in_use = 0;
+  }
+  for (ThreadBlock& block : blocks) {
+    while (std::atomic_ref(block.is_in_use).load() != 0) {
+      raw_syscall(SYS_futex, &block.is_in_use, FUTEX_WAIT, 1, nullptr);
+    }
+  }
+  pthread_attr_destroy(&attributes);
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
+  traps_system_calls = was_trapping;
+}
+
+void find_thread_locals() {
+  if (last_module != nullptr) return;
+  last_module = _r_debug.r_map;
+  while (last_module->l_next != nullptr) last_module = last_module->l_next;
+  for_each_image([](const Image& image) {
+    has_dynamic_images |= image.offset == 0;
+    if (image.offset != 0) add_to_stretches(image);
+  });
+}
+
+void reset_thread_locals() {
+  if (has_dynamic_images || last_module->l_next != nullptr) [[unlikely]] {
+    for_each_image(restore);
+  } else {
+    for (const Stretch& stretch : stretches) {
+      std::memcpy(reinterpret_cast<char*>(thread_pointer() + stretch.offset), stretch.data, stretch.bytes);
+    }
+  }
+  uselocale(LC_GLOBAL_LOCALE);
+  errno = 0;
+}
+
+}  // namespace reweave::engine

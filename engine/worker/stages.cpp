@@ -1,0 +1,133 @@
+#include "engine/worker/stages.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "engine/base/environment.h"
+#include "engine/core/ending.h"
+#include "engine/core/hooks.h"
+#include "engine/core/lifecycle.h"
+#include "engine/core/log.h"
+#include "engine/core/state.h"
+#include "engine/kernel/dispatch/trap.h"
+#include "engine/kernel/fd/captured_output.h"
+#include "engine/kernel/fd/standard_input.h"
+#include "engine/kernel/host/influences.h"
+#include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/scratch.h"
+#include "engine/kernel/net/gateway.h"
+#include "engine/kernel/net/sockets.h"
+#include "engine/kernel/process/children.h"
+#include "engine/kernel/process/wrappers.h"
+#include "engine/kernel/signal/signals.h"
+#include "engine/kernel/time/cycles.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/raw_syscall.h"
+#include "engine/protocol/explore_call.h"
+#include "engine/protocol/offer.h"
+#include "engine/worker/batch.h"
+#include "engine/worker/crash.h"
+#include "engine/worker/factory.h"
+
+extern "C" [[gnu::weak]] int __asan_report_present();
+
+namespace reweave::engine {
+namespace {
+
+/// AddressSanitizer's fibers are used once each, and the kernel allows a process only so many mappings.
+constexpr std::int64_t kSanitizedTasksPerWorker = 1024;
+
+/// Made before forking, so that most runs start no real thread. Each one makes every fork a little slower.
+constexpr std::size_t kReadyFibers = 4;
+
+/// The trace can still be written. Not called if the worker is killed.
+void end_run_of_parts() {
+  stop_trapping();
+  note_last_input_position();
+  close_all_gateways();
+  stop_mirroring();
+  if (lane().outcome.ending == Ending::completed) return remark_on_children();
+  explain_missing_gateways();
+  explain_private_listeners();
+  explain_signal_waits();
+  name_influences();
+  if (worker.has_outside_threads && !bubble().whole_program && lane().outcome.ending == Ending::deadlock)
+    add_note(NoteKind::advice, Topic::outside_cannot_wake);
+  run_hooks(Moment::run_end);
+}
+
+/// In a process that a task has forked. It has left the bubble, and must hold nothing of the engine's open.
+void release_parts_in_child() {
+  release_claimed_signals();
+  close_all_gateways();
+  close_input_writer();
+  close_wrapper_files();
+}
+
+void map_arena() {
+  if (raw_syscall(SYS_mmap, kArenaAddress, kArenaBytes, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0) < 0) {
+    give_up("cannot map the engine's memory; is the address space limited (ulimit -v)?");
+  }
+  start_arena([] { refuse(Topic::arena_full); });
+  make_run_state();  // A crash in a test's set-up lists a stack.
+}
+
+void stock_fibers() {
+  if (const char* problem = start_fibers()) give_up(problem);
+  std::array<Fiber*, kReadyFibers> fibers{};
+  for (Fiber*& fiber : fibers) fiber = make_fiber(0);
+  for (Fiber* fiber : fibers) {
+    if (fiber != nullptr) recycle_fiber(*fiber);
+  }
+}
+
+/// As in a container whose seccomp profile refuses `personality`. A test that forks its own factory may have
+/// any layout.
+bool has_random_addresses() {
+  return find_variable(environ, kCommandVariable) != nullptr &&
+         find_variable(environ, kCallsVariable) == nullptr &&
+         (raw_syscall(SYS_personality, 0xffffffff) & ADDR_NO_RANDOMIZE) == 0;
+}
+
+}  // namespace
+
+void prepare_factory() {
+  std::fflush(nullptr);
+  const rlimit no_cores{};
+  setrlimit(RLIMIT_CORE, &no_cores);
+  worker.on_run_end = end_run_of_parts;
+  worker.on_fork = release_parts_in_child;
+  worker.has_random_addresses = has_random_addresses();
+  map_arena();
+  note_first_signal_mask();
+  prepare_traps();
+  run_hooks(Moment::factory_start);
+  if (__asan_report_present != nullptr) retire_worker_after(kSanitizedTasksPerWorker);
+  stock_fibers();
+  pthread_atfork(nullptr, nullptr, leave_bubble_in_child);
+  catch_crashes();
+}
+
+void prepare_worker() {
+  worker.is_serving = true;
+  enable_traps();
+}
+
+void prepare_run() {
+  begin_run();
+  if (worker.has_random_addresses) add_trait(trait::kRandomAddresses);
+  renew_scratch_folder_if_touched();
+  if (settings().has_peers) note_peers();
+  trap_cycle_counter();
+  run_hooks(Moment::run_start);
+  start_trapping();
+}
+
+}  // namespace reweave::engine

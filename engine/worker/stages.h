@@ -1,0 +1,16 @@
+// What the parts of the engine do at each stage of a worker's life, in order. Their state needs no resetting,
+// since each run gets a new Run and Process. These are the actions that reach outside that state.
+#pragma once
+
+namespace reweave::engine {
+
+/// Once, before any worker is forked.
+void prepare_factory();
+
+/// In each worker, before its first run.
+void prepare_worker();
+
+/// Makes the run's state. No task exists yet.
+void prepare_run();
+
+}  // namespace reweave::engine

@@ -1,0 +1,97 @@
+#include "replay/run/session.h"
+
+#include <csignal>
+
+#include "recorder/model/error.h"
+#include "replay/run/interrupt.h"
+#include "report/analysis/explanation.h"
+#include "report/wording/sentences.h"
+
+namespace reweave::replay {
+namespace {
+
+using recorder::Error;
+using recorder::Run;
+
+std::string cause_text(const Run& run) {
+  const recorder::Note* note = run.trace.note(NoteKind::cause);
+  return report::sentence_of(note != nullptr ? note->message() : recorder::Message{Topic::cannot_run});
+}
+
+}  // namespace
+
+Run Session::run(const Trial& trial) {
+  Run first = run_once(trial);
+  if (first.outcome.ending != Ending::killed || factory_->signal_received() != 0 ||
+      cannot_be_repeated(first.outcome))
+    return first;
+  // A signal that comes again at the same step is the program's doing. Only SIGKILL may just be for its size.
+  Run second = run_once(trial);
+  if (repeats(first.outcome, second.outcome) &&
+      (second.outcome.code != SIGKILL || second.outcome.has(trait::kStartedChild)))
+    second.outcome.ending = Ending::signal;
+  return second;
+}
+
+Run Session::run_once(const Trial& trial) {
+  Job& job = idle_job();
+  job.clear();
+  write_trial(trial, job.lane());
+  factory_->start(job);
+  try {
+    while (factory_->await(std::chrono::seconds(1), &job) == nullptr) {
+    }
+  } catch (const Interrupted&) {
+    job.cancel();
+    throw;
+  }
+  directives_followed_ = job.lane().directives_followed;
+  Run run = last_run(job);
+  if (!run.trace.modules.empty()) build_id_ = run.trace.modules.front().build_id;
+  return run;
+}
+
+Run Session::last_run(const Job& job) const {
+  Run run = factory_->last_run(job);
+  if (run.outcome.ending == Ending::uses_library) throw UsesLibrary(cause_text(run));
+  if (run.outcome.ending == Ending::refused) throw Error(cause_text(run));
+  return run;
+}
+
+std::string Session::diagnose(Run& run) {
+  symbolizer_.resolve(run.trace);
+  return run.outcome.verdict() == Verdict::pass ? "" : report::cause_of(run);
+}
+
+recorder::Recording Session::recording_of(Run run, recorder::Origin origin) {
+  std::string cause = diagnose(run);
+  return {.created = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()),
+          .launch = factory_->launch(),
+          .build_id = run.trace.modules.empty() ? "" : run.trace.modules.front().build_id,
+          .input = factory_->input_to_record(run),
+          .origin = std::move(origin),
+          .cause = std::move(cause),
+          .run = std::move(run)};
+}
+
+Job& Session::idle_job() {
+  std::size_t index = 0;
+  while (factory_->job(index).busy()) ++index;
+  return factory_->job(index);
+}
+
+bool cannot_be_repeated(const Outcome& outcome) {
+  return outcome.has(trait::kWrapper) ||
+         (!outcome.has(trait::kStartedThread) && outcome.has(trait::kChangedFiles | trait::kStartedChild));
+}
+
+bool repeats(const Outcome& first, const Outcome& second) {
+  return first.ending == second.ending && first.code == second.code && first.steps == second.steps &&
+         first.trace_hash == second.trace_hash;
+}
+
+void add_note(Run& run, NoteKind kind, recorder::Message said) {
+  run.trace.notes.push_back({.kind = kind, .text = std::move(said.arguments), .topic = said.topic});
+}
+
+}  // namespace reweave::replay

@@ -1,0 +1,28 @@
+// Decides whether a run that did not pass shows a fault of the program, and repeats it to be sure.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "replay/run/session.h"
+
+namespace reweave::replay {
+
+/// Two limits are kept short so that most campaigns are quick: how long busy tasks hold the clock, and how
+/// long a task may compute. A run that one of them may have broken is made again with the limit raised.
+/// Returns the run to believe, which may be a pass. Its settings are the ones to go on with.
+recorder::Run second_opinion(Session& session, recorder::Run run);
+
+struct Confirmation {
+  recorder::Run run;  ///< With stacks, if it could be repeated at all.
+  /// Empty if a fresh process repeated it exactly. Otherwise where the two parted, and the likely source.
+  std::optional<recorder::Message> difference;
+};
+
+Confirmation confirm(Session& session, recorder::Run run);
+
+/// Whether `failure` is due to what an earlier run left behind, such as a lock file: `pass`, which came
+/// before it, now fails too.
+bool fails_on_leftovers(Session& session, const recorder::Run& failure, const recorder::Run& pass);
+
+}  // namespace reweave::replay

@@ -1,0 +1,56 @@
+// What a campaign learns about an instrumented program's races: which accesses are switch points, which races
+// are suppressed, and which have been reported without failing a run.
+//
+// The engine knows addresses, and suppressions know names. So a race first ends its run as any other does. If
+// a suppression then matches it, the engine is taught the address that matched, and the run is made again.
+// The recording keeps these new_facts, so a replay needs no suppression file.
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "replay/run/session.h"
+#include "replay/triage/suppressions.h"
+#include "report/campaign/result.h"
+
+namespace reweave::replay {
+
+using report::ReportedRaces;
+
+class KnownRaces {
+ public:
+  KnownRaces(Session& session, const Suppressions& suppressions, std::vector<ReportedRaces>& reported)
+      : session_(&session), suppressions_(&suppressions), reported_(&reported) {}
+
+  /// For Lane::learned.
+  [[nodiscard]] std::span<const std::uint64_t> learned() const { return learned_; }
+
+  /// Grows whenever the same choices may come to give other steps.
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+
+  void learn(std::span<const std::uint64_t> new_facts);
+
+  /// Takes over the switch points of an earlier campaign's run, but not its opinions of races.
+  void adopt(const recorder::Run& run);
+
+  /// Whether `review` has anything to do for a run that ended so.
+  [[nodiscard]] bool wants(const Outcome& outcome) const;
+
+  /// Collects the run's reported races. Returns the run or, if a suppressed race ended it, one that goes on.
+  recorder::Run review(recorder::Run run);
+
+ private:
+  recorder::Run detailed(const recorder::Run& run);
+  void collect(recorder::Run run);
+
+  Session* session_;
+  const Suppressions* suppressions_;
+  std::vector<ReportedRaces>* reported_;
+  std::vector<std::uint64_t> learned_;
+  std::uint64_t revision_ = 0;
+  std::set<std::string> causes_;
+};
+
+}  // namespace reweave::replay

@@ -1,0 +1,123 @@
+#include "report/analysis/phrases.h"
+
+#include <fmt/format.h>
+
+#include "report/wording/words.h"
+
+namespace reweave::report {
+namespace {
+
+std::string step_text(const Names& names, const Moment& moment) {
+  if (moment.op == Op::wake_up && moment.event.has(step_flag::kSpurious)) {
+    return fmt::format("{} on {}", moment.failed ? "time out" : "SPURIOUS WAKEUP",
+                       names.brief_name(moment.event.object()));
+  }
+  if (moment.op == Op::sleep) return "sleep ends";
+  return operation_text(names, moment) + (moment.failed ? " (fails)" : "");
+}
+
+std::string wake_text(const Names& names, const Event& event) {
+  switch (static_cast<Waker>(event.flags)) {
+    case Waker::task:
+      return "woken by " + names.name(static_cast<TaskId>(event.value));
+    case Waker::clock:
+      return "woken by the clock";
+    case Waker::outside:
+      return "woken from outside";
+    default:
+      return "woken as the bubble has settled";
+  }
+}
+
+std::string clock_text(const Event& event) {
+  const std::string time = duration_text(event.time().time_since_epoch());
+  switch (static_cast<ClockMove>(event.flags)) {
+    case ClockMove::past_spin:
+      return fmt::format("clock moves to {}, past spinning tasks", time);
+    case ClockMove::real:
+      return "clock follows real time to " + time;
+    case ClockMove::late:
+      return fmt::format("clock reaches {}, tasks LATE", time);
+    default:
+      return "clock jumps to " + time;
+  }
+}
+
+std::string choice_text(const Event& event) {
+  if (event.flags == raw(ChoiceKind::input)) return fmt::format("observes {} outside", event.value);
+  return fmt::format("picks {} {} of {}", event.flags == raw(ChoiceKind::waiter) ? "waiter" : "ready case",
+                     event.value + 1, event.detail);
+}
+
+}  // namespace
+
+std::string operation_text(const Names& names, const Moment& moment) {
+  const std::string object = names.brief_name(moment.event.object());
+  return fmt::format("{}{}{}", reweave::name_of(moment.op), object.empty() ? "" : " ", object);
+}
+
+std::string waiting_text(const Names& names, const Moment& moment) {
+  const auto blocking = static_cast<Blocking>(moment.event.flags);
+  if (blocking == Blocking::spinning) return "spins";
+  if (blocking == Blocking::runnable) {
+    return moment.op == Op::start ? "has not started" : "could go on with " + operation_text(names, moment);
+  }
+  const std::string object = names.name(moment.event.object());
+  // Futures, latches and semaphores are all futexes below, which is not how their users know them.
+  if (const std::string& call = names.backtrace(moment).call;
+      names.trace().object(moment.event.object()).kind == ObjectKind::futex && call.starts_with("std::")) {
+    const std::string own = names.brief_name(moment.event.object());
+    return fmt::format("waits in {}{}", call, own == object ? "" : " on " + own);
+  }
+  switch (moment.op) {
+    case Op::join:
+      return fmt::format("waits for {} to finish", object.empty() ? "a task" : object);
+    case Op::lock:
+    case Op::enter_once:
+    case Op::acquire:
+    case Op::wait_for_group:
+      return "waits for " + object;
+    case Op::read_lock:
+      return fmt::format("waits for {}, to read", object);
+    case Op::wake_up:
+      return "waits on " + object;
+    case Op::send:
+      return "waits to send on " + (object.empty() ? "a null channel" : object);
+    case Op::receive:
+      return "waits to receive from " + (object.empty() ? "a null channel" : object);
+    case Op::sleep:
+      return "sleeps";
+    case Op::settle:
+      return "waits in reweave::wait(), for the bubble to settle";
+    default:
+      return fmt::format("waits in {}{}{}", reweave::name_of(moment.op), object.empty() ? "" : " on ",
+                         object);
+  }
+}
+
+std::string moment_text(const Names& names, const Moment& moment) {
+  const Event& event = moment.event;
+  switch (event.kind) {
+    case EventKind::step:
+      return step_text(names, moment);
+    case EventKind::choice:
+      return choice_text(event);
+    case EventKind::block:
+    case EventKind::pending:
+      return waiting_text(names, moment) + (event.flags == raw(Blocking::external) ? " (external)" : "");
+    case EventKind::wake:
+      return wake_text(names, event);
+    case EventKind::clock:
+      return clock_text(event);
+    case EventKind::settle:
+      return "the bubble settles";
+    case EventKind::spawn:
+      return "spawned by " + names.name(static_cast<TaskId>(event.value));
+    case EventKind::also:
+      return "also touches " + names.name(event.object());
+    default:
+      return "finishes";
+  }
+}
+
+}  // namespace reweave::report
