@@ -24,11 +24,12 @@ enum class Ending : std::uint8_t {
   computing,  ///< A task used the CPU for too long without reaching a switch point: see the `cause` note.
   race,
   use_after_free,
-  escaped,    ///< The program did something that reweave cannot control: see the `cause` note.
-  diverged,   ///< A replay could not follow its recording: see the `cause` note.
-  killed,     ///< Something outside the program ended it with the signal Outcome::code.
-  left_over,  ///< It failed, but so does a schedule that had passed: an earlier run has changed its
-              ///< surroundings.
+  escaped,     ///< The program did something that reweave cannot control: see the `cause` note.
+  diverged,    ///< A replay could not follow its recording: see the `cause` note.
+  killed,      ///< Something outside the program ended it with the signal Outcome::code.
+  left_over,   ///< It failed, but so does a schedule that had passed: an earlier run has changed its
+               ///< surroundings.
+  unmodelled,  ///< It used a feature whose answers reweave does not know: see the `cause` note.
   // The rest are messages to the supervisor, and are never stored.
   refused,       ///< A stated limit was passed, or the environment is broken: see the `cause` note.
   uses_library,  ///< The program called reweave::explore.

@@ -28,6 +28,8 @@ TEST_P(OldPin, StillReproducesItsBug) {
   if (name.has_extension()) words.push_back(name.extension().native().substr(1));
   const Result verified = cli("verify", words);
   EXPECT_EQ(verified["reproduced"], true) << verified;
+  // A child ends in real time, so the bug may come before the last switch.
+  if (name.extension() == ".children") return;
   EXPECT_EQ(verified["switches_reached"], verified["switches"]) << verified;
 }
 
