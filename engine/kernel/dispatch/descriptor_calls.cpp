@@ -9,12 +9,22 @@
 #include <climits>
 
 #include "engine/core/observer.h"
+#include "engine/kernel/dispatch/polling.h"
+#include "engine/kernel/dispatch/transfer.h"
+#include "engine/kernel/fd/descriptors.h"
 #include "engine/kernel/fd/epoll.h"
 #include "engine/kernel/fd/file_locks.h"
+#include "engine/kernel/fd/signal_file.h"
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/fd/timer_file.h"
 #include "engine/kernel/fd/waiting.h"
+#include "engine/kernel/fs/file_times.h"
+#include "engine/kernel/fs/named_pipe.h"
+#include "engine/kernel/fs/paths.h"
+#include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/backlog.h"
+#include "engine/kernel/net/loopback.h"
 #include "engine/kernel/net/sockets.h"
 
 namespace reweave::engine {
@@ -59,8 +69,6 @@ long pass_on_in_a_step(const Call& call) {
   if (description != nullptr && description->link != nullptr) notify(call.task, *description->link);
   return result;
 }
-
-}  // namespace
 
 long make_pipe(const Call& call) {
   const long result = call.pass_on();
@@ -119,6 +127,183 @@ long control_device(const Call& call) {
   if (request == FIONREAD && description != nullptr && description->is_standard_input)
     use_standard_input(call.fd(), StandardInput::Demand::read, PIPE_BUF);
   return pass_on_in_a_step(call);
+}
+
+std::optional<long> serve_file_call(const Call& call) {
+  switch (call.number) {
+    case SYS_creat:
+      return serve_file_call({call.task,
+                              SYS_open,
+                              {call.words[0], O_CREAT | O_WRONLY | O_TRUNC, call.words[1]},
+                              call.code,
+                              call.cancellable});
+    case SYS_open:
+    case SYS_openat:
+      note_files_touched();
+      return open_file(call);
+    case SYS_mknod:
+    case SYS_mknodat:
+      note_files_touched();
+      return make_node(call);
+    case SYS_mkdir:
+    case SYS_rmdir:
+    case SYS_unlink:
+      return change_path(call, 0, false);
+    case SYS_mkdirat:
+    case SYS_unlinkat:
+      return change_path(call, 1, true);
+    case SYS_rename:
+    case SYS_link:
+    case SYS_symlink:
+      return change_path(call, 1, false);
+    case SYS_symlinkat:
+      return change_path(call, 2, true);
+    case SYS_renameat:
+    case SYS_renameat2:
+    case SYS_linkat:
+      return change_path(call, 3, true);
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+    case SYS_ftruncate:
+    case SYS_fallocate:
+    case SYS_copy_file_range:
+      return change_file(call);
+    case SYS_utime:
+    case SYS_utimes:
+      return note_change(call, 0, false, set_file_times(call));
+    case SYS_utimensat:
+      return note_change(call, 1, true, set_file_times(call));
+    case SYS_chmod:
+    case SYS_chown:
+    case SYS_lchown:
+    case SYS_truncate:
+    case SYS_setxattr:
+    case SYS_lsetxattr:
+    case SYS_removexattr:
+    case SYS_lremovexattr:
+    case SYS_umount2:
+      return note_change(call, 0, false, call.pass_on());
+    case SYS_mount:
+      return note_change(call, 1, false, call.pass_on());
+    case SYS_fchmodat:
+    case SYS_fchownat:
+      return note_change(call, 1, true, call.pass_on());
+    case SYS_fstat:
+      return get_file_status(call);
+    case SYS_stat:
+    case SYS_lstat:
+      return look_at_path(call, 0, get_file_status(call));
+    case SYS_newfstatat:
+    case SYS_statx:
+      return look_at_path(call, 1, get_file_status(call));
+    case SYS_access:
+      return look_at_path(call, 0, call.pass_on());
+    case SYS_faccessat:
+    case SYS_faccessat2:
+      return look_at_path(call, 1, call.pass_on());
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::optional<long> serve_descriptor_call(const Call& call) {
+  switch (call.number) {
+    case SYS_read:
+    case SYS_readv:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+      return transfer(call);
+    case SYS_recvmmsg:
+    case SYS_sendmmsg:
+      return transfer_messages(call);
+    case SYS_sendfile:
+      return transfer_between(call, call.get<int>(1), call.fd());
+    case SYS_splice:
+      return transfer_between(call, call.fd(), call.get<int>(2));
+    case SYS_tee:
+      return transfer_between(call, call.fd(), call.get<int>(1));
+    case SYS_poll:
+      return poll_descriptors(call);
+    case SYS_ppoll:
+      return poll_descriptors(call.under_mask(call.get<const SignalSet*>(3)));
+    case SYS_select:
+      return select_descriptors(call);
+    case SYS_pselect6:
+      // The sixth argument points to a pointer to the mask, and its size.
+      return select_descriptors(
+          call.under_mask(call.words[5] != 0 ? *call.get<const SignalSet**>(5) : nullptr));
+    case SYS_epoll_create:
+    case SYS_epoll_create1:
+      return adopt(call, call.pass_on(), FileKind::epoll, "epoll");
+    case SYS_epoll_ctl:
+      return control_epoll(call);
+    case SYS_epoll_wait:
+      return wait_on_epoll(call);
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+      return wait_on_epoll(call.under_mask(call.get<const SignalSet*>(4)));
+    case SYS_eventfd:
+    case SYS_eventfd2:
+      return adopt(call, call.pass_on(), FileKind::event, "eventfd");
+    case SYS_timerfd_create:
+      return make_timer_file(call);
+    case SYS_timerfd_settime:
+      return set_timer_file(call);
+    case SYS_timerfd_gettime:
+      return get_timer_file(call);
+    case SYS_signalfd:
+    case SYS_signalfd4:
+      return make_signal_file(call);
+    case SYS_pipe:
+    case SYS_pipe2:
+      return make_pipe(call);
+    case SYS_dup:
+    case SYS_dup2:
+    case SYS_dup3:
+      return duplicate(call);
+    case SYS_close:
+      return close_descriptor(call, call.fd());
+    case SYS_close_range:
+      return close_descriptors(call);
+    case SYS_fcntl:
+      return control_descriptor(call);
+    case SYS_ioctl:
+      return control_device(call);
+    case SYS_flock:
+      return lock_file(call);
+    case SYS_socket:
+      return make_socket(call);
+    case SYS_socketpair:
+      return make_socket_pair(call);
+    case SYS_bind:
+      note_files_touched();
+      return bind_socket(call);
+    case SYS_listen:
+      return listen_on_socket(call);
+    case SYS_connect:
+      return connect_socket(call);
+    case SYS_accept:
+    case SYS_accept4:
+      return accept_connection(call);
+    case SYS_shutdown:
+      return shut_down_socket(call);
+    case SYS_getsockname:
+    case SYS_getpeername:
+      return name_socket(call);
+    case SYS_setsockopt:
+      return set_socket_option(call);
+    case SYS_getsockopt:
+      return get_socket_option(call);
+    default:
+      return serve_file_call(call);
+  }
 }
 
 }  // namespace reweave::engine

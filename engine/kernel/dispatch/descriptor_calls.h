@@ -1,24 +1,13 @@
-// Making, duplicating, changing and closing descriptors.
+// The system calls of descriptors, sockets and files.
 #pragma once
 
-#include "engine/kernel/fd/descriptors.h"
+#include <optional>
+
 #include "engine/kernel/host/call.h"
 
 namespace reweave::engine {
 
-/// pipe and pipe2.
-long make_pipe(const Call& call);
-
-/// dup, dup2 and dup3.
-long duplicate(const Call& call);
-
-long close_descriptor(const Call& call, int fd);
-long close_descriptors(const Call& call);
-
-/// fcntl.
-long control_descriptor(const Call& call);
-
-/// ioctl.
-long control_device(const Call& call);
+/// Every system call is offered here first. Returns nothing if it is of another kind.
+std::optional<long> serve_descriptor_call(const Call& call);
 
 }  // namespace reweave::engine

@@ -45,4 +45,8 @@ void escape(const Call& call) {
   end_run_here(Ending::escaped, Message(Topic::uncontrolled_call, name_system_call(call.number)));
 }
 
+void end_as_unmodelled(std::string_view feature) {
+  end_run_here(Ending::unmodelled, Message(Topic::unmodelled, feature));
+}
+
 }  // namespace reweave::engine

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 
 #include "engine/base/text.h"
@@ -45,6 +46,11 @@ struct Call {
   /// The first argument, of a call that begins with a descriptor.
   [[nodiscard]] int fd() const { return get<int>(0); }
 
+  /// The same call, to wait with `mask` as the task's signal mask.
+  [[nodiscard]] Call under_mask(const std::uint64_t* mask) const {
+    return {task, number, words, code, cancellable, mask};
+  }
+
   // NOLINTNEXTLINE(modernize-use-nodiscard)
   long pass_on() const { return pass_to_kernel(number, words); }
 };
@@ -57,5 +63,9 @@ Text name_system_call(long number);
 
 /// Ends the run, naming the call and its caller.
 [[noreturn]] void escape(const Call& call);
+
+/// Ends the run as inconclusive, with the caller's stack. `feature` completes "the program used", as
+/// "TCP_REPAIR" does.
+[[noreturn]] void end_as_unmodelled(std::string_view feature);
 
 }  // namespace reweave::engine
