@@ -22,9 +22,9 @@ _reweave() {
     case $previous in
       --archive | --output | -o) return ;;
       --clock) choices='strict relaxed late' ;;
-      --format) choices='schedule html perfetto' ;;
+      --format) choices='recording schedule html perfetto' ;;
       --races) choices='off report fail' ;;
-      --record) choices=all ;;
+      --record) choices='failures all' ;;
       --strategy) choices='portfolio random sticky pct pos surw guided exhaustive' ;;
       --verdict) choices='pass failure deadlock hang leak race use-after-free inconclusive' ;;
       *)
