@@ -10,6 +10,7 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/state.h"
 #include "engine/platform/fiber.h"
+#include "engine/platform/processor.h"
 
 namespace reweave::engine::step {
 
@@ -19,7 +20,7 @@ inline constexpr std::uint32_t kMaxAdmitted = 128;
 /// A waiter that keeps losing a contended lock would fill the trace with blocks and wakes.
 inline constexpr std::uint8_t kMaxTransitions = 4;
 
-// The uncommon turnings, in scheduler.cpp.
+// The uncommon paths, in scheduler.cpp.
 void collect_stack(Task& task);
 bool handle_idle_after(Task* last);
 void wake_spuriously(Task& task);
@@ -31,7 +32,7 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
 
 [[gnu::always_inline]] inline void set_pending(Task& task, const Operation& operation) {
   label_pending(task, operation);
-  asm("movq %%rsp, %0" : "=r"(task.stack_pointer));
+  task.stack_pointer = stack_pointer();
   task.yielding = false;
   task.transitions = 0;
   task.clock_reads = 0;

@@ -5,6 +5,7 @@
 
 #include "engine/interpose/deadline.h"
 #include "engine/interpose/thread.h"
+#include "engine/platform/glibc_sync.h"
 #include "engine/platform/real.h"
 #include "engine/sync/condition.h"
 #include "engine/sync/mutex.h"
@@ -113,7 +114,7 @@ REWEAVE_INTERPOSER int cnd_broadcast(cnd_t* condition) {
 REWEAVE_INTERPOSER void cnd_destroy(cnd_t* condition) { pthread_cond_destroy(native(condition)); }
 
 REWEAVE_INTERPOSER void call_once(once_flag* flag, void (*routine)()) {
-  pthread_once(&flag->__data, routine);
+  pthread_once(as_pthread_once(flag), routine);
 }
 
 REWEAVE_INTERPOSER int tss_create(tss_t* key, tss_dtor_t destructor) {

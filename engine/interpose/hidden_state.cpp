@@ -36,7 +36,7 @@ void use_libc_state(LibcState state, Access access) {
 }  // namespace
 
 #define REWEAVE_HIDDEN_STATE(name, Result, state, access)                                                \
-  REWEAVE_INTERPOSER Result reweave_##name(Word, Word, Word, Word) asm(#name);                           \
+  REWEAVE_INTERPOSER Result reweave_##name(Word, Word, Word, Word) REWEAVE_SYMBOL(#name);                \
   Result reweave_##name(Word first, Word second, Word third, Word fourth) {                              \
     use_libc_state(LibcState::state, Access::access);                                                    \
     return REAL_FOUND_BY(reweave::engine::reweave_##name, dlsym(RTLD_NEXT, #name))(first, second, third, \

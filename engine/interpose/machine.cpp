@@ -10,7 +10,7 @@
 
 using namespace reweave::engine;
 
-extern "C" long glibc_sysconf(int name) asm("__sysconf");
+extern "C" long glibc_sysconf(int name) REWEAVE_SYMBOL("__sysconf");
 
 namespace {
 

@@ -5,7 +5,9 @@
 #include "engine/core/observer.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
+#include "engine/platform/glibc_sync.h"
 #include "engine/platform/real.h"
+#include "engine/platform/static_guard.h"
 #include "engine/sync/once.h"
 
 using namespace reweave::engine;
@@ -15,17 +17,12 @@ using __cxxabiv1::__cxa_guard_release;
 
 namespace {
 
-/// glibc's mark on a pthread_once_t whose routine has returned.
-constexpr pthread_once_t kOnceDone = 2;
+/// Compiled code calls nothing for a guard that has been released. An exhaustive search would then never
+/// learn that another task might have come first. So for it the guard stays unreleased, and its spare word
+/// says that the variable is ready.
+bool is_marked_ready(__cxxabiv1::__guard* guard) { return spare_word(guard) != 0; }
 
-/// Compiled code tests a guard's first byte, and calls nothing if that is set. An exhaustive search would
-/// then never learn that a task might have come first, so for it the byte stays clear and the guard's second
-/// half, which libstdc++ does not use, says that the variable is ready.
-std::uint32_t& hidden_mark(__cxxabiv1::__guard* guard) { return reinterpret_cast<std::uint32_t*>(guard)[1]; }
-
-bool is_done(__cxxabiv1::__guard* guard) {
-  return *reinterpret_cast<const char*>(guard) != 0 || hidden_mark(guard) != 0;
-}
+bool is_done(__cxxabiv1::__guard* guard) { return is_released(guard) || is_marked_ready(guard); }
 
 bool must_stay_visible(const __cxxabiv1::__guard* guard) {
   return current_task() != nullptr && makes_every_step() && bubble().unfinished > 1 && !is_once_silent(guard);
@@ -37,9 +34,9 @@ class OnceScope {
   OnceScope(const pthread_once_t* flag, Code code) : flag_(flag), code_(code) {
     Task* task = current_task();
     if (task == nullptr) return;
-    enter_once(*task, flag, *flag == kOnceDone, code);
+    enter_once(*task, flag, has_run(flag), code);
     // The engine's own calls, which only some runs make, must not decide the steps.
-    has_left_ = makes_every_step() && *flag == kOnceDone && was_once_left(flag);
+    has_left_ = makes_every_step() && has_run(flag) && was_once_left(flag);
     if (has_left_) pass_once_by(*task, flag);
   }
   ~OnceScope() {
@@ -66,7 +63,7 @@ namespace __cxxabiv1 {
 extern "C" int __cxa_guard_acquire(__guard* guard) {
   Task* task = current_task();
   if (task != nullptr) enter_once(*task, guard, is_done(guard), REWEAVE_CALLER);
-  if (hidden_mark(guard) != 0) {
+  if (is_marked_ready(guard)) {
     if (task != nullptr) pass_once_by(*task, guard);
     if (!must_stay_visible(guard)) REAL(__cxa_guard_release)(guard);
     return 0;
@@ -81,7 +78,7 @@ extern "C" void __cxa_guard_release(__guard* guard) noexcept {
   if (worker.observer != nullptr && current_task() != nullptr)
     worker.observer->on_guard_release(*current_task(), guard);
   if (must_stay_visible(guard)) {
-    hidden_mark(guard) = 1;
+    spare_word(guard) = 1;
     REAL(__cxa_guard_abort)(guard);
   } else {
     REAL(__cxa_guard_release)(guard);

@@ -12,6 +12,7 @@
 #include "engine/interpose/thread.h"
 #include "engine/kernel/host/invocation.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/platform/processor.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/real.h"
 #include "engine/worker/start.h"
@@ -72,7 +73,7 @@ REWEAVE_INTERPOSER int __libc_start_main(Main main, int count, char** arguments,
   main_call.function = main;
   void* gap = alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % kStackAlignment);
   const int status = REAL(__libc_start_main)(run_main, count, arguments, init, fini, loader_fini, stack_end);
-  asm volatile("" : : "r"(gap));
+  keep_alive(gap);
   return status;
 }
 

@@ -6,6 +6,9 @@
 /// Put before the definition of an interposer.
 #define REWEAVE_INTERPOSER extern "C" [[gnu::visibility("default")]]
 
+/// Put after the declaration of a function, to give it another name for the linker.
+#define REWEAVE_SYMBOL(name) asm(name)
+
 /// The next definition of a function, looked up on first use: `REAL(read)(fd, buffer, size)`.
 #define REAL(name) REAL_FOUND_BY(name, dlsym(RTLD_NEXT, #name))
 

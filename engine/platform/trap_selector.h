@@ -1,4 +1,5 @@
-// The switch that decides whether system calls made outside the engine trap into it. See system/trap.h.
+// The switch that decides whether system calls made outside the engine trap into it. See
+// kernel/dispatch/trap.h.
 #pragma once
 
 namespace reweave::engine {

@@ -1,7 +1,5 @@
 #include "engine/sync/mutex.h"
 
-#include <linux/futex.h>
-
 #include <cerrno>
 
 #include "engine/core/ending.h"
@@ -14,17 +12,11 @@
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/core/step.h"
+#include "engine/platform/glibc_sync.h"
 #include "engine/platform/real.h"
 
 namespace reweave::engine {
 namespace {
-
-// The parts of glibc's `__kind`.
-constexpr int kTypeMask = 3;
-constexpr int kRobust = 16;
-constexpr int kRobustOrShared = kRobust | 128;
-constexpr int kNotPlain = 0xff;
-constexpr int kDestroyed = -1;
 
 struct Mutex : Object {
   static constexpr ObjectKind kKind = ObjectKind::mutex;
@@ -37,9 +29,7 @@ struct Mutex : Object {
 class HeldOutside final : public Outside {
  public:
   HeldOutside(pthread_mutex_t* native, ObjectId object) : native_(native), object_(object) {}
-  bool ready() override {
-    return (__atomic_load_n(&native_->__data.__lock, __ATOMIC_RELAXED) & FUTEX_TID_MASK) == 0;
-  }
+  bool ready() override { return !has_owner(native_); }
   void explain(const Task& task) override {
     add_note(NoteKind::waiting, Topic::outside_mutex, {task.id, object_});
     add_note(NoteKind::advice, Topic::outside_mutex_advice);
@@ -51,42 +41,38 @@ class HeldOutside final : public Outside {
 };
 
 void check_alive(pthread_mutex_t* native) {
-  if (native->__data.__kind == kDestroyed) [[unlikely]]
+  if (is_destroyed(native)) [[unlikely]]
     fail(Topic::mutex_destroyed, native);
 }
 
 /// A std::mutex makes no call when it is built, but it does zero its bytes. So the link to its state is kept
-/// in the two words that only robust mutexes use, and a new mutex at an old address is seen to be new.
+/// in its spare words, and a new mutex at an old address is seen to be new.
 [[gnu::always_inline]] inline Mutex& mutex_of(pthread_mutex_t* native) {
-  if ((native->__data.__kind & kRobustOrShared) != 0) [[unlikely]] {
+  if (!has_spare_words(native)) [[unlikely]] {
     check_alive(native);
     return object_at<Mutex>(native);
   }
-  auto& link = native->__data.__list;
-  auto* const stamp = reinterpret_cast<__pthread_list_t*>(reinterpret_cast<std::uintptr_t>(native) ^
-                                                          (std::uintptr_t{run_epoch} << 32));
-  if (link.__next != stamp) [[unlikely]] {
-    link = {reinterpret_cast<__pthread_list_t*>(&make_object<Mutex>(native)), stamp};
-  }
-  return *reinterpret_cast<Mutex*>(link.__prev);
+  SpareWords& link = spare_words(native);
+  const std::uintptr_t stamp = reinterpret_cast<std::uintptr_t>(native) ^ (std::uintptr_t{run_epoch} << 32);
+  if (link.stamp != stamp) [[unlikely]]
+    link = {&make_object<Mutex>(native), stamp};
+  return *static_cast<Mutex*>(link.object);
 }
-
-int type_of(const pthread_mutex_t* native) { return native->__data.__kind & kTypeMask; }
 
 bool checks_owner(const pthread_mutex_t* native) {
   return type_of(native) == PTHREAD_MUTEX_RECURSIVE || type_of(native) == PTHREAD_MUTEX_ERRORCHECK;
 }
 
-/// Whether plain stores do what glibc would.
+/// Whether mark_locked and mark_unlocked can stand in for glibc.
 bool is_private(const pthread_mutex_t* native) {
-  return (native->__data.__kind & kNotPlain) == 0 && !worker.has_outside_threads;
+  return is_default_kind(native) && !worker.has_outside_threads;
 }
 
 /// Unlocks a robust mutex so that the next to take it is told of a dead owner.
 void leave_orphaned(pthread_mutex_t* native, std::uint32_t depth) {
   REAL(pthread_mutex_consistent)(native);
   for (; depth > 0; --depth) REAL(pthread_mutex_unlock)(native);
-  native->__data.__lock = FUTEX_OWNER_DIED;
+  mark_owner_dead(native);
 }
 
 /// Whether a child holds the mutex depends on real time, so a replay finds it as the recording did.
@@ -117,14 +103,13 @@ void abandon(void* object) {
 /// Gives EBUSY if something outside the bubble holds it.
 [[gnu::always_inline]] inline int take(Task& task, Mutex& mutex, pthread_mutex_t* native) {
   int result = 0;
-  if (is_private(native) && native->__data.__lock == 0) [[likely]] {
-    native->__data.__lock = 1;
-    ++native->__data.__nusers;
+  if (is_private(native) && !is_locked(native)) [[likely]] {
+    mark_locked(native);
   } else {
     check_alive(native);
     result = is_shared_with_children(native) ? try_shared(task, native) : REAL(pthread_mutex_trylock)(native);
     if (result != 0 && result != EOWNERDEAD) return result;
-    if ((native->__data.__kind & kRobust) != 0 && std::exchange(mutex.watched, task.id) != task.id)
+    if (is_robust(native) && std::exchange(mutex.watched, task.id) != task.id)
       add_exit_handler(task, abandon, &mutex);
   }
   mutex.owner = task.id;
@@ -173,7 +158,7 @@ int try_lock_mutex(Task& task, pthread_mutex_t* native, Code code) {
 
 bool may_unlock_mutex(Task& task, pthread_mutex_t* native) {
   const Mutex& mutex = mutex_of(native);
-  return !checks_owner(native) || mutex.owner == task.id || (mutex.free.open && native->__data.__lock != 0);
+  return !checks_owner(native) || mutex.owner == task.id || (mutex.free.open && is_locked(native));
 }
 
 int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resume) {
@@ -190,8 +175,7 @@ int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resum
   order_unlock(task, mutex, mutex.order);
   int result = 0;
   if (is_private(native) && mutex.depth == 1) [[likely]] {
-    native->__data.__lock = 0;
-    --native->__data.__nusers;
+    mark_unlocked(native);
   } else {
     check_alive(native);
     result = REAL(pthread_mutex_unlock)(native);
@@ -205,7 +189,7 @@ int unlock_mutex(Task& task, pthread_mutex_t* native, Code code, bool then_resum
 }
 
 int destroy_mutex(Task& task, pthread_mutex_t* native, Code code) {
-  if (native->__data.__kind != kDestroyed) perform(task, {Op::destroy, &mutex_of(native), code});
+  if (!is_destroyed(native)) perform(task, {Op::destroy, &mutex_of(native), code});
   const int result = REAL(pthread_mutex_destroy)(native);
   if (result == 0) forget_object<Mutex>(native);
   return result;

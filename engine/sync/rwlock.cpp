@@ -7,6 +7,7 @@
 #include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
+#include "engine/platform/glibc_sync.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,9 +40,9 @@ struct RwLock : Object {
   }
 };
 
-/// A std::shared_mutex makes no call when it is built, but it does zero its bytes, this padding among them.
+/// A std::shared_mutex makes no call when it is built, but it does zero its bytes, the spare word among them.
 RwLock& rwlock_of(pthread_rwlock_t* native) {
-  if (std::exchange(native->__data.__pad2, run_epoch) != run_epoch) forget_object<RwLock>(native);
+  if (std::exchange(spare_word(native), run_epoch) != run_epoch) forget_object<RwLock>(native);
   return object_at<RwLock>(native);
 }
 
@@ -51,9 +52,8 @@ int lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code code, 
   RwLock& lock = rwlock_of(native);
   if (lock.writer == task.id) return EDEADLK;
   const Op op = access == Access::read ? Op::read_lock : Op::lock;
-  if (native->__data.__shared != 0) escape_if_shared(native, "read-write lock");
-  const bool queues =
-      access == Access::write && native->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP;
+  if (is_shared_between_processes(native)) escape_if_shared(native, "read-write lock");
+  const bool queues = access == Access::write && prefers_writers(native);
   if (queues) {
     perform(task, {Op::write_intent, &lock, code});
     ++lock.queued_writers;

@@ -13,6 +13,7 @@
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/time/cycles.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/platform/signal_context.h"
 #include "engine/worker/start.h"
 #include "engine/worker/watchdog.h"
 
@@ -24,14 +25,6 @@ constexpr std::size_t kHandlerStackBytes = std::size_t{256} << 10;
 /// A fault this close to the stack pointer is the stack's own.
 constexpr std::uintptr_t kOverflowReach = 1 << 16;
 
-/// The unwinder would fault on a call through a bad pointer. The caller's address is on top of the stack.
-void step_back_from_bad_call(ucontext_t& context, std::uintptr_t fault) {
-  greg_t* registers = context.uc_mcontext.gregs;
-  if (static_cast<std::uintptr_t>(registers[REG_RIP]) != fault) return;
-  registers[REG_RIP] = *reinterpret_cast<greg_t*>(registers[REG_RSP]) - 1;
-  registers[REG_RSP] += sizeof(greg_t);
-}
-
 void on_crash(int signal, siginfo_t* info, void* data) {
   auto& context = *static_cast<ucontext_t*>(data);
   if (!is_worker()) return forward_or_die(signal, info, context);
@@ -42,9 +35,9 @@ void on_crash(int signal, siginfo_t* info, void* data) {
     end_run(Ending::killed, signal);
   const bool is_fault = (signal == SIGSEGV || signal == SIGBUS) && info->si_code > 0;
   const auto address = is_fault ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
-  const auto stack_pointer = static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
-  const bool overflow = is_fault && address - stack_pointer + kOverflowReach < 2 * kOverflowReach;
-  if (is_fault) step_back_from_bad_call(context, address);
+  const bool overflow = is_fault && address - stack_pointer(context) + kOverflowReach < 2 * kOverflowReach;
+  // The unwinder would fault on a call through a bad pointer.
+  if (is_fault && instruction_pointer(context) == address) step_back_to_caller(context);
   if (lane().phase != Phase::concluded) {
     const Task* task = task_of(pthread_self());
     add_note(

@@ -15,7 +15,9 @@
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/thread/futexes.h"
 #include "engine/kernel/time/cycles.h"
+#include "engine/platform/glibc.h"
 #include "engine/platform/real.h"
+#include "engine/platform/signal_context.h"
 #include "engine/platform/trap_selector.h"
 
 namespace reweave::engine {
@@ -49,14 +51,6 @@ Range module_around(void* address) {
   return {begin, reinterpret_cast<std::uintptr_t>(module.dlfo_map_end) - begin};
 }
 
-/// glibc lets a thread be cancelled anywhere for the length of each call that is a cancellation point.
-bool is_at_cancellation_point() {
-  int before = PTHREAD_CANCEL_DEFERRED;
-  REAL(pthread_setcanceltype)(PTHREAD_CANCEL_DEFERRED, &before);
-  REAL(pthread_setcanceltype)(before, nullptr);
-  return before == PTHREAD_CANCEL_ASYNCHRONOUS;
-}
-
 long serve(Task& task, long number, const CallWords& words, Code code) {
   // glibc ends every one-time initialisation with a wake-up, and only a process's first run makes those.
   if (number == SYS_futex && trap_ranges().glibc_code.holds(code) && is_idle_wake(words))
@@ -66,25 +60,24 @@ long serve(Task& task, long number, const CallWords& words, Code code) {
 
 void on_trap(int signal, siginfo_t* info, void* data) {
   auto& context = *static_cast<ucontext_t*>(data);
-  greg_t* registers = context.uc_mcontext.gregs;
   Task* task = current_task();
   const int saved_errno = errno;
-  const long number = registers[REG_RAX];
-  const CallWords words{registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
-                        registers[REG_R10], registers[REG_R8],  registers[REG_R9]};
+  const long number = system_call_number(context);
+  const CallWords words = system_call_arguments(context);
   if (info->si_code != kFromDispatch) {
     if (task == nullptr || !read_cycle_counter(*task, context)) forward_or_die(signal, info, context);
   } else if (number == SYS_rt_sigreturn) {
-    registers[REG_RIP] = reinterpret_cast<greg_t>(return_from_signal);
+    repeat_signal_return(context);
   } else if (makes_process_or_thread(number)) {
-    registers[REG_RAX] = clone_from_trap(task, number, words, context);
+    set_system_call_result(context, clone_from_trap(task, number, words, context));
   } else if (task != nullptr) {
-    registers[REG_RAX] = serve(*task, number, words, reinterpret_cast<Code>(registers[REG_RIP]));
+    set_system_call_result(context,
+                           serve(*task, number, words, reinterpret_cast<Code>(instruction_pointer(context))));
   } else if (number == SYS_rt_sigprocmask) {
-    registers[REG_RAX] = change_mask(mask_in(context), words);
+    set_system_call_result(context, change_mask(mask_in(context), words));
     mask_in(context) &= ~signal_bit(SIGSYS);
   } else {
-    registers[REG_RAX] = pass_to_kernel(number, words);
+    set_system_call_result(context, pass_to_kernel(number, words));
   }
   mask_in(context) |= held_kernel_signals();
   errno = saved_errno;

@@ -11,14 +11,12 @@
 #include "engine/base/environment.h"
 #include "engine/core/state.h"
 #include "engine/kernel/host/scratch.h"
+#include "engine/platform/glibc.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/explore_call.h"
 #include "engine/protocol/lane.h"
 #include "engine/protocol/offer.h"
 #include "engine/protocol/sanitizers.h"
-
-/// The loader's: where the kernel put the number of arguments, which the arguments and the variables follow.
-extern "C" void* __libc_stack_end;
 
 namespace reweave::engine {
 namespace {
@@ -60,9 +58,11 @@ char* copy_variable(char*& end, std::string_view entry) {
 
 }  // namespace
 
-char** original_arguments() { return static_cast<char**>(__libc_stack_end) + 1; }
+char** original_arguments() { return reinterpret_cast<char**>(first_stack_top()) + 1; }
 
-char** original_variables() { return original_arguments() + *static_cast<const long*>(__libc_stack_end) + 1; }
+char** original_variables() {
+  return original_arguments() + *reinterpret_cast<const long*>(first_stack_top()) + 1;
+}
 
 void copy_invocation() {
   if (raw_syscall(SYS_mmap, kInvocationAddress, 3 * kPartBytes, PROT_READ | PROT_WRITE,

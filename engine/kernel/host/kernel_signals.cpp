@@ -5,25 +5,8 @@
 
 #include "engine/core/state.h"
 
-// Unwinders and debuggers know a signal's frame by these exact bytes and this name, provided that the byte
-// before them belongs to no function.
-asm(R"(
-  .text
-  .p2align 4
-  nop
-  .globl __restore_rt
-  .hidden __restore_rt
-  .type __restore_rt, @function
-__restore_rt:
-  movq $15, %rax
-  syscall
-  .size __restore_rt, . - __restore_rt
-)");
-
 namespace reweave::engine {
 namespace {
-
-constexpr std::uint64_t kHasRestorer = 0x04000000;
 
 constinit SignalSet claimed = 0;
 constinit SignalSet held = 0;

@@ -12,6 +12,7 @@
 
 #include "engine/core/interrupt.h"
 #include "engine/kernel/host/call.h"
+#include "engine/platform/signal_context.h"
 
 namespace reweave::engine {
 
@@ -58,12 +59,6 @@ void forward_or_die(int signal, siginfo_t* info, ucontext_t& context);
 
 /// rt_sigprocmask, on `mask` rather than on the kernel's.
 long change_mask(SignalSet& mask, const CallWords& words);
-
-/// The mask that the return from a handler restores.
-inline SignalSet& mask_in(ucontext_t& context) { return context.uc_sigmask.__val[0]; }
-
-/// Makes rt_sigreturn from within the engine, where it is not trapped.
-[[gnu::visibility("hidden")]] void return_from_signal() asm("__restore_rt");
 
 /// For a factory.
 void note_first_signal_mask();

@@ -1,0 +1,27 @@
+#include "engine/platform/glibc.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "engine/platform/real.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace reweave::engine {
+
+std::uintptr_t first_stack_top() { return reinterpret_cast<std::uintptr_t>(__libc_stack_end); }
+
+/// glibc lets a thread be cancelled anywhere for the length of each call that is a cancellation point.
+bool is_at_cancellation_point() {
+  int before = PTHREAD_CANCEL_DEFERRED;
+  REAL(pthread_setcanceltype)(PTHREAD_CANCEL_DEFERRED, &before);
+  REAL(pthread_setcanceltype)(before, nullptr);
+  return before == PTHREAD_CANCEL_ASYNCHRONOUS;
+}
+
+bool is_in_clone(std::uintptr_t instruction) {
+  constexpr std::uintptr_t kCloneBytes = 128;
+  return instruction - reinterpret_cast<std::uintptr_t>(REAL(clone)) <= kCloneBytes;
+}
+
+}  // namespace reweave::engine
