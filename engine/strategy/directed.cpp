@@ -3,7 +3,7 @@
 #include <array>
 #include <tuple>
 
-#include "engine/base/run_map.h"
+#include "engine/base/containers.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/strategy/ignored.h"
@@ -24,17 +24,7 @@ struct Progress {
   std::array<std::uint32_t, kOpTraits.size()> performed{};
 };
 
-constinit RunMap<Progress*> by_name;
-constinit RunMap<std::uint64_t> alternatives_taken;
-constinit RunMap<std::uint64_t> performed_at;
-
 std::uint64_t site_key(TaskName task, Op op, std::uint64_t code) { return fold(raw(task) + raw(op), code); }
-
-Progress& progress_of(TaskName name) {
-  Progress*& progress = by_name[raw(name)];
-  if (progress == nullptr) progress = &make_for_run<Progress>();
-  return *progress;
-}
 
 Task* live_task(const Progress& progress) {
   return progress.task != nullptr ? bubble().tasks[raw(progress.id)] : nullptr;
@@ -46,7 +36,7 @@ class Directed final : public Picker {
       : left_(directives), ignored_(directives), rest_(rest) {
     for (const Directive& directive : directives) {
       if (directive.kind != Directive::Kind::choose) continue;
-      alternatives_taken[fold(raw(directive.task), directive.count)] = directive.value;
+      alternatives_taken_[fold(raw(directive.task), directive.count)] = directive.value;
     }
   }
 
@@ -63,7 +53,7 @@ class Directed final : public Picker {
         Progress& progress = progress_of(task->name);
         progress.ignored_last = ignored_.covers(task->pending, progress.ignored_last);
         if (!progress.ignored_last) ++progress.performed[raw(task->pending.op)];
-        ++performed_at[site_key(task->name, task->pending.op, traced_code(task->pending))];
+        ++performed_at_[site_key(task->name, task->pending.op, traced_code(task->pending))];
         progress.stopped = false;
         return *task;
       }
@@ -74,7 +64,7 @@ class Directed final : public Picker {
 
   std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
     const std::uint64_t* taken =
-        alternatives_taken.find(fold(raw(task.name), ++progress_of(task.name).choices));
+        alternatives_taken_.find(fold(raw(task.name), ++progress_of(task.name).choices));
     if (taken != nullptr && *taken < alternatives) {
       ++lane().directives_followed;
       return static_cast<std::uint32_t>(*taken);
@@ -94,6 +84,12 @@ class Directed final : public Picker {
   void on_end() override { rest_.on_end(); }
 
  private:
+  Progress& progress_of(TaskName name) {
+    Progress*& progress = by_name_[raw(name)];
+    if (progress == nullptr) progress = &make_for_run<Progress>();
+    return *progress;
+  }
+
   /// Null once the directive is done with.
   Task* follow(const Directive& directive, Task* running) {
     Progress& progress = progress_of(directive.task);
@@ -173,7 +169,7 @@ class Directed final : public Picker {
   /// task that has yet to be spawned most likely comes from one of the first.
   Task& help(Task* running, bool to_spawn) {
     if (is_helping(running)) return *running;
-    const auto order = [to_spawn](const Task* task) {
+    const auto order = [this, to_spawn](const Task* task) {
       return std::tuple(task->yielding, progress_of(task->name).stopped,
                         to_spawn && !task->yielding ? raw(task->id) : task->last_step);
     };
@@ -181,11 +177,10 @@ class Directed final : public Picker {
     return *helper_;
   }
 
-  [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress,
-                                 const Task& task) const {
+  [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress, const Task& task) {
     if (directive.value != 0) {
       const bool is_there = task.pending.op == directive.op && traced_code(task.pending) == directive.value;
-      return performed_at[site_key(task.name, directive.op, directive.value)] + (is_there ? 1U : 0U) >=
+      return performed_at_[site_key(task.name, directive.op, directive.value)] + (is_there ? 1U : 0U) >=
              directive.count;
     }
     const bool is_next =
@@ -213,6 +208,9 @@ class Directed final : public Picker {
   std::span<const Directive> left_;
   Ignored ignored_;
   Picker& rest_;
+  Map<Progress*> by_name_;
+  Map<std::uint64_t> alternatives_taken_;
+  Map<std::uint64_t> performed_at_;
   std::uint64_t steps_ = 0;  ///< Made under the first of `left_`.
   Task* helper_ = nullptr;
   bool holds_ = false;

@@ -1,59 +1,12 @@
 #include "engine/strategy/probe.h"
 
-#include <unwind.h>
-
-#include <array>
-
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/platform/debugger.h"
 #include "engine/platform/fiber.h"
+#include "engine/platform/registers.h"
 
 namespace reweave::engine {
-
-/// The DWARF numbers of rbx, rbp and r12 to r15, which a call preserves.
-constexpr std::array kPreservedRegisters{3, 6, 12, 13, 14, 15};
-
-/// Where a parked task will go on. All zero until it has first been switched from.
-struct ParkedRegisters {
-  std::uint64_t code;
-  std::uint64_t stack;
-  std::uint64_t thread;
-  std::array<std::uint64_t, kPreservedRegisters.size()> preserved;
-};
-
-/// replay/commands/gdb_commands.py reads this as a row of 64-bit words, so that it works with a stripped
-/// engine.
-struct Probe {
-  // The debugger writes these two. It is always offered the first step.
-  std::uint64_t stop_at_step = 1;
-  std::uint64_t stop_at_switch = 0;
-
-  std::uint64_t step = 0;
-  std::uint64_t task = 0;
-  std::uint64_t turn = 0;  ///< The step at which `task` was switched to.
-  std::uint64_t turn_before = 0;
-  std::uint64_t ended = 0;
-  std::uint64_t ending = 0;
-
-  std::uint64_t task_count = 0;
-  Task* const* tasks = nullptr;  ///< By TaskId, like `registers`. Null once finished.
-  const ParkedRegisters* registers = nullptr;
-
-  // Where things are in a Task, and in an Object.
-  std::uint64_t op_offset = offsetof(Task, pending.op);
-  std::uint64_t object_offset = offsetof(Task, pending.object);
-  std::uint64_t ready_index_offset = offsetof(Task, ready_index);
-  std::uint64_t outside_offset = offsetof(Task, outside);
-  std::uint64_t object_id_offset = offsetof(Object, id);
-};
-
-extern "C" {
-[[gnu::visibility("default")]] constinit Probe reweave_probe;
-
-/// The debugger's breakpoint. It is called on the stack of the task whose step is next, or that ended the
-/// run.
-[[gnu::visibility("default"), gnu::noinline]] void reweave_probe_stop() { asm volatile("" : : : "memory"); }
-}
 
 struct ProbeState {
   Vector<ParkedRegisters> parked;
@@ -69,20 +22,8 @@ ProbeState& probe_state() { return *this_run().probe_state; }
 void before_switch(Fiber& from, Fiber& to) {
   if (const auto* task = static_cast<const Task*>(from.owner)) {
     const Uncontrolled uncontrolled;
-    ParkedRegisters& registers = probe_state().parked[raw(task->id)];
-    registers.thread = from.thread;
-    registers.code = reinterpret_cast<std::uint64_t>(__builtin_return_address(0));
-    _Unwind_Backtrace(
-        [](_Unwind_Context* frame, void* data) {
-          auto& found = *static_cast<ParkedRegisters*>(data);
-          if (_Unwind_GetIP(frame) != found.code) return _URC_NO_REASON;
-          found.stack = _Unwind_GetCFA(frame);
-          for (std::size_t index = 0; index < kPreservedRegisters.size(); ++index) {
-            found.preserved[index] = _Unwind_GetGR(frame, kPreservedRegisters[index]);
-          }
-          return _URC_END_OF_STACK;
-        },
-        &registers);
+    const CallerRegisters caller = registers_at(reinterpret_cast<std::uint64_t>(__builtin_return_address(0)));
+    probe_state().parked[raw(task->id)] = {caller.code, caller.stack, from.thread, caller.preserved};
   }
   if (probe_state().earlier_hooks.before != nullptr) probe_state().earlier_hooks.before(from, to);
 }
@@ -94,14 +35,20 @@ void after_switch(Fiber& resumed) {
 
 class Probed final : public Picker {
  public:
-  explicit Probed(Picker& picker) : picker_(picker) {}
+  explicit Probed(Picker& picker) : picker_(picker) {
+    reweave_probe.op_offset = offsetof(Task, pending.op);
+    reweave_probe.object_offset = offsetof(Task, pending.object);
+    reweave_probe.ready_index_offset = offsetof(Task, ready_index);
+    reweave_probe.outside_offset = offsetof(Task, outside);
+    reweave_probe.object_id_offset = offsetof(Object, id);
+  }
 
   Task& pick(Task* running) override {
     Task& next = picker_.pick(running);
     Probe& probe = reweave_probe;
     probe.step = lane().outcome.steps + 1;
     const bool switches = std::exchange(probe.task, raw(next.id)) != raw(next.id);
-    if (switches || probe.step == 1) probe.turn_before = std::exchange(probe.turn, probe.step);
+    if (switches || probe.step == 1) probe.switched_before = std::exchange(probe.switched_at, probe.step);
     if (probe.step == probe.stop_at_step || (switches && probe.stop_at_switch != 0)) {
       probe_state().stops_after_switch = switches && next.fiber->thread != pthread_self();
       if (!probe_state().stops_after_switch) reweave_probe_stop();

@@ -52,8 +52,6 @@ struct Life {
   std::array<History*, kMostNested> held{};
 };
 
-constinit LastingVector<Life> lives;
-
 void report(Place first, Place second, Pair::Kind kind) {
   Lane& shared = lane();
   const std::uint64_t hash = fold(fold(raw(first), raw(kind)), raw(second));
@@ -62,22 +60,9 @@ void report(Place first, Place second, Pair::Kind kind) {
   if ((word & bit) == 0 && shared.pairs.push({first, second, kind, shared.plan_index})) word |= bit;
 }
 
-/// Whether `use` must come before whatever `task` does now. Only spawns, joins and the last wakeup count.
-bool is_settled(const Use& use, TaskId task) {
-  if (use.place == Place::none || use.task == task || lives[raw(use.task)].joiner == task) return true;
-  if (const Use& waker = lives[raw(task)].waker; waker.task == use.task && use.step <= waker.step)
-    return true;
-  for (std::uint32_t level = 0; level < kMostAncestors && task != TaskId::none; ++level) {
-    const Life& life = lives[raw(task)];
-    if (life.parent == use.task) return use.step <= life.birth;
-    task = life.parent;
-  }
-  return false;
-}
-
 class Survey final : public Picker {
  public:
-  explicit Survey(Picker& inner) : inner_(inner) { lives.clear(); }
+  explicit Survey(Picker& inner) : inner_(inner) {}
 
   Task& pick(Task* running) override {
     Task& task = inner_.pick(running);
@@ -90,17 +75,30 @@ class Survey final : public Picker {
   }
 
   void on_spawn(Task* parent, Task& child) override {
-    lives.push({.parent = parent != nullptr ? parent->id : TaskId::none, .birth = lane().outcome.steps});
+    lives_.push({.parent = parent != nullptr ? parent->id : TaskId::none, .birth = lane().outcome.steps});
     inner_.on_spawn(parent, child);
   }
 
   void on_end() override { inner_.on_end(); }
 
  private:
+  /// Whether `use` must come before whatever `task` does now. Only spawns, joins and the last wakeup count.
+  [[nodiscard]] bool is_settled(const Use& use, TaskId task) const {
+    if (use.place == Place::none || use.task == task || lives_[raw(use.task)].joiner == task) return true;
+    if (const Use& waker = lives_[raw(task)].waker; waker.task == use.task && use.step <= waker.step)
+      return true;
+    for (std::uint32_t level = 0; level < kMostAncestors && task != TaskId::none; ++level) {
+      const Life& life = lives_[raw(task)];
+      if (life.parent == use.task) return use.step <= life.birth;
+      task = life.parent;
+    }
+    return false;
+  }
+
   void note(const Task& task, Object& object) {
     const Op op = task.pending.op;
-    Life& life = lives[raw(task.id)];
-    if (op == Op::join) lives[object.address].joiner = task.id;
+    Life& life = lives_[raw(task.id)];
+    if (op == Op::join) lives_[object.address].joiner = task.id;
     if (op == Op::wake_up && task.woken == Woken::by_task && object.history != nullptr) {
       life.waker = static_cast<History*>(object.history)->write;
     }
@@ -118,8 +116,8 @@ class Survey final : public Picker {
     if (life.nested < kMostNested) life.held[life.nested++] = &history;
   }
 
-  static void note_order(History& history, const Use& use, Access access) {
-    const auto follows = [&use](const Use& earlier) {
+  void note_order(History& history, const Use& use, Access access) {
+    const auto follows = [&](const Use& earlier) {
       if (!is_settled(earlier, use.task)) report(earlier.place, use.place, Pair::Kind::follows);
     };
     follows(history.write);
@@ -158,6 +156,7 @@ class Survey final : public Picker {
   }
 
   Picker& inner_;
+  Vector<Life> lives_;
   std::uint32_t search_ = 0;
   std::uint32_t visits_ = 0;
 };

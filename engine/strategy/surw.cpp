@@ -5,7 +5,7 @@
 // while, in case the running task polls.
 #include <algorithm>
 
-#include "engine/base/run_map.h"
+#include "engine/base/containers.h"
 #include "engine/core/state.h"
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
@@ -23,33 +23,28 @@ struct Weight {
   std::uint64_t unborn = 0;  ///< Of descendants that have not been spawned.
 };
 
-constinit RunMap<Weight*> profile;
-/// The live tasks that have had a weight.
-constinit LastingVector<Task*> contenders;
-
 Weight& weight_of(const Task& task) { return *static_cast<Weight*>(task.history); }
 std::uint64_t total(const Task& task) { return weight_of(task).own + weight_of(task).unborn; }
 
 class Surw final : public Pos {
  public:
   Surw(const Plan& plan, std::uint64_t seed) : Pos(plan, seed) {
-    contenders.clear();
     std::span<const std::uint64_t> words = lane().plan_data.view(plan.data);
     address_ = words[walk::kAddress];
     sites_ = words.subspan(walk::kHeaderWords, words[walk::kSiteCount]);
     for (words = words.subspan(walk::kHeaderWords + sites_.size()); !words.empty();
          words = words.subspan(walk::kTaskWords)) {
-      profile[words[0]] = &make_for_run<Weight>(Weight{words[1], words[2]});
+      profile_[words[0]] = &make_for_run<Weight>(Weight{words[1], words[2]});
     }
   }
 
   void on_spawn(Task* parent, Task& child) override {
     Pos::on_spawn(parent, child);
-    Weight** known = profile.find(raw(child.name));
+    Weight** known = profile_.find(raw(child.name));
     child.history = known != nullptr ? *known : &make_for_run<Weight>();
     const std::uint64_t taken = total(child);
     if (taken == 0) return;
-    contenders.push(&child);
+    contenders_.push(&child);
     if (parent == nullptr || (intended_ == parent && random_.below(total(*parent)) < taken))
       intended_ = &child;
     if (parent != nullptr) weight_of(*parent).unborn -= std::min(taken, weight_of(*parent).unborn);
@@ -60,7 +55,7 @@ class Surw final : public Pos {
     if (Task* last = bubble().running) last->finished ? retire(*last) : arrive(*last);
     if (Task* sleeper = departure()) [[unlikely]]
       return *sleeper;
-    if (intended_ == nullptr || total(*intended_) == 0) intended_ = draw(contenders, false);
+    if (intended_ == nullptr || total(*intended_) == 0) intended_ = draw(contenders_, false);
 
     Task* best = nullptr;
     for (Task* task : candidates()) {
@@ -86,14 +81,14 @@ class Surw final : public Pos {
     task.turns = is_access(task.pending) ? 1 : 0;
     if (task.turns == 0 || weight_of(task).own != 0) return;
     weight_of(task).own = 1;
-    if (std::ranges::find(contenders, &task) == contenders.end()) contenders.push(&task);
+    if (std::ranges::find(contenders_, &task) == contenders_.end()) contenders_.push(&task);
   }
 
   void retire(Task& task) {
     if (intended_ == &task) intended_ = nullptr;
-    if (Task** found = std::ranges::find(contenders, &task); found != contenders.end()) {
-      *found = contenders.back();
-      contenders.pop();
+    if (Task** found = std::ranges::find(contenders_, &task); found != contenders_.end()) {
+      *found = contenders_.back();
+      contenders_.pop();
     }
   }
 
@@ -118,6 +113,8 @@ class Surw final : public Pos {
 
   std::uint64_t address_ = 0;
   std::span<const std::uint64_t> sites_;
+  Map<Weight*> profile_;
+  Vector<Task*> contenders_;  ///< The live tasks that have had a weight.
   Task* intended_ = nullptr;
   std::uint64_t waited_ = 0;
 };

@@ -6,7 +6,7 @@
 namespace reweave::engine::exhaustive {
 
 void Analysis::find_conflicts(const Step& step) {
-  if (search().reduction == Reduction::source_sets) reverse_races(*history_, step);
+  if (search().reduction == Reduction::source_sets) reverse_races(*history_, step, scratch_);
   if (search().reduction == Reduction::bounded) allow_switches(*history_, step);
 }
 

@@ -33,6 +33,7 @@ class Analysis {
   History* history_;
   Path* path_;
   Tracker* tracker_;
+  Vector<StepIndex> scratch_;
   StepIndex described_ = 1;  ///< The steps before this have left their footprints.
   StepIndex expanded_ = 1;
 };

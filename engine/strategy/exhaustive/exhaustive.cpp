@@ -5,8 +5,7 @@
 #include "engine/core/state.h"
 #include "engine/protocol/bounded_walk.h"
 #include "engine/strategy/exhaustive/analysis.h"
-#include "engine/strategy/exhaustive/idlers.h"
-#include "engine/strategy/exhaustive/livelocks.h"
+#include "engine/strategy/exhaustive/cache.h"
 #include "engine/strategy/exhaustive/races.h"
 #include "engine/strategy/exhaustive/walk.h"
 #include "engine/strategy/strategies.h"
@@ -17,14 +16,6 @@ namespace {
 
 /// An event loop shows the engine only its first timer, so a late clock may also go this far past that.
 constexpr Nanoseconds kOvershoot = std::chrono::seconds(30);
-
-// These keep their memory from run to run.
-constinit Path path;
-constinit History run_history;
-constinit Tracker tracker;
-constinit LoopFinder loops;
-constinit Idlers idlers;
-constinit LivelockFinder livelocks;
 
 Task& task_making(Move move) { return *bubble().tasks[raw(move)]; }
 
@@ -70,41 +61,48 @@ bool is_cut_short(Ending ending) {
 
 class Exhaustive final : public Picker {
  public:
-  Exhaustive() : left_(search().bounds) {
+  explicit Exhaustive(SearchCache& cache)
+      : path_(cache.path),
+        history_(cache.history),
+        tracker_(cache.tracker),
+        loops_(cache.loops),
+        idlers_(cache.idlers),
+        livelocks_(cache.livelocks),
+        left_(search().bounds) {
     search().in_use = true;
-    path.begin();
-    run_history.begin();
-    tracker.begin(run_history);
-    loops.begin(run_history);
-    idlers.begin(run_history);
-    livelocks.begin(run_history);
+    path_.begin();
+    history_.begin();
+    tracker_.begin(history_);
+    loops_.begin(history_);
+    idlers_.begin(history_);
+    livelocks_.begin(history_);
     if (settings().clock != Clock::late) left_.late_timers = 0;
   }
 
   Task& pick(Task* running) override {
-    if (searching_ && tracker.is_open()) close_step(false);
+    if (searching_ && tracker_.is_open()) close_step(false);
     while (searching_) {
-      if (Task* task = idlers.is_checking() ? check_idlers() : pass_node(running)) return *task;
+      if (Task* task = idlers_.is_checking() ? check_idlers() : pass_node(running)) return *task;
     }
     // With no task ready, wants_spurious_wakeup() has promised one.
     return bubble().ready.empty() ? *bubble().may_wake_spuriously[0] : finisher_.pick(running);
   }
 
   bool wants_spurious_wakeup() override {
-    return searching_ && std::ranges::any_of(bubble().may_wake_spuriously, [](const Task* task) {
-             return tracker.will_wake_spuriously(*task);
+    return searching_ && std::ranges::any_of(bubble().may_wake_spuriously, [this](const Task* task) {
+             return tracker_.will_wake_spuriously(*task);
            });
   }
 
   std::uint32_t choose(Task& /*task*/, ChoiceKind kind, std::uint32_t alternatives) override {
-    if (!searching_ || !tracker.is_open()) return 0;
-    tracker.on_choice(kind);
+    if (!searching_ || !tracker_.is_open()) return 0;
+    tracker_.on_choice(kind);
     return pass_choice(alternatives);
   }
 
   void on_spawn(Task* /*parent*/, Task& child) override {
     if (searching_ && raw(child.id) >= kMaxSearchedTasks) give_up(Gap::too_many_tasks);
-    if (searching_) tracker.on_spawn(child);
+    if (searching_) tracker_.on_spawn(child);
   }
 
   std::uint64_t observe(Task& /*task*/, std::uint64_t observed) override {
@@ -115,7 +113,7 @@ class Exhaustive final : public Picker {
   void on_end() override {
     const Ending ending = lane().outcome.ending;
     bubble().on_resume = nullptr;
-    if (searching_ && tracker.is_open()) close_step(is_ended_by_task(ending), true);
+    if (searching_ && tracker_.is_open()) close_step(is_ended_by_task(ending), true);
     if (searching_ && is_cut_short(ending)) give_up(Gap::cut_short);
     // On a real machine, which of two readings is later depends on their order.
     if (searching_ && bubble().clock_readers > 1 && bubble().whole_program &&
@@ -140,7 +138,7 @@ class Exhaustive final : public Picker {
 
   /// The path ends here.
   void stop() {
-    if (!path.is_fresh()) {
+    if (!path_.is_fresh()) {
       give_up(Gap::diverged);
       return;
     }
@@ -164,15 +162,15 @@ class Exhaustive final : public Picker {
   }
 
   void begin_epoch() {
-    run_history.begin_epoch();
-    path.wake_all();
-    loops.interrupt();
-    livelocks.interrupt();
-    idlers.release(idlers.moves());
+    history_.begin_epoch();
+    path_.wake_all();
+    loops_.interrupt();
+    livelocks_.interrupt();
+    idlers_.release(idlers_.moves());
   }
 
   void close_step(bool ends_run, bool is_last = false) {
-    const Tracker::Closed closed = tracker.close(ends_run);
+    const Tracker::Closed closed = tracker_.close(ends_run);
     const Outcome& outcome = lane().outcome;
     if (outcome.has(trait::kWaitedOutside)) return give_up(Gap::outside);
     if (outcome.has(trait::kUnmodelledOrder)) return give_up(Gap::unmodelled);
@@ -183,31 +181,31 @@ class Exhaustive final : public Picker {
       begin_epoch();
       if (!is_last) plan_spurious_wakeups();
     } else if (closed.is_eventful || is_last) {
-      loops.interrupt();
-      livelocks.interrupt();
+      loops_.interrupt();
+      livelocks_.interrupt();
     } else if (ends_livelock(closed.step)) {
       analysis_.expand_shared_steps();
       finisher_.expect_spinners();
       abandon();
     } else if (closed.is_blocked) {
-      loops.interrupt();
+      loops_.interrupt();
     } else {
       look_for_idle_turn(closed.step);
     }
   }
 
   /// Each lap takes preemptions, so a bound puts an end to them anyway.
-  static bool ends_livelock(const Step& step) {
+  bool ends_livelock(const Step& step) {
     return search().reduction == Reduction::source_sets &&
-           livelocks.after_step(*bubble().tasks[raw(step.task)]) && path.is_fresh();
+           livelocks_.after_step(*bubble().tasks[raw(step.task)]) && path_.is_fresh();
   }
 
   void look_for_idle_turn(const Step& step) {
     std::uint32_t& idle_steps = branch_at(step.at.node).idle_steps;
-    if (path.is_new(step.at.node)) {
-      const LoopFinder::Finding found = loops.after_step(*bubble().tasks[raw(step.task)]);
+    if (path_.is_new(step.at.node)) {
+      const LoopFinder::Finding found = loops_.after_step(*bubble().tasks[raw(step.task)]);
       if (found.is_new) {
-        path.repeat_through(run_history.at(loops.stretch()).at.node);
+        path_.repeat_through(history_.at(loops_.stretch()).at.node);
         finisher_.expect_spinners();
         is_redundant_ = true;
         searching_ = false;
@@ -217,24 +215,23 @@ class Exhaustive final : public Picker {
     }
     if (idle_steps == 0) return;
     finisher_.expect_spinners();
-    idlers.add(idle_steps);
-    loops.interrupt();
-    if (!is_visible(run_history, {run_history.end() - idle_steps, run_history.end()}))
-      suspected_ = Gap::hidden_loop;
+    idlers_.add(idle_steps);
+    loops_.interrupt();
+    if (!is_visible(history_, {history_.end() - idle_steps, history_.end()})) suspected_ = Gap::hidden_loop;
   }
 
   /// Follows the path, or extends it by `usual`. Gives Move::none if the search has ended.
   Move pass(std::uint64_t fingerprint, Move usual, const MoveSet& wanted) {
-    if (!path.is_fresh()) {
-      const Move move = path.follow(fingerprint);
+    if (!path_.is_fresh()) {
+      const Move move = path_.follow(fingerprint);
       if (move == Move::none) give_up(Gap::diverged);
       return move;
     }
-    if (path.is_full() || lane().outcome.steps + 1 >= settings().unmerged_steps) {
+    if (path_.is_full() || lane().outcome.steps + 1 >= settings().unmerged_steps) {
       give_up(Gap::too_long);
       return Move::none;
     }
-    path.extend(fingerprint, usual, wanted);
+    path_.extend(fingerprint, usual, wanted);
     return usual;
   }
 
@@ -252,12 +249,12 @@ class Exhaustive final : public Picker {
   void plan_spurious_wakeup(const Task& task) {
     if (left_.spurious_wakeups == 0 || pass_choice(2) == 0) return;
     --left_.spurious_wakeups;
-    tracker.plan_spurious_wakeup(task);
+    tracker_.plan_spurious_wakeup(task);
   }
 
   void plan_spurious_wakeups() {
     for (const Task* task : bubble().tasks) {
-      if (task == nullptr || task->spurious_index == Task::kNowhere || tracker.will_wake_spuriously(*task))
+      if (task == nullptr || task->spurious_index == Task::kNowhere || tracker_.will_wake_spuriously(*task))
         continue;
       plan_spurious_wakeup(*task);
     }
@@ -267,16 +264,16 @@ class Exhaustive final : public Picker {
     MoveSet enabled;
     for (const Task* task : bubble().ready) enabled.add(move_of(task->id));
     for (const Task* task : bubble().may_wake_spuriously) {
-      if (tracker.will_wake_spuriously(*task)) enabled.add(move_of(task->id));
+      if (tracker_.will_wake_spuriously(*task)) enabled.add(move_of(task->id));
     }
     // Under a bound, an idle turn may have been the free switch that the rest of a schedule needs.
-    const MoveSet resumable = search().reduction != Reduction::source_sets ? idlers.stale() : MoveSet();
-    return enabled - (idlers.moves() - resumable) - wasted_;
+    const MoveSet resumable = search().reduction != Reduction::source_sets ? idlers_.stale() : MoveSet();
+    return enabled - (idlers_.moves() - resumable) - wasted_;
   }
 
-  static std::uint64_t fingerprint_of(const MoveSet& enabled) {
-    const Step& last = run_history.at(run_history.end() - 1);
-    std::uint64_t hash = fold(enabled.fold_into(raw(run_history.first_unseen())), raw(last.object_number));
+  [[nodiscard]] std::uint64_t fingerprint_of(const MoveSet& enabled) const {
+    const Step& last = history_.at(history_.end() - 1);
+    std::uint64_t hash = fold(enabled.fold_into(raw(history_.first_unseen())), raw(last.object_number));
     if (const Task* task = bubble().tasks[raw(last.task)]) {
       hash = fold(fold(hash, raw(task->pending.op)), reinterpret_cast<std::uintptr_t>(task->pending.code));
     }
@@ -300,7 +297,7 @@ class Exhaustive final : public Picker {
   /// Returns null if no task has been chosen yet.
   Task* pass_node(Task* running) {
     const Reduction reduction = search().reduction;
-    ChoicePoint at{.node = path.depth(), .enabled = enabled_steps(), .asleep = path.asleep()};
+    ChoicePoint at{.node = path_.depth(), .enabled = enabled_steps(), .asleep = path_.asleep()};
     if (at.enabled.empty()) {
       meet_standstill();
       return nullptr;
@@ -308,17 +305,17 @@ class Exhaustive final : public Picker {
     MoveSet wanted;
     if (left_.late_timers != 0 && next_deadline() != kNever && !bubble().closing) wanted.add(Move::clock);
     at.enabled |= wanted;
-    at.first_unseen = run_history.first_unseen();
+    at.first_unseen = history_.first_unseen();
 
     // Whether a join blocks depends on the order of steps that do not conflict, so a switch there is free.
     const bool must_stay = running != nullptr && !running->yielding && at.enabled.has(move_of(running->id)) &&
-                           run_history.end() != run_history.epoch() &&
+                           history_.end() != history_.epoch() &&
                            !(reduction == Reduction::bounded && is_joining(*running));
     at.may_switch = !must_stay || preemptions_ < search().bounds.preemptions;
     if (!must_stay) analysis_.end_stretch();
 
     Move move = Move::none;
-    if (path.is_fresh()) {
+    if (path_.is_fresh()) {
       const bool is_free = !must_stay || search().bounds.preemptions == kUnbounded;
       move = is_free ? usual_move(at.enabled - at.asleep, running) : move_of(running->id);
       if (move == Move::none) {
@@ -337,7 +334,7 @@ class Exhaustive final : public Picker {
     // A stretch that the clock may interrupt cannot be moved as a whole.
     if (reduction == Reduction::source_sets ||
         (reduction == Reduction::bounded && settings().clock != Clock::late)) {
-      path.sleep_on_siblings();
+      path_.sleep_on_siblings();
     }
     Task& task = task_making(move);
     if (must_stay && &task != running) {
@@ -350,16 +347,16 @@ class Exhaustive final : public Picker {
 
   void open_step(Task& task, const ChoicePoint& at, bool continues) {
     // The wakeup that was to be spurious has found a reason, so another branch has this task's future.
-    if (task.pending.op == Op::wake_up && task.ready() && tracker.will_wake_spuriously(task)) {
+    if (task.pending.op == Op::wake_up && task.ready() && tracker_.will_wake_spuriously(task)) {
       wasted_.add(move_of(task.id));
     }
-    idlers.release(MoveSet(move_of(task.id)));
-    tracker.open(task, at, continues);
-    if (path.is_new(at.node) && loops.wants_to_see(task)) {
+    idlers_.release(MoveSet(move_of(task.id)));
+    tracker_.open(task, at, continues);
+    if (path_.is_new(at.node) && loops_.wants_to_see(task)) {
       if (&task == current_task()) {
-        loops.before_step(task);
+        loops_.before_step(task);
       } else {
-        bubble().on_resume = [](Task& resumed) { loops.before_step(resumed); };
+        bubble().on_resume = [](Task& resumed) { (*worker.search).loops.before_step(resumed); };
       }
     }
     if (task.pending.op == Op::wait) plan_spurious_wakeup(task);
@@ -376,16 +373,16 @@ class Exhaustive final : public Picker {
 
   /// The tasks that are ready have all been set aside.
   void meet_standstill() {
-    if (!wasted_.empty() || !idlers.stale().empty()) {
+    if (!wasted_.empty() || !idlers_.stale().empty()) {
       abandon();
     } else {
-      idlers.start_check();
+      idlers_.start_check();
     }
   }
 
   Task* check_idlers() {
-    if (Task* task = idlers.continue_check()) return task;
-    if (const std::optional<Gap> gap = idlers.gap()) {
+    if (Task* task = idlers_.continue_check()) return task;
+    if (const std::optional<Gap> gap = idlers_.gap()) {
       give_up(*gap);
     } else if (settings().clock == Clock::strict || bubble().closing || next_deadline() == kNever) {
       suspected_ = Gap::hidden_loop;  // Unless the scheduler finds that they spin for ever.
@@ -399,7 +396,13 @@ class Exhaustive final : public Picker {
     return nullptr;
   }
 
-  Analysis analysis_{run_history, path, tracker};
+  Path& path_;
+  History& history_;
+  Tracker& tracker_;
+  LoopFinder& loops_;
+  Idlers& idlers_;
+  LivelockFinder& livelocks_;
+  Analysis analysis_{history_, path_, tracker_};
   Bounds left_;
   std::uint32_t preemptions_ = 0;
   bool searching_ = true;
@@ -417,7 +420,7 @@ namespace reweave::engine {
 
 Picker& make_exhaustive(const Plan& plan, std::uint64_t seed) {
   if (exploration::is_bounded_walk(plan)) return exhaustive::make_walk(plan, seed);
-  return make_for_run<exhaustive::Exhaustive>();
+  return make_for_run<exhaustive::Exhaustive>(*worker.search);
 }
 
 }  // namespace reweave::engine

@@ -31,6 +31,7 @@ void History::begin() {
   steps_.clear();
   steps_.push({});
   things_.clear();
+  things_by_object_ = {};
   things_.push({.kind = ObjectKind::descriptor});  // The kernel.
   for (LastingVector<StepIndex>& steps : std::span(steps_by_task_.data(), std::exchange(tasks_, 0)))
     steps.clear();

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/base/run_map.h"
+#include "engine/base/containers.h"
 #include "engine/core/task.h"
 #include "engine/strategy/exhaustive/path.h"
 
@@ -130,7 +130,7 @@ class History {
  private:
   LastingVector<Step> steps_;
   LastingVector<SearchObjectState> things_;
-  RunMap<SearchObject> things_by_object_;
+  Map<SearchObject> things_by_object_;
   std::array<LastingVector<StepIndex>, kMaxSearchedTasks> steps_by_task_;
   std::uint32_t tasks_ = 0;
   StepIndex epoch_ = 0;

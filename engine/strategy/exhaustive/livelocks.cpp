@@ -21,6 +21,7 @@ bool shows_operands(const Task& task, const Step& last) {
 
 void LivelockFinder::begin(const History& history) {
   history_ = &history;
+  visits_ = {};
   interrupt();
 }
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "engine/base/run_map.h"
+#include "engine/base/containers.h"
 #include "engine/strategy/exhaustive/history.h"
 
 namespace reweave::engine::exhaustive {
@@ -38,7 +38,7 @@ class LivelockFinder {
   MoveSet refused_;
   /// For each task that has moved since the first refusal, a hash of where it stands. Otherwise 0.
   std::array<std::uint64_t, kMaxSearchedTasks> stances_{};
-  RunMap<Visit> visits_;
+  Map<Visit> visits_;
 };
 
 }  // namespace reweave::engine::exhaustive

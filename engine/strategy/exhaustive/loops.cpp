@@ -57,6 +57,8 @@ int change_in_holds(const Step& step) {
 
 void LoopFinder::begin(const History& history) {
   history_ = &history;
+  last_seen_ = last_hashed_ = {};
+  visits_ = {};
   task_ = TaskId::none;
 }
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "engine/base/run_map.h"
+#include "engine/base/containers.h"
 #include "engine/strategy/exhaustive/history.h"
 
 namespace reweave::engine::exhaustive {
@@ -59,9 +59,9 @@ class LoopFinder {
   TaskId task_{};
   StepIndex stretch_ = 0;
   std::uint32_t early_hashes_ = 0;
-  RunMap<StepIndex> last_seen_;
-  RunMap<StepIndex> last_hashed_;
-  RunMap<Visit> visits_;
+  Map<StepIndex> last_seen_;
+  Map<StepIndex> last_hashed_;
+  Map<Visit> visits_;
 };
 
 /// An idle turn, as a range of the history.

@@ -108,10 +108,8 @@ void reverse_gated(const History& history, const Step& step, const Past& own_pas
   }
 }
 
-constinit LastingVector<StepIndex> conflicting;
-
 /// A step races with the conflicting steps that come before no other of them.
-void reverse_ungated(const History& history, const Step& step, Past covered) {
+void reverse_ungated(const History& history, const Step& step, Past covered, Vector<StepIndex>& conflicting) {
   conflicting.clear();
   for (const Touch touch : step.touches) {
     for (const Visit* visit = history.last_against(touch); visit != nullptr && visit->step >= history.epoch();
@@ -133,13 +131,13 @@ void reverse_ungated(const History& history, const Step& step, Past covered) {
 
 }  // namespace
 
-void reverse_races(const History& history, const Step& step) {
+void reverse_races(const History& history, const Step& step, Vector<StepIndex>& scratch) {
   if (step.touches.empty()) return;
   const Past own_past = history.own_past(step);
   if (step.is_gated) {
     reverse_gated(history, step, own_past);
   } else {
-    reverse_ungated(history, step, own_past);
+    reverse_ungated(history, step, own_past, scratch);
   }
 }
 

@@ -7,7 +7,7 @@
 namespace reweave::engine::exhaustive {
 
 /// For each earlier step that `step` could have come before, makes sure that a run will reverse the two.
-void reverse_races(const History& history, const Step& step);
+void reverse_races(const History& history, const Step& step, Vector<StepIndex>& scratch);
 
 /// The same under a bound on preemptions.
 void allow_switches(const History& history, const Step& step);

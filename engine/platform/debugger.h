@@ -1,0 +1,52 @@
+// The two symbols that a debugger finds by name, and the layout in which it reads them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "engine/platform/processor.h"
+
+namespace reweave::engine {
+
+/// Where a parked task will go on. All zero until it has first been switched from.
+struct ParkedRegisters {
+  std::uint64_t code;
+  std::uint64_t stack;
+  std::uint64_t thread;
+  std::array<std::uint64_t, kCalleeSavedRegisters.size()> preserved;
+};
+
+/// replay/commands/gdb_commands.py reads this as a row of 64-bit words, so that it works with a stripped
+/// engine.
+struct Probe {
+  // The debugger writes these two. It is always offered the first step.
+  std::uint64_t stop_at_step = 1;
+  std::uint64_t stop_at_switch = 0;
+
+  std::uint64_t step = 0;
+  std::uint64_t task = 0;
+  std::uint64_t switched_at = 0;      ///< The step at which `task` was switched to.
+  std::uint64_t switched_before = 0;  ///< The step of the switch before that.
+  std::uint64_t ended = 0;
+  std::uint64_t ending = 0;
+
+  std::uint64_t task_count = 0;
+  const void* tasks = nullptr;  ///< Pointers to each Task by TaskId, like `registers`. Null once finished.
+  const ParkedRegisters* registers = nullptr;
+
+  // Where things are in a Task, and in an Object.
+  std::uint64_t op_offset = 0;
+  std::uint64_t object_offset = 0;
+  std::uint64_t ready_index_offset = 0;
+  std::uint64_t outside_offset = 0;
+  std::uint64_t object_id_offset = 0;
+};
+
+extern "C" {
+[[gnu::visibility("default")]] extern Probe reweave_probe;
+
+/// The debugger's breakpoint. Call it on the stack of the task whose step is next, or that ended the run.
+[[gnu::visibility("default")]] void reweave_probe_stop();
+}
+
+}  // namespace reweave::engine

@@ -1,0 +1,41 @@
+// Where things lie in this process's address space.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace reweave::engine {
+
+struct Fiber;
+
+struct AddressRange {
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+
+  [[nodiscard]] bool has(std::uintptr_t address) const { return address >= begin && address < end; }
+};
+
+/// The code and variables of libreweave.so.
+AddressRange engine_library();
+
+/// The calling thread's block of thread-locals that holds `variable`: all those of one library.
+AddressRange thread_locals_around(const void* variable);
+
+AddressRange stack_of(const Fiber& fiber);
+
+/// The process's mappings. It takes a mebibyte, of which only what is used is touched.
+class MappingList {
+ public:
+  /// Reads the list afresh. Returns false if that fails, or if it does not fit.
+  bool read();
+  /// The next mapping that can be both read and written.
+  std::optional<AddressRange> next_writable();
+
+ private:
+  std::string_view unread_;
+  std::array<char, 1 << 20> text_;
+};
+
+}  // namespace reweave::engine
