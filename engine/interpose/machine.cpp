@@ -7,6 +7,7 @@
 #include "engine/interpose/call.h"
 #include "engine/kernel/host/machine.h"
 #include "engine/kernel/thread/threads.h"
+#include "engine/platform/libstdcxx.h"
 
 using namespace reweave::engine;
 
@@ -38,10 +39,13 @@ REWEAVE_INTERPOSER int getentropy(void* bytes, size_t size) {
   return size <= kMostBytes && fill(bytes, size) ? 0 : REAL(getentropy)(bytes, size);
 }
 
-/// std::random_device::_M_getval, which would use the CPU's own generator.
-REWEAVE_INTERPOSER unsigned _ZNSt13random_device9_M_getvalEv(void* device) {
+/// std::random_device would use the CPU's own generator.
+REWEAVE_INTERPOSER unsigned draw_from_device(void* device) REWEAVE_SYMBOL(REWEAVE_DRAW_FROM_DEVICE);
+unsigned draw_from_device(void* device) {
   unsigned value = 0;
-  return fill(&value, sizeof value) ? value : REAL(_ZNSt13random_device9_M_getvalEv)(device);
+  return fill(&value, sizeof value)
+             ? value
+             : REAL_FOUND_BY(draw_from_device, dlsym(RTLD_NEXT, REWEAVE_DRAW_FROM_DEVICE))(device);
 }
 
 REWEAVE_INTERPOSER int get_nprocs() noexcept {

@@ -11,8 +11,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "engine/memory/actor.h"
 #include "engine/memory/shadow.h"
+#include "engine/memory/task_state.h"
 
 namespace reweave::engine::memory {
 
@@ -23,38 +23,36 @@ inline constexpr Record kRead = kPlain;
 inline constexpr Record kWrite = kPlain | kWrites;
 
 /// Checks and remembers an access. Never a switch point.
-void check_access(Actor& actor, std::uintptr_t address, std::size_t size, Record kind, OriginId origin);
+void check_access(TaskState& self, std::uintptr_t address, std::size_t size, Record kind, OriginId origin);
 
 /// Checks a block as if it were written, and remembers nothing.
-void check_free(Actor& actor, std::uintptr_t address, std::size_t size, OriginId origin);
+void check_free(TaskState& self, std::uintptr_t address, std::size_t size, OriginId origin);
 
 /// The switch point before a plain access, if its code has raced.
-void step_if_racy(Actor& actor, Op op, std::uintptr_t address, std::size_t size, Code code);
+void step_if_racy(TaskState& self, Op op, std::uintptr_t address, std::size_t size, Code code);
 
 /// All that a plain access of any size needs.
-void access_range(Actor& actor, std::uintptr_t address, std::size_t size, Record kind, Code code);
+void access_range(TaskState& self, std::uintptr_t address, std::size_t size, Record kind, Code code);
 
 /// For `access` below. `record` has no origin yet.
-void access_granule(Actor& actor, std::uintptr_t address, Record record, Code code);
+void access_granule(TaskState& self, std::uintptr_t address, Record record, Code code);
 
 /// A plain access of up to a granule. Most repeat one that the task made in the same epoch, and end here.
 template <std::size_t Size, Record Kind>
-[[gnu::always_inline]] inline void access(Actor& actor, std::uintptr_t address, Code code) {
-  if (--actor.quick_accesses < 0 || address % kGranule + Size > kGranule) [[unlikely]]
-    return access_range(actor, address, Size, Kind, code);
+[[gnu::always_inline]] inline void access(TaskState& self, std::uintptr_t address, Code code) {
+  if (--self.fast_accesses < 0 || address % kGranule + Size > kGranule) [[unlikely]]
+    return access_range(self, address, Size, Kind, code);
   // If the data and its cell both miss the caches, they are then waited for at the same time.
   __builtin_prefetch(reinterpret_cast<const void*>(address));
-  actor.trail += trail_of(address, Kind == kWrite);
-  const Record record = bytes_at(address, Size) | Kind | actor.epoch;
+  self.access_sum += weight_of_access(address, Kind == kWrite);
+  const Record record = bytes_at(address, Size) | Kind | self.epoch;
   const Record mask = record | kEpochBits;
   const auto& words = peek_cell(address).words;
   if ((words[0] & mask) == record || (words[1] & mask) == record || (words[2] & mask) == record ||
       (words[3] & mask) == record) {
     return;
   }
-  access_granule(actor, address, record, code);
+  access_granule(self, address, record, code);
 }
-
-void reset_accesses();
 
 }  // namespace reweave::engine::memory

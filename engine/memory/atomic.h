@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "engine/memory/actor.h"
+#include "engine/memory/task_state.h"
 
 namespace reweave::engine::memory {
 
@@ -40,16 +40,16 @@ struct Effect {
 
 /// The switch point. `is_idle` says that with the value `seen`, the operation would change nothing. Returns
 /// whether a step was made.
-bool before_atomic(Actor& actor, const Atomic& atomic, bool is_idle, std::uint64_t seen);
+bool before_atomic(TaskState& self, const Atomic& atomic, bool is_idle, std::uint64_t seen);
 
-void after_atomic(Actor& actor, const Atomic& atomic, const Effect& effect);
+void after_atomic(TaskState& self, const Atomic& atomic, const Effect& effect);
 
-void fence(Actor& actor, MemoryOrder order, Code code);
+void fence(TaskState& self, MemoryOrder order, Code code);
 
 /// Code without hooks is about to store, with release order, into the guard of a static variable.
-void release_guard(Actor& actor, std::uintptr_t guard);
+void release_guard(TaskState& self, std::uintptr_t guard);
 
 /// Code without hooks may later change this atomic, which now holds `value`.
-void watch_atomic(Actor& actor, std::uintptr_t address, std::size_t size, std::uint64_t value);
+void watch_atomic(TaskState& self, std::uintptr_t address, std::size_t size, std::uint64_t value);
 
 }  // namespace reweave::engine::memory

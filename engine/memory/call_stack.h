@@ -7,8 +7,8 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/base/run_map.h"
 #include "engine/core/task.h"
+#include "engine/memory/state.h"
 
 namespace reweave::engine::memory {
 
@@ -21,7 +21,7 @@ enum class HeldLockId : std::uint32_t { none = 0 };
 struct Origin {
   Code code;
   OriginId caller;
-  HeldLockId holds;
+  HeldLockId held_locks;
 };
 
 struct HeldLock {
@@ -32,13 +32,10 @@ struct HeldLock {
 };
 
 const Origin& origin_at(OriginId id);
-const HeldLock& hold_at(HeldLockId id);
+const HeldLock& held_lock_at(HeldLockId id);
 
 /// Lists an origin's stack in the trace.
 StackId stack_of(OriginId origin);
-
-/// Starts a run. Origins have callers and locks only if `with_callers`.
-void reset_origins(bool with_callers);
 
 /// A call of one of the engine's functions: its return address, and the stack pointer of the caller.
 struct CallFrame {
@@ -54,7 +51,7 @@ class CallStack {
  public:
   /// `inside` is an address near the start of the function, and `stack` its stack pointer.
   [[gnu::always_inline]] void enter(Code caller, Code inside, const Code* stack) {
-    // Frames that longjmp left behind never said so.
+    // Drops the frames that longjmp has left without a call of `leave`.
     while (size_ != 0 && frames_[size_ - 1].stack <= stack) --size_;
     if (size_ == capacity_) [[unlikely]]
       return grow_and_enter(caller, inside, stack);
@@ -77,7 +74,9 @@ class CallStack {
   [[nodiscard]] Code call_in_progress(const Code* stack) const;
 
   [[gnu::always_inline]] OriginId origin(Code code) {
-    const OriginId* known = leaves_suffice ? leaves.find(reinterpret_cast<std::uintptr_t>(code)) : nullptr;
+    const DetectorState& state = detector_state();
+    const OriginId* known =
+        state.keeps_callers ? nullptr : state.origins_by_code.find(reinterpret_cast<std::uintptr_t>(code));
     return known != nullptr ? *known : find_origin(code);
   }
 
@@ -102,10 +101,6 @@ class CallStack {
     OriginId origin;  ///< Of the call that made this frame. Found on first use.
   };
 
-  friend void reset_origins(bool with_callers);
-  static constinit inline bool leaves_suffice = true;
-  static constinit inline RunMap<OriginId> leaves;
-
   void grow_and_enter(Code caller, Code inside, const Code* stack);
   OriginId find_origin(Code code);
   [[gnu::noinline]] OriginId make_origin(Code code);
@@ -114,7 +109,7 @@ class CallStack {
   Frame* frames_ = nullptr;
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = 0;
-  HeldLockId holds_{};
+  HeldLockId held_locks_{};
 };
 
 }  // namespace reweave::engine::memory

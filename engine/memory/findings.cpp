@@ -3,14 +3,13 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <atomic>
 #include <bit>
 
-#include "engine/base/run_map.h"
 #include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/memory/globals.h"
 #include "engine/memory/heap.h"
 #include "engine/memory/location.h"
 #include "engine/memory/race_facts.h"
@@ -19,22 +18,10 @@
 namespace reweave::engine::memory {
 namespace {
 
-/// Of those that do not end their run. Later runs report the rest.
+/// A run reports at most this many races that do not end it. Later runs report the rest.
 constexpr std::uint32_t kMaxRacesPerRun = 64;
 
-struct Range {
-  std::uintptr_t begin;
-  std::size_t size;
-
-  [[nodiscard]] bool has(std::uintptr_t address) const { return address - begin < size; }
-};
-
-/// What was allowed outside any run, by the constructors of statics for the most part. The newest are kept.
-constinit std::array<Range, 256> lasting_allowances{};
-constinit std::atomic<std::uint32_t> lasting_allowance_count = 0;
-
-/// For each granule, the bytes that this run has allowed.
-constinit RunMap<Record> allowances;
+}  // namespace
 
 /// What this run has made of the races between two origins.
 struct OriginPair {
@@ -42,22 +29,28 @@ struct OriginPair {
   bool is_suppressed = false;
   bool is_reported = false;
 };
-constinit RunMap<OriginPair> pairs;
 
-/// By the word of RaceFact::reported.
-constinit RunMap<bool> pairs_noted;
-constinit std::uint32_t races_noted = 0;
+struct Findings {
+  Map<Record> benign_bytes;  ///< By granule: the bytes whose races this run has declared benign.
+  Map<OriginPair> pairs;
+  Map<bool> pairs_noted;  ///< By the word of RaceFact::reported.
+  std::uint32_t races_noted = 0;
+};
+
+namespace {
+
+Findings& findings() { return *detector_state().findings; }
 
 std::uintptr_t code_of(OriginId origin) {
   return reinterpret_cast<std::uintptr_t>(origin_at(origin).code) - 1;
 }
 
-bool is_allowed(std::uintptr_t address) {
-  const Record* bytes = allowances.find(address / kGranule);
+bool is_benign(std::uintptr_t address) {
+  const Record* bytes = findings().benign_bytes.find(address / kGranule);
   if (bytes != nullptr && (*bytes & bytes_at(address, 1)) != 0) return true;
-  const auto count = std::min<std::size_t>(lasting_allowance_count, lasting_allowances.size());
-  return std::ranges::any_of(std::span(lasting_allowances).first(count),
-                             [address](const Range& range) { return range.has(address); });
+  const auto count = std::min<std::size_t>(lasting_benign.added, lasting_benign.ranges.size());
+  return std::ranges::any_of(std::span(lasting_benign.ranges).first(count),
+                             [address](const AddressRange& range) { return range.has(address); });
 }
 
 bool is_suppressed(OriginId origin) {
@@ -73,15 +66,16 @@ std::string_view name_of_kind(Record record) {
 }
 
 void note_locks(TaskId task, OriginId origin) {
-  for (HeldLockId held = origin_at(origin).holds; held != HeldLockId::none; held = hold_at(held).earlier) {
-    const HeldLock& hold = hold_at(held);
-    add_note(NoteKind::related, hold.shared ? Topic::held_read_lock : Topic::held_lock,
-             {.task = task, .stack = stack_of(hold.taken), .address = hold.lock});
+  for (HeldLockId held = origin_at(origin).held_locks; held != HeldLockId::none;
+       held = held_lock_at(held).earlier) {
+    const HeldLock& entry = held_lock_at(held);
+    add_note(NoteKind::related, entry.shared ? Topic::held_read_lock : Topic::held_lock,
+             {.task = task, .stack = stack_of(entry.taken), .address = entry.lock});
   }
 }
 
 bool holds_no_lock(OriginId origin) {
-  return lane().order.detailed && origin_at(origin).holds == HeldLockId::none;
+  return lane().order.detailed && origin_at(origin).held_locks == HeldLockId::none;
 }
 
 void note_allocation(std::uintptr_t address) {
@@ -103,18 +97,18 @@ void note_owner(std::uintptr_t address) {
   note_allocation(address);
 }
 
-void note_race(NoteKind kind, const Actor& actor, std::uintptr_t address, Record now, Record earlier,
+void note_race(NoteKind kind, const TaskState& self, std::uintptr_t address, Record now, Record earlier,
                Conflict conflict_kind) {
   const TaskId other = owner_of(epoch_of(earlier)).task;
   add_note(kind,
            Message(holds_no_lock(origin_of(now)) ? Topic::unlocked_race : Topic::race,
                    conflict_kind == Conflict::free ? "free" : name_of_kind(now)),
-           {.task = actor.task->id, .stack = stack_of(origin_of(now)), .address = address});
+           {.task = self.task->id, .stack = stack_of(origin_of(now)), .address = address});
   add_note(NoteKind::related,
            Message(holds_no_lock(origin_of(earlier)) ? Topic::earlier_unlocked_access : Topic::earlier_access,
                    name_of_kind(earlier)),
            {.task = other, .stack = stack_of(origin_of(earlier))});
-  note_locks(actor.task->id, origin_of(now));
+  note_locks(self.task->id, origin_of(now));
   note_locks(other, origin_of(earlier));
   note_owner(address);
 }
@@ -130,9 +124,9 @@ int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/
   return 0;
 }
 
-[[noreturn]] void report_freed(const Actor& actor, std::uintptr_t address, OriginId origin,
+[[noreturn]] void report_freed(const TaskState& self, std::uintptr_t address, OriginId origin,
                                const Message& cause) {
-  add_note(NoteKind::cause, cause, {.task = actor.task->id, .stack = stack_of(origin), .address = address});
+  add_note(NoteKind::cause, cause, {.task = self.task->id, .stack = stack_of(origin), .address = address});
   if (const Block* freed = quarantined_at(address)) {
     add_note(NoteKind::related, Topic::freed_it, {.task = freed->task, .stack = stack_of(freed->origin)});
   }
@@ -142,69 +136,69 @@ int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/
 
 }  // namespace
 
-void report_race(Actor& actor, std::uintptr_t address, Record now, Record earlier, Conflict conflict_kind) {
+void report_race(TaskState& self, std::uintptr_t address, Record now, Record earlier,
+                 Conflict conflict_kind) {
   address = address - address % kGranule + std::countr_zero(now & earlier & kByteBits) - 32;
-  if ((now & kPlain) == 0 && actor.followed.lead_to(address) && actor.has_read_from(epoch_of(earlier)))
-    return;
+  if ((now & kPlain) == 0 && self.followed.lead_to(address) && self.has_read_from(epoch_of(earlier))) return;
   const OriginId origin = origin_of(now);
   const OriginId other = origin_of(earlier);
   const std::uint64_t pair = (std::uint64_t{raw(origin)} << 32) | raw(other);
-  OriginPair& seen = pairs[pair];
+  OriginPair& seen = findings().pairs[pair];
   const bool is_new = !std::exchange(seen.is_known, true);
   if (is_new) seen.is_suppressed = is_suppressed(origin) || is_suppressed(other);
   if (!is_new && (seen.is_suppressed || seen.is_reported)) return;
-  const bool is_excused = seen.is_suppressed || is_allowed(address) || is_in_suppressed_variable(address);
-  if (!is_excused && acquire_from_hidden_count(actor, epoch_of(earlier))) {
+  const bool is_excused = seen.is_suppressed || is_benign(address) || is_in_suppressed_variable(address);
+  if (!is_excused && acquire_from_hidden_count(self, epoch_of(earlier))) {
     seen.is_known = !is_new;
     return;
   }
   if (!is_excused && settings().races == Races::fail) {
     const Uncontrolled uncontrolled;
-    note_race(NoteKind::cause, actor, address, now, earlier, conflict_kind);
+    note_race(NoteKind::cause, self, address, now, earlier, conflict_kind);
     dl_iterate_phdr(note_hidden_order, nullptr);
     add_note(NoteKind::advice, Topic::race_advice);
     end_run(Ending::race);
   }
   const std::uint64_t first = word_for(RaceFact::racy, code_of(origin));
   const std::uint64_t second = word_for(RaceFact::racy, code_of(other));
-  if (is_new && (now & kPlain) != 0) teach(first);
-  if (is_new && (earlier & kPlain) != 0) teach(second);
+  if (is_new && (now & kPlain) != 0) publish_fact(first);
+  if (is_new && (earlier & kPlain) != 0) publish_fact(second);
   if (is_excused) return;
   seen.is_reported = true;
-  if (settings().races == Races::off || races_noted == kMaxRacesPerRun) return;
+  if (settings().races == Races::off || findings().races_noted == kMaxRacesPerRun) return;
   const std::uint64_t word = reported_word(first, second);
-  if (is_learned(word) || std::exchange(pairs_noted[word], true)) return;
-  ++races_noted;
-  teach(word);
+  if (is_learned(word) || std::exchange(findings().pairs_noted[word], true)) return;
+  ++findings().races_noted;
+  publish_fact(word);
   add_trait(trait::kReportedRace);
-  note_race(NoteKind::race, actor, address, now, earlier, conflict_kind);
+  note_race(NoteKind::race, self, address, now, earlier, conflict_kind);
 }
 
-void report_use_after_free(const Actor& actor, std::uintptr_t address, Record use) {
+void report_use_after_free(const TaskState& self, std::uintptr_t address, Record use) {
   // A use of a lock or the like counts as an atomic read too.
   const std::string_view verb = (use & (kPlain | kWrites)) == 0 ? "use" : name_of_kind(use);
-  report_freed(actor, address, origin_of(use), Message(Topic::use_after_free, verb));
+  report_freed(self, address, origin_of(use), Message(Topic::use_after_free, verb));
 }
 
-void report_double_free(const Actor& actor, std::uintptr_t address, OriginId origin) {
-  report_freed(actor, address, origin, Topic::double_free);
+void report_double_free(const TaskState& self, std::uintptr_t address, OriginId origin) {
+  report_freed(self, address, origin, Topic::double_free);
 }
 
-void allow_races(std::uintptr_t address, std::size_t size) {
+void declare_benign(std::uintptr_t address, std::size_t size) {
   dl_find_object module{};
-  if (current_actor() == nullptr || _dl_find_object(reinterpret_cast<void*>(address), &module) == 0) {
-    if (!std::ranges::any_of(lasting_allowances,
-                             [&](const Range& old) { return old.begin == address && old.size >= size; })) {
-      lasting_allowances[lasting_allowance_count++ % lasting_allowances.size()] = {address, size};
+  if (current_task_state() == nullptr || _dl_find_object(reinterpret_cast<void*>(address), &module) == 0) {
+    if (!std::ranges::any_of(lasting_benign.ranges, [&](const AddressRange& old) {
+          return old.begin == address && old.end >= address + size;
+        })) {
+      lasting_benign.ranges[lasting_benign.added++ % lasting_benign.ranges.size()] = {address,
+                                                                                      address + size};
     }
   }
-  if (current_actor() == nullptr) return;
+  if (current_task_state() == nullptr) return;
   for (const std::uintptr_t end = address + size; address < end; address = (address | (kGranule - 1)) + 1) {
-    allowances[address / kGranule] |=
+    findings().benign_bytes[address / kGranule] |=
         bytes_at(address, std::min(end - address, kGranule - address % kGranule));
   }
 }
-
-void reset_findings() { races_noted = 0; }
 
 }  // namespace reweave::engine::memory

@@ -7,11 +7,10 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "engine/base/run_map.h"
 #include "engine/core/log.h"
 #include "engine/memory/access.h"
+#include "engine/memory/call_site.h"
 #include "engine/memory/findings.h"
-#include "engine/memory/libstdcxx.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/real.h"
 
@@ -29,9 +28,11 @@ constexpr std::size_t kLargeBlock = std::size_t{256} << 10;
 /// Up to this size, realloc always moves a block that it enlarges, which exposes pointers to the old one.
 constexpr std::size_t kLargestMovedBlock = std::size_t{16} << 10;
 
-/// A ring.
+}  // namespace
+
+/// A ring of freed blocks. It outlasts the run, since the allocator must get them back.
 struct Quarantine {
-  Block* blocks = nullptr;
+  Block* blocks = static_cast<Block*>(allocate_lasting(kQuarantineBlocks * sizeof(Block)));
   std::uint32_t oldest = 0;
   std::uint32_t count = 0;
   std::size_t bytes = 0;
@@ -53,70 +54,83 @@ struct Quarantine {
     return block;
   }
 };
-constinit Quarantine quarantine;
 
-/// Only a detailed run keeps allocations. Those of the same size, origin and task share an entry of `kinds`,
-/// whose `begin` is unused. Each page in which a block begins has a table of them, by granule; 0 is none.
-using Beginnings = std::array<std::uint32_t, kPage / kGranule>;
-constinit LastingVector<Block> kinds;
-constinit RunMap<std::uint32_t> kind_numbers;
-constinit RunMap<Beginnings*> beginnings;
-constinit std::size_t largest_allocation = 0;
-constinit bool keeps_allocations = false;
+/// For each granule of a page, the index in Allocations::kinds of the block that begins there. 0 is none.
+using BlockStarts = std::array<std::uint32_t, kPage / kGranule>;
+
+/// Only a detailed run keeps them.
+struct Allocations {
+  Allocations() { kinds.push({}); }
+
+  /// Blocks of the same size, origin and task share an entry, whose `begin` is unused.
+  Vector<Block> kinds;
+  Map<std::uint32_t> kind_indices;
+  Map<BlockStarts*> starts;  ///< By page.
+  std::size_t largest = 0;
+};
+
+namespace {
+
+Allocations& allocations() { return *detector_state().allocations; }
+Quarantine& freed_blocks() { return *detector_cache().quarantine; }
 
 std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
-std::uint32_t* find_beginning(std::uintptr_t address) {
-  Beginnings* const* table = beginnings.find(address / kPage);
+std::uint32_t* find_block_start(std::uintptr_t address) {
+  BlockStarts* const* table = allocations().starts.find(address / kPage);
   return table != nullptr ? &(**table)[address % kPage / kGranule] : nullptr;
 }
 
-void keep_allocation(Actor& actor, std::uintptr_t address, std::size_t size, CallFrame call) {
-  if (!keeps_allocations) return;
-  const Block block{0, size, actor.calls.origin(call), actor.task->id};
-  std::uint32_t& kind = kind_numbers[fold(fold(fold(1, size), raw(block.origin)), raw(block.task))];
+void keep_allocation(TaskState& self, std::uintptr_t address, std::size_t size, CallFrame call) {
+  if (!detector_state().keeps_allocations) return;
+  const Block block{0, size, self.calls.origin(call), self.task->id};
+  std::uint32_t& kind =
+      allocations().kind_indices[fold(fold(fold(1, size), raw(block.origin)), raw(block.task))];
   if (kind == 0) {
-    kind = kinds.size();
-    kinds.push(block);
+    kind = allocations().kinds.size();
+    allocations().kinds.push(block);
   }
-  if (Beginnings*& table = beginnings[address / kPage]; table == nullptr)
-    table = new (pool.take<Beginnings>()) Beginnings{};
-  *find_beginning(address) = kind;
-  largest_allocation = std::max(largest_allocation, size);
+  if (BlockStarts*& table = allocations().starts[address / kPage]; table == nullptr)
+    table = new (pool().take<BlockStarts>()) BlockStarts{};
+  *find_block_start(address) = kind;
+  allocations().largest = std::max(allocations().largest, size);
 }
 
 /// The allocator has the block back.
 void forget_block(std::uintptr_t address, std::size_t size) {
   forget_range(address, size);
-  if (std::uint32_t* kind = find_beginning(address)) *kind = 0;
+  if (!detector_state().keeps_allocations) return;
+  if (std::uint32_t* kind = find_block_start(address)) *kind = 0;
 }
 
 void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.begin)); }
 
 /// Makes the checks that come before a block is given up. Returns its size, or 0 if it is no block, which the
 /// allocator is left to complain of.
-std::size_t check_release(Actor& actor, void* pointer, CallFrame call) {
+std::size_t check_release(TaskState& self, void* pointer, CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
-  const Code code = instrumented_site(actor, call);
-  if (code != nullptr) step_if_racy(actor, Op::free, address, kGranule, code);
-  if (peek_cell(address).is_freed()) report_double_free(actor, address, actor.calls.origin(call));
+  const Code code = instrumented_site(self, call);
+  if (code != nullptr) step_if_racy(self, Op::free, address, kGranule, code);
+  if (peek_cell(address).is_freed()) report_double_free(self, address, self.calls.origin(call));
   const std::size_t size = address % kGranule == 0 ? malloc_usable_size(pointer) : 0;
   if (size > kMaxShadowedBytes) return 0;
   // A library without hooks may count references with atomics that order the free, unseen.
-  if (code != nullptr) check_free(actor, address, size, actor.calls.origin(code));
+  if (code != nullptr) check_free(self, address, size, self.calls.origin(code));
   return size;
 }
 
-void detain(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
+void put_in_quarantine(TaskState& self, void* pointer, std::size_t size, CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
+  Quarantine& quarantine = freed_blocks();
   while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
     const Block oldest = quarantine.pop();
     forget_block(oldest.begin, oldest.size);
     give_back(oldest);
   }
   mark_freed(address, size);
-  quarantine.push(
-      {address, size, keeps_allocations ? actor.calls.origin(call) : OriginId::none, actor.task->id});
+  quarantine.push({address, size,
+                   detector_state().keeps_allocations ? self.calls.origin(call) : OriginId::none,
+                   self.task->id});
   if (size > kLargeBlock) {
     const std::uintptr_t first_page = (address | (kPage - 1)) + 1;
     raw_syscall(SYS_madvise, first_page, (address + size - first_page) / kPage * kPage, MADV_DONTNEED);
@@ -125,52 +139,52 @@ void detain(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
 
 }  // namespace
 
-void* note_allocated(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
+void* note_allocated(TaskState& self, void* pointer, std::size_t size, CallFrame call) {
   if (pointer == nullptr) return nullptr;
   // A thread outside the bubble, or the engine, may have freed it.
   forget_range(address_of(pointer), size);
-  keep_allocation(actor, address_of(pointer), size, call);
+  keep_allocation(self, address_of(pointer), size, call);
   return pointer;
 }
 
-void free_block(Actor& actor, void* pointer, CallFrame call) {
+void free_block(TaskState& self, void* pointer, CallFrame call) {
   const int error = errno;
-  if (const std::size_t size = check_release(actor, pointer, call); size != 0) {
-    detain(actor, pointer, size, call);
+  if (const std::size_t size = check_release(self, pointer, call); size != 0) {
+    put_in_quarantine(self, pointer, size, call);
   } else {
     REAL(free)(pointer);
   }
   errno = error;
 }
 
-void* resize_block(Actor& actor, void* pointer, std::size_t size, CallFrame call) {
-  const std::size_t old_size = check_release(actor, pointer, call);
+void* resize_block(TaskState& self, void* pointer, std::size_t size, CallFrame call) {
+  const std::size_t old_size = check_release(self, pointer, call);
   if (size > old_size && old_size != 0 && old_size <= kLargestMovedBlock) {
-    void* moved = note_allocated(actor, REAL(malloc)(size), size, call);
+    void* moved = note_allocated(self, REAL(malloc)(size), size, call);
     if (moved == nullptr) return nullptr;
     std::memcpy(moved, pointer, old_size);
-    detain(actor, pointer, old_size, call);
+    put_in_quarantine(self, pointer, old_size, call);
     return moved;
   }
   const std::uintptr_t address = address_of(pointer);
   void* resized = REAL(realloc)(pointer, size);
   if (address_of(resized) != address) {
     if (resized != nullptr || size == 0) forget_block(address, old_size);
-    return note_allocated(actor, resized, size, call);
+    return note_allocated(self, resized, size, call);
   }
   const std::size_t kept = (std::min(size, old_size) + kGranule - 1) / kGranule * kGranule;
   if (const std::size_t most = std::max(size, old_size); most > kept)
     forget_range(address + kept, most - kept);
-  keep_allocation(actor, address, size, call);
+  keep_allocation(self, address, size, call);
   return resized;
 }
 
 std::optional<Block> block_at(std::uintptr_t address) {
   const std::uintptr_t start = address - address % kGranule;
-  for (std::size_t back = 0; back <= std::min(largest_allocation, start); back += kGranule) {
-    const std::uint32_t* kind = find_beginning(start - back);
+  for (std::size_t back = 0; back <= std::min(allocations().largest, start); back += kGranule) {
+    const std::uint32_t* kind = find_block_start(start - back);
     if (kind == nullptr || *kind == 0) continue;
-    Block block = kinds[*kind];
+    Block block = allocations().kinds[*kind];
     block.begin = start - back;
     if (address - block.begin < block.size) return block;
   }
@@ -178,26 +192,21 @@ std::optional<Block> block_at(std::uintptr_t address) {
 }
 
 const Block* quarantined_at(std::uintptr_t address) {
+  const Quarantine& quarantine = freed_blocks();
   for (std::uint32_t age = 0; age < quarantine.count; ++age) {
     if (address - quarantine[age].begin < quarantine[age].size) return &quarantine[age];
   }
   return nullptr;
 }
 
-void reset_heap() {
-  if (quarantine.blocks == nullptr) {
-    quarantine.blocks = static_cast<Block*>(allocate_lasting(kQuarantineBlocks * sizeof(Block)));
-  }
+void empty_quarantine() {
+  Quarantine& quarantine = freed_blocks();
   while (quarantine.count != 0) {
     const Block block = quarantine.pop();
     unmark_freed_pages(block.begin, block.size);
     give_back(block);
   }
   quarantine.oldest = 0;
-  keeps_allocations = lane().order.detailed;
-  largest_allocation = 0;
-  kinds.clear();
-  kinds.push({});
 }
 
 }  // namespace reweave::engine::memory

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "engine/memory/actor.h"
+#include "engine/memory/task_state.h"
 
 namespace reweave::engine::memory {
 
@@ -21,11 +21,11 @@ struct Block {
 };
 
 /// `pointer` may be null. Returns it.
-void* note_allocated(Actor& actor, void* pointer, std::size_t size, CallFrame call);
+void* note_allocated(TaskState& self, void* pointer, std::size_t size, CallFrame call);
 
 /// These stand for the allocator's functions. `pointer` is not null.
-void free_block(Actor& actor, void* pointer, CallFrame call);
-void* resize_block(Actor& actor, void* pointer, std::size_t size, CallFrame call);
+void free_block(TaskState& self, void* pointer, CallFrame call);
+void* resize_block(TaskState& self, void* pointer, std::size_t size, CallFrame call);
 
 /// The allocation that `address` is or was last in. Empty if unknown, as it is unless the run is detailed.
 std::optional<Block> block_at(std::uintptr_t address);
@@ -33,7 +33,7 @@ std::optional<Block> block_at(std::uintptr_t address);
 /// The freeing of the block that `address` is in. Null if it is not in the quarantine.
 const Block* quarantined_at(std::uintptr_t address);
 
-/// Gives back what the last run left in the quarantine. CallFrame before reset_shadow.
-void reset_heap();
+/// Gives back what the last run left in the quarantine. Call before reset_shadow.
+void empty_quarantine();
 
 }  // namespace reweave::engine::memory

@@ -8,21 +8,27 @@
 #include "engine/platform/fiber.h"
 
 namespace reweave::engine::memory {
-namespace {
 
 /// Kept apart from the pool, since a strategy may still point to a location that has been dropped.
-constinit Location* spares = nullptr;
-constinit LastingVector<Location*> locations;  ///< Those in use and the spares.
+struct Locations {
+  Vector<Location*> all;  ///< Those in use and the free ones.
+  Location* first_free = nullptr;
+};
+
+namespace {
+
+Locations& locations() { return *detector_state().locations; }
 
 Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   Cell& cell = cell_at(address);
   Overflow* existing = cell.overflow();
-  Overflow& overflow = existing != nullptr ? *existing : cell.make_annex();
+  Overflow& overflow = existing != nullptr ? *existing : cell.make_overflow();
   for (Location* known = overflow.locations; known != nullptr; known = known->next) {
     if (known->bytes == bytes && known->is_annotated == is_annotated) return *known;
   }
-  if (spares == nullptr) locations.push(spares = &make_for_run<Location>());
-  Location& made = *new (std::exchange(spares, spares->next)) Location;
+  Location*& first_free = locations().first_free;
+  if (first_free == nullptr) locations().all.push(first_free = &make_for_run<Location>());
+  Location& made = *new (std::exchange(first_free, first_free->next)) Location;
   made.address = address;
   made.bytes = bytes;
   made.is_annotated = is_annotated;
@@ -63,20 +69,20 @@ Location* annotated_location(std::uintptr_t address) {
   return peek_cell(address).is_freed() ? nullptr : &find_or_add(address, bytes_at(address, 1), true);
 }
 
-bool step_on_memory(Actor& actor, const MemoryStep& step) {
-  Task& task = *actor.task;
+bool step_on_memory(TaskState& self, const MemoryStep& step) {
+  Task& task = *self.task;
   Location& location = as_object(location_at(step.address, step.size));
   const Operation operation{step.op, &location, step.code};
-  const std::uint64_t lap = actor.trail - std::exchange(actor.trail_at_step, actor.trail);
+  const std::uint64_t accesses = self.access_sum - std::exchange(self.access_sum_at_step, self.access_sum);
   const std::uint64_t last_step = task.last_step;
-  ++location.pins;
+  ++location.pending_steps;
   if (step.is_idle) {
     const std::uint64_t place = fold(reinterpret_cast<std::uintptr_t>(step.code), step.address);
-    actor.loops.before_idle(task, operation, fold(fold(place, step.seen), lap));
+    self.loops.before_idle(task, operation, fold(fold(place, step.seen), accesses));
   } else {
-    actor.loops.before_change(task, operation);
+    self.loops.before_change(task, operation);
   }
-  --location.pins;
+  --location.pending_steps;
   if (task.last_step == last_step) return false;
   const Overflow* overflow = peek_cell(step.address).overflow();
   const bool is_alone = overflow != nullptr && overflow->locations == &location && location.next == nullptr;
@@ -90,26 +96,21 @@ void drop_locations(Location* first) {
     location.has_value = false;
     location.released.clear();
     location.read_released.clear();
-    if (location.pins == 0) location.next = std::exchange(spares, &location);
+    if (location.pending_steps == 0) location.next = std::exchange(locations().first_free, &location);
   }
 }
 
-bool acquire_from_hidden_count(Actor& actor, Epoch wanted) {
-  for (Location* location : locations) {
+bool acquire_from_hidden_count(TaskState& self, Epoch wanted) {
+  for (Location* location : locations().all) {
     if (!location->has_value || location->value == 0) continue;
     // What is left of an atomic in a frame that has returned may be overwritten by anything.
     if (location->released[owner_of(wanted).slot] < wanted || is_on_a_stack(location->address)) continue;
     const std::span bytes(reinterpret_cast<const char*>(location->address), std::popcount(location->bytes));
     if (std::ranges::any_of(bytes, [](char byte) { return byte != 0; })) continue;
-    actor.acquire(location->released);
+    self.acquire(location->released);
     return true;
   }
   return false;
-}
-
-void reset_locations() {
-  spares = nullptr;
-  locations.clear();
 }
 
 }  // namespace reweave::engine::memory

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "engine/core/object.h"
-#include "engine/memory/actor.h"
 #include "engine/memory/shadow.h"
+#include "engine/memory/task_state.h"
 
 namespace reweave::engine::memory {
 
@@ -14,10 +14,10 @@ struct Location : Object {
   Location* next = nullptr;  ///< In the same granule.
   Record bytes = 0;
   VectorClock released;
-  VectorClock read_released;     ///< For an annotated lock: what its readers released.
-  std::uint64_t value = 0;       ///< A digest of what the last atomic operation left in it.
-  TaskId storer = TaskId::none;  ///< Who began the present release sequence.
-  std::uint32_t pins = 0;        ///< Tasks that have announced an operation on it.
+  VectorClock read_released;             ///< For an annotated lock: what its readers released.
+  std::uint64_t value = 0;               ///< A digest of what the last atomic operation left in it.
+  TaskId sequence_owner = TaskId::none;  ///< Who began the present release sequence.
+  std::uint32_t pending_steps = 0;       ///< Tasks that have announced an operation on it.
   bool has_value = false;
   bool is_annotated = false;
   bool is_final = false;  ///< The guard of a static variable that has been initialised.
@@ -49,7 +49,7 @@ struct MemoryStep {
 
 /// The switch point before an operation on memory that is not freed, though it may be afterwards. Returns
 /// whether a step was made: a task that spins skips most.
-bool step_on_memory(Actor& actor, const MemoryStep& step);
+bool step_on_memory(TaskState& self, const MemoryStep& step);
 
 /// Records that the task's last step conflicts with steps on each location that it overlaps, other than
 /// `own`.
@@ -58,11 +58,9 @@ void declare_overlaps(Task& task, const MemoryStep& step, const Location* own);
 /// A library without hooks may drop the last reference to an object, and then call its destructor. Before a
 /// race with `wanted` is believed, this looks for a count that has reached zero unseen and would order the
 /// two.
-bool acquire_from_hidden_count(Actor& actor, Epoch wanted);
+bool acquire_from_hidden_count(TaskState& self, Epoch wanted);
 
 /// The memory of this list of locations is gone.
 void drop_locations(Location* first);
-
-void reset_locations();
 
 }  // namespace reweave::engine::memory

@@ -3,25 +3,25 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/base/run_map.h"
 #include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
+#include "engine/memory/state.h"
 
 namespace reweave::engine::memory {
 namespace {
 
-/// So that a short retry loop is explored like any other code.
+/// A loop's first iterations are ordinary steps, so that a short retry loop is explored like any other code.
 constexpr std::uint32_t kOrdinaryRepeats = 8;
 
-/// Each is four times as long as the one before: 21,844 turns in all.
+/// Each burst is four times as long as the one before: 21,844 iterations in all.
 constexpr std::uint32_t kBursts = 7;
 
 /// Bursts take time, so each place in the code gets them only for its first few waits of a run.
-constexpr std::uint32_t kPatientWaits = 4;
+constexpr std::uint32_t kWaitsWithBursts = 4;
 
 /// A task may poll in a loop that also writes, or is too long to be recognised. It gives way this often.
 constexpr std::uint32_t kOperationsBetweenRests = 1024;
@@ -32,14 +32,12 @@ constexpr std::uint64_t kOperationsAlone = 1024;
 /// Reading the same few addresses for this many windows, and writing nothing, is polling.
 constexpr std::uint64_t kWindowsBeforePolling = 16;
 
-/// A real machine needs about as long for a window as for this many turns of spin.h.
-constexpr std::uint32_t kTurnsPerWindow = 8;
+/// A real machine needs about as long for a window as for this many spins of core/spin.h.
+constexpr std::uint32_t kSpinsPerWindow = 8;
 
-/// Any other stretch gives way after this many windows, and again each time that its length has doubled. So
-/// one that never ends is left to the watchdog.
+/// Any other series of plain accesses gives way after this many windows, and again each time that its length
+/// has doubled. So one that never ends is left to the watchdog.
 constexpr std::uint64_t kWindowsBeforeRest = 1024;
-
-constinit RunMap<std::uint32_t> waits_at;
 
 bool may_be_part_of_spin(Op op) {
   switch (op) {
@@ -68,37 +66,40 @@ void give_way(Task& task, const Operation& operation) {
 }  // namespace
 
 /// Brent's cycle detection ("An improved Monte Carlo factorization algorithm", 1980).
-bool LoopWatch::repeats(std::uint64_t sight) {
-  if (streak_.period != 0 && sights_[(streak_.length - streak_.period) % kLongestLap] != sight) reset();
-  const std::uint32_t now = streak_.length++;
-  if (streak_.period == 0 && now != 0) {
-    const std::uint32_t lap = now - streak_.anchor;
-    if (sights_[streak_.anchor % kLongestLap] == sight) {
-      streak_.period = lap;
-    } else if (lap > streak_.anchor || lap == kLongestLap) {
-      streak_.anchor = now;
+bool LoopWatch::repeats(std::uint64_t observation) {
+  if (repetition_.period != 0 &&
+      observations_[(repetition_.length - repetition_.period) % kLongestCycle] != observation)
+    reset();
+  const std::uint32_t now = repetition_.length++;
+  if (repetition_.period == 0 && now != 0) {
+    const std::uint32_t cycle = now - repetition_.anchor;
+    if (observations_[repetition_.anchor % kLongestCycle] == observation) {
+      repetition_.period = cycle;
+    } else if (cycle > repetition_.anchor || cycle == kLongestCycle) {
+      repetition_.anchor = now;
     }
   }
-  sights_[now % kLongestLap] = sight;
-  return streak_.period != 0;
+  observations_[now % kLongestCycle] = observation;
+  return repetition_.period != 0;
 }
 
 void LoopWatch::step_in_loop(Task& task, const Operation& operation) {
-  const std::uint32_t ordinary = kOrdinaryRepeats * streak_.period;
-  if (streak_.steps < ordinary) {
-    ++streak_.steps;
+  const std::uint32_t ordinary = kOrdinaryRepeats * repetition_.period;
+  if (repetition_.steps < ordinary) {
+    ++repetition_.steps;
     return perform(task, operation);
   }
-  if (streak_.steps == ordinary) {
-    streak_.patient = ++waits_at[reinterpret_cast<std::uintptr_t>(operation.code)] <= kPatientWaits;
-    ++streak_.steps;
+  if (repetition_.steps == ordinary) {
+    repetition_.gets_bursts =
+        ++detector_state().spin_waits[reinterpret_cast<std::uintptr_t>(operation.code)] <= kWaitsWithBursts;
+    ++repetition_.steps;
   }
-  const std::uint32_t bursts = streak_.steps - ordinary;
-  if (!streak_.patient || bursts > kBursts) return give_way(task, operation);
-  ++streak_.steps;
+  const std::uint32_t bursts = repetition_.steps - ordinary;
+  if (!repetition_.gets_bursts || bursts > kBursts) return give_way(task, operation);
+  ++repetition_.steps;
   spin(task, operation.op, operation.code, operation.object);
-  streak_.burst = 1U << (2 * bursts);
-  streak_.progress = this_run().spinning.progress_count;
+  repetition_.burst = 1U << (2 * bursts);
+  repetition_.progress = this_run().spinning.progress_count;
 }
 
 bool LoopWatch::skips_alone(Task& task) {
@@ -128,25 +129,25 @@ void LoopWatch::before_change(Task& task, const Operation& operation) {
   step(task, operation);
 }
 
-void LoopWatch::before_idle(Task& task, const Operation& operation, std::uint64_t sight) {
+void LoopWatch::before_idle(Task& task, const Operation& operation, std::uint64_t observation) {
   if (!may_be_part_of_spin(task.pending.op)) reset();
-  if (makes_every_step() || !repeats(sight)) return step(task, operation);
-  if (streak_.burst != 0 && streak_.progress == this_run().spinning.progress_count) {
-    --streak_.burst;
+  if (makes_every_step() || !repeats(observation)) return step(task, operation);
+  if (repetition_.burst != 0 && repetition_.progress == this_run().spinning.progress_count) {
+    --repetition_.burst;
     return;
   }
   step_in_loop(task, operation);
 }
 
-void StretchWatch::end_window(Task& task, std::uint64_t trail, Code code) {
+void PollingWatch::end_window(Task& task, std::uint64_t access_sum, Code code) {
   if (step_ != task.last_step) windows_ = repeats_ = 0;
-  const std::uint64_t window = trail - std::exchange(trail_, trail);
-  repeats_ = std::exchange(last_window_, window) == window && window < kTrailOfWrite ? repeats_ + 1 : 0;
+  const std::uint64_t window = access_sum - std::exchange(access_sum_, access_sum);
+  repeats_ = std::exchange(last_window_, window) == window && window < kWeightOfWrite ? repeats_ + 1 : 0;
   const bool is_polling = repeats_ >= kWindowsBeforePolling;
   if (!is_polling && !makes_every_step()) ++windows_;
   if (is_polling) {
     give_way(task, {Op::yield, nullptr, code});
-    for (std::uint32_t turn = 1; turn < kTurnsPerWindow; ++turn) take_free_spin(task);
+    for (std::uint32_t spins = 1; spins < kSpinsPerWindow; ++spins) take_free_spin(task);
   } else if (!makes_every_step() && windows_ >= kWindowsBeforeRest && std::has_single_bit(windows_) &&
              bubble().ready.size() + bubble().resting.size() > 1) {
     task.free_spins = 0;

@@ -17,9 +17,9 @@ class Pool {
   template <class T>
   T* take(std::size_t count = 1) {
     const unsigned size_class = class_of(count * sizeof(T));
-    Spare*& spare = spares_[size_class];
+    FreeBlock*& first = free_lists_[size_class];
     void* taken =
-        spare != nullptr ? std::exchange(spare, spare->next) : allocate_for_run(std::size_t{1} << size_class);
+        first != nullptr ? std::exchange(first, first->next) : allocate_for_run(std::size_t{1} << size_class);
     return static_cast<T*>(taken);
   }
 
@@ -27,21 +27,21 @@ class Pool {
   template <class T>
   void give_back(T* items, std::size_t count = 1) {
     if (items == nullptr) return;
-    Spare*& spare = spares_[class_of(count * sizeof(T))];
-    spare = new (items) Spare{spare};
+    FreeBlock*& first = free_lists_[class_of(count * sizeof(T))];
+    first = new (items) FreeBlock{first};
   }
 
  private:
-  struct Spare {
-    Spare* next;
+  struct FreeBlock {
+    FreeBlock* next;
   };
 
   static constexpr unsigned class_of(std::size_t bytes) { return std::bit_width((bytes - 1) | 15); }
 
-  std::array<Spare*, 36> spares_{};
+  std::array<FreeBlock*, 36> free_lists_{};
 };
 
-/// Emptied at the start of each run.
-inline constinit Pool pool;
+/// The present run's.
+Pool& pool();
 
 }  // namespace reweave::engine::memory

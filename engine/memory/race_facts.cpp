@@ -5,16 +5,10 @@
 
 #include <algorithm>
 
-#include "engine/base/run_map.h"
 #include "engine/core/log.h"
+#include "engine/memory/state.h"
 
 namespace reweave::engine::memory {
-namespace {
-
-enum class Answer : std::uint8_t { unknown, no, yes };
-constinit RunMap<Answer> racy_code;
-
-}  // namespace
 
 bool knows_any(RaceFact kind) {
   const auto learned = lane().learned.view();
@@ -34,10 +28,10 @@ bool is_learned(std::uint64_t word) {
 
 bool is_racy(Code code) {
   const auto address = reinterpret_cast<std::uintptr_t>(code);
-  Answer& answer = racy_code[address];
-  if (answer == Answer::unknown) [[unlikely]]
-    answer = is_learned(word_for(RaceFact::racy, address - 1)) ? Answer::yes : Answer::no;
-  return answer == Answer::yes;
+  Map<bool>& answers = detector_state().is_racy_code;
+  if (const bool* known = answers.find(address)) [[likely]]
+    return *known;
+  return answers[address] = is_learned(word_for(RaceFact::racy, address - 1));
 }
 
 bool is_in_suppressed_variable(std::uintptr_t address) {
@@ -50,7 +44,7 @@ bool is_in_suppressed_variable(std::uintptr_t address) {
          count_up_to(RaceFact::variable_begin) > count_up_to(RaceFact::variable_end);
 }
 
-void teach(std::uint64_t word) {
+void publish_fact(std::uint64_t word) {
   if (word != 0 && !is_learned(word) && lane().new_facts.push(word)) lane().batch_ends = true;
 }
 

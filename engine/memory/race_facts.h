@@ -1,6 +1,6 @@
-// What earlier runs have taught this one, and what it has to teach later ones. See protocol/lesson.h.
+// What earlier runs have found out about races, and what this one passes on. See protocol/race_fact.h.
 //
-// A lesson never takes effect in the run that finds it. A run's steps therefore depend only on its schedule
+// A fact never takes effect in the run that finds it. A run's steps therefore depend only on its schedule
 // and on Lane::learned, both of which its recording keeps.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace reweave::engine::memory {
 
-/// Whether this run knows any lesson of the kind.
+/// Whether this run knows any fact of the kind.
 bool knows_any(RaceFact kind);
 
 /// The word for an address, or 0 if it is in no module.
@@ -26,6 +26,6 @@ bool is_racy(Code code);
 bool is_in_suppressed_variable(std::uintptr_t address);
 
 /// Passes a word to the supervisor, unless it is 0 or known.
-void teach(std::uint64_t word);
+void publish_fact(std::uint64_t word);
 
 }  // namespace reweave::engine::memory

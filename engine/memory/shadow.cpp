@@ -23,22 +23,25 @@ constexpr std::uintptr_t kRegions = kPages * kPage / kRegion;
 constexpr std::uintptr_t kRegionsAddress = kChunksAddress + kMaxChunks * sizeof(Chunk);
 
 /// Many tasks may read the same bytes without order. These limits bound the time and memory that takes.
-constexpr std::uint32_t kMaxAnnexRecords = 64;
-constexpr std::size_t kMaxRecordsInAnnexes = std::size_t{2} << 20;
+constexpr std::uint32_t kMaxOverflowRecords = 64;
+constexpr std::size_t kMaxRecordsInOverflows = std::size_t{2} << 20;
 
 constexpr Cell kFreedCell{{0, 0, 0, Cell::kFreed}};
 
-struct ShadowCounts {
-  std::size_t records_in_overflows = 0;
-  std::uint64_t evictions = 0;
+}  // namespace
+
+/// Outlasts the run, since the next one must know which pages and chunks to clear.
+struct ChunkTable {
+  bool is_mapped = false;
+  bool freed_chunk_is_filled = false;
+  std::uint32_t ever_used = 0;          ///< Chunks from this one on still hold the kernel's zeros.
+  LastingVector<std::uintptr_t> pages;  ///< By ChunkId: an address in the page that last had it.
+  LastingVector<ChunkId> free;
 };
-constinit ShadowCounts counts;
-constinit bool mapped = false;
-constinit bool freed_chunk_is_filled = false;
-constinit std::uint32_t chunks_ever_used = 0;
-constinit LastingVector<std::uintptr_t>
-    chunk_pages;  ///< By ChunkId: an address in the page that last had it.
-constinit LastingVector<ChunkId> spare_chunks;
+
+namespace {
+
+ChunkTable& chunks() { return *detector_cache().chunks; }
 
 bool& region_is_used(std::uintptr_t address) {
   return reinterpret_cast<bool*>(kRegionsAddress)[address / kRegion % kRegions];
@@ -58,17 +61,17 @@ void map_shadow() {
   }
 }
 
-void drop_annex(Overflow& overflow) {
+void drop_overflow(Overflow& overflow) {
   drop_locations(overflow.locations);
-  counts.records_in_overflows -= overflow.capacity;
-  pool.give_back(overflow.records, overflow.capacity);
-  pool.give_back(&overflow);
+  detector_state().records_in_overflows -= overflow.capacity;
+  pool().give_back(overflow.records, overflow.capacity);
+  pool().give_back(&overflow);
 }
 
 void fill(std::span<Cell> cells, const Cell& value) {
   for (Cell& cell : cells) {
     if (Overflow* overflow = cell.overflow()) [[unlikely]]
-      drop_annex(*overflow);
+      drop_overflow(*overflow);
     cell = value;
   }
 }
@@ -81,20 +84,21 @@ void set_range(std::uintptr_t begin, std::uintptr_t end, ChunkId shared, const C
     return fill(cells_of(chunk > ChunkId::freed ? chunk : own_chunk(begin), begin, end), value);
   if (chunk > ChunkId::freed) {
     for (const Cell& cell : cells_of(chunk)) {
-      if (Overflow* overflow = cell.overflow()) drop_annex(*overflow);
+      if (Overflow* overflow = cell.overflow()) drop_overflow(*overflow);
     }
-    spare_chunks.push(chunk);
+    chunks().free.push(chunk);
   }
-  if (shared == ChunkId::freed && !std::exchange(freed_chunk_is_filled, true)) cells_of(shared).fill(value);
+  if (shared == ChunkId::freed && !std::exchange(chunks().freed_chunk_is_filled, true))
+    cells_of(shared).fill(value);
   region_is_used(begin) = true;
   chunk = shared;
 }
 
 ChunkId take_chunk() {
-  if (!spare_chunks.empty()) return spare_chunks.pop();
-  if (chunk_pages.size() == kMaxChunks) refuse(Topic::too_much_memory);
-  const ChunkId chunk{chunk_pages.size()};
-  chunk_pages.push(0);
+  if (!chunks().free.empty()) return chunks().free.pop();
+  if (chunks().pages.size() == kMaxChunks) refuse(Topic::too_much_memory);
+  const ChunkId chunk{chunks().pages.size()};
+  chunks().pages.push(0);
   if (raw(chunk) == kChunksOnSmallPages) {
     raw_syscall(SYS_madvise, &cells_of(chunk), (kMaxChunks - raw(chunk)) * sizeof(Chunk), MADV_HUGEPAGE);
   }
@@ -102,31 +106,31 @@ ChunkId take_chunk() {
 }
 
 void note_eviction() {
-  if (counts.evictions++ != 0) return;
+  if (std::exchange(detector_state().has_evicted_record, true)) return;
   add_note(NoteKind::remark, Topic::accesses_dropped);
 }
 
 }  // namespace
 
-Overflow& Cell::make_annex() {
+Overflow& Cell::make_overflow() {
   if (Overflow* existing = overflow()) return *existing;
-  Overflow& made = *new (pool.take<Overflow>()) Overflow;
+  Overflow& made = *new (pool().take<Overflow>()) Overflow;
   const Record link = ((reinterpret_cast<std::uintptr_t>(&made) - kArenaAddress) / 16 << 32) | kEpochBits;
   if (const Record displaced = std::exchange(words.back(), link); displaced != 0) {
     const auto vacant = std::ranges::find(words, Record{0});
     if (vacant != words.end()) {
       *vacant = displaced;
     } else {
-      overflow(displaced);
+      add_to_overflow(displaced);
     }
   }
   return made;
 }
 
-void Cell::overflow(Record record) {
+void Cell::add_to_overflow(Record record) {
   const Overflow* existing = overflow();
-  if (counts.records_in_overflows >= kMaxRecordsInAnnexes ||
-      (existing != nullptr && existing->capacity == kMaxAnnexRecords)) {
+  if (detector_state().records_in_overflows >= kMaxRecordsInOverflows ||
+      (existing != nullptr && existing->capacity == kMaxOverflowRecords)) {
     note_eviction();
     // A write conflicts with more than a read does, so it is the better one to keep.
     const auto end = words.end() - 1;
@@ -134,17 +138,17 @@ void Cell::overflow(Record record) {
     *(read != end ? read : end - 1) = record;
     return;
   }
-  Overflow& extra = make_annex();
+  Overflow& extra = make_overflow();
   if (const auto vacant = std::ranges::find(extra.more(), Record{0}); vacant != extra.more().end()) {
     *vacant = record;
     return;
   }
   const std::uint32_t capacity = std::max(extra.capacity * 2, 2U);
-  auto* larger = pool.take<Record>(capacity);
+  auto* larger = pool().take<Record>(capacity);
   for (std::uint32_t at = 0; at < capacity; ++at) larger[at] = at < extra.capacity ? extra.records[at] : 0;
   larger[extra.capacity] = record;
-  pool.give_back(extra.records, extra.capacity);
-  counts.records_in_overflows += capacity - extra.capacity;
+  pool().give_back(extra.records, extra.capacity);
+  detector_state().records_in_overflows += capacity - extra.capacity;
   extra.records = larger;
   extra.capacity = capacity;
 }
@@ -153,11 +157,11 @@ ChunkId own_chunk(std::uintptr_t address) {
   const ChunkId chunk = take_chunk();
   if (chunk_of(address) == ChunkId::freed) {
     cells_of(chunk).fill(kFreedCell);
-  } else if (raw(chunk) < chunks_ever_used) {
+  } else if (raw(chunk) < chunks().ever_used) {
     cells_of(chunk).fill({});
   }
-  chunks_ever_used = std::max(chunks_ever_used, raw(chunk) + 1);
-  chunk_pages[raw(chunk)] = address;
+  chunks().ever_used = std::max(chunks().ever_used, raw(chunk) + 1);
+  chunks().pages[raw(chunk)] = address;
   region_is_used(address) = true;
   return chunk_of(address) = chunk;
 }
@@ -184,14 +188,13 @@ void unmark_freed_pages(std::uintptr_t begin, std::size_t size) {
 }
 
 void reset_shadow() {
-  if (!std::exchange(mapped, true)) map_shadow();
-  counts = {};
-  for (std::uint32_t chunk = kSharedChunks; chunk < chunk_pages.size(); ++chunk) {
-    chunk_of(chunk_pages[chunk]) = ChunkId::empty;
+  if (!std::exchange(chunks().is_mapped, true)) map_shadow();
+  for (std::uint32_t chunk = kSharedChunks; chunk < chunks().pages.size(); ++chunk) {
+    chunk_of(chunks().pages[chunk]) = ChunkId::empty;
   }
-  chunk_pages.clear();
-  spare_chunks.clear();
-  while (chunk_pages.size() < kSharedChunks) chunk_pages.push(0);
+  chunks().pages.clear();
+  chunks().free.clear();
+  while (chunks().pages.size() < kSharedChunks) chunks().pages.push(0);
 }
 
 }  // namespace reweave::engine::memory

@@ -61,10 +61,10 @@ struct alignas(32) Cell {
   }
 
   /// The cell must not be freed.
-  Overflow& make_annex();
+  Overflow& make_overflow();
 
   /// Keeps a record for which no word is vacant. Past a limit, it takes the place of an earlier one.
-  void overflow(Record record);
+  void add_to_overflow(Record record);
 };
 
 using Chunk = std::array<Cell, kPage / kGranule>;

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "engine/memory/pool.h"
+#include "engine/platform/processor.h"
 
 namespace reweave::engine::memory {
 
@@ -37,7 +38,7 @@ class VectorClock {
   }
 
   void clear() {
-    pool.give_back(epochs_, size_);
+    pool().give_back(epochs_, size_);
     *this = {};
   }
 
@@ -45,7 +46,7 @@ class VectorClock {
   void zero() {
     for (std::size_t at = 0; at < size_; at += kGroup) {
       *reinterpret_cast<Group*>(epochs_ + at) = Group{};
-      asm("");  // Or the loop becomes a call of memset, which is slower for so few bytes.
+      opaque_no_op();  // Or the loop becomes a call of memset, which is slower for so few bytes.
     }
   }
 
@@ -55,9 +56,9 @@ class VectorClock {
 
   [[gnu::noinline]] void widen(std::uint32_t least) {
     const std::uint32_t size = (least + kGroup - 1) / kGroup * kGroup;
-    auto* wider = pool.take<Epoch>(size);
+    auto* wider = pool().take<Epoch>(size);
     for (Slot slot = 0; slot < size; ++slot) wider[slot] = (*this)[slot];
-    pool.give_back(epochs_, size_);
+    pool().give_back(epochs_, size_);
     epochs_ = wider;
     size_ = size;
   }

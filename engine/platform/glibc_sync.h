@@ -1,11 +1,13 @@
-// The private fields of glibc's mutexes, read-write locks, condition variables and once flags.
+// The private fields of glibc's mutexes, read-write locks, condition variables, barriers and once flags.
 #pragma once
 
 #include <linux/futex.h>
 #include <pthread.h>
 #include <threads.h>
 
+#include <array>
 #include <cstdint>
+#include <cstring>
 
 namespace reweave::engine {
 
@@ -81,6 +83,13 @@ inline bool is_shared_between_processes(const pthread_cond_t* condition) {
 
 /// Building a new condition variable in the same place makes it false again.
 inline bool is_destroyed(const pthread_cond_t* condition) { return (condition->__data.__wrefs & 4) != 0; }
+
+/// glibc's barrier begins with three words: arrivals, the round, and this.
+inline std::uint32_t threads_needed(const pthread_barrier_t* barrier) {
+  std::array<std::uint32_t, 3> words{};
+  std::memcpy(words.data(), barrier, sizeof words);
+  return words[2];
+}
 
 /// Whether the flag's routine has returned.
 inline bool has_run(const pthread_once_t* flag) { return *flag == 2; }

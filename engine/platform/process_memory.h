@@ -6,16 +6,11 @@
 #include <optional>
 #include <string_view>
 
+#include "engine/base/address_range.h"
+
 namespace reweave::engine {
 
 struct Fiber;
-
-struct AddressRange {
-  std::uintptr_t begin = 0;
-  std::uintptr_t end = 0;
-
-  [[nodiscard]] bool has(std::uintptr_t address) const { return address >= begin && address < end; }
-};
 
 /// The code and variables of libreweave.so.
 AddressRange engine_library();

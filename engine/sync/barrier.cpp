@@ -1,11 +1,12 @@
 #include "engine/sync/barrier.h"
 
-#include <cstring>
+#include <array>
 
 #include "engine/core/interrupt.h"
 #include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
+#include "engine/platform/glibc_sync.h"
 
 namespace reweave::engine {
 namespace {
@@ -19,13 +20,6 @@ struct Barrier : Object {
   std::array<SyncClock, 2> arrivals;
 };
 
-/// glibc's barrier begins with three words: arrivals, the round, and this.
-std::uint32_t count_of(const pthread_barrier_t* native) {
-  std::array<std::uint32_t, 3> words{};
-  std::memcpy(words.data(), native, sizeof words);
-  return words[2];
-}
-
 }  // namespace
 
 bool arrive_at_barrier(Task& task, pthread_barrier_t* native, Code code) {
@@ -34,7 +28,7 @@ bool arrive_at_barrier(Task& task, pthread_barrier_t* native, Code code) {
   escape_if_shared(native, "barrier");
   const std::uint64_t round = barrier.round;
   order_release(task, barrier.arrivals[round % 2]);
-  const bool is_last = ++barrier.arrived >= count_of(native);
+  const bool is_last = ++barrier.arrived >= threads_needed(native);
   if (is_last) {
     barrier.arrived = 0;
     ++barrier.round;

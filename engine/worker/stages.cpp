@@ -27,6 +27,8 @@
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/kernel/time/cycles.h"
+#include "engine/memory/detector.h"
+#include "engine/memory/hooks/modules.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/explore_call.h"
@@ -59,7 +61,6 @@ void end_run_of_parts() {
   name_influences();
   if (worker.has_outside_threads && !bubble().whole_program && lane().outcome.ending == Ending::deadlock)
     add_note(NoteKind::advice, Topic::outside_cannot_wake);
-  run_hooks(Moment::run_end);
 }
 
 /// In a process that a task has forked. It has left the bubble, and must hold nothing of the engine's open.
@@ -108,6 +109,8 @@ void prepare_factory() {
   map_arena();
   note_first_signal_mask();
   prepare_traps();
+  memory::inspect_libstdcxx();
+  memory::scan_modules();
   run_hooks(Moment::factory_start);
   if (__asan_report_present != nullptr) retire_worker_after(kSanitizedTasksPerWorker);
   stock_fibers();
@@ -126,7 +129,8 @@ void prepare_run() {
   renew_scratch_folder_if_touched();
   if (settings().has_peers) note_peers();
   trap_cycle_counter();
-  run_hooks(Moment::run_start);
+  memory::inspect_libstdcxx();  // A test's set-up may have loaded the first module with hooks.
+  memory::start_detector();
   start_trapping();
 }
 

@@ -7,22 +7,22 @@ namespace reweave::engine::memory {
 namespace {
 
 [[gnu::always_inline]] inline void range(const void* pointer, std::size_t size, Record kind, Code code) {
-  if (Actor* actor = current_actor()) {
-    --actor->quick_accesses;
-    access_range(*actor, reinterpret_cast<std::uintptr_t>(pointer), size, kind, code);
+  if (TaskState* self = current_task_state()) {
+    --self->fast_accesses;
+    access_range(*self, reinterpret_cast<std::uintptr_t>(pointer), size, kind, code);
   }
 }
 
 template <std::size_t Size, Record Kind>
 [[gnu::always_inline]] inline void plain(const void* pointer, Code code) {
-  Actor* actor = current_actor();
-  if (actor == nullptr) return;
+  TaskState* self = current_task_state();
+  if (self == nullptr) return;
   const auto address = reinterpret_cast<std::uintptr_t>(pointer);
   if constexpr (Size <= kGranule) {
-    access<Size, Kind>(*actor, address, code);
-  } else if (actor->quick_accesses >= 2 && address % kGranule == 0) {
-    access<kGranule, Kind>(*actor, address, code);
-    access<kGranule, Kind>(*actor, address + kGranule, code);
+    access<Size, Kind>(*self, address, code);
+  } else if (self->fast_accesses >= 2 && address % kGranule == 0) {
+    access<kGranule, Kind>(*self, address, code);
+    access<kGranule, Kind>(*self, address + kGranule, code);
   } else {
     range(pointer, Size, Kind, code);
   }
@@ -67,14 +67,14 @@ REWEAVE_INTERPOSER void __tsan_write_range(const void* address, std::size_t size
 }
 
 REWEAVE_INTERPOSER void __tsan_func_entry(Code caller) {
-  if (Actor* actor = current_actor()) actor->calls.enter(caller, REWEAVE_CALLER, REWEAVE_CALLER_STACK);
+  if (TaskState* self = current_task_state()) self->calls.enter(caller, REWEAVE_CALLER, REWEAVE_CALLER_STACK);
 }
 
 REWEAVE_INTERPOSER void __tsan_func_exit() {
-  Actor* actor = current_actor();
-  if (actor == nullptr) return;
-  if (const Code caller = actor->calls.leave(); span_without_hooks.has(caller)) [[unlikely]]
-    note_return(*actor, caller);
+  TaskState* self = current_task_state();
+  if (self == nullptr) return;
+  if (const Code caller = self->calls.leave(); span_without_hooks.has(caller)) [[unlikely]]
+    note_return(*self, caller);
 }
 
 // Libraries call these in place of an unaligned access when they are built with any sanitizer.

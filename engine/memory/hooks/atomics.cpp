@@ -5,6 +5,7 @@
 
 #include "engine/core/scheduler.h"
 #include "engine/memory/atomic.h"
+#include "engine/platform/processor.h"
 #include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
@@ -27,15 +28,10 @@ T real_swap_if(T* address, T expected, T desired) {
   return __sync_val_compare_and_swap(address, expected, desired);
 }
 
-/// An aligned vector load is atomic on every processor with AVX, and unlike a swap it can read constants.
-Atomic128 real_load(const Atomic128* address) {
-  Atomic128 value = 0;
-  asm volatile("movdqa %1, %0" : "=x"(value) : "m"(*address) : "memory");
-  return value;
-}
+Atomic128 real_load(const Atomic128* address) { return atomic_load_128(address); }
 
-[[gnu::target("cx16")]] Atomic128 real_swap_if(Atomic128* address, Atomic128 expected, Atomic128 desired) {
-  return __sync_val_compare_and_swap(address, expected, desired);
+Atomic128 real_swap_if(Atomic128* address, Atomic128 expected, Atomic128 desired) {
+  return compare_and_swap_128(address, expected, desired);
 }
 
 template <class T, class Change>
@@ -63,25 +59,25 @@ Atomic describe(Op op, const T* address, Code code) {
 
 template <class T>
 T load(const T* address, int order, Code code) {
-  Actor* actor = current_actor();
-  if (actor == nullptr) return real_load(address);
+  TaskState* self = current_task_state();
+  if (self == nullptr) return real_load(address);
   const Atomic atomic = describe(Op::atomic_load, address, code);
-  before_atomic(*actor, atomic, true, digest(real_load(address)));
+  before_atomic(*self, atomic, true, digest(real_load(address)));
   const T value = real_load(address);
-  after_atomic(*actor, atomic, {digest(value), digest(value), true, false, MemoryOrder(order)});
+  after_atomic(*self, atomic, {digest(value), digest(value), true, false, MemoryOrder(order)});
   return value;
 }
 
 template <class T, class Change>
 T update(Op op, T* address, int order, Code code, Change change) {
-  Actor* actor = current_actor();
-  if (actor == nullptr) return real_update(address, change);
+  TaskState* self = current_task_state();
+  if (self == nullptr) return real_update(address, change);
   const Atomic atomic = describe(op, address, code);
   const T seen = real_load(address);
-  actor->task->operands = fold(fold(0, digest(change(T{}))), digest(change(static_cast<T>(~T{}))));
-  before_atomic(*actor, atomic, change(seen) == seen, digest(seen));
+  self->task->operands = fold(fold(0, digest(change(T{}))), digest(change(static_cast<T>(~T{}))));
+  before_atomic(*self, atomic, change(seen) == seen, digest(seen));
   const T old = real_update(address, change);
-  after_atomic(*actor, atomic,
+  after_atomic(*self, atomic,
                {digest(old), digest(change(old)), op != Op::atomic_store, true, MemoryOrder(order)});
   return old;
 }
@@ -89,16 +85,16 @@ T update(Op op, T* address, int order, Code code, Change change) {
 /// Returns what was there. A weak one never fails spuriously.
 template <class T>
 T compare_exchange(T* address, T expected, T desired, int order, int failure_order, Code code) {
-  Actor* actor = current_actor();
-  if (actor == nullptr) return real_swap_if(address, expected, desired);
+  TaskState* self = current_task_state();
+  if (self == nullptr) return real_swap_if(address, expected, desired);
   const Atomic atomic = describe(Op::compare_exchange, address, code);
   const T seen = real_load(address);
-  actor->task->operands = fold(fold(0, digest(expected)), digest(desired));
-  const bool stepped = before_atomic(*actor, atomic, seen != expected || seen == desired, digest(seen));
+  self->task->operands = fold(fold(0, digest(expected)), digest(desired));
+  const bool stepped = before_atomic(*self, atomic, seen != expected || seen == desired, digest(seen));
   const T old = real_swap_if(address, expected, desired);
   const bool swapped = old == expected;
-  if (stepped && !swapped) record_failed_attempt(*actor->task);
-  after_atomic(*actor, atomic,
+  if (stepped && !swapped) record_failed_attempt(*self->task);
+  after_atomic(*self, atomic,
                {digest(old), digest(swapped ? desired : old), true, swapped,
                 MemoryOrder(swapped ? order : failure_order)});
   return old;
@@ -115,7 +111,7 @@ int try_exchange(T* address, T* expected, T desired, int order, int failure_orde
 /// Calls `action` with the atomic as a pointer to a number, and returns true, if a task may treat it as one.
 template <class Action>
 bool as_number(std::size_t size, void* address, Action action) {
-  if (current_actor() == nullptr || (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0)
+  if (current_task_state() == nullptr || (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0)
     return false;
   const auto attempt = [&]<class T>(T* typed) {
     if (size == sizeof(T)) action(typed);
@@ -184,7 +180,7 @@ REWEAVE_ATOMIC_HOOKS(64)
 REWEAVE_ATOMIC_HOOKS(128)
 
 REWEAVE_INTERPOSER void __tsan_atomic_thread_fence(int order) {
-  if (Actor* actor = current_actor()) fence(*actor, MemoryOrder(order), REWEAVE_CALLER);
+  if (TaskState* self = current_task_state()) fence(*self, MemoryOrder(order), REWEAVE_CALLER);
   __atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -194,8 +190,8 @@ REWEAVE_INTERPOSER void __tsan_atomic_signal_fence(int /*order*/) {}
 // Clang leaves an atomic structure to these functions of libatomic's if its members need less alignment than
 // its size. For the sizes that the processor lacks, libatomic takes a mutex, which is a switch point and
 // gives order.
-#define REWEAVE_LIBATOMIC(Result, name, parameters)                           \
-  REWEAVE_INTERPOSER Result generic_##name parameters asm("__atomic_" #name); \
+#define REWEAVE_LIBATOMIC(Result, name, parameters)                                      \
+  REWEAVE_INTERPOSER Result generic_##name parameters REWEAVE_SYMBOL("__atomic_" #name); \
   Result generic_##name parameters
 #define REAL_LIBATOMIC(name) \
   REAL_FOUND_BY(reweave::engine::memory::generic_##name, dlsym(RTLD_NEXT, "__atomic_" #name))

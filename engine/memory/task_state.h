@@ -3,32 +3,21 @@
 
 #include <cstdint>
 
-#include "engine/base/containers.h"
 #include "engine/core/task.h"
 #include "engine/memory/call_stack.h"
-#include "engine/memory/followed.h"
+#include "engine/memory/followed_pointers.h"
 #include "engine/memory/loop_watch.h"
+#include "engine/memory/state.h"
 #include "engine/memory/vector_clock.h"
 
 namespace reweave::engine::memory {
 
-/// Tasks take epochs in blocks, so an epoch alone says whose it is.
-inline constexpr Epoch kEpochsPerBlock = 64;
-
-struct EpochOwner {
-  Slot slot;
-  TaskId task;
-};
-inline constinit LastingVector<EpochOwner> epoch_owners;
-
-inline const EpochOwner& owner_of(Epoch epoch) { return epoch_owners[epoch / kEpochsPerBlock]; }
-
-struct Actor {
+struct TaskState {
   Epoch epoch = 0;
-  /// Plain accesses that may still take the quick path. See access.cpp.
-  std::int32_t quick_accesses = 0;
-  /// A sum over its plain accesses so far, which tells work from waiting: see trail_of.
-  std::uint64_t trail = 0;
+  /// Plain accesses that may still take the fast path. See access.h.
+  std::int32_t fast_accesses = 0;
+  /// A sum over its plain accesses so far, which tells work from waiting: see weight_of_access.
+  std::uint64_t access_sum = 0;
   VectorClock clock;
   CallStack calls;
   Task* task = nullptr;
@@ -40,12 +29,12 @@ struct Actor {
 
   VectorClock fenced;         ///< Its clock at its last release fence.
   VectorClock relaxed_reads;  ///< What its relaxed loads have read from, which an acquire fence takes.
-  VectorClock relayed;        ///< What its release updates have read from: see atomic.cpp.
+  VectorClock release_reads;  ///< What its release updates have read from: see atomic.cpp.
   FollowedPointers followed;
 
-  std::uint64_t trail_at_step = 0;  ///< `trail` at its last operation that could be a step.
-  std::int32_t window_left = 0;     ///< Stands in for `quick_accesses` while no access may take that path.
-  StretchWatch stretch;
+  std::uint64_t access_sum_at_step = 0;  ///< `access_sum` at its last operation that could be a step.
+  std::int32_t window_left = 0;  ///< Stands in for `fast_accesses` while no access may take that path.
+  PollingWatch polling;
   LoopWatch loops;
 
   [[nodiscard]] bool knows(Epoch other) const { return other <= clock[owner_of(other).slot]; }
@@ -63,6 +52,7 @@ struct Actor {
     tick();
   }
 
+  /// Begins a new epoch.
   void tick();
 
   /// What every task has done so far comes before what this one does next.
@@ -70,19 +60,17 @@ struct Actor {
 };
 
 /// Null outside the bubble, and in a plain build.
-[[gnu::always_inline]] inline Actor* current_actor() {
+[[gnu::always_inline]] inline TaskState* current_task_state() {
   const Task* task = current_task();
-  return task != nullptr ? static_cast<Actor*>(task->memory_state) : nullptr;
+  return task != nullptr ? static_cast<TaskState*>(task->memory_state) : nullptr;
 }
 
-inline Actor& actor_of(const Task& task) { return *static_cast<Actor*>(task.memory_state); }
+inline TaskState& state_of(const Task& task) { return *static_cast<TaskState*>(task.memory_state); }
 
 /// `parent` may be null.
-void add_actor(Task& task, Actor* parent);
+void add_task_state(Task& task, TaskState* parent);
 
-/// CallFrame just after the task's last release.
-void remove_actor(Task& task);
-
-void reset_actors();
+/// Call just after the task's last release.
+void remove_task_state(Task& task);
 
 }  // namespace reweave::engine::memory

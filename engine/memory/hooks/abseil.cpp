@@ -1,4 +1,4 @@
-#include "engine/memory/abseil.h"
+#include "engine/memory/hooks/abseil.h"
 
 #include <dlfcn.h>
 
@@ -10,9 +10,9 @@
 
 #include "engine/core/spin.h"
 #include "engine/memory/access.h"
-#include "engine/memory/annotations.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
+#include "engine/memory/hooks/annotations.h"
 #include "engine/memory/location.h"
 #include "engine/platform/imports.h"
 
@@ -69,60 +69,69 @@ constexpr auto kFunctions = std::to_array<Function>({
 /// Each of them takes at most four words, and returns at most one.
 using Word = std::uintptr_t;
 using Entry = Word (*)(Word, Word, Word, Word);
-constinit std::array<Entry, kFunctions.size()> originals{};
+
+}  // namespace
+
+struct AbseilFunctions {
+  std::array<Entry, kFunctions.size()> originals{};
+};
+
+namespace {
+
+Entry& original_at(std::size_t index) { return (*detector_cache().abseil).originals[index]; }
 
 /// The object's first word stands for it as an atomic, which makes the call a switch point.
-void use(Actor& actor, Word object, Code code) {
-  before_atomic(actor, {Op::atomic_update, object, sizeof(std::uint32_t), code}, false, 0);
-  check_access(actor, object, 1, kAtomicRead, actor.calls.origin(code));
+void use(TaskState& self, Word object, Code code) {
+  before_atomic(self, {Op::atomic_update, object, sizeof(std::uint32_t), code}, false, 0);
+  check_access(self, object, 1, kAtomicRead, self.calls.origin(code));
 }
 
-void before(Actor& actor, const Function& function, Word object) {
+void before(TaskState& self, const Function& function, Word object) {
   if (function.role == Role::unlock || function.role == Role::relock)
     annotation::unlock(object, function.shared);
   if (function.role == Role::notify || function.role == Role::count) annotation::release(object + 1);
   // A Notification is a mutex of one word, and then the flag.
   if (const Word flag = object + sizeof(Word); function.role == Role::notify && !peek_cell(flag).is_freed()) {
     Location& location = location_at(flag, 1);
-    actor.release(location.released);
+    self.release(location.released);
     location.has_value = false;
   }
 }
 
-void after(Actor& actor, const Function& function, Word object, bool result, CallFrame call) {
+void after(TaskState& self, const Function& function, Word object, bool result, CallFrame call) {
   const Role role = function.role;
   if (role == Role::lock || role == Role::relock || (role == Role::try_lock && result)) {
     annotation::lock(object, function.shared, call);
   } else if (role == Role::await || (role == Role::count && result)) {
     annotation::acquire(object + 1);
   } else if (role == Role::await_word && !peek_cell(object).is_freed()) {
-    actor.acquire(location_at(object, sizeof(std::uint32_t)).released);
+    self.acquire(location_at(object, sizeof(std::uint32_t)).released);
   }
 }
 
 Word annotate(std::size_t index, const std::array<Word, 4>& words, CallFrame call) {
-  Actor* actor = actor_if_awake();
-  if (actor == nullptr) return std::apply(originals[index], words);
+  TaskState* self = task_state_if_enabled();
+  if (self == nullptr) return std::apply(original_at(index), words);
   const Function& function = kFunctions[index];
   const Word object = words[function.object];
-  if (actor->calls.made(call)) use(*actor, object, call.code);
-  before(*actor, function, object);
+  if (self->calls.made(call)) use(*self, object, call.code);
+  before(*self, function, object);
   // The call may test conditions, its own task's or another's, while it holds the mutex.
   annotation::ignore(1, 0);
-  const Word result = std::apply(originals[index], words);
+  const Word result = std::apply(original_at(index), words);
   annotation::ignore(-1, 0);
   if (function.role != Role::try_lock) note_progress();
-  after(*actor, function, object, static_cast<std::uint8_t>(result) != 0, call);
+  after(*self, function, object, static_cast<std::uint8_t>(result) != 0, call);
   return result;
 }
 
 template <std::size_t Index>
-Word stand_in(Word first, Word second, Word third, Word fourth) {
+Word wrapper(Word first, Word second, Word third, Word fourth) {
   return annotate(Index, {first, second, third, fourth}, REWEAVE_CALL);
 }
 
-constexpr auto kStandIns = []<std::size_t... Index>(std::index_sequence<Index...>) {
-  return std::array<Entry, sizeof...(Index)>{stand_in<Index>...};
+constexpr auto kWrappers = []<std::size_t... Index>(std::index_sequence<Index...>) {
+  return std::array<Entry, sizeof...(Index)>{wrapper<Index>...};
 }(std::make_index_sequence<kFunctions.size()>());
 
 /// What follows absl:: and its inline namespace in a mangled name. Empty for any other symbol.
@@ -144,9 +153,9 @@ void* replacement(const char* symbol) {
     const auto original = reinterpret_cast<Entry>(dlsym(RTLD_NEXT, symbol));
     if (original == nullptr || reinterpret_cast<void*>(original) != dlsym(RTLD_DEFAULT, symbol))
       return nullptr;
-    if (originals[index] != nullptr && originals[index] != original) return nullptr;
-    originals[index] = original;
-    return reinterpret_cast<void*>(kStandIns[index]);
+    if (original_at(index) != nullptr && original_at(index) != original) return nullptr;
+    original_at(index) = original;
+    return reinterpret_cast<void*>(kWrappers[index]);
   }
   return nullptr;
 }

@@ -10,11 +10,11 @@
 #include "engine/memory/shadow.h"
 #include "engine/platform/real.h"
 
-using reweave::engine::memory::Actor;
-using reweave::engine::memory::actor_if_awake;
 using reweave::engine::memory::CallFrame;
 using reweave::engine::memory::forget_range;
 using reweave::engine::memory::kPage;
+using reweave::engine::memory::task_state_if_enabled;
+using reweave::engine::memory::TaskState;
 
 namespace {
 
@@ -24,12 +24,12 @@ namespace {
 
 template <class Allocate>
 [[gnu::always_inline]] inline void* allocate(std::size_t size, CallFrame call, Allocate real) {
-  Actor* actor = actor_if_awake();
-  return actor == nullptr ? real() : note_allocated(*actor, real(), size, call);
+  TaskState* self = task_state_if_enabled();
+  return self == nullptr ? real() : note_allocated(*self, real(), size, call);
 }
 
 void forget_pages(const void* address, std::size_t size) {
-  if (actor_if_awake() == nullptr || address == MAP_FAILED) return;
+  if (task_state_if_enabled() == nullptr || address == MAP_FAILED) return;
   forget_range(reinterpret_cast<std::uintptr_t>(address), (size + kPage - 1) / kPage * kPage);
 }
 
@@ -59,15 +59,15 @@ REWEAVE_INTERPOSER int posix_memalign(void** result, std::size_t alignment, std:
 }
 
 REWEAVE_INTERPOSER void* realloc(void* pointer, std::size_t size) noexcept {
-  Actor* actor = actor_if_awake();
-  if (actor != nullptr && pointer != nullptr) return resize_block(*actor, pointer, size, REWEAVE_CALL);
+  TaskState* self = task_state_if_enabled();
+  if (self != nullptr && pointer != nullptr) return resize_block(*self, pointer, size, REWEAVE_CALL);
   return allocate(size, REWEAVE_CALL, [=] { return REAL(realloc)(pointer, size); });
 }
 
 REWEAVE_INTERPOSER void free(void* pointer) noexcept {
-  Actor* actor = actor_if_awake();
-  if (actor == nullptr || pointer == nullptr) return real_free()(pointer);
-  free_block(*actor, pointer, REWEAVE_CALL);
+  TaskState* self = task_state_if_enabled();
+  if (self == nullptr || pointer == nullptr) return real_free()(pointer);
+  free_block(*self, pointer, REWEAVE_CALL);
 }
 
 REWEAVE_INTERPOSER void* mmap(void* hint, std::size_t size, int protection, int flags, int descriptor,

@@ -1,6 +1,6 @@
 // The calls by which a library describes its own synchronisation to ThreadSanitizer: those of
 // <sanitizer/tsan_interface.h>, and the older dynamic annotations that Abseil still makes.
-#include "engine/memory/annotations.h"
+#include "engine/memory/hooks/annotations.h"
 
 #include "engine/memory/access.h"
 #include "engine/memory/findings.h"
@@ -17,59 +17,59 @@ constexpr unsigned kTryLockFailed = 1 << 5;
 using File = const char*;
 
 Location* location_for(Address address) {
-  return current_actor() != nullptr ? annotated_location(address) : nullptr;
+  return current_task_state() != nullptr ? annotated_location(address) : nullptr;
 }
 
 /// A lock's own code is ignored, so its use is noted here: see Observer::on_use.
 void use(Address address, Code code) {
-  if (Actor* actor = current_actor())
-    check_access(*actor, address, 1, kAtomicRead, actor->calls.origin(code));
+  if (TaskState* self = current_task_state())
+    check_access(*self, address, 1, kAtomicRead, self->calls.origin(code));
 }
 
-/// Neighbours that share a granule with either end keep their past.
-void renew(Address address, std::size_t size) {
+/// Neighbours that share a granule with either end keep their records.
+void reset_range(Address address, std::size_t size) {
   const Address begin = (address + kGranule - 1) / kGranule * kGranule;
   const Address end = (address + size) / kGranule * kGranule;
-  if (current_actor() != nullptr && begin < end) forget_range(begin, end - begin);
+  if (current_task_state() != nullptr && begin < end) forget_range(begin, end - begin);
 }
 
 void access_object(Address address, Record kind, Code code) {
-  if (Actor* actor = current_actor()) access_range(*actor, address, 1, kind, code);
+  if (TaskState* self = current_task_state()) access_range(*self, address, 1, kind, code);
 }
 
 }  // namespace
 
 void acquire(Address address) {
-  if (const Location* location = location_for(address)) current_actor()->acquire(location->released);
+  if (const Location* location = location_for(address)) current_task_state()->acquire(location->released);
 }
 
 void release(Address address) {
-  if (Location* location = location_for(address)) current_actor()->release(location->released);
+  if (Location* location = location_for(address)) current_task_state()->release(location->released);
 }
 
 void lock(Address address, bool shared, CallFrame call) {
   const Location* location = location_for(address);
   if (location == nullptr) return;
-  Actor& actor = *current_actor();
-  actor.acquire(location->released);
-  if (!shared) actor.acquire(location->read_released);
-  actor.calls.take_lock(address, shared, call);
+  TaskState& self = *current_task_state();
+  self.acquire(location->released);
+  if (!shared) self.acquire(location->read_released);
+  self.calls.take_lock(address, shared, call);
 }
 
 void unlock(Address address, bool shared) {
   Location* location = location_for(address);
   if (location == nullptr) return;
-  Actor& actor = *current_actor();
-  actor.calls.drop_lock(address);
-  actor.release(shared ? location->read_released : location->released);
+  TaskState& self = *current_task_state();
+  self.calls.drop_lock(address);
+  self.release(shared ? location->read_released : location->released);
 }
 
-/// A count never goes below 0: the detector may have woken between a begin and its end.
+/// A count never goes below 0: the detector may have started between a begin and its end.
 void ignore(int accesses, int order) {
-  Actor* actor = current_actor();
-  if (actor == nullptr) return;
-  actor->ignores_accesses = std::max(actor->ignores_accesses + accesses, 0);
-  actor->ignores_order = std::max(actor->ignores_order + order, 0);
+  TaskState* self = current_task_state();
+  if (self == nullptr) return;
+  self->ignores_accesses = std::max(self->ignores_accesses + accesses, 0);
+  self->ignores_order = std::max(self->ignores_order + order, 0);
 }
 
 #pragma GCC visibility push(default)
@@ -112,11 +112,11 @@ void AnnotateHappensBefore(File, int, Address address) { release(address); }
 void AnnotateHappensAfter(File, int, Address address) { acquire(address); }
 void AnnotateRWLockAcquired(File, int, Address mutex, long writes) { lock(mutex, writes == 0, REWEAVE_CALL); }
 void AnnotateRWLockReleased(File, int, Address mutex, long writes) { unlock(mutex, writes == 0); }
-void AnnotateBenignRace(File, int, Address address, const char*) { allow_races(address, 1); }
+void AnnotateBenignRace(File, int, Address address, const char*) { declare_benign(address, 1); }
 void AnnotateBenignRaceSized(File, int, Address address, std::size_t size, const char*) {
-  allow_races(address, size);
+  declare_benign(address, size);
 }
-void AnnotateNewMemory(File, int, Address address, std::size_t size) { renew(address, size); }
+void AnnotateNewMemory(File, int, Address address, std::size_t size) { reset_range(address, size); }
 void AnnotateIgnoreReadsBegin(File, int) { ignore(1, 0); }
 void AnnotateIgnoreReadsEnd(File, int) { ignore(-1, 0); }
 void AnnotateIgnoreWritesBegin(File, int) { ignore(1, 0); }

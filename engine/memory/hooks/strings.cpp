@@ -1,5 +1,5 @@
 // Interposes memcpy and its relatives.
-#include "engine/memory/library_call.h"
+#include "engine/memory/hooks/library_call.h"
 
 namespace reweave::engine::memory {
 

@@ -9,14 +9,15 @@
 #include <string_view>
 #include <typeinfo>
 
-#include "engine/memory/library_call.h"
+#include "engine/memory/hooks/library_call.h"
+#include "engine/platform/libstdcxx.h"
 
 namespace reweave::engine::memory {
 namespace {
 
 using List = std::va_list;
 
-/// Such a string need not end, or be read at all.
+/// Whether the format has a `%.Ns`. Such a string need not be terminated, or be read at all.
 bool limits_a_string(std::string_view format) {
   for (Size at = format.find('.'); at != std::string_view::npos; at = format.find('.', at)) {
     at = format.find_first_not_of("0123456789*$l", at + 1);
@@ -56,8 +57,7 @@ void write_stream(const Accesses& it, const std::ostream& stream) {
   if (buffer == nullptr ||
       (typeid(*buffer) != typeid(std::stringbuf) && typeid(*buffer) != typeid(std::filebuf)))
     return;
-  constexpr Size kPutPointer = 5 * sizeof(void*);
-  it.write(reinterpret_cast<Chars>(buffer) + kPutPointer, sizeof(void*));
+  it.write(put_pointer_of(*buffer), sizeof(void*));
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void write_stream(const Accesses& it, const std::ostream& stream) {
 #define REWEAVE_FORMAT_HOOKS(name, with_list, parameters, arguments, after)                  \
   REWEAVE_LIBRARY_HOOK(with_list, with_list, int, (REWEAVE_LIST parameters, List list),      \
                        (REWEAVE_LIST arguments, list), read_format(it, format, list), after) \
-  REWEAVE_INTERPOSER int hook_##name(REWEAVE_LIST parameters, ...) asm(#name);               \
+  REWEAVE_INTERPOSER int hook_##name(REWEAVE_LIST parameters, ...) REWEAVE_SYMBOL(#name);    \
   int hook_##name(REWEAVE_LIST parameters, ...) {                                            \
     List list;                                                                               \
     va_start(list, format);                                                                  \
@@ -102,8 +102,6 @@ REWEAVE_LIBRARY_HOOK(fread, fread, Size, (Chars to, Size size, Size count, FILE*
 REWEAVE_LIBRARY_HOOK(fgets, fgets, char*, (Chars to, int size, FILE* file), (to, size, file), ,
                      it.write(to, result != nullptr ? std::strlen(to) + 1 : 0))
 
-// std::__ostream_insert, which is what << comes to for strings.
-#define REWEAVE_INSERT_TEXT _ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l
 REWEAVE_STRING_HOOK(REWEAVE_INSERT_TEXT, void*, (std::ostream * stream, Chars text, Size size),
                     (stream, text, size), (it.read(text, size), write_stream(it, *stream)))
 

@@ -8,8 +8,9 @@
 
 #include "engine/core/state.h"
 #include "engine/memory/access.h"
+#include "engine/memory/call_site.h"
 #include "engine/memory/detector.h"
-#include "engine/memory/libstdcxx.h"
+#include "engine/memory/globals.h"
 #include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
@@ -20,7 +21,7 @@ using Chars = const char*;
 /// The accesses of one call. Each may be a switch point, so they are noted before they are made if possible.
 class Accesses {
  public:
-  Accesses(Actor& actor, Code code) : actor_(&actor), code_(code) {}
+  Accesses(TaskState& self, Code code) : self_(&self), code_(code) {}
 
   void read(const void* address, std::size_t size) const { note(address, size, kRead); }
   void write(const void* address, std::size_t size) const { note(address, size, kWrite); }
@@ -77,11 +78,11 @@ class Accesses {
   static std::size_t length(const char* text, std::size_t most) { return REAL(strnlen)(text, most); }
 
   void note(const void* address, std::size_t size, Record kind) const {
-    --actor_->quick_accesses;
-    access_range(*actor_, reinterpret_cast<std::uintptr_t>(address), size, kind, code_);
+    --self_->fast_accesses;
+    access_range(*self_, reinterpret_cast<std::uintptr_t>(address), size, kind, code_);
   }
 
-  Actor* actor_;
+  TaskState* self_;
   Code code_;
 };
 
@@ -94,27 +95,26 @@ class Accesses {
 ///
 /// The original is looked up at load time, since dlsym frees the text of dlerror, which may be an argument.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after)    \
-  REWEAVE_INTERPOSER Result hook_##symbol parameters asm(#symbol);                          \
-  static constinit decltype(&hook_##symbol) real_##symbol = nullptr;                        \
-  [[gnu::constructor]] static void find_##symbol() {                                        \
-    real_##symbol = reinterpret_cast<decltype(real_##symbol)>(dlsym(RTLD_NEXT, #real));     \
-  }                                                                                         \
-  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, CallFrame call) { \
-    if (real_##symbol == nullptr) find_##symbol();                                          \
-    Actor* actor = actor_if_awake();                                                        \
-    const Code code = actor != nullptr ? instrumented_site(*actor, call) : nullptr;         \
-    if (code == nullptr) return real_##symbol arguments;                                    \
-    const Accesses it(*actor, code);                                                        \
-    before;                                                                                 \
-    auto result = real_##symbol arguments;                                                  \
-    after;                                                                                  \
-    return result;                                                                          \
-  }                                                                                         \
-  Result hook_##symbol parameters {                                                         \
-    if (worker.observer != nullptr || real_##symbol == nullptr)                             \
-      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                          \
-    return real_##symbol arguments;                                                         \
+#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after)              \
+  REWEAVE_INTERPOSER Result hook_##symbol parameters REWEAVE_SYMBOL(#symbol);                         \
+  [[gnu::constructor]] static void find_##symbol() {                                                  \
+    original_of<hook_##symbol> = reinterpret_cast<decltype(&hook_##symbol)>(dlsym(RTLD_NEXT, #real)); \
+  }                                                                                                   \
+  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, CallFrame call) {           \
+    if (original_of<hook_##symbol> == nullptr) find_##symbol();                                       \
+    TaskState* self = task_state_if_enabled();                                                        \
+    const Code code = self != nullptr ? instrumented_site(*self, call) : nullptr;                     \
+    if (code == nullptr) return original_of<hook_##symbol> arguments;                                 \
+    const Accesses it(*self, code);                                                                   \
+    before;                                                                                           \
+    auto result = original_of<hook_##symbol> arguments;                                               \
+    after;                                                                                            \
+    return result;                                                                                    \
+  }                                                                                                   \
+  Result hook_##symbol parameters {                                                                   \
+    if (worker.observer != nullptr || original_of<hook_##symbol> == nullptr)                          \
+      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                                    \
+    return original_of<hook_##symbol> arguments;                                                      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

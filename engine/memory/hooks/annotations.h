@@ -1,4 +1,4 @@
-// What the annotations of a lock come to. Outside the bubble they do nothing.
+// The effects of ThreadSanitizer's annotations. Outside the bubble they do nothing.
 #pragma once
 
 #include <cstdint>

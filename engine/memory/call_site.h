@@ -1,0 +1,18 @@
+// Decides whether the accesses of a library function count, by who called it.
+#pragma once
+
+#include "engine/memory/task_state.h"
+
+namespace reweave::engine::memory {
+
+/// For instrumented_site: where instrumented code called a member of std::string, if that is what it is
+/// doing.
+Code string_call_in_progress(const TaskState& self, CallFrame call);
+
+/// Where in instrumented code a call of memcpy, free or the like comes from. Null if it is the business of a
+/// library without hooks, whose accesses must not count because its atomics do not.
+[[gnu::always_inline]] inline Code instrumented_site(const TaskState& self, CallFrame call) {
+  return self.calls.made(call) ? call.code : string_call_in_progress(self, call);
+}
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,79 @@
+#include "engine/memory/hooks/modules.h"
+
+#include <link.h>
+
+#include <locale>
+
+#include "engine/memory/callbacks.h"
+#include "engine/memory/detector.h"
+#include "engine/memory/findings.h"
+#include "engine/memory/globals.h"
+#include "engine/memory/hooks/abseil.h"
+#include "engine/platform/libstdcxx.h"
+#include "engine/platform/real.h"
+
+namespace reweave::engine::memory {
+namespace {
+
+void acquire_registrations(void* /*unused*/) {
+  if (TaskState* self = current_task_state()) self->acquire(detector_state().exit_registrations);
+}
+
+}  // namespace
+
+void inspect_libstdcxx() {
+  if (!has_hooked_module || detector_cache().classic_locale != nullptr) return;
+  const Uncontrolled uncontrolled;
+  detector_cache().classic_locale = counted_object(std::locale::classic());
+  detector_cache().string_code = find_string_code();
+  // The facet's inline members fill a cache without order, as they do for each std::regex.
+  const auto& characters = std::use_facet<std::ctype<char>>(std::locale::classic());
+  declare_benign(reinterpret_cast<std::uintptr_t>(&characters), sizeof characters);
+}
+
+void scan_modules() {
+  if (!has_hooked_module) return;
+  bool is_first = true;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* first) {
+        if (std::exchange(*static_cast<bool*>(first), false)) {
+          if (std::exchange(detector_cache().loads_scanned, module->dlpi_adds) == module->dlpi_adds) return 1;
+          forget_modules();
+        }
+        note_if_without_hooks(*module);
+        annotate_abseil(*module);
+        return 0;
+      },
+      &is_first);
+}
+
+/// An exit handler, such as a static variable's destructor, comes after the call that registered it.
+REWEAVE_INTERPOSER int register_at_exit(void (*handler)(void*), void* argument, void* module)
+    REWEAVE_SYMBOL("__cxa_atexit");
+int register_at_exit(void (*handler)(void*), void* argument, void* module) {
+  const auto real =
+      REAL_FOUND_BY(reweave::engine::memory::register_at_exit, dlsym(RTLD_NEXT, "__cxa_atexit"));
+  const int result = real(handler, argument, module);
+  if (TaskState* self = task_state_if_enabled()) {
+    self->release(detector_state().exit_registrations);
+    // Handlers run in reverse order.
+    real(acquire_registrations, nullptr, module);
+  }
+  return result;
+}
+
+/// Each module with hooks calls this from a constructor: before the first run, or in the middle of one. No
+/// access has been seen until then, so the order that the tasks had among them does not matter.
+REWEAVE_INTERPOSER void __tsan_init() {
+  has_hooked_module = true;
+  if (current_task() == nullptr) return;
+  scan_modules();
+  if (worker.observer != nullptr) return;
+  inspect_libstdcxx();
+  start_detector();
+  for (Task* task : bubble().tasks) {
+    if (task != nullptr) add_task_state(*task, nullptr);
+  }
+}
+
+}  // namespace reweave::engine::memory

@@ -1,0 +1,89 @@
+// The race detector's state, by owner: see core/state.h. A Lazy member is defined in the file that uses it.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/base/address_range.h"
+#include "engine/base/containers.h"
+#include "engine/core/state.h"
+#include "engine/memory/pool.h"
+#include "engine/memory/vector_clock.h"
+
+namespace reweave::engine {
+namespace memory {
+
+enum class OriginId : std::uint32_t;
+struct AbseilFunctions;
+struct Allocations;
+struct ChunkTable;
+struct Findings;
+struct Locations;
+struct OriginTree;
+struct Quarantine;
+struct SlotTable;
+
+/// Tasks take epochs in blocks, so an epoch alone says whose it is.
+inline constexpr Epoch kEpochsPerBlock = 64;
+
+struct EpochOwner {
+  Slot slot;
+  TaskId task;
+};
+
+}  // namespace memory
+
+/// Lasts for one run of one process.
+struct DetectorState {
+  DetectorState() { epoch_owners.push({}); }
+
+  bool has_racy_code = false;      ///< Some plain accesses are switch points. See race_facts.h.
+  bool keeps_callers = false;      ///< Origins have callers and held locks. See call_stack.h.
+  bool keeps_allocations = false;  ///< A report can say where a block was allocated and freed.
+
+  Vector<memory::EpochOwner> epoch_owners;  ///< By block of epochs. The first block is nobody's.
+  Map<memory::OriginId> origins_by_code;    ///< The origins that have no callers.
+  memory::Pool pool;
+
+  memory::VectorClock exit_registrations;  ///< What came before the exit handlers were registered.
+  memory::VectorClock returned_callbacks;  ///< See callbacks.h.
+
+  std::size_t records_in_overflows = 0;
+  bool has_evicted_record = false;
+
+  // By code address.
+  Map<bool> is_racy_code;
+  Map<bool> is_string_call;
+  Map<std::uint32_t> spin_waits;  ///< How often a task has begun to spin there.
+
+  Lazy<memory::SlotTable> slots;
+  Lazy<memory::OriginTree> origins;
+  Lazy<memory::Locations> locations;
+  Lazy<memory::Allocations> allocations;
+  Lazy<memory::Findings> findings;
+};
+
+/// Lasts across runs: what is known of the loaded code, and what a run leaves for the next one to clear away.
+struct DetectorCache {
+  unsigned long long loads_scanned = 0;  ///< The loader's count of loads when the modules were last scanned.
+  LastingVector<AddressRange> code_without_hooks;
+  AddressRange string_code;              ///< See find_string_code.
+  const void* classic_locale = nullptr;  ///< What std::locale::classic() refers to.
+
+  Lazy<memory::AbseilFunctions, Lifetime::worker> abseil;
+  Lazy<memory::ChunkTable, Lifetime::worker> chunks;
+  Lazy<memory::Quarantine, Lifetime::worker> quarantine;
+};
+
+namespace memory {
+
+/// start_detector makes it, before any task has a TaskState.
+[[gnu::always_inline]] inline DetectorState& detector_state() { return *this_process().detector.if_made(); }
+
+inline DetectorCache& detector_cache() { return *worker.detector; }
+
+inline const EpochOwner& owner_of(Epoch epoch) {
+  return detector_state().epoch_owners[epoch / kEpochsPerBlock];
+}
+
+}  // namespace memory
+}  // namespace reweave::engine
