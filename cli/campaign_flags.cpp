@@ -14,6 +14,7 @@
 #include "recorder/model/error.h"
 #include "replay/run/interrupt.h"
 #include "report/campaign/summary.h"
+#include "report/wording/dates.h"
 #include "report/wording/words.h"
 
 namespace reweave::cli {
@@ -92,8 +93,16 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
       [&](Text name, Text text) { options.time = parse_duration(name, text); });
   add("--shrink-time", "TIME", "Shrink each failure for up to this long (default: 10s, within --time)",
       [&](Text name, Text text) { options.shrink_time = parse_duration(name, text); });
-  add("--seed", "N", "With --jobs 1, the same seed gives the same campaign (default: a new one)",
+  add("--seed", "N",
+      "With --jobs 1, the same seed and start time give the same campaign (default: a new one)",
       [&](Text name, Text text) { flags.seed = parse_count(name, text, 0); });
+  add("--start-time", "DATE",
+      "What the program's clock reads at first, such as 2000-01-01T00:00:00Z (default: now)",
+      [&](Text name, Text text) {
+        options.start_time = report::parse_start_time(text);
+        if (!options.start_time)
+          throw recorder::Error(fmt::format("{} wants {}, not \"{}\"", name, report::kStartTimeHint, text));
+      });
   add("--jobs", "N", "How many runs at once (default: one for each core)",
       [&](Text name, Text text) { options.jobs = parse_count(name, text, 1, kMostJobs); });
   add("--strategy", "NAME", "portfolio (default), random, sticky, pct, pos, surw, guided or exhaustive",

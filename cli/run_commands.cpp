@@ -39,6 +39,7 @@ int run(const Invocation& invocation, const RunFlags& flags, const CLI::App& com
   }};
   if (source) {
     launch.test = source->recording.launch.test;
+    options.start_time = options.start_time.value_or(source->recording.run.settings.start_time);
     how.input = source->recording.input;
     options.from = {std::move(*source)};
   }
@@ -50,7 +51,7 @@ int run(const Invocation& invocation, const RunFlags& flags, const CLI::App& com
 
 /// It has no steps, so all that can be repeated is how it ends.
 recorder::Recording replay_wrapper(const recorder::Recording& recorded, const recorder::Launch& launch) {
-  const replay::CommandEnd end = replay::run_command(launch, replay::default_settings().cpus,
+  const replay::CommandEnd end = replay::run_command(launch, {replay::default_settings().cpus},
                                                      [](const replay::Offer&) { return false; }, {});
   if (replay::interrupted()) throw replay::Interrupted();
   recorder::Recording replayed = replay::recording_of_wrapper(launch, end);

@@ -10,7 +10,15 @@ namespace reweave::engine {
 namespace {
 
 /// The program's clocks count nanoseconds from 1970 in 64 bits. Their last second stands for "never".
-constexpr VirtualTime kEndOfTime{Nanoseconds::max() - kStartOfTime - std::chrono::seconds(1)};
+VirtualTime end_of_time() {
+  return VirtualTime{Nanoseconds::max() - settings().start_time - std::chrono::seconds(1)};
+}
+
+/// Timers that are no further apart than this may fire together, as under Linux's timer slack.
+constexpr std::chrono::microseconds kMostSlack{500};
+
+/// One reading uses at most this share of the time until the next timer.
+constexpr int kReadingsToNextTimer = 256;
 
 /// Logging may read the clock often between two operations; only a loop that waits for it reads it this
 /// often.
@@ -62,6 +70,25 @@ void prefetch_sleepers() {
   if (const Task* task = sleeper_of(*this_run().clock.heap[0].timer)) prefetch_fiber(*task->fiber);
 }
 
+/// Makes sleeps overshoot, and work take time. It stops short of the next timer, which only move_clock fires.
+void charge_for_reading() {
+  if (settings().reading_cost == Nanoseconds{} || settings().clock == Clock::strict) return;
+  VirtualTimers& clock = this_run().clock;
+  const Nanoseconds room = std::min(next_deadline(), end_of_time()) - clock.present;
+  if (room <= Nanoseconds(1)) return;
+  const Nanoseconds cost = std::min(settings().reading_cost, room / kReadingsToNextTimer + Nanoseconds(1));
+  clock.present += cost;
+  clock.slack = std::min<Nanoseconds>(clock.slack + cost, kMostSlack);
+}
+
+/// The latest deadline up to `limit` in the part of the heap below `index`.
+VirtualTime latest_deadline(VirtualTime limit, std::uint32_t index = 0) {  // NOLINT(misc-no-recursion)
+  const Vector<Entry>& heap = this_run().clock.heap;
+  if (index >= heap.size() || heap[index].deadline > limit) return {};
+  return std::max(
+      {heap[index].deadline, latest_deadline(limit, 2 * index + 1), latest_deadline(limit, 2 * index + 2)});
+}
+
 void count_reading(Task& task, int change) {
   bubble().clock_readers -= task.free_readings != 0 ? 1 : 0;
   task.free_readings += static_cast<std::uint64_t>(change);
@@ -77,6 +104,7 @@ VirtualTime read_clock(Task& task, Code code) {
     spin(task, Op::read_clock, code);
     task.clock_reads = kReadsBeforeSpinning;
   }
+  charge_for_reading();
   return this_run().clock.present;
 }
 
@@ -108,8 +136,10 @@ VirtualTime next_deadline() {
 }
 
 void move_clock(VirtualTime to, ClockMove reason) {
+  if (const Nanoseconds slack = this_run().clock.slack; slack != Nanoseconds{} && next_deadline() <= to)
+    to = std::max(to, latest_deadline(next_deadline() + slack));
   const VirtualTime from =
-      std::exchange(this_run().clock.present, std::clamp(to, this_run().clock.present, kEndOfTime));
+      std::exchange(this_run().clock.present, std::clamp(to, this_run().clock.present, end_of_time()));
   if (reason == ClockMove::past_spin) this_run().clock.cpu_time += this_run().clock.present - from;
   record({.kind = EventKind::clock,
           .flags = raw(reason),
@@ -137,18 +167,18 @@ Nanoseconds saturated(const timespec& time) {
 
 VirtualTime deadline_after(Nanoseconds delay) {
   if (delay <= Nanoseconds::zero()) return this_run().clock.present;
-  return delay >= kEndOfTime - this_run().clock.present ? kNever : this_run().clock.present + delay;
+  return delay >= end_of_time() - this_run().clock.present ? kNever : this_run().clock.present + delay;
 }
 
 VirtualTime deadline_after(const timespec& delay) { return deadline_after(saturated(delay)); }
 
 VirtualTime deadline_at(const timespec& absolute) {
-  const VirtualTime time{std::max(saturated(absolute) - kStartOfTime, Nanoseconds::zero())};
-  return time >= kEndOfTime ? kNever : time;
+  const VirtualTime time{std::max(saturated(absolute) - settings().start_time, Nanoseconds::zero())};
+  return time >= end_of_time() ? kNever : time;
 }
 
 timespec to_absolute(VirtualTime time) {
-  return to_timespec(std::min(time, kEndOfTime).time_since_epoch() + kStartOfTime);
+  return to_timespec(std::min(time, end_of_time()).time_since_epoch() + settings().start_time);
 }
 
 }  // namespace reweave::engine

@@ -35,10 +35,14 @@ struct VirtualTimers {
   /// What the program's CPU clocks read: the time that has passed while tasks kept running. Sleeping adds
   /// nothing.
   Nanoseconds cpu_time{};
+  /// What readings have cost so far, up to a limit. Timers that only those readings have set apart fire
+  /// together, so that their tasks still run in any order.
+  Nanoseconds slack{};
   Vector<Entry> heap;
 };
 
-/// now(), for a task that asks the time. One that does nothing else is treated as spinning.
+/// now(), after Settings::reading_cost, for a task that asks the time. One that does nothing else is treated
+/// as spinning.
 VirtualTime read_clock(Task& task, const void* code);
 
 /// A timed wait reads the clock once to set its deadline, and once more to see whether that has passed.

@@ -1,6 +1,7 @@
 // Interposes the clocks, the sleeps and sched_yield.
 #include <sched.h>
 #include <sys/time.h>
+#include <sys/timeb.h>
 #include <unistd.h>
 
 #include "engine/core/scheduler.h"
@@ -41,7 +42,8 @@ REWEAVE_INTERPOSER int gettimeofday(timeval* time, void* zone) noexcept {
   if (task == nullptr && !is_about_to_serve()) return REAL(gettimeofday)(time, zone);
   if (zone != nullptr) *static_cast<struct timezone*>(zone) = {};
   const timespec exact = time_for(task, REWEAVE_CALLER);
-  *time = {exact.tv_sec, exact.tv_nsec / 1000};
+  // The header forbids a null `time`, but Linux takes one.
+  if (timeval* const volatile out = time) *out = {exact.tv_sec, exact.tv_nsec / 1000};
   return 0;
 }
 
@@ -51,6 +53,13 @@ REWEAVE_INTERPOSER time_t time(time_t* out) noexcept {
   const time_t seconds = time_for(task, REWEAVE_CALLER).tv_sec;
   if (out != nullptr) *out = seconds;
   return seconds;
+}
+
+REWEAVE_INTERPOSER int ftime(timeb* out) {
+  timeval time{};
+  gettimeofday(&time, nullptr);
+  *out = {.time = time.tv_sec, .millitm = static_cast<unsigned short>(time.tv_usec / 1000)};
+  return 0;
 }
 
 REWEAVE_INTERPOSER int timespec_get(timespec* time, int base) noexcept {

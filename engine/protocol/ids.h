@@ -49,7 +49,7 @@ using VirtualTime = std::chrono::time_point<VirtualClock, Nanoseconds>;
 /// A deadline that never fires.
 inline constexpr VirtualTime kNever = VirtualTime::max();
 
-/// What the program's clocks read at the start of a run: 2000-01-01 00:00:00 UTC.
+/// Where the clock starts under the library, and in recordings of version 1: 2000-01-01 00:00:00 UTC.
 inline constexpr std::chrono::seconds kStartOfTime{946'684'800};
 
 }  // namespace reweave

@@ -27,7 +27,8 @@ namespace reweave {
 inline constexpr const char* kDirectVariable = "REWEAVE_DIRECT";
 /// If set, what is served is the call of reweave::explore with this key rather than the whole program.
 inline constexpr const char* kTestVariable = "REWEAVE_TEST";
-/// Settings::cpus, for libraries that count CPUs before there is a lane.
+/// For libraries that ask before there is a lane: Settings::cpus, and then a space and Settings::start_time.
+/// Without the second, the program takes the real date, and names it in its offer.
 inline constexpr const char* kCpusVariable = "REWEAVE_CPUS";
 /// Set if the supervisor added LD_BIND_NOW to the environment, so that the program does not inherit it.
 inline constexpr const char* kBindVariable = "REWEAVE_ADDED_BIND_NOW";

@@ -51,6 +51,7 @@ struct Announcement {
   Kind kind{};
   Position position{};
   Nanoseconds delay{};
+  std::chrono::seconds start_time{};  ///< The date that the program has shown its libraries.
   std::array<char, PATH_MAX> program{};
 };
 

@@ -92,6 +92,7 @@ struct Outcome {
   std::uint64_t preemptions = 0;
   std::uint32_t spurious_wakeups = 0;
   std::uint32_t late_timers = 0;
+  std::uint32_t other_departures = 0;  ///< Of the kinds of choice that have no count of their own.
   /// Of each decision's task, kind of operation and, from version 2, object. No address, and no real time,
   /// goes into it.
   std::uint64_t trace_hash = 0;

@@ -15,6 +15,9 @@ inline constexpr std::uint32_t kFormatVersion = 2;
 /// A task that seems only to be computing gets this many times the hang timeout.
 inline constexpr int kLongComputeFactor = 10;
 
+/// The clock counts nanoseconds in 64 bits, which end in 2262. This is the start of 2200.
+inline constexpr std::chrono::seconds kLatestStart{7'258'118'400};
+
 struct Settings {
   Clock clock = Clock::relaxed;
   Races races = Races::fail;
@@ -35,6 +38,10 @@ struct Settings {
   std::uint32_t version = 1;
   /// Other programs of a wrapper run beside this one, in real time, and may connect to it or signal it.
   bool has_peers = false;
+  /// What the program's clocks read at the start of the run, counted from 1970.
+  std::chrono::seconds start_time = kStartOfTime;
+  /// How far a clock that is not strict moves each time that it is read.
+  Nanoseconds reading_cost{};
 
   bool operator==(const Settings&) const = default;
 };

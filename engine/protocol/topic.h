@@ -196,6 +196,7 @@ enum class Topic : std::uint16_t {
   foreign_input,
   inputs_discarded,
   calls_explore,
+  passes_without_departure,
   count
 };
 

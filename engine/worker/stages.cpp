@@ -18,6 +18,7 @@
 #include "engine/kernel/dispatch/trap.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/standard_input.h"
+#include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/scratch.h"
@@ -128,6 +129,7 @@ void prepare_run() {
   if (worker.has_random_addresses) add_trait(trait::kRandomAddresses);
   renew_scratch_folder_if_touched();
   if (settings().has_peers) note_peers();
+  start_dating_files();
   trap_cycle_counter();
   memory::inspect_libstdcxx();  // A test's set-up may have loaded the first module with hooks.
   memory::start_detector();

@@ -13,8 +13,8 @@ namespace {
 constexpr std::int64_t kLastSecond = 253'402'300'799;
 
 void write(const Outcome& outcome, stored::Outcome& out) {
-  const auto& [ending, code, traits, tasks, steps, preemptions, spurious_wakeups, late_timers, trace_hash] =
-      outcome;
+  const auto& [ending, code, traits, tasks, steps, preemptions, spurious_wakeups, late_timers,
+               other_departures, trace_hash] = outcome;
   out.set_ending(raw(ending));
   out.set_code(code);
   out.set_traits(traits);
@@ -23,6 +23,7 @@ void write(const Outcome& outcome, stored::Outcome& out) {
   out.set_preemptions(preemptions);
   out.set_spurious_wakeups(spurious_wakeups);
   out.set_late_timers(late_timers);
+  out.set_other_departures(other_departures);
   out.set_trace_hash(trace_hash);
 }
 
@@ -36,6 +37,7 @@ Outcome read(const stored::Outcome& in) {
           .preemptions = in.preemptions(),
           .spurious_wakeups = in.spurious_wakeups(),
           .late_timers = in.late_timers(),
+          .other_departures = in.other_departures(),
           .trace_hash = in.trace_hash()};
 }
 
@@ -60,7 +62,7 @@ Origin read(const stored::Origin& in) {
 
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
-               unmerged_steps, version, has_peers] = settings;
+               unmerged_steps, version, has_peers, start_time, reading_cost] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -72,6 +74,8 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_unmerged_steps(unmerged_steps);
   out.set_version(version);
   out.set_has_peers(has_peers);
+  out.set_start_time((start_time - kStartOfTime).count());
+  out.set_reading_cost(reading_cost.count());
 }
 
 Settings read(const stored::Settings& in) {
@@ -86,7 +90,10 @@ Settings read(const stored::Settings& in) {
       .data_seed = in.data_seed(),
       .unmerged_steps = in.unmerged_steps(),
       .version = std::max(enumerator<std::uint32_t>(in.version(), kFormatVersion + 1, "format version"), 1U),
-      .has_peers = in.has_peers()};
+      .has_peers = in.has_peers(),
+      .start_time = kStartOfTime + std::chrono::seconds(std::clamp(in.start_time(), -kStartOfTime.count(),
+                                                                   (kLatestStart - kStartOfTime).count())),
+      .reading_cost = Nanoseconds{std::max<std::int64_t>(in.reading_cost(), 0)}};
 }
 
 /// Applies a reader's limits to a message with repeated items.

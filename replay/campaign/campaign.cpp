@@ -54,6 +54,7 @@ class Campaign {
         races_(session, options.suppressions, result_.races) {
     result_.seed = options.seed;
     result_.clock = settings_.clock;
+    result_.start_time = settings_.start_time;
     settings_.data_seed = seed();
     settings_.version = kFormatVersion;
     settings_.has_peers = session.factory().has_peers();
@@ -122,13 +123,13 @@ class Campaign {
       settings_ = adapted(like);
       result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(
           origin_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
-      follow(like, origin_);
+      follow(options_->from->source.recording, origin_);
     }
     if (!options_->history || options_->strategy == Strategy::exhaustive || options_->shard.index != 1)
       return;
     for (const recorder::Recording& earlier : findings_.history()) {
       if (!is_over())
-        follow(earlier.run,
+        follow(earlier,
                portable_schedule(source_of(earlier), explored_program(session_->factory().launch())));
     }
   }
@@ -146,11 +147,30 @@ class Campaign {
     return settings;
   }
 
-  void follow(const Run& like, Schedule schedule) {
-    Trial trial = directed_trial(like, std::move(schedule));
-    trial.settings = adapted(like);
-    trial.sets_folder_aside = true;
+  [[nodiscard]] bool has_same_bug(const Run& run, const recorder::Recording& earlier) const {
+    return run.outcome.verdict() == earlier.run.outcome.verdict() &&
+           session_->recording_of(confirm(*session_, run).run, {}).cause == earlier.cause;
+  }
+
+  /// The earlier run's date may be what its bug needs. But it can also cause a failure of its own, as over a
+  /// certificate that has been renewed since.
+  Run run_at_earlier_date(Trial trial, const recorder::Recording& earlier) {
+    const std::chrono::seconds today = trial.settings.start_time;
+    trial.settings.start_time = options_->start_time.value_or(earlier.run.settings.start_time);
     Run run = session_->run(trial);
+    if (run.outcome.ending == Ending::completed || trial.settings.start_time == today ||
+        has_same_bug(run, earlier))
+      return run;
+    trial.settings.start_time = today;
+    return session_->run(trial);
+  }
+
+  void follow(const recorder::Recording& earlier, Schedule schedule) {
+    Trial trial = directed_trial(earlier.run, std::move(schedule));
+    trial.settings = adapted(earlier.run);
+    trial.settings.reading_cost = earlier.run.settings.reading_cost;
+    trial.sets_folder_aside = true;
+    Run run = run_at_earlier_date(std::move(trial), earlier);
     if (result_.runs == 0) result_.directives_followed = session_->directives_followed();
     const Outcome& outcome = run.outcome;
     count({.runs = 1, .steps = outcome.steps, .most_tasks = outcome.tasks, .traits = outcome.traits}, 1);

@@ -52,6 +52,8 @@ struct CampaignOptions {
   std::optional<Nanoseconds> soft_time;
   std::optional<Nanoseconds> shrink_time;  ///< For each failure, over and above `time`.
   std::uint64_t seed = 0;
+  /// For a command. Without one, each of its programs takes the real date as it starts.
+  std::optional<std::chrono::seconds> start_time;
   std::size_t jobs = 1;
   Strategy strategy = Strategy::portfolio;
   ExhaustiveOptions exhaustive;

@@ -13,6 +13,9 @@
 namespace reweave::replay {
 namespace {
 
+/// The least that a program which counts in microseconds can see.
+constexpr std::chrono::microseconds kReadingCost{1};
+
 /// What the wrapper is to see. A run that met an earlier one's leftovers is not what the program did for it.
 const recorder::Run* run_for_wrapper(const CampaignResult& result) {
   if (result.unjudged) return &*result.unjudged;
@@ -33,7 +36,8 @@ class CommandCampaign {
 
   CampaignResult run() && {
     const CommandEnd end = run_command(
-        *launch_, options_->settings.cpus, [this](const Offer& offer) { return wants(offer); },
+        *launch_, {options_->settings.cpus, options_->start_time},
+        [this](const Offer& offer) { return wants(offer); },
         [this](Offer offer) { explore(std::move(offer)); });
     total_.interrupted = total_.interrupted || (interrupted() && (end.is_wrapper || programs_.empty()));
     if (total_.interrupted && total_.verdict == Verdict::pass) total_.verdict = Verdict::inconclusive;
@@ -60,6 +64,8 @@ class CommandCampaign {
     const std::lock_guard lock(mutex_);
     CampaignOptions options = *options_;
     if (aimed_at_.erase(offer.pid) == 0) options.from.reset();
+    options.settings.start_time = offer.start_time;
+    options.settings.reading_cost = kReadingCost;
     if (!options.time) return options;
     // Nothing tells how many more programs a script will start, so each gets half of what is left.
     const Nanoseconds left =

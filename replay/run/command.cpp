@@ -152,6 +152,7 @@ Offer Command::make_offer(const Announcement& announcement, std::array<Descripto
   Offer offer{.launch = {.command = launch_.command, .directory = launch_.directory, .test = launch_.test},
               .position = announcement.position,
               .pid = maker_of(files[raw(OfferFile::socket)]),
+              .start_time = announcement.start_time,
               .socket = take(OfferFile::socket),
               .input = take(OfferFile::input),
               .output = take(OfferFile::output),
@@ -229,7 +230,7 @@ void Command::stop(int signal, bool only_background) {
   }
 }
 
-CommandEnd run_command(const recorder::Launch& launch, std::uint32_t cpus,
+CommandEnd run_command(const recorder::Launch& launch, const Machine& machine,
                        const std::function<bool(const Offer&)>& wanted,
                        const std::function<void(Offer)>& explore) {
   CommandEnd end;
@@ -243,7 +244,7 @@ CommandEnd run_command(const recorder::Launch& launch, std::uint32_t cpus,
     return explored != 0 || end.is_wrapper || interrupted();
   };
 
-  Variables plain = engine_variables(launch, cpus);
+  Variables plain = engine_variables(launch, machine);
   if (!launch.test.empty()) plain[kSkipVariable] = "1";
   // Binding every symbol once saves each run from doing it, but fails for a program that has a symbol which
   // it never calls and nothing defines.

@@ -78,7 +78,7 @@ class Command {
 /// Runs the command once. Each offer that is `wanted` goes to `explore`, on a thread of its own, since a
 /// wrapper may start a server and its client together. Afterwards, throws the first exception that any of
 /// those calls threw.
-CommandEnd run_command(const recorder::Launch& launch, std::uint32_t cpus,
+CommandEnd run_command(const recorder::Launch& launch, const Machine& machine,
                        const std::function<bool(const Offer&)>& wanted,
                        const std::function<void(Offer)>& explore);
 

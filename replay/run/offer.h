@@ -27,7 +27,8 @@ struct Offer {
   recorder::Launch launch;  ///< The command's, and which of its programs this is.
   Position position{};
   pid_t pid = 0;
-  bool has_peers = false;  ///< See Settings::has_peers.
+  std::chrono::seconds start_time{};  ///< The date that its libraries have seen.
+  bool has_peers = false;             ///< See Settings::has_peers.
 
   Descriptor socket;
   Descriptor input;

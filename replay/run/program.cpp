@@ -133,9 +133,10 @@ fs::path explored_program(const recorder::Launch& launch) {
   return launch.wrapped.empty() ? find_program(launch) : fs::path(launch.wrapped);
 }
 
-Variables engine_variables(const recorder::Launch& launch, std::uint32_t cpus) {
+Variables engine_variables(const recorder::Launch& launch, const Machine& machine) {
   const char* preloaded = std::getenv("LD_PRELOAD");
-  Variables variables{{"LD_PRELOAD", preloadable_engine()}, {kCpusVariable, std::to_string(cpus)}};
+  Variables variables{{"LD_PRELOAD", preloadable_engine()}, {kCpusVariable, std::to_string(machine.cpus)}};
+  if (machine.start_time) variables[kCpusVariable] += fmt::format(" {}", machine.start_time->count());
   if (preloaded != nullptr) variables["LD_PRELOAD"] += std::string(":") + preloaded;
   // OpenMP would spin for milliseconds before each wait, in vain while only one task runs.
   if (std::getenv("OMP_WAIT_POLICY") == nullptr) variables["OMP_WAIT_POLICY"] = "passive";

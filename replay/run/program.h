@@ -3,8 +3,10 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,8 +31,14 @@ std::filesystem::path explored_program(const recorder::Launch& launch);
 /// Throws Error if the engine cannot control the executable at `path`, which the message calls `name`.
 void check_controllable(const std::filesystem::path& path, std::string_view name);
 
+/// What a program's libraries are told before its first run.
+struct Machine {
+  std::uint32_t cpus = 1;
+  std::optional<std::chrono::seconds> start_time;  ///< Without one, each program takes the real date.
+};
+
 /// What loads the engine and tells it which program and test to serve.
-Variables engine_variables(const recorder::Launch& launch, std::uint32_t cpus);
+Variables engine_variables(const recorder::Launch& launch, const Machine& machine);
 
 /// The program, in a process group of its own and without address randomisation. It ends when this does.
 class Program {

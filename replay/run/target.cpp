@@ -93,7 +93,7 @@ void with_recorded_program(const recorder::Recording& recording, const recorder:
   Target target(recording);
   bool is_used = false;
   const CommandEnd end = run_command(
-      launch, settings.cpus, [&](const Offer& offer) { return target.claim(offer); },
+      launch, {settings.cpus, settings.start_time}, [&](const Offer& offer) { return target.claim(offer); },
       [&](Offer offer) {
         try {
           Factory factory(std::move(offer), recording.input, settings.hang_timeout);

@@ -9,6 +9,7 @@
 #include "recorder/model/error.h"
 #include "replay/schedule/schedule_file.h"
 #include "replay/schedule/schedule_syntax.h"
+#include "report/wording/dates.h"
 #include "report/wording/terminal.h"
 
 namespace reweave::replay {
@@ -204,6 +205,12 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.data_seed = line.number();
   } else if (key == "literal-steps") {
     settings.unmerged_steps = line.number();
+  } else if (key == "start-time") {
+    const std::optional<std::chrono::seconds> time = report::parse_start_time(line.word());
+    if (!time) line.fail(fmt::format("start-time wants {}", report::kStartTimeHint));
+    settings.start_time = time.value_or(kStartOfTime);
+  } else if (key == "reading-cost") {
+    settings.reading_cost = line.duration();
   } else if (key == "has-peers") {
     settings.has_peers = true;
   } else {

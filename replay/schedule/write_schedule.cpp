@@ -8,6 +8,7 @@
 #include "replay/schedule/schedule_file.h"
 #include "replay/schedule/schedule_syntax.h"
 #include "report/analysis/names.h"
+#include "report/wording/dates.h"
 #include "report/wording/terminal.h"
 
 namespace reweave::replay {
@@ -71,6 +72,8 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
   add(true, "hash", fmt::format("{:016x}", run.outcome.trace_hash));
   add(run.outcome.has(trait::kInstrumented), "build", "instrumented");
   add(true, "clock", name_of(settings.clock));
+  add(settings.start_time != usual.start_time, "start-time", report::date_text(settings.start_time));
+  add(settings.reading_cost != usual.reading_cost, "reading-cost", exact_duration(settings.reading_cost));
   add(settings.races != usual.races, "races", name_of(settings.races));
   add(settings.cpus != usual.cpus, "cpus", settings.cpus);
   add(settings.patience != usual.patience, "patience", settings.patience);

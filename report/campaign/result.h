@@ -41,7 +41,8 @@ struct CampaignResult {
   /// Up to and including the first failing one, unless the campaign kept going.
   std::uint64_t runs = 0;
   std::uint64_t seed = 0;
-  std::vector<Finding> findings;  ///< Bugs in the order found, and then inconclusive runs.
+  std::chrono::seconds start_time = kStartOfTime;  ///< Of the first program, if there were several.
+  std::vector<Finding> findings;                   ///< Bugs in the order found, and then inconclusive runs.
   std::optional<recorder::Recording> first_pass;
   std::vector<ReportedRaces> races;  ///< With Races::report.
   std::uint64_t distinct = 0;

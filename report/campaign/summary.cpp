@@ -7,6 +7,7 @@
 
 #include "report/campaign/claim.h"
 #include "report/views/text.h"
+#include "report/wording/dates.h"
 #include "report/wording/sentences.h"
 #include "report/wording/terminal.h"
 #include "report/wording/words.h"
@@ -23,6 +24,12 @@ bool has(const CampaignResult& result, std::uint32_t bit) { return (result.tally
 
 double seconds(Nanoseconds duration) { return std::chrono::duration<double>(duration).count(); }
 
+/// What decides a campaign.
+std::string seed_text(std::uint64_t seed, std::chrono::seconds start_time) {
+  return start_time == kStartOfTime ? fmt::format("seed {}", seed)
+                                    : fmt::format("seed {}, start time {}", seed, date_text(start_time));
+}
+
 std::string replay_line(const recorder::Recording& recording, std::string_view archive) {
   return fmt::format("replay: reweave replay {}{}\n", recording.id,
                      archive.empty() ? "" : " --archive " + printable(shell_word(archive)));
@@ -32,8 +39,8 @@ std::string finding_text(const CampaignResult& result, const Finding& finding, c
   const recorder::Recording& recording = finding.recording;
   const Outcome& outcome = recording.run.outcome;
   std::string text = paint(style, Colour::alarm, capitals(name_of(outcome.verdict())));
-  text += fmt::format(" in {} on run {} (seed {}), ", subject_of(recording.launch), finding.first_run,
-                      result.seed);
+  text += fmt::format(" in {} on run {} ({}), ", subject_of(recording.launch), finding.first_run,
+                      seed_text(result.seed, recording.run.settings.start_time));
   if (outcome.preemptions < finding.original.preemptions) {
     text += fmt::format("shrunk from {} to {}\n", counted(finding.original.preemptions, "preemption"),
                         outcome.preemptions);
@@ -79,10 +86,10 @@ std::string pass_text(const CampaignResult& result, const Style& style) {
           ? paint(style, Colour::good, "PASS") + ": "
           : fmt::format("{}: {}, with no failure in ", paint(style, Colour::alarm, "INCONCLUSIVE"),
                         result.interrupted ? "interrupted" : reason);
-  text +=
-      fmt::format("{} (seed {}) in {:.2f} s, {}{}, up to {}\n", counted(result.runs, "run"), result.seed,
-                  seconds(result.elapsed), result.distinct_is_exact ? "" : "about ",
-                  counted(result.distinct, "distinct schedule"), counted(result.tally.most_tasks, "task"));
+  text += fmt::format("{} ({}) in {:.2f} s, {}{}, up to {}\n", counted(result.runs, "run"),
+                      seed_text(result.seed, result.start_time), seconds(result.elapsed),
+                      result.distinct_is_exact ? "" : "about ", counted(result.distinct, "distinct schedule"),
+                      counted(result.tally.most_tasks, "task"));
   if (!result.first_pass) return text;
   if (!result.coverage.exhaustion) {
     for (const std::string& line : coverage_lines(result)) text += line + "\n";
@@ -181,6 +188,9 @@ Json summary_json(const CampaignResult& result) {
   json["exhausted"] = result.coverage.exhausted;
   if (result.coverage.exhaustion) json.update(claim_json(result));
   json["seed"] = result.seed;
+  json["start_time"] =
+      date_text(result.findings.empty() ? result.start_time
+                                        : result.findings.front().recording.run.settings.start_time);
   json["seconds"] = seconds(result.elapsed);
   json["distinct_schedules"] = result.distinct;
   json["level"] = has(result, trait::kInstrumented) ? "instrumented" : "plain";

@@ -255,6 +255,7 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::inputs_discarded,
      "the property discarded each of its first {} inputs; use a generator that makes what RC_PRE asks for"},
     {Topic::calls_explore, "the program calls reweave::explore, so only its bubbles can be run"},
+    {Topic::passes_without_departure, "Passes without the {} of {}."},
 });
 
 static_assert([] {

@@ -4,7 +4,13 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "engine/base/text.h"
 #include "engine/core/clock.h"
+#include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/descriptors.h"
@@ -13,38 +19,110 @@
 namespace reweave::engine {
 
 struct FileTimes {
-  /// By Description::file. kNever once the program has dated the file itself.
-  Map<VirtualTime> last_written;
+  struct Entry {
+    VirtualTime written;  ///< kNever once the program has dated the file itself.
+    Nanoseconds real{};   ///< The kernel's date when the program last looked, if it has since it wrote.
+  };
+
+  Map<Entry> files;  ///< By Description::file.
+  Nanoseconds real_start = Nanoseconds::max();
 };
 
 namespace {
 
 FileTimes& file_times() { return *this_run().file_times; }
 
-/// False if the kernel's date stands.
-bool find_date(mode_t mode, dev_t device, ino_t inode, timespec& date) {
-  const VirtualTime* time = S_ISREG(mode) ? file_times().last_written.find(fold(device, inode)) : nullptr;
-  if (time == nullptr || *time == kNever) return false;
-  date = to_absolute(*time);
-  return true;
+/// Under the library, and in recordings of version 1, the clock stands in 2000, where it would make every
+/// file equally old. There only the regular files that the run writes have its dates.
+bool dates_all_files() { return settings().start_time != kStartOfTime; }
+
+void set_date(const struct stat& status, VirtualTime time) {
+  file_times().files[fold(status.st_dev, status.st_ino)] = {time};
+}
+
+void date_path(int folder, const char* path, int flags) {
+  struct stat status{};
+  if (raw_syscall(SYS_newfstatat, folder, path, &status, flags) == 0) set_date(status, now());
+}
+
+void date_parent(int folder, std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  std::array<char, PATH_MAX> parent{};
+  path.substr(0, path.rfind('/') + 1).copy(parent.data(), parent.size() - 1);
+  date_path(folder, parent.data(), AT_EMPTY_PATH);
+}
+
+struct Dates {
+  timespec accessed;
+  timespec modified;
+  timespec changed;
+};
+
+/// Turns the kernel's dates into the run's.
+Dates dates_of(mode_t mode, std::uint64_t file, Dates dates) {
+  if (!S_ISREG(mode) && !dates_all_files()) return dates;
+  FileTimes::Entry* entry = file_times().files.find(file);
+  const Nanoseconds real = saturated(dates.modified);
+  // What another process does is only seen afterwards, so it is dated when it is first seen.
+  if (dates_all_files() && (lane().outcome.has(trait::kStartedChild) || settings().has_peers)) {
+    const bool is_fresh = real >= file_times().real_start && real == saturated(dates.changed);
+    if (is_fresh && (entry == nullptr || (entry->real != Nanoseconds{} && entry->real != real)))
+      *(entry = &file_times().files[file]) = {now()};
+    if (entry != nullptr) entry->real = real;
+  }
+  if (entry != nullptr && entry->written != kNever) {
+    const timespec date = to_absolute(entry->written);
+    return {date, date, date};
+  }
+  if (!dates_all_files()) return dates;
+  // No other file is newer than the run's start, unless somebody has dated it ahead on purpose.
+  const auto limit = [](timespec& date) {
+    date = to_timespec(std::min<Nanoseconds>(saturated(date), settings().start_time));
+  };
+  if (entry == nullptr && real > settings().start_time && real <= saturated(dates.changed))
+    limit(dates.modified);
+  if (entry == nullptr && saturated(dates.accessed) > settings().start_time) limit(dates.accessed);
+  limit(dates.changed);
+  return dates;
 }
 
 }  // namespace
+
+void start_dating_files() {
+  if (!dates_all_files()) return;
+  timespec real{};
+  raw_syscall(SYS_clock_gettime, CLOCK_REALTIME_COARSE, &real);  // The clock that dates files.
+  file_times().real_start = saturated(real);
+}
+
+void note_entry_changed(const Call& call, std::size_t path, bool has_folder) {
+  if (!dates_all_files()) return;
+  const int folder = has_folder ? call.get<int>(path - 1) : AT_FDCWD;
+  date_parent(folder, call.get<const char*>(path));
+  constexpr std::array<long, 6> kMakers{SYS_mkdir,   SYS_mkdirat, SYS_mknod,
+                                        SYS_mknodat, SYS_symlink, SYS_symlinkat};
+  if (std::ranges::count(kMakers, call.number) != 0)
+    date_path(folder, call.get<const char*>(path), AT_SYMLINK_NOFOLLOW);
+}
 
 void note_file_written(int fd) {
   const Description* description = describe(fd);
   if (description == nullptr || description->file == 0) return;
   // The program may have inherited it.
-  if (file_times().last_written.find(description->file) == nullptr && !is_captured_output(*description))
+  if (file_times().files.find(description->file) == nullptr && !is_captured_output(*description))
     note_path_changed(fd, "", true);
-  file_times().last_written[description->file] = now();
+  file_times().files[description->file] = {now()};
 }
 
 void note_if_file_is_new(int fd, int flags) {
   if ((flags & (O_CREAT | O_TRUNC)) == 0 && (flags & O_TMPFILE) != O_TMPFILE) return;
   struct stat status{};
-  if (raw_syscall(SYS_fstat, fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
-    file_times().last_written[fold(status.st_dev, status.st_ino)] = now();
+  if (raw_syscall(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != 0) return;
+  set_date(status, now());
+  if ((flags & O_CREAT) == 0 || !dates_all_files()) return;
+  std::array<char, PATH_MAX> path{};
+  if (raw_syscall(SYS_readlink, short_path(Text("/proc/self/fd/", fd)), path.data(), path.size() - 1) > 0)
+    date_parent(AT_FDCWD, path.data());
 }
 
 long change_file(const Call& call) {
@@ -63,24 +141,34 @@ long set_file_times(const Call& call) {
   struct stat status{};
   if (raw_syscall(SYS_newfstatat, has_folder ? call.fd() : AT_FDCWD, path != nullptr ? path : "", &status,
                   AT_EMPTY_PATH | (has_folder ? call.get<int>(3) : 0)) == 0) {
-    file_times().last_written[fold(status.st_dev, status.st_ino)] = is_now ? now() : kNever;
+    set_date(status, is_now ? now() : kNever);
   }
   return 0;
 }
 
 long get_file_status(const Call& call) {
   if (const long error = call.pass_on(); error != 0) return error;
-  timespec date{};
   if (call.number == SYS_statx) {
     auto& status = *call.get<struct statx*>(4);
-    if (find_date(status.stx_mode, makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, date))
-      status.stx_atime = status.stx_mtime =
-          status.stx_ctime = {date.tv_sec, static_cast<std::uint32_t>(date.tv_nsec), 0};
+    const auto in = [](statx_timestamp date) { return timespec{date.tv_sec, date.tv_nsec}; };
+    const auto out = [](timespec date) {
+      return statx_timestamp{date.tv_sec, static_cast<std::uint32_t>(date.tv_nsec), 0};
+    };
+    const Dates dates =
+        dates_of(status.stx_mode, fold(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino),
+                 {in(status.stx_atime), in(status.stx_mtime), in(status.stx_ctime)});
+    status.stx_atime = out(dates.accessed);
+    status.stx_mtime = out(dates.modified);
+    status.stx_ctime = out(dates.changed);
+    if (saturated(in(status.stx_btime)) > saturated(dates.changed)) status.stx_btime = status.stx_ctime;
     return 0;
   }
   auto& status = *call.get<struct stat*>(call.number == SYS_newfstatat ? 2 : 1);
-  if (find_date(status.st_mode, status.st_dev, status.st_ino, date))
-    status.st_atim = status.st_mtim = status.st_ctim = date;
+  const Dates dates = dates_of(status.st_mode, fold(status.st_dev, status.st_ino),
+                               {status.st_atim, status.st_mtim, status.st_ctim});
+  status.st_atim = dates.accessed;
+  status.st_mtim = dates.modified;
+  status.st_ctim = dates.changed;
   return 0;
 }
 

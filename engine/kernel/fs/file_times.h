@@ -1,4 +1,4 @@
-// Dates the regular files that a run writes by the bubble's clock.
+// Dates the files that a run makes or writes by the bubble's clock, and all others no later than its start.
 //
 // The kernel would date them by the real one, on which a virtual hour takes no time. A test that writes a
 // file, sleeps, and writes it again would then see no change. Only what stat reports is altered.
@@ -7,6 +7,11 @@
 #include "engine/kernel/host/call.h"
 
 namespace reweave::engine {
+
+void start_dating_files();
+
+/// For a call that has made or removed the name that is its argument `path`. That dates the folder too.
+void note_entry_changed(const Call& call, std::size_t path, bool has_folder);
 
 void note_file_written(int fd);
 

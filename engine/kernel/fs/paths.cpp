@@ -11,6 +11,7 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
+#include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/host/shared_names.h"
 
@@ -25,7 +26,7 @@ struct Paths : Object {
   bool is_named = false;
 };
 
-/// A task's latest looks, all at one object_number, with no step of another kind between them.
+/// A task's latest looks, all at one target, with no step of another kind between them.
 struct Looks {
   std::uint64_t target;
   std::uint64_t step;
@@ -66,10 +67,14 @@ long change_path(const Call& call, std::size_t path, bool has_folder) {
   step_on_paths(call);
   note_files_touched();
   const long result = call.pass_on();
-  note_change(call, path, has_folder, result);
+  const auto note = [&](std::size_t which, bool is_relative) {
+    note_change(call, which, is_relative, result);
+    if (result == 0) note_entry_changed(call, which, is_relative);
+  };
+  note(path, has_folder);
   // What is renamed is gone from where it was.
-  if (call.number == SYS_rename) note_change(call, 0, false, result);
-  if (call.number == SYS_renameat || call.number == SYS_renameat2) note_change(call, 1, true, result);
+  if (call.number == SYS_rename) note(0, false);
+  if (call.number == SYS_renameat || call.number == SYS_renameat2) note(1, true);
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "engine/base/environment.h"
 #include "engine/core/log.h"
@@ -27,6 +28,7 @@ constexpr int kReadsAtRest = 256;
 /// What the constructors of libraries have used, before there is an arena.
 struct StartUp {
   Nanoseconds began_to_move{};
+  std::optional<std::chrono::seconds> date;
   int clock_reads = 0;
   std::uint64_t random_state = 0;
   bool is_over = false;
@@ -61,10 +63,20 @@ bool is_about_to_serve() {
 
 void fill_before_serving(void* bytes, std::size_t size) { fill(start_up.random_state, bytes, size); }
 
+std::chrono::seconds starting_date() {
+  if (start_up.date) return *start_up.date;
+  const char* const variable = find_variable(environ, kCpusVariable);
+  const char* const given = variable != nullptr ? std::strchr(variable, ' ') : nullptr;
+  timespec real{};
+  raw_syscall(SYS_clock_gettime, CLOCK_REALTIME, &real);
+  // Rounded up, so that no file or certificate that exists now is from the run's future.
+  return start_up.date.emplace(given != nullptr ? std::strtoll(given, nullptr, 10) : real.tv_sec + 1);
+}
+
 timespec time_before_serving() {
   if (++start_up.clock_reads == kReadsAtRest) note_sleep_outside();
-  return to_absolute(VirtualTime{
-      start_up.began_to_move == Nanoseconds{} ? Nanoseconds{} : real_time() - start_up.began_to_move});
+  const bool moves = start_up.began_to_move != Nanoseconds{};
+  return to_timespec(starting_date() + (moves ? real_time() - start_up.began_to_move : Nanoseconds{}));
 }
 
 void note_sleep_outside() {

@@ -1,6 +1,7 @@
 // What the program is told of the machine: its randomness, and how many CPUs it has.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
@@ -19,6 +20,9 @@ bool is_about_to_serve();
 
 /// A fixed stream, for those constructors.
 void fill_before_serving(void* bytes, std::size_t size);
+
+/// The date at which this program's runs start, unless the supervisor follows an older run.
+std::chrono::seconds starting_date();
 
 /// The clock for those constructors, which would otherwise keep a time far from the bubble's. It stands at
 /// the start of a run until they sleep or poll it, and then follows real time.

@@ -16,6 +16,7 @@
 #include "engine/base/environment.h"
 #include "engine/kernel/host/invocation.h"
 #include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/machine.h"
 #include "engine/platform/imports.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/envelope.h"
@@ -73,9 +74,12 @@ bool may_start_threads() {
 
 bool announce(Announcement::Kind kind, std::span<const int> descriptors, Nanoseconds delay = {}) {
   if (!is_supervisors_socket(kSupervisorDescriptor)) return false;
-  wire::Envelope<Announcement, kOfferFiles> envelope(
-      {.kind = kind, .position = Position{*command_variable()}, .delay = delay, .program = own_executable()},
-      descriptors);
+  wire::Envelope<Announcement, kOfferFiles> envelope({.kind = kind,
+                                                      .position = Position{*command_variable()},
+                                                      .delay = delay,
+                                                      .start_time = starting_date(),
+                                                      .program = own_executable()},
+                                                     descriptors);
   long result = -EINTR;
   while (result == -EINTR)
     result = raw_syscall(SYS_sendmsg, kSupervisorDescriptor, envelope.message(), MSG_NOSIGNAL);

@@ -9,9 +9,18 @@
 #include "engine/core/state.h"
 
 namespace reweave::engine {
+namespace {
+
+bool is_a_clock(clockid_t clock) {
+  constexpr clockid_t kRetired = 10;  // Once CLOCK_SGI_CYCLE.
+  // A negative ID names a CPU clock, of one of the three kinds that its low bits count.
+  return clock < 0 ? (clock & 3) != 3 : clock <= CLOCK_TAI && clock != kRetired;
+}
+
+}  // namespace
 
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
-  if (clock > CLOCK_TAI) return EINVAL;
+  if (!is_a_clock(clock)) return EINVAL;
   const VirtualTime reading = read_clock(task, code);
   // Each reading costs a little, so that a loop which works and sleeps until it has used some CPU time ends.
   time = counts_cpu_time(clock) ? to_timespec(this_run().clock.cpu_time += std::chrono::microseconds(1))
@@ -28,7 +37,9 @@ long get_clock_resolution(const Call& call) {
 int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code) {
   cancellation_point(task);
   if (time.tv_sec < 0 || !has_valid_nanoseconds(time)) return EINVAL;
-  if (clock > CLOCK_TAI || clock == CLOCK_THREAD_CPUTIME_ID) return EINVAL;
+  if (!is_a_clock(clock) || clock == CLOCK_THREAD_CPUTIME_ID) return EINVAL;
+  if (clock == CLOCK_MONOTONIC_RAW || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_MONOTONIC_COARSE)
+    return EOPNOTSUPP;
   const bool absolute = (flags & TIMER_ABSTIME) != 0;
   const VirtualTime deadline = absolute ? deadline_at(time) : deadline_after(time);
   // A sleep of no length neither blocks nor moves the clock, but a loop of them is a spin.
