@@ -1,7 +1,7 @@
 """The `reweave` commands inside gdb. `reweave debug` loads this file and then calls start().
 
 All tasks share one real thread, so gdb's own thread commands know nothing of them. The engine's probe
-(engine/worker/probe.cpp) says which tasks there are, and calls a function between steps to stop in.
+(engine/strategy/probe.cpp) says which tasks there are, and calls a function between steps to stop in.
 """
 
 import contextlib

@@ -20,6 +20,13 @@ std::string verification_text(const Verification& found, const recorder::Recordi
   if (result.runs == 0) return {};
   const std::string reach =
       fmt::format("reached {} of {}", found.switches_reached, counted(found.switches, "recorded switch"));
+  if (found.reproduced && !recorded.cause.empty() &&
+      result.findings.front().recording.cause != recorded.cause) {
+    return fmt::format(
+        "The first run {}, and has the verdict of {}, but at {}. The code has moved, or this is another "
+        "bug.\n",
+        reach, what_was_recorded(recorded), printable(result.findings.front().recording.cause));
+  }
   if (found.reproduced) {
     return fmt::format("Still there: the first run {}, and ended like {}.\n", reach,
                        what_was_recorded(recorded));

@@ -85,6 +85,13 @@ TEST_F(Answer, AProgramNamedAloneKeepsTheRecordedArguments) {
   EXPECT_EQ(shell("reweave verify --json --runs 20 " + id + " -- ./rebuilt good")["verdict"], "pass");
 }
 
+TEST_F(Answer, VerifyDoesNotTakeAnotherFailureForTheRecordedOne) {
+  const std::string id = find_bug("-- scene bug");
+  EXPECT_THAT(shell("reweave verify " + id).out, HasSubstr("Still there"));
+  EXPECT_THAT(shell("reweave verify " + id + " -- scene always").out,
+              ::testing::AllOf(HasSubstr("another bug"), Not(HasSubstr("Still there"))));
+}
+
 TEST_F(Answer, VerifyMakesFreshRunsFromItsFirstFew) {
   const std::string id = find_bug("-- scene bug");
   // With a time and no count of runs, a slow test gets no further than this.
@@ -99,8 +106,8 @@ TEST_F(Answer, TimeEndsARunThatWouldNeverEnd) {
 }
 
 TEST_F(Answer, TheResultSaysWhenShrinkingWasCutShort) {
-  EXPECT_EQ(hunt("--no-history --shrink-time 1ns -- scene bug")["shrinking_cut_short"], true);
-  EXPECT_EQ(hunt("--no-history --shrink-time 1h -- scene bug")["shrinking_cut_short"], false);
+  EXPECT_EQ(hunt("--no-history --shrink-time 1ns -- scene bug")["failures"][0]["shrinking_cut_short"], true);
+  EXPECT_EQ(hunt("--no-history --shrink-time 1h -- scene bug")["failures"][0]["shrinking_cut_short"], false);
 }
 
 TEST_F(Answer, ConflictsThatAreNotTracedWithdrawExhausted) {

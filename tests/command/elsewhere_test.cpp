@@ -51,7 +51,7 @@ TEST_F(Elsewhere, EveryCommandWorksOnATerminalAndIntoAPipe) {
       {"debug --batch --ex \"print total\" " + id, 0, "= 1"},
       {"show " + id, 0, "total=1"},
       {"list", 0, id.substr(0, 8)},
-      {"export --format schedule " + id, 0, "reweave-schedule"},
+      {"export --format schedule -o /dev/stdout " + id, 0, "reweave-schedule"},
       {"pack -o all.rwv", 0, "all.rwv"},
       {"import all.rwv", 0, "recording"},
       {"prune --dry-run --older-than 1d", 0, "recording"},

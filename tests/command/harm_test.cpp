@@ -41,7 +41,7 @@ TEST_F(Harm, JunitDoesNotTruncateALogBehindStandardOutput) {
 
 TEST_F(Harm, OnlyTheReportedRunsTmpdirIsKept) {
   const Result found = hunt("-- scene log");
-  const fs::path kept = found["tmpdir"].get<std::string>();
+  const fs::path kept = found["failures"][0]["tmpdir"].get<std::string>();
   EXPECT_EQ(read_file(kept / "details.log"), "total=1\n");
   EXPECT_THAT(shell("reweave show " + found["id"].get<std::string>()).out, HasSubstr(kept / "details.log"));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder() / "tmp"), {}), 1);
@@ -58,7 +58,7 @@ TEST_F(Harm, InputThatIsNotReadIsNotStored) {
   write("input", "wanted\npassword\n");
   for (const std::string source : {"<input ", "cat input | "}) {
     const std::string id = shell(source + hunt_line("-- scene line"))["id"];
-    const Result exported = shell("reweave export --format schedule " + id);
+    const Result exported = shell("reweave export --format schedule -o /dev/stdout " + id);
     EXPECT_THAT(exported.out, ::testing::AllOf(HasSubstr("wanted"), Not(HasSubstr("password")))) << exported;
   }
 }
@@ -82,7 +82,7 @@ TEST_F(Harm, APassesOutputIsStoredOnlyOnRequest) {
 
 TEST_F(Harm, AnImportedRecordingStaysImportedAfterVerify) {
   const std::string id = find_bug("-- scene bug");
-  shell("reweave pack -o bug.rwv " + id + " && rm -r archive && reweave import bug.rwv");
+  shell("reweave export -o bug.rwv " + id + " && rm -r archive && reweave import bug.rwv");
   const std::string again = shell("reweave verify --json " + id)["id"];
   EXPECT_THAT(shell("reweave replay " + id).err, HasSubstr("imported"));
   EXPECT_THAT(shell("reweave replay " + again).err, HasSubstr("imported"));

@@ -62,6 +62,16 @@ TEST_F(Wrapper, MayBeAnyProgramThatExecsFirst) {
             "failure");
 }
 
+TEST_F(Wrapper, MayBeABuildTool) {
+  write("Makefile", "check:\n\tscene bug\n");
+  write("CTestTestfile.cmake", "add_test(total scene bug)\n");
+  for (const std::string tool : {"make", "ctest"}) {
+    const Result result = hunt("-- " + tool);
+    EXPECT_EQ(result["verdict"], "failure") << tool << result;
+    EXPECT_THAT(result.out, HasSubstr("total == 2")) << tool;
+  }
+}
+
 TEST_F(Wrapper, ItsTimeoutDoesNotCountTheExploring) {
   const Result result = shell("reweave run --json --time 4s -- timeout 3 scene good");
   EXPECT_EQ(result["verdict"], "pass") << result;

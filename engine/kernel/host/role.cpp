@@ -26,8 +26,10 @@
 namespace reweave::engine {
 namespace {
 
-constexpr std::array kShells =
-    std::to_array<std::string_view>({"sh", "dash", "bash", "zsh", "ksh", "ksh93", "mksh", "fish", "busybox"});
+/// Shells, and other programs that are there to start any number of commands.
+constexpr std::array kScriptRunners =
+    std::to_array<std::string_view>({"sh", "dash", "bash", "zsh", "ksh", "ksh93", "mksh", "fish", "busybox",
+                                     "make", "gmake", "ninja", "ctest", "xargs", "find"});
 /// These start one command. Any other program that only calls exec is found out when it does.
 constexpr std::array kLaunchers = std::to_array<std::string_view>(
     {"chroot", "chrt", "env", "flock", "ionice", "nice", "nohup", "numactl", "prlimit", "setarch", "setpriv",
@@ -118,7 +120,7 @@ Role decide_role() {
   if (find_variable(environ, kDirectVariable) != nullptr) return is_library ? Role::none : Role::debugged;
   if (command_variable() == nullptr || find_variable(environ, kCallsVariable) != nullptr) return Role::none;
   note_if_in_background();
-  if (is_named(kShells)) return become_wrapper(Position::script);
+  if (is_named(kScriptRunners)) return become_wrapper(Position::script);
   if (is_named(kLaunchers)) return become_wrapper(Position::only);
   if (is_library) return Role::none;
   if (Position{*command_variable()} == Position::direct || may_start_threads()) {
