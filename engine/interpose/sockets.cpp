@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "engine/interpose/call.h"
-#include "engine/kernel/net/loopback.h"
+#include "engine/kernel/net/tcp_sharing.h"
 #include "engine/worker/start.h"
 
 using namespace reweave::engine;

@@ -23,7 +23,7 @@
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
-#include "engine/kernel/net/sockets.h"
+#include "engine/kernel/net/socket.h"
 #include "engine/kernel/process/children.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"

@@ -14,6 +14,8 @@ file(GLOB scenarios CONFIGURE_DEPENDS programs/scenarios/*.c programs/scenarios/
 reweave_test_program(scenarios SOURCES ${scenarios} OPTIONS -O0 DEFINES MODULE_PATH="$<TARGET_FILE:system_module>")
 add_dependencies(system_scenarios system_module)
 reweave_test_program(conduct OPTIONS -O0)
+reweave_test_program(descriptor_verdicts OPTIONS -O0)
+reweave_test_program(random_calls OPTIONS -O0)
 reweave_test_program(early LIBRARIES system_early_thread)
 reweave_test_program(asio_echo OPTIONS -O0)
 reweave_test_program(leveldb_on_disk LIBRARIES leveldb)

@@ -1,4 +1,5 @@
 // Each scenario must see under every schedule what it sees natively. See programs/scenarios/scenario.h.
+#include <fstream>
 #include <sstream>
 
 #include "tests/system/fixture.h"
@@ -37,6 +38,17 @@ TEST_F(Differential, PipesAndThreadsWorkWithoutTraps) {
   for (const char* name :
        {"pipe_carries_more_than_it_holds", "poll_and_ppoll", "exit_unwinds", "barrier_rounds"})
     compare(name, "5", {.environment = {{"REWEAVE_NO_TRAPS", "1"}}});
+}
+
+TEST_F(Differential, RandomCallsGetTheKernelsAnswers) {
+  Words command{program("system/random_calls"), "1", "200"};
+  const Result native = run_command(command);
+  ASSERT_EQ(native.exit_code, 0) << native;
+  ASSERT_THAT(native.out, ::testing::HasSubstr("ECONNRESET"));
+  command.push_back(folder().path() / "answers");
+  std::ofstream(command.back()) << native.out;
+  const Result run = hunt({"--runs", "1", "--no-shrink"}, command);
+  EXPECT_EQ(run["verdict"], "pass") << output_of(run) << report_of(run);
 }
 
 }  // namespace

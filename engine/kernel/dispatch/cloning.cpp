@@ -58,7 +58,7 @@ long clone_from_trap(Task* task, long number, CallWords words, ucontext_t& conte
   }
   // Whatever the child sends must wait until a task collects it.
   if (task != nullptr) hold_kernel_signals(~SignalSet{0});
-  if (task != nullptr) open_gateways();
+  if (task != nullptr) prepare_sockets_for_child();
   if (task != nullptr) offer_input_to_child();
   long result = 0;
   {

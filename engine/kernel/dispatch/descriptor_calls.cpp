@@ -10,6 +10,7 @@
 
 #include "engine/core/observer.h"
 #include "engine/kernel/dispatch/polling.h"
+#include "engine/kernel/dispatch/splicing.h"
 #include "engine/kernel/dispatch/transfer.h"
 #include "engine/kernel/fd/descriptors.h"
 #include "engine/kernel/fd/epoll.h"
@@ -20,12 +21,14 @@
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/fs/named_pipe.h"
+#include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/fs/paths.h"
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/scratch.h"
-#include "engine/kernel/net/backlog.h"
-#include "engine/kernel/net/loopback.h"
-#include "engine/kernel/net/sockets.h"
+#include "engine/kernel/net/socket_calls.h"
+#include "engine/kernel/net/socket_options.h"
+#include "engine/kernel/net/tcp_calls.h"
+#include "engine/kernel/net/tcp_sharing.h"
 
 namespace reweave::engine {
 namespace {
@@ -43,16 +46,9 @@ long release(const Call& call, int fd, Close close_in_kernel) {
     return result;
   }
   BlockingCall::keep_file_open(fd);
-  const bool last = description->descriptors == 1;
-  if (last && description->socket != nullptr) keep_open_until_flushed(*description);
   uninstall(fd);
   const long result = close_in_kernel();
-  order_release(call.task, description->written);
-  notify(call.task, *description->link);
-  if (!last) return result;
-  leave_epoll_sets(*description);
-  if (description->timer != nullptr) stop_timer_file(*description);
-  if (description->socket != nullptr) close_socket(call.task, *description);
+  finish_closing(call.task, *description);
   return result;
 }
 
@@ -65,7 +61,11 @@ long note_duplicate(int original, long copy) {
 /// For a call that changes or reveals a descriptor's state without blocking.
 long pass_on_in_a_step(const Call& call) {
   Description* description = step_on(call, Op::control, call.fd());
-  const long result = call.pass_on();
+  const TcpSocket* tcp = description != nullptr ? modelled_tcp(*description) : nullptr;
+  const bool is_query = tcp != nullptr && call.number == SYS_ioctl && is_tcp_query(call.get<unsigned>(1));
+  const long result = is_query ? query_tcp(call, *tcp) : call.pass_on();
+  if (tcp != nullptr && (raw_syscall(SYS_fcntl, call.fd(), F_GETFL) & O_ASYNC) != 0)
+    end_as_unmodelled("O_ASYNC on a TCP socket");
   if (description != nullptr && description->link != nullptr) notify(call.task, *description->link);
   return result;
 }
@@ -108,6 +108,8 @@ long control_descriptor(const Call& call) {
     case F_DUPFD:
     case F_DUPFD_CLOEXEC:
       return note_duplicate(call.fd(), call.pass_on());
+    case F_GETFL:
+      return get_file_flags(call);
     case F_SETFL:
     case F_SETPIPE_SZ:
       return pass_on_in_a_step(call);
@@ -122,8 +124,11 @@ long control_descriptor(const Call& call) {
 
 long control_device(const Call& call) {
   const auto request = call.get<unsigned>(1);
-  if (request != FIONBIO && request != FIONREAD) return call.pass_on();
-  const Description* description = describe(call.fd());
+  const bool needs_step = request == FIONBIO || request == FIONREAD;
+  const Description* description = needs_step ? describe(call.fd()) : find_description(call.fd());
+  const bool concerns_model = description != nullptr && description->model != nullptr &&
+                              (is_tcp_query(request) || request == FIOASYNC);
+  if (!needs_step && !concerns_model) return call.pass_on();
   if (request == FIONREAD && description != nullptr && description->is_standard_input)
     use_standard_input(call.fd(), StandardInput::Demand::read, PIPE_BUF);
   return pass_on_in_a_step(call);
@@ -164,7 +169,6 @@ std::optional<long> serve_file_call(const Call& call) {
       return change_path(call, 3, true);
     case SYS_pwrite64:
     case SYS_pwritev:
-    case SYS_pwritev2:
     case SYS_ftruncate:
     case SYS_fallocate:
     case SYS_copy_file_range:
@@ -189,6 +193,16 @@ std::optional<long> serve_file_call(const Call& call) {
     case SYS_fchmodat:
     case SYS_fchownat:
       return note_change(call, 1, true, call.pass_on());
+    case SYS_fsync:
+    case SYS_fdatasync:
+    case SYS_sync_file_range:
+    case SYS_syncfs:
+      return sync_file(call);
+    case SYS_inotify_init:
+    case SYS_inotify_init1:
+      return make_file_watcher(call);
+    case SYS_inotify_add_watch:
+      return watch_file(call);
     case SYS_fstat:
       return get_file_status(call);
     case SYS_stat:
@@ -210,6 +224,7 @@ std::optional<long> serve_file_call(const Call& call) {
 }  // namespace
 
 std::optional<long> serve_descriptor_call(const Call& call) {
+  take_back_tcp_sockets();
   switch (call.number) {
     case SYS_read:
     case SYS_readv:
@@ -220,6 +235,9 @@ std::optional<long> serve_descriptor_call(const Call& call) {
     case SYS_sendto:
     case SYS_sendmsg:
       return transfer(call);
+    case SYS_preadv2:
+    case SYS_pwritev2:
+      return transfer_with_flags(call);
     case SYS_recvmmsg:
     case SYS_sendmmsg:
       return transfer_messages(call);

@@ -13,6 +13,7 @@
 #include "engine/kernel/dispatch/untraced.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/standard_input.h"
+#include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/host/call.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/machine.h"
@@ -178,6 +179,7 @@ long dispatch(const Call& call) {
   const std::optional<long> served = serve_descriptor_call(call);
   const long result = served ? *served : serve_thread_call(call);
   if (result > 0) note_input_taken(call, result);
+  notice_file_events(call.task);
   mirror_output();
   if (call.task.interrupted) [[unlikely]]
     handle_interruptions(call.task);

@@ -12,7 +12,6 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/fd/waiting.h"
-#include "engine/kernel/net/sockets.h"
 #include "engine/kernel/time/time.h"
 
 namespace reweave::engine {
@@ -28,7 +27,6 @@ Link* link_of(int fd) {
 
 /// Sets `revents` as the recording has it, if the outside decides it.
 void settle_events(Task& task, pollfd& entry, Description& description) {
-  if (description.socket != nullptr && description.socket->error != 0) entry.revents |= POLLERR;
   if (description.kind == FileKind::input || !is_external(description)) return;
   add_trait(trait::kUnmodelledOrder);
   entry.revents = static_cast<short>(observe(task, static_cast<std::uint16_t>(entry.revents)));
@@ -42,7 +40,7 @@ long look(Task& task, std::span<pollfd> entries) {
     if (description != nullptr && description->is_standard_input)
       use_standard_input(entry.fd, StandardInput::Demand::poll);
   }
-  if (const long error = raw_syscall(SYS_poll, entries.data(), entries.size(), 0); error < 0) return error;
+  if (const long error = poll_now(entries); error < 0) return error;
   long count = 0;
   for (pollfd& entry : entries) {
     Link* link = link_of(entry.fd);
@@ -74,6 +72,11 @@ long poll_until(const Call& call, std::span<pollfd> entries, VirtualTime deadlin
       return count;
     }
     if (!may_wait) {
+      // A signal that the call's mask lets in interrupts even a call that does not wait.
+      if (call.signal_mask != nullptr && (all_pending_signals() & ~*call.signal_mask) != 0) {
+        const long error = wait_for_descriptors(call, {Op::poll, entries, first, deadline});
+        if (error == -EINTR || error == kRestart) return -EINTR;
+      }
       note_miss(call.task, call.code);
       return 0;
     }

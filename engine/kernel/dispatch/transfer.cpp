@@ -18,9 +18,11 @@
 #include "engine/kernel/fs/paths.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/machine.h"
-#include "engine/kernel/net/backlog.h"
-#include "engine/kernel/net/sockets.h"
+#include "engine/kernel/net/socket_calls.h"
+#include "engine/kernel/net/tcp.h"
+#include "engine/kernel/net/tcp_sharing.h"
 #include "engine/kernel/signal/signals.h"
+#include "engine/kernel/time/time.h"
 
 namespace reweave::engine {
 namespace {
@@ -30,12 +32,15 @@ constexpr std::size_t kEverything = SIZE_MAX;
 /// Any of the calls, in the form of the most general.
 class Transfer {
  public:
-  explicit Transfer(const Call& call) : single_{call.get<void*>(1), call.get<std::size_t>(2)} {
+  explicit Transfer(const Call& call, int extra_flags = 0)
+      : single_{call.get<void*>(1), call.get<std::size_t>(2)} {
     const long number = call.number;
     reads = number == SYS_read || number == SYS_readv || number == SYS_recvfrom || number == SYS_recvmsg;
-    if (number == SYS_readv || number == SYS_writev) {
+    is_vector = number == SYS_readv || number == SYS_writev;
+    if (is_vector) {
       message.msg_iov = call.get<iovec*>(1);
       message.msg_iovlen = single_.iov_len;
+      flags = extra_flags;
     } else if (number == SYS_recvmsg || number == SYS_sendmsg) {
       message = *call.get<msghdr*>(1);
       flags = call.get<int>(2);
@@ -74,6 +79,7 @@ class Transfer {
   msghdr message{.msg_iov = &single_, .msg_iovlen = 1};
   int flags = 0;
   bool reads = false;
+  bool is_vector = false;  ///< readv or writev
   std::size_t size = 0;
   std::size_t done = 0;
 
@@ -94,7 +100,8 @@ std::size_t bytes_waiting(int fd) {
 
 /// How much has come from the outside depends on timing, so a replay reads the same amount.
 std::size_t most_to_move(Task& task, int fd, Description& description, bool reads) {
-  if (description.kind == FileKind::input || !is_external(description)) return kEverything;
+  if (description.kind == FileKind::input || description.model != nullptr || !is_external(description))
+    return kEverything;
   if (!reads) return description.kind == FileKind::socket ? kEverything : PIPE_BUF;
   note_influence(Topic::outside_data);
   const std::size_t bytes = observe(task, bytes_waiting(fd));
@@ -102,28 +109,52 @@ std::size_t most_to_move(Task& task, int fd, Description& description, bool read
   return bytes == 0 ? kEverything : bytes;
 }
 
+long send_on_tcp(int fd, TcpSocket& tcp, const Transfer& transfer, std::span<iovec> buffers) {
+  if ((transfer.flags & MSG_FASTOPEN) != 0 && !tcp.has_been_connected()) end_as_unmodelled("MSG_FASTOPEN");
+  if ((transfer.flags & MSG_ZEROCOPY) != 0 && socket_option(fd, SO_ZEROCOPY) != 0)
+    end_as_unmodelled("MSG_ZEROCOPY");
+  if ((transfer.flags & MSG_OOB) != 0 && tcp.peer() != nullptr &&
+      raw_syscall(SYS_fcntl, tcp.peer()->description.fd, F_GETOWN) > 0) {
+    end_as_unmodelled("SIGURG from a TCP socket");
+  }
+  return tcp.send(transfer.size - transfer.done, transfer.flags, transfer.done,
+                  [&](std::span<char> room) { return copy_from_program(room, buffers); });
+}
+
+long receive_on_tcp(TcpSocket& tcp, Transfer& transfer, std::span<iovec> buffers) {
+  if ((transfer.flags & MSG_ERRQUEUE) != 0) return -EAGAIN;
+  transfer.message.msg_namelen = 0;
+  transfer.message.msg_controllen = 0;
+  transfer.message.msg_flags = 0;
+  const auto drain = [&](std::span<char> bytes) {
+    return (transfer.flags & MSG_TRUNC) != 0 ? std::ssize(bytes) : copy_to_program(bytes, buffers);
+  };
+  if ((transfer.flags & MSG_OOB) == 0)
+    return tcp.receive(transfer.size - transfer.done, transfer.flags, transfer.done, drain);
+  char byte = 0;
+  if (const long result = tcp.receive_urgent(byte, transfer.flags); result != 1) return result;
+  transfer.message.msg_flags = transfer.size == 0 ? MSG_OOB | MSG_TRUNC : MSG_OOB;
+  return transfer.size == 0 ? 0 : drain({&byte, 1});
+}
+
 long attempt_on_socket(int fd, Description& description, Transfer& transfer, std::span<iovec> buffers) {
-  msghdr part{.msg_iov = buffers.data(), .msg_iovlen = buffers.size()};
-  if (transfer.done == 0) {
-    part = transfer.message;
-    part.msg_iov = buffers.data();
-    part.msg_iovlen = buffers.size();
-  }
-  const bool loopback = description.socket->stands_in_for_tcp;
-  if (loopback) part = {.msg_iov = part.msg_iov, .msg_iovlen = part.msg_iovlen};
-  if (loopback && description.socket->error != 0) return -std::exchange(description.socket->error, 0);
-  const int flags = transfer.flags | MSG_DONTWAIT;
+  if (TcpSocket* tcp = modelled_tcp(description))
+    return transfer.reads ? receive_on_tcp(*tcp, transfer, buffers)
+                          : send_on_tcp(fd, *tcp, transfer, buffers);
+  const bool is_shared = description.socket->carrier == Carrier::shared;
+  msghdr part = transfer.done == 0 && !is_shared ? transfer.message : msghdr{};
+  part.msg_iov = buffers.data();
+  part.msg_iovlen = buffers.size();
   if (!transfer.reads) {
-    return loopback ? send_as_tcp(fd, description, part, flags)
-                    : raw_syscall(SYS_sendmsg, fd, &part, flags | MSG_NOSIGNAL);
+    return is_shared ? send_shared(*description.socket, fd, part, transfer.flags)
+                     : raw_syscall(SYS_sendmsg, fd, &part, transfer.flags | MSG_DONTWAIT | MSG_NOSIGNAL);
   }
-  const long result = raw_syscall(SYS_recvmsg, fd, &part, flags);
+  const long result = raw_syscall(SYS_recvmsg, fd, &part, transfer.flags | MSG_DONTWAIT);
   if (result >= 0 && transfer.done == 0) {
-    transfer.message.msg_namelen = part.msg_namelen;
+    transfer.message.msg_namelen = is_shared ? 0 : part.msg_namelen;
     transfer.message.msg_controllen = part.msg_controllen;
     transfer.message.msg_flags = part.msg_flags;
   }
-  if (loopback && description.peer() != nullptr) flush_backlog(*description.peer());
   return result;
 }
 
@@ -133,6 +164,9 @@ long attempt(Task& task, int fd, Description& description, Transfer& transfer) {
   if (description.kind == FileKind::signals)
     return transfer.reads ? read_signal_file(task, description, buffers) : -EINVAL;
   const auto move = [&] {
+    // An empty vector never reaches the file, which may have an error for an empty buffer.
+    if (transfer.size == 0 && !transfer.is_vector)
+      return raw_syscall(transfer.reads ? SYS_read : SYS_write, fd, buffers[0].iov_base, 0);
     return raw_syscall(transfer.reads ? SYS_readv : SYS_writev, fd, buffers.data(), buffers.size());
   };
   // Another process may share the flags of an external descriptor, which is known to be ready anyway.
@@ -148,31 +182,35 @@ void note_passed_descriptors(msghdr& message) {
     for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
       int fd = -1;
       std::memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
-      const Description* description = find_description(fd);
-      if (description != nullptr && description->link != nullptr) make_external(*description->link);
+      Description* description = find_description(fd);
+      if (description == nullptr || description->link == nullptr) continue;
+      share_tcp_socket(*description);
+      make_external(*description->link);
     }
   }
 }
 
-bool wants_everything(Description& description, const Transfer& transfer, int fd) {
+/// Whether a call that has moved some of its bytes goes on for more.
+bool wants_more(Description& description, const Transfer& transfer, int fd) {
+  if (transfer.done >= transfer.size) return false;
   if (!transfer.reads) return description.kind != FileKind::event;
-  return description.kind == FileKind::socket && (transfer.flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+  if (description.kind != FileKind::socket || (transfer.flags & MSG_OOB) != 0) return false;
+  if (const TcpSocket* tcp = modelled_tcp(description)) {
+    // Reading makes room, so the peer's next bytes arrive within the call.
+    const bool has_more = (transfer.flags & MSG_PEEK) == 0 && tcp->unread() > 0;
+    return has_more || (transfer.flags & MSG_WAITALL) != 0 || transfer.done < tcp->settings.low_water;
+  }
+  return (transfer.flags & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
          socket_option(fd, SO_TYPE) == SOCK_STREAM;
 }
 
-void note_moved(Task& task, Description& description, bool reads) {
-  if (!reads) {
-    order_release(task, description.written);
-  } else if (Description* peer = description.peer()) {
-    order_acquire(task, peer->written);
-  }
-  notify(task, *description.link);
-}
-
-/// Whether a datagram has to wait for `receiver`, which poll would not show, rather than for the sender's
-/// buffer.
-bool has_full_queue(int sender, const Description* receiver) {
-  return receiver != nullptr && ready_events(sender, POLLOUT) != 0;
+/// Null if poll shows when the call can go on. Otherwise, the link whose next change it has to wait for.
+Link* link_to_wait_on(int fd, Description& description, const Transfer& transfer,
+                      const Description* receiver) {
+  // A datagram may wait for room in its receiver's queue.
+  if (receiver != nullptr) return ready_events(fd, POLLOUT) != 0 ? receiver->link : nullptr;
+  // What has been peeked at is still there.
+  return transfer.done > 0 && transfer.reads && (transfer.flags & MSG_PEEK) != 0 ? description.link : nullptr;
 }
 
 long move_data(const Call& call, Description& description, Transfer& transfer) {
@@ -187,8 +225,9 @@ long move_data(const Call& call, Description& description, Transfer& transfer) {
     long result = never_waits || blocking.may_try() ? attempt(call.task, blocking.fd(), description, transfer)
                                                     : -EAGAIN;
     if (result == -EAGAIN) {
-      result = blocking.wait((transfer.flags & (MSG_DONTWAIT | MSG_ERRQUEUE)) == 0,
-                             has_full_queue(blocking.fd(), receiver) ? receiver->link : nullptr);
+      const int never_block = MSG_DONTWAIT | MSG_ERRQUEUE | (transfer.reads ? MSG_OOB : 0);
+      result = blocking.wait((transfer.flags & never_block) == 0,
+                             link_to_wait_on(blocking.fd(), description, transfer, receiver));
       if (result == 0) continue;
     } else {
       if (receiver != nullptr) note_moved(call.task, *receiver, false);
@@ -196,8 +235,7 @@ long move_data(const Call& call, Description& description, Transfer& transfer) {
     }
     if (result <= 0) return transfer.done > 0 ? static_cast<long>(transfer.done) : result;
     transfer.done += static_cast<std::size_t>(result);
-    if (transfer.done >= transfer.size || !wants_everything(description, transfer, blocking.fd()))
-      return static_cast<long>(transfer.done);
+    if (!wants_more(description, transfer, blocking.fd())) return static_cast<long>(transfer.done);
   }
 }
 
@@ -210,15 +248,6 @@ void report_back(const Call& call, const msghdr& message) {
 long read_file(const Call& call) {
   const long result = call.pass_on();
   if (result == 0) look_at_end_of_file(call);
-  return result;
-}
-
-long finish_write(const Call& call, long result, int flags) {
-  if (result == -EPIPE && (flags & MSG_NOSIGNAL) == 0) {
-    raise_broken_pipe(call.task);
-  } else if (result > 0) {
-    resume(call.task, call.code);
-  }
   return result;
 }
 
@@ -259,18 +288,39 @@ long carry_out(const Call& call, Transfer& transfer) {
   return result;
 }
 
+long carry_out_and_note(const Call& call, Transfer& transfer) {
+  const long result = carry_out(call, transfer);
+  const bool discards = (transfer.flags & MSG_TRUNC) != 0 && !transfer.buffers().empty() &&
+                        transfer.buffers()[0].iov_base == nullptr;
+  if (transfer.reads && result > 0 && !discards)
+    note_buffers(call, transfer, static_cast<std::size_t>(result));
+  return result;
+}
+
 }  // namespace
 
 long transfer(const Call& call) {
   Transfer transfer(call);
-  const long result = carry_out(call, transfer);
-  if (transfer.reads && result > 0) note_buffers(call, transfer, static_cast<std::size_t>(result));
-  return result;
+  return carry_out_and_note(call, transfer);
+}
+
+long transfer_with_flags(const Call& call) {
+  const bool reads = call.number == SYS_preadv2;
+  const Description* description = describe(call.fd());
+  // With an offset of -1 they are readv and writev.
+  if (call.words[3] != -1 || description == nullptr || description->link == nullptr)
+    return reads ? call.pass_on() : change_file(call);
+  const Call plain{call.task, reads ? SYS_readv : SYS_writev, call.words, call.code, call.cancellable};
+  Transfer transfer(plain, (call.get<int>(5) & RWF_NOWAIT) != 0 ? MSG_DONTWAIT : 0);
+  return carry_out_and_note(plain, transfer);
 }
 
 long transfer_messages(const Call& call) {
   const bool reads = call.number == SYS_recvmmsg;
   int flags = call.get<int>(3);
+  auto* timeout = reads ? call.get<timespec*>(4) : nullptr;
+  VirtualTime deadline = kNever;
+  if (!read_timeout(timeout, deadline)) return -EINVAL;
   long count = 0;
   for (mmsghdr& entry :
        std::span(call.get<mmsghdr*>(1), std::min<unsigned>(call.get<unsigned>(2), IOV_MAX))) {
@@ -281,40 +331,29 @@ long transfer_messages(const Call& call) {
     entry.msg_len = static_cast<unsigned>(result);
     ++count;
     if ((flags & MSG_WAITFORONE) != 0) flags |= MSG_DONTWAIT;
+    // Linux looks at the timeout only after each message.
+    if (deadline != kNever) *timeout = to_timespec(std::max(deadline - now(), Nanoseconds::zero()));
+    if (deadline <= now()) break;
   }
   return count;
 }
 
-long transfer_between(const Call& call, int from, int to) {
-  const bool asks_not_to_block =
-      call.number != SYS_sendfile &&
-      (call.get<unsigned>(call.number == SYS_tee ? 3 : 5) & SPLICE_F_NONBLOCK) != 0;
-  for (;;) {
-    step_on(call, Op::read, from);
-    Description* target = step_on(call, Op::write, to);
-    Description* source = describe(from);
-    if (source == nullptr || target == nullptr) return -EBADF;
-    if (source->is_standard_input)
-      use_standard_input(from, StandardInput::Demand::read,
-                         call.get<std::size_t>(call.number == SYS_tee        ? 2
-                                               : call.number == SYS_sendfile ? 3
-                                                                             : 4));
-    note_file_written(to);
-    if (source->link == nullptr && target->link == nullptr) return call.pass_on();
-    const auto move = [&] { return without_blocking(to, [&] { return call.pass_on(); }); };
-    const long result = has_backlog(*target) ? -EAGAIN : without_blocking(from, move);
-    if (result != -EAGAIN) {
-      if (source->socket != nullptr && source->peer() != nullptr) flush_backlog(*source->peer());
-      if (source->link != nullptr) note_moved(call.task, *source, true);
-      if (target->link != nullptr) note_moved(call.task, *target, false);
-      return finish_write(call, result, 0);
-    }
-    if (source->link != nullptr) record_also(call.task, *source->link, Access::write);
-    const bool starved = source->link != nullptr && ready_events(from, POLLIN) == 0;
-    BlockingCall blocking(call, starved ? Op::read : Op::write, starved ? from : to,
-                          starved ? *source : *target, starved ? POLLIN : POLLOUT);
-    if (const long error = blocking.wait(!asks_not_to_block); error != 0) return error;
+void note_moved(Task& task, Description& description, bool reads) {
+  if (!reads) {
+    order_release(task, description.written);
+  } else if (Description* peer = description.peer()) {
+    order_acquire(task, peer->written);
   }
+  notify(task, *description.link);
+}
+
+long finish_write(const Call& call, long result, int flags) {
+  if (result == -EPIPE && (flags & MSG_NOSIGNAL) == 0) {
+    raise_broken_pipe(call.task);
+  } else if (result > 0) {
+    resume(call.task, call.code);
+  }
+  return result;
 }
 
 }  // namespace reweave::engine

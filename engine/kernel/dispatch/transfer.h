@@ -1,6 +1,7 @@
 // Reading and writing descriptors.
 #pragma once
 
+#include "engine/kernel/fd/descriptors.h"
 #include "engine/kernel/host/call.h"
 
 namespace reweave::engine {
@@ -11,7 +12,13 @@ long transfer(const Call& call);
 /// recvmmsg and sendmmsg.
 long transfer_messages(const Call& call);
 
-/// sendfile, splice and tee.
-long transfer_between(const Call& call, int from, int to);
+/// preadv2 and pwritev2.
+long transfer_with_flags(const Call& call);
+
+/// Call after reading or writing a description that has a link.
+void note_moved(Task& task, Description& description, bool reads);
+
+/// Call with the result of a write, which it returns. `flags` are those of send.
+long finish_write(const Call& call, long result, int flags);
 
 }  // namespace reweave::engine

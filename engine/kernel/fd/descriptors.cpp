@@ -59,7 +59,7 @@ std::string_view name_of(const Description& description) {
   if (description.is_standard_input) return "standard input";
   constexpr std::array kNames =
       std::to_array<std::string_view>({"file", "random device", "standard input", "pipe", "socket", "eventfd",
-                                       "timerfd", "signalfd", "epoll", "device"});
+                                       "timerfd", "signalfd", "epoll", "inotify", "device"});
   return kNames[raw(description.kind)];
 }
 
@@ -165,8 +165,10 @@ bool is_external(Description& description) {
     if (is_external(*member->target)) return true;
   }
   if (children_started() == 0 || description.kind == FileKind::timer) return false;
+  if (description.kind == FileKind::file_events) return true;  // Any child can change the files.
   if (description.socket != nullptr && is_open_to_all(*description.socket) && has_children_since(0))
     return true;
+  if (description.model != nullptr) return false;
   if (has_children_since(link->children_before)) return true;
   // A child that has ended may have left the other end to a child of its own.
   const Description* peer = description.peer();

@@ -3,7 +3,8 @@
 // The data stays in the kernel, which so decides every result. The engine only keeps a task from blocking
 // there: a call is tried without blocking, and if it would block, the task parks until another task's call on
 // the same Link has made the descriptor ready. Pipes, Unix sockets and eventfds change only within such
-// calls, which makes them deterministic. Timers and loopback TCP are built from them.
+// calls, which makes them deterministic. Timers are built from them. TCP between tasks is the exception: its
+// state is the run's own, and it shows as a FileModel.
 #pragma once
 
 #include <array>
@@ -17,6 +18,7 @@ namespace reweave::engine {
 
 struct Description;
 struct Interest;
+struct ReadyList;
 struct Socket;
 struct TimerFile;
 struct Watch;
@@ -47,7 +49,21 @@ enum class FileKind : std::uint8_t {
   timer,
   signals,
   epoll,
-  device,  ///< Anything else that may block, such as a terminal.
+  file_events,  ///< inotify
+  device,       ///< Anything else that may block, such as a terminal.
+};
+
+/// The state of a file, where the run keeps it and the kernel's file is a mere placeholder.
+class FileModel {
+ public:
+  /// All that poll would report.
+  [[nodiscard]] virtual short events() const = 0;
+
+ protected:
+  FileModel() = default;
+  ~FileModel() = default;
+  FileModel(const FileModel&) = default;
+  FileModel& operator=(const FileModel&) = default;
 };
 
 /// An open file description, which duplicates of a descriptor share.
@@ -55,14 +71,24 @@ struct Description {
   FileKind kind = FileKind::plain;
   bool is_standard_input = false;
   std::uint32_t descriptors = 0;
-  int fd = -1;           ///< One of them.
-  Link* link = nullptr;  ///< Null for FileKind::plain and FileKind::random.
-  SyncClock written;     ///< What writers at this end release.
+  int fd = -1;             ///< One of them.
+  int withheld_flags = 0;  ///< Flags of open that the kernel was not given.
+  Link* link = nullptr;    ///< Null for FileKind::plain and FileKind::random.
+  SyncClock written;       ///< What writers at this end release.
+  const FileModel* model = nullptr;
+  /// Called once its last descriptor is closed.
+  void (*on_close)(Task&, Description&) = nullptr;
   Socket* socket = nullptr;
   TimerFile* timer = nullptr;
-  Interest* members = nullptr;  ///< Of an epoll set.
-  std::uint64_t signals = 0;    ///< Of a signalfd.
-  std::uint64_t file = 0;       ///< Of a regular file: its device and inode, folded.
+  Interest* members = nullptr;      ///< Of an epoll set.
+  ReadyList* ready_list = nullptr;  ///< Of an epoll set that has had a modelled member.
+  std::uint64_t signals = 0;        ///< Of a signalfd.
+  std::uint64_t file = 0;           ///< Of a regular file: its device and inode, folded.
+
+  /// Whether an eventfd stands in for it. That can be written, and a timerfd or a signalfd cannot.
+  [[nodiscard]] bool is_never_writable() const {
+    return kind == FileKind::timer || kind == FileKind::signals;
+  }
 
   /// The description at the other end. For a link with one end, this one. May be null.
   [[nodiscard]] Description* peer() {
@@ -80,6 +106,11 @@ struct Interest {
   std::uint64_t data = 0;
   Interest* next_in_set = nullptr;
   Interest* next_in_link = nullptr;
+
+  // Of a modelled target. See ready_list.h.
+  Interest* next_queued = nullptr;
+  bool is_queued = false;
+  bool has_fired = false;  ///< With EPOLLONESHOT.
 };
 
 // Defined with Socket.

@@ -1,5 +1,6 @@
 // epoll. The kernel keeps the sets, and so decides what is level, edge and one-shot. The engine keeps a copy
-// of their members, to know which sets a call may have made ready.
+// of their members, to know which sets a call may have made ready. Modelled members are only in the copy: see
+// ready_list.h.
 #pragma once
 
 #include "engine/kernel/fd/descriptors.h"
@@ -16,10 +17,8 @@ long wait_on_epoll(const Call& call);
 /// Call when the last descriptor of a description is closed.
 void leave_epoll_sets(Description& description);
 
-/// Call before closing the last descriptor, if the engine keeps the file open.
+/// Call before and after a description gains or loses its model, or gets another file under its descriptors.
 void withdraw_from_epoll_sets(const Description& description);
-
-/// Call when the engine has put another file under a description's descriptors.
 void rejoin_epoll_sets(Description& description);
 
 }  // namespace reweave::engine

@@ -33,8 +33,10 @@ long make_timer_file(const Call& call) {
                      clock == CLOCK_REALTIME_ALARM || clock == CLOCK_BOOTTIME_ALARM;
   if (!known || (flags & ~(TFD_NONBLOCK | TFD_CLOEXEC)) != 0) return -EINVAL;
   const long fd = adopt(call, raw_syscall(SYS_eventfd2, 0, flags), FileKind::timer, "timerfd");
-  if (Description* description = find_description(static_cast<int>(fd)))
+  if (Description* description = find_description(static_cast<int>(fd))) {
     description->timer = &make_for_run<TimerFile>(expire_timer_file, description);
+    description->on_close = [](Task& /*task*/, Description& closed) { closed.timer->stop(); };
+  }
   return fd;
 }
 
@@ -65,7 +67,5 @@ void count_expirations(Description& description, void* buffer) {
   const std::uint64_t count = description.timer->collect();
   std::memcpy(buffer, &count, sizeof count);
 }
-
-void stop_timer_file(Description& description) { description.timer->stop(); }
 
 }  // namespace reweave::engine

@@ -13,6 +13,4 @@ long get_timer_file(const Call& call);
 /// Call after a read has succeeded. Writes the number of expirations to `buffer`.
 void count_expirations(Description& description, void* buffer);
 
-void stop_timer_file(Description& description);
-
 }  // namespace reweave::engine

@@ -10,6 +10,8 @@
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
+#include "engine/kernel/fd/epoll.h"
+#include "engine/kernel/fd/ready_list.h"
 
 namespace reweave::engine {
 namespace {
@@ -70,15 +72,28 @@ bool is_silent(Description& description) {
   return true;
 }
 
+constexpr short kWriteEvents = POLLOUT | POLLWRNORM | POLLWRBAND;
+
+bool is_modelled(const pollfd& entry) {
+  const Description* description = find_description(entry.fd);
+  return description != nullptr && description->model != nullptr;
+}
+
+/// Whether the kernel's poll gives the right events.
+bool is_answered_by_kernel(const pollfd& entry) {
+  const Description* description = find_description(entry.fd);
+  if (description == nullptr) return true;
+  return description->model == nullptr &&
+         !(description->is_never_writable() && (entry.events & kWriteEvents) != 0);
+}
+
 class Watcher final : public Outside {
  public:
   Watcher(Task& task, const DescriptorWait& wait) : task_(task), wait_(wait) {
     watch(descriptor_waits().all_watchers);
     if (wait.wanted.empty() && wait.link != nullptr) watch(wait.link->watches);
     for (const pollfd& wanted : wait.wanted) {
-      // A descriptor that the engine keeps open for this call is known by the link alone.
       Description* description = find_description(wanted.fd);
-      if (description == nullptr && wait.link != nullptr) watch(wait.link->watches);
       if (description == nullptr || description->link == nullptr) continue;
       watch(description->link->watches);
       if (!is_external(*description)) continue;
@@ -104,12 +119,15 @@ class Watcher final : public Outside {
   /// Closing a descriptor does not end a poll on it.
   bool ready() override {
     if (wait_.wanted.empty()) return true;
-    raw_syscall(SYS_poll, wait_.wanted.data(), wait_.wanted.size(), 0);
+    poll_now(wait_.wanted);
     return std::ranges::any_of(wait_.wanted,
                                [](const pollfd& one) { return (one.revents & ~POLLNVAL) != 0; });
   }
 
-  std::span<const pollfd> descriptors() override { return wait_.wanted; }
+  std::span<const pollfd> descriptors() override {
+    return std::ranges::all_of(wait_.wanted, is_answered_by_kernel) ? wait_.wanted : std::span<pollfd>();
+  }
+
   bool silent() override { return silent_; }
 
   void explain(const Task& task) override {
@@ -148,16 +166,16 @@ void wake_if_ready(const Watch* list) {
 template <class Action>
 void for_each_set_holding(Link& link, Action action) {
   for (const Interest* interest = link.interests; interest != nullptr; interest = interest->next_in_link) {
-    action(*interest->set->link);
+    action(*interest->set);
   }
 }
 
 /// The order of an epoll set's events depends on the order of the calls on all of its members.
 void touch_sets(Task& task, Link& link) {
-  for_each_set_holding(link, [&](Link& set) {
-    record_also(task, set, Access::write);
-    order_release(task, set.order);
-    touch_sets(task, set);
+  for_each_set_holding(link, [&](const Description& set) {
+    record_also(task, *set.link, Access::write);
+    order_release(task, set.link->order);
+    touch_sets(task, *set.link);
   });
 }
 
@@ -193,7 +211,10 @@ void notify(Link& link) {
   note_progress();
   // It may be a second name for something of the bubble's, such as a pipe that was opened through /dev/fd.
   wake_if_ready(link.external || link.has_many_peers ? descriptor_waits().all_watchers : link.watches);
-  for_each_set_holding(link, [](Link& set) { notify(set); });
+  for_each_set_holding(link, [](Description& set) {
+    refresh_ready_list(set);
+    notify(*set.link);
+  });
 }
 
 void notify(Task& task, Link& link) {
@@ -213,9 +234,30 @@ void make_external(Link& link) {
     wake_all_watchers();
 }
 
+void finish_closing(Task& task, Description& description) {
+  if (description.descriptors == 0 && description.on_close != nullptr)
+    description.on_close(task, description);
+  order_release(task, description.written);
+  notify(task, *description.link);
+  if (description.descriptors == 0) leave_epoll_sets(description);
+}
+
+long poll_now(std::span<pollfd> entries) {
+  if (!std::ranges::all_of(entries, is_modelled)) {
+    if (const long error = raw_syscall(SYS_poll, entries.data(), entries.size(), 0); error < 0) return error;
+  }
+  for (pollfd& entry : entries) {
+    if (is_answered_by_kernel(entry)) continue;
+    const FileModel* model = find_description(entry.fd)->model;
+    entry.revents = static_cast<short>(model != nullptr ? model->events() & (entry.events | POLLERR | POLLHUP)
+                                                        : entry.revents & ~kWriteEvents);
+  }
+  return 0;
+}
+
 short ready_events(int fd, short events) {
   pollfd wanted{fd, events, 0};
-  raw_syscall(SYS_poll, &wanted, 1, 0);
+  poll_now({&wanted, 1});
   return wanted.revents;
 }
 
@@ -231,9 +273,10 @@ BlockingCall::BlockingCall(const Call& call, Op op, int fd, Description& descrip
     : call_(call), op_(op), description_(description), wanted_{fd, events, 0} {}
 
 BlockingCall::~BlockingCall() {
-  if (!owns_fd_) return;
+  if (!owns_fd_ || find_description(wanted_.fd) != &description_) return;
+  uninstall(wanted_.fd);
   raw_syscall(SYS_close, wanted_.fd);
-  notify(call_.task, *description_.link);
+  finish_closing(call_.task, description_);
 }
 
 bool BlockingCall::may_try() {
@@ -277,6 +320,7 @@ void BlockingCall::keep_file_open(int fd) {
     if (parked->call->wanted_.fd != fd) continue;
     parked->call->wanted_.fd = hidden_duplicate(fd);
     parked->call->owns_fd_ = true;
+    if (parked->call->wanted_.fd >= 0) install(parked->call->wanted_.fd, parked->call->description_);
   }
 }
 

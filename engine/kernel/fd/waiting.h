@@ -30,7 +30,13 @@ void wake_all_watchers();
 /// Something outside the bubble can now change the link.
 void make_external(Link& link);
 
-/// The events of `events`, and the errors, that the kernel reports for `fd` now.
+/// Call when one of a description's descriptors has been closed and uninstalled.
+void finish_closing(Task& task, Description& description);
+
+/// poll, with no timeout. Returns 0 or an error.
+long poll_now(std::span<pollfd> entries);
+
+/// The events of `events`, and the errors, that `fd` has now.
 short ready_events(int fd, short events);
 
 /// catch_up() until `fd` has one of `events`.
@@ -70,7 +76,7 @@ class BlockingCall {
   /// The same for a call with a timeout of its own. Returns as wait_for_descriptors does.
   long wait_until(VirtualTime deadline, Link* instead = nullptr);
 
-  /// Call before closing `fd`.
+  /// Call before closing `fd`. Gives each call that waits on it a hidden duplicate.
   static void keep_file_open(int fd);
 
  private:

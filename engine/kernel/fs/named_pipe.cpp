@@ -11,6 +11,7 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/fs/file_times.h"
+#include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/fs/paths.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/shared_names.h"
@@ -143,7 +144,7 @@ long open_file(const Call& call) {
   if ((target.flags & (O_CREAT | O_TRUNC)) != 0) step_on_paths(call);
   Fifo* fifo = (target.flags & (O_PATH | O_DIRECTORY | O_EXCL)) == 0 ? target.fifo() : nullptr;
   if (fifo != nullptr) return open_fifo(call, target, *fifo);
-  const long fd = call.pass_on();
+  const long fd = open_in_kernel(call);
   if (fd != -EFAULT && (target.flags & (O_ACCMODE | O_CREAT)) != O_RDONLY)
     note_path_changed(target.folder, target.path, fd >= 0);
   if (fd < 0) return look_at_path(call, target.first, fd);

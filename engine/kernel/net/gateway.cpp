@@ -6,7 +6,9 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/shared_names.h"
-#include "engine/kernel/net/loopback.h"
+#include "engine/kernel/net/ports.h"
+#include "engine/kernel/net/tcp_calls.h"
+#include "engine/kernel/net/tcp_sharing.h"
 
 namespace reweave::engine {
 namespace {
@@ -55,26 +57,23 @@ void admit(Task& task, const Gateway& gateway) {
   auto& pending = make_for_run<Description>();
   pending.socket = &make_for_run<Socket>();
   pending.socket->outside_fd = hide(real);
-  const Address& name = gateway.listener->socket->kernel_name;
-  const long empty = raw_syscall(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
-  if (raw_syscall(SYS_connect, empty, &name.any, name.size) == 0) {
-    add_pending(*gateway.listener, pending);
-  } else {
-    raw_syscall(SYS_close, pending.socket->outside_fd);
-  }
-  raw_syscall(SYS_close, empty);
+  queue_connection(*gateway.listener, pending);
   notify(task, *gateway.listener->link);
 }
 
 }  // namespace
 
+void prepare_sockets_for_child() {
+  share_all_tcp_sockets();
+  open_gateways();
+}
+
 bool open_gateways() {
-  for (Description* bound = bound_sockets(); bound != nullptr; bound = bound->socket->next_bound) {
+  for (Description* bound = first_server(); bound != nullptr; bound = bound->socket->next_server) {
     Socket& socket = *bound->socket;
-    if (!socket.stands_in_for_tcp || !socket.listening || socket.closed || socket.has_stopped_listening)
-      continue;
+    if (socket.tcp == nullptr || bound->descriptors == 0) continue;
     if (std::exchange(socket.has_gateway, true)) continue;
-    const std::uint16_t port = ntohs(socket.name.v4.sin_port);
+    const std::uint16_t port = socket.name.port();
     note_shared_name(Message(Topic::gateway_port, port));
     for (const int family : {AF_INET, AF_INET6}) {
       const Address address = on_loopback(socket, family);

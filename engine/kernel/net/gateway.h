@@ -1,15 +1,18 @@
 // Lets a program that a task starts, such as curl, reach the bubble's TCP listeners.
 //
 // Their ports are private, and the child runs without the engine. So once there is a child, each listener
-// gets a gateway: a real socket on the same loopback port. For a connection that arrives there, an empty one
-// is queued on the listener, which makes it ready, and accept returns the real one in its place.
+// gets a gateway: a real socket on the same loopback port. A connection that arrives there is queued on the
+// listener, and accept returns the real socket.
 #pragma once
 
-#include "engine/kernel/net/sockets.h"
+#include "engine/kernel/net/socket.h"
 
 namespace reweave::engine {
 
-/// Call before a child starts, and on listening while one runs. Returns whether any listener has a gateway.
+/// Call before a child starts.
+void prepare_sockets_for_child();
+
+/// Call on listening while a child runs. Returns whether any listener has a gateway.
 bool open_gateways();
 
 void close_gateway(Socket& listener);

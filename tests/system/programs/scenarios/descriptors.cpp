@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/select.h>
 #include <sys/sendfile.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <sys/uio.h>
@@ -296,4 +297,30 @@ SCENARIO(named_pipe) {
     note("read", seen);
   }
   unlink(path.c_str());
+}
+
+SCENARIO(timers_and_signals_are_never_writable) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int fd : {timerfd_create(CLOCK_MONOTONIC, 0), signalfd(-1, &signals, 0)}) {
+    SEE(events_of(fd, POLLIN | POLLOUT, 1));
+    const int set = epoll_create1(0);
+    SEE(watch(set, EPOLL_CTL_ADD, fd, EPOLLIN | EPOLLOUT));
+    SEE(next_events(set, 1));
+  }
+}
+
+SCENARIO(pending_signal_ends_a_poll_with_no_timeout) {
+  sigset_t none;
+  sigemptyset(&none);
+  sigset_t blocked = none;
+  sigaddset(&blocked, SIGUSR1);
+  std::signal(SIGUSR1, [](int /*signal*/) { note("handler", "ran"); });
+  sigprocmask(SIG_BLOCK, &blocked, nullptr);
+  const timespec no_time{};
+  raise(SIGUSR1);
+  SEE(ppoll(nullptr, 0, &no_time, &blocked));
+  SEE(ppoll(nullptr, 0, &no_time, &none));
+  raise(SIGUSR1);
+  SEE(pselect(0, nullptr, nullptr, nullptr, &no_time, &none));
 }

@@ -11,39 +11,14 @@
 #include <array>
 #include <cstring>
 
+#include "listener.h"
 #include "scenario.h"
 
 namespace {
 
-struct Listener {
-  explicit Listener(bool listens = true) {
-    socklen_t size = sizeof address;
-    if (bind(fd, name(), size) != 0 || getsockname(fd, name(), &size) != 0) std::abort();
-    if (listens) listen(fd, 8);
-  }
-  sockaddr* name() { return reinterpret_cast<sockaddr*>(&address); }
-  int connect_to(int client) { return connect(client, name(), sizeof address); }
-  int client() {
-    const int made = socket(AF_INET, SOCK_STREAM, 0);
-    return connect_to(made) == 0 ? made : -1;
-  }
-  [[nodiscard]] int accept_one() const { return accept(fd, nullptr, nullptr); }
-
-  int fd = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
-};
-
-int option(int fd, int level, int name) {
-  int value = -2;
-  socklen_t size = sizeof value;
-  return getsockopt(fd, level, name, &value, &size) == 0 ? value : -1;
-}
-
-int events_of(int fd, short events, int timeout = -1) {
-  pollfd entry{fd, events, 0};
-  poll(&entry, 1, timeout);
-  return entry.revents;
-}
+using sockets::events_of;
+using sockets::Listener;
+using sockets::option;
 
 void echo(int fd) {
   write_all(fd, read_to_end(fd));
@@ -327,4 +302,18 @@ SCENARIO(named_datagrams_wait_for_room) {
   close(server);
   SEE(send(joined, "x", 1, 0));
   unlink(address.sun_path);
+}
+
+SCENARIO(recvmmsg_ends_at_its_timeout) {
+  std::array<int, 2> ends{};
+  socketpair(AF_UNIX, SOCK_DGRAM, 0, ends.data());
+  write_all(ends[0], "a");
+  char byte = 0;
+  iovec buffer{&byte, 1};
+  std::array<mmsghdr, 2> messages{};
+  for (mmsghdr& message : messages) message.msg_hdr = {.msg_iov = &buffer, .msg_iovlen = 1};
+  timespec timeout{0, -1};
+  SEE(recvmmsg(ends[1], messages.data(), 2, 0, &timeout));
+  timeout = {};
+  SEE(recvmmsg(ends[1], messages.data(), 2, 0, &timeout));
 }
