@@ -48,6 +48,25 @@ Recording sample(std::uint32_t number, Ending ending, std::uint32_t steps) {
   return recording;
 }
 
+Recording sample_of_version_2() {
+  Recording recording = sample(1);
+  recording.launch.start = 0x1235;
+  recording.launch.wrapped_has_arguments = true;
+  recording.input.is_pipe = true;
+  recording.input.unread = 12;
+  Settings& settings = recording.run.settings;
+  settings.version = 2;
+  settings.has_peers = true;
+  settings.start_time = kSampleDate.time_since_epoch();
+  settings.reading_cost = std::chrono::microseconds(1);
+  recording.run.outcome.other_departures = 4;
+  recorder::Note& note = recording.run.trace.notes.emplace_back();
+  note.kind = NoteKind::advice;
+  note.topic = Topic::too_many_steps;
+  note.text = recorder::as_argument(12U);
+  return recording;
+}
+
 std::vector<Recording> samples(std::uint32_t first, std::uint32_t count, std::size_t output_bytes) {
   std::vector<Recording> recordings;
   for (std::uint32_t number = first; number < first + count; ++number) {

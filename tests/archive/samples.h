@@ -16,6 +16,9 @@ inline constexpr std::chrono::sys_seconds kSampleDate{std::chrono::seconds{1'714
 /// Different numbers give different IDs. It is dated `number` seconds after kSampleDate.
 recorder::Recording sample(std::uint32_t number, Ending ending = Ending::deadlock, std::uint32_t steps = 20);
 
+/// sample(1), with every field that version 2 added in use too.
+recorder::Recording sample_of_version_2();
+
 /// Those numbered from `first`, each with `output_bytes` of noise for output.
 std::vector<recorder::Recording> samples(std::uint32_t first, std::uint32_t count,
                                          std::size_t output_bytes = 10);
