@@ -147,9 +147,17 @@ class Campaign {
     return settings;
   }
 
-  [[nodiscard]] bool has_same_bug(const Run& run, const recorder::Recording& earlier) const {
-    return run.outcome.verdict() == earlier.run.outcome.verdict() &&
-           session_->recording_of(confirm(*session_, run).run, {}).cause == earlier.cause;
+  /// False also for a failure that cannot be repeated, since another run would only meet what it has left.
+  [[nodiscard]] bool has_other_bug(const Run& run, const recorder::Recording& earlier) const {
+    auto [detailed, difference] = confirm(*session_, run);
+    return !difference && (run.outcome.verdict() != earlier.run.outcome.verdict() ||
+                           session_->recording_of(std::move(detailed), {}).cause != earlier.cause);
+  }
+
+  Run run_directed(const Trial& trial) {
+    Run run = session_->run(trial);
+    if (result_.runs == 0) result_.directives_followed = session_->directives_followed();
+    return run;
   }
 
   /// The earlier run's date may be what its bug needs. But it can also cause a failure of its own, as over a
@@ -157,12 +165,12 @@ class Campaign {
   Run run_at_earlier_date(Trial trial, const recorder::Recording& earlier) {
     const std::chrono::seconds today = trial.settings.start_time;
     trial.settings.start_time = options_->start_time.value_or(earlier.run.settings.start_time);
-    Run run = session_->run(trial);
+    Run run = run_directed(trial);
     if (run.outcome.ending == Ending::completed || trial.settings.start_time == today ||
-        has_same_bug(run, earlier))
+        !has_other_bug(run, earlier))
       return run;
     trial.settings.start_time = today;
-    return session_->run(trial);
+    return run_directed(trial);
   }
 
   void follow(const recorder::Recording& earlier, Schedule schedule) {
@@ -171,7 +179,6 @@ class Campaign {
     trial.settings.reading_cost = earlier.run.settings.reading_cost;
     trial.sets_folder_aside = true;
     Run run = run_at_earlier_date(std::move(trial), earlier);
-    if (result_.runs == 0) result_.directives_followed = session_->directives_followed();
     const Outcome& outcome = run.outcome;
     count({.runs = 1, .steps = outcome.steps, .most_tasks = outcome.tasks, .traits = outcome.traits}, 1);
     distinct_.add(outcome.trace_hash);
