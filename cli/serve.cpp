@@ -12,6 +12,7 @@
 #include <random>
 
 #include "cli/campaign_flags.h"
+#include "replay/campaign/totals.h"
 #include "replay/commands/caller.h"
 #include "replay/run/interrupt.h"
 

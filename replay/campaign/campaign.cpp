@@ -7,7 +7,9 @@
 #include <tuple>
 
 #include "replay/campaign/distinct.h"
+#include "replay/campaign/earlier_run.h"
 #include "replay/campaign/findings.h"
+#include "replay/campaign/totals.h"
 #include "replay/run/interrupt.h"
 #include "replay/run/program.h"
 #include "replay/run/target.h"
@@ -36,11 +38,6 @@ constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
 Schedule schedule_of(const StartingPoint& origin, const recorder::Launch& launch) {
   if (origin.is_portable) return portable_schedule(origin.source, explored_program(launch));
   return origin.source.pinned ? *origin.source.pinned : directives_of(origin.source.recording.run.trace);
-}
-
-void put_bugs_first(std::vector<Finding>& findings) {
-  std::ranges::stable_partition(
-      findings, [](const Finding& finding) { return finding.original.verdict() != Verdict::inconclusive; });
 }
 
 class Campaign {
@@ -120,7 +117,7 @@ class Campaign {
       origin_ = schedule_of(*options_->from, session_->factory().launch());
       const Run& like = options_->from->source.recording.run;
       races_.adopt(like);
-      settings_ = adapted(like);
+      settings_ = adapted(settings_, like);
       result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(
           origin_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
       follow(options_->from->source.recording, origin_);
@@ -134,51 +131,10 @@ class Campaign {
     }
   }
 
-  /// The campaign's settings, with what makes an earlier run the same run.
-  [[nodiscard]] Settings adapted(const Run& like) const {
-    const Settings& earlier = like.settings;
-    Settings settings = settings_;
-    settings.cpus = earlier.cpus;
-    settings.data_seed = earlier.data_seed;
-    settings.patience = earlier.patience;
-    // With them the clock could be made late where its policy forbids that, if the program has changed.
-    const bool has_late_clock = like.outcome.late_timers != 0 && settings.clock != Clock::late;
-    settings.unmerged_steps = has_late_clock ? 0 : earlier.unmerged_steps;
-    return settings;
-  }
-
-  /// False also for a failure that cannot be repeated, since another run would only meet what it has left.
-  [[nodiscard]] bool has_other_bug(const Run& run, const recorder::Recording& earlier) const {
-    auto [detailed, difference] = confirm(*session_, run);
-    return !difference && (run.outcome.verdict() != earlier.run.outcome.verdict() ||
-                           session_->recording_of(std::move(detailed), {}).cause != earlier.cause);
-  }
-
-  Run run_directed(const Trial& trial) {
-    Run run = session_->run(trial);
-    if (result_.runs == 0) result_.directives_followed = session_->directives_followed();
-    return run;
-  }
-
-  /// The earlier run's date may be what its bug needs. But it can also cause a failure of its own, as over a
-  /// certificate that has been renewed since.
-  Run run_at_earlier_date(Trial trial, const recorder::Recording& earlier) {
-    const std::chrono::seconds today = trial.settings.start_time;
-    trial.settings.start_time = options_->start_time.value_or(earlier.run.settings.start_time);
-    Run run = run_directed(trial);
-    if (run.outcome.ending == Ending::completed || trial.settings.start_time == today ||
-        !has_other_bug(run, earlier))
-      return run;
-    trial.settings.start_time = today;
-    return run_directed(trial);
-  }
-
   void follow(const recorder::Recording& earlier, Schedule schedule) {
-    Trial trial = directed_trial(earlier.run, std::move(schedule));
-    trial.settings = adapted(earlier.run);
-    trial.settings.reading_cost = earlier.run.settings.reading_cost;
-    trial.sets_folder_aside = true;
-    Run run = run_at_earlier_date(std::move(trial), earlier);
+    auto [run, directives] =
+        follow_earlier(*session_, settings_, earlier, std::move(schedule), options_->start_time);
+    if (result_.runs == 0) result_.directives_followed = directives;
     const Outcome& outcome = run.outcome;
     count({.runs = 1, .steps = outcome.steps, .most_tasks = outcome.tasks, .traits = outcome.traits}, 1);
     distinct_.add(outcome.trace_hash);
@@ -450,35 +406,6 @@ std::size_t available_cpus() {
 Settings default_settings() {
   return {.cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2)),
           .version = kFormatVersion};
-}
-
-void add_campaign(CampaignResult& total, CampaignResult next) {
-  if (total.runs == 0 && total.verdict == Verdict::pass) {
-    total = std::move(next);
-    return;
-  }
-  const bool has_bug = total.verdict != Verdict::pass && total.verdict != Verdict::inconclusive;
-  if (!has_bug && next.verdict != Verdict::pass) total.verdict = next.verdict;
-  for (Finding& finding : next.findings) total.findings.push_back(std::move(finding));
-  put_bugs_first(total.findings);
-  for (ReportedRaces& races : next.races) total.races.push_back(std::move(races));
-  for (std::string& file : next.stale_files) total.stale_files.push_back(std::move(file));
-  if (!total.first_pass) total.first_pass = std::move(next.first_pass);
-  total.out_of_time |= next.out_of_time;
-  for (recorder::Message& remark : next.remarks) total.remarks.push_back(std::move(remark));
-  if (next.coverage.last_novelty != 0) total.coverage.last_novelty = total.runs + next.coverage.last_novelty;
-  total.runs += next.runs;
-  total.distinct += next.distinct;
-  total.distinct_is_exact &= next.distinct_is_exact;
-  total.tally.runs += next.tally.runs;
-  total.tally.steps += next.tally.steps;
-  total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
-  total.tally.traits |= next.tally.traits;
-  total.coverage.exhausted &= next.coverage.exhausted;
-  total.coverage.exhaustion = combined(total.coverage.exhaustion, next.coverage.exhaustion);
-  total.deterministic &= next.deterministic;
-  total.interrupted |= next.interrupted;
-  total.elapsed += next.elapsed;
 }
 
 CampaignResult run_campaign(Session& session, const CampaignOptions& options) {

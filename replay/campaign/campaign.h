@@ -77,9 +77,6 @@ Settings default_settings();
 /// How many processors this process may use.
 std::size_t available_cpus();
 
-/// Adds the campaign of one more test or program to those of the earlier ones.
-void add_campaign(CampaignResult& total, CampaignResult next);
-
 /// Throws recorder::Error. An interrupt ends it early, with what it has found.
 CampaignResult run_campaign(Session& session, const CampaignOptions& options);
 

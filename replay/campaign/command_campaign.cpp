@@ -6,6 +6,7 @@
 #include <set>
 
 #include "replay/campaign/shared_archive.h"
+#include "replay/campaign/totals.h"
 #include "replay/run/interrupt.h"
 #include "replay/run/target.h"
 #include "report/wording/sentences.h"
