@@ -2,6 +2,7 @@
 // worker.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -67,6 +68,11 @@ class Map {
     return entry.is_used ? &entry.value : nullptr;
   }
 
+  /// Makes room for `count` keys at once, which is quicker than growing step by step.
+  void reserve(std::uint32_t count) {
+    if (count > mask_ / 3) resize(std::bit_ceil(3 * count + 1));
+  }
+
  private:
   struct Entry {
     std::uint64_t key;
@@ -83,13 +89,14 @@ class Map {
   }
 
   [[gnu::noinline]] Value& add(std::uint64_t key) {
-    if (++size_ > mask_ / 3) grow();
+    if (++size_ > mask_ / 3) resize(entries_ == nullptr ? 32 : 2 * (mask_ + 1));
     return (slot(key) = {key, true, Value{}}).value;
   }
 
-  void grow() {
+  /// `slots` is a power of two.
+  void resize(std::uint32_t slots) {
     const std::span<Entry> old(entries_, entries_ == nullptr ? 0 : mask_ + 1);
-    mask_ = old.empty() ? 31 : mask_ * 2 + 1;
+    mask_ = slots - 1;
     const std::size_t bytes = (mask_ + std::size_t{1}) * sizeof(Entry);
     entries_ = static_cast<Entry*>(std::memset(allocate_for_run(bytes), 0, bytes));
     for (const Entry& entry : old) {

@@ -10,6 +10,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/state.h"
+#include "engine/platform/machine_code.h"
 #include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
@@ -46,10 +47,6 @@ bool is_engine_code(std::uint64_t code) {
   _dl_find_object(&worker, &engine);
   return code >= reinterpret_cast<std::uint64_t>(engine.dlfo_map_start) &&
          code < reinterpret_cast<std::uint64_t>(engine.dlfo_map_end);
-}
-
-bool follows_system_call(std::uint64_t code) {
-  return code % 4096 >= 2 && std::string_view(reinterpret_cast<const char*>(code) - 2, 2) == "\x0f\x05";
 }
 
 int add_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {

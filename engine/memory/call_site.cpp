@@ -6,7 +6,6 @@ namespace reweave::engine::memory {
 
 Code string_call_in_progress(const TaskState& self, CallFrame call) {
   const AddressRange string_code = detector_cache().string_code;
-  if (!string_code.has(call.code)) return nullptr;
   // A library without hooks may stand between, and be using a string of its own.
   const Code code = self.calls.call_in_progress(call.stack);
   if (code == nullptr) return nullptr;

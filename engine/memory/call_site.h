@@ -5,14 +5,14 @@
 
 namespace reweave::engine::memory {
 
-/// For instrumented_site: where instrumented code called a member of std::string, if that is what it is
-/// doing.
+/// For a call that a member of std::string makes: where instrumented code called that member, or null.
 Code string_call_in_progress(const TaskState& self, CallFrame call);
 
 /// Where in instrumented code a call of memcpy, free or the like comes from. Null if it is the business of a
 /// library without hooks, whose accesses must not count because its atomics do not.
 [[gnu::always_inline]] inline Code instrumented_site(const TaskState& self, CallFrame call) {
-  return self.calls.made(call) ? call.code : string_call_in_progress(self, call);
+  if (self.calls.made(call)) return call.code;
+  return detector_cache().string_code.has(call.code) ? string_call_in_progress(self, call) : nullptr;
 }
 
 }  // namespace reweave::engine::memory

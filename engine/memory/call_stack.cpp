@@ -31,7 +31,6 @@ struct OriginTree {
 
   Vector<Origin> nodes;         ///< By OriginId.
   Vector<HeldLock> held_locks;  ///< By HeldLockId.
-  Map<OriginId> node_ids;
   Map<HeldLockId> held_lock_ids;
 };
 
@@ -55,11 +54,11 @@ std::uint64_t key_of(const Origin& origin) {
 OriginId call_from(OriginId caller, Code code) {
   const Origin call{code, caller, HeldLockId::none};
   const std::uint64_t key = ~key_of(call);
-  if (const OriginId* known = tree().node_ids.find(key)) return *known;
+  if (const OriginId* known = detector_state().origins_by_path.find(key)) return *known;
   if (tree().nodes.size() >= kMaxTreeSize) return caller;
   OriginId same = caller;
   while (same != OriginId::none && origin_at(same).code != code) same = origin_at(same).caller;
-  return tree().node_ids[key] = same != OriginId::none ? same : add(call);
+  return detector_state().origins_by_path[key] = same != OriginId::none ? same : add(call);
 }
 
 HeldLockId intern_held_lock(const HeldLock& entry) {
@@ -129,15 +128,17 @@ OriginId CallStack::innermost_call() {
 OriginId CallStack::find_origin(Code code) {
   if (!detector_state().keeps_callers || size_ == 0 || frames_[size_ - 1].origin == OriginId::none)
     return make_origin(code);
-  const OriginId* known = tree().node_ids.find(key_of({code, frames_[size_ - 1].origin, held_locks_}));
+  const OriginId* known =
+      detector_state().origins_by_path.find(key_of({code, frames_[size_ - 1].origin, held_locks_}));
   return known != nullptr ? *known : make_origin(code);
 }
 
 OriginId CallStack::make_origin(Code code) {
   if (detector_state().keeps_callers) {
     const Origin origin{code, innermost_call(), held_locks_};
-    if (const OriginId* known = tree().node_ids.find(key_of(origin))) return *known;
-    if (tree().nodes.size() < kMaxTreeSize) return tree().node_ids[key_of(origin)] = add(origin);
+    if (const OriginId* known = detector_state().origins_by_path.find(key_of(origin))) return *known;
+    if (tree().nodes.size() < kMaxTreeSize)
+      return detector_state().origins_by_path[key_of(origin)] = add(origin);
   }
   OriginId& leaf = detector_state().origins_by_code[number(code)];
   if (leaf == OriginId::none) leaf = add({code, OriginId::none, HeldLockId::none});

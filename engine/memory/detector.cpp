@@ -8,7 +8,6 @@
 #include "engine/memory/access.h"
 #include "engine/memory/atomic.h"
 #include "engine/memory/callbacks.h"
-#include "engine/memory/globals.h"
 #include "engine/memory/heap.h"
 #include "engine/memory/location.h"
 #include "engine/memory/race_facts.h"
@@ -102,7 +101,7 @@ class Detector final : public Observer {
 }  // namespace
 
 void start_detector() {
-  if (!has_hooked_module) return;
+  if (worker.detector.if_made() == nullptr) return;
   const Uncontrolled uncontrolled;
   DetectorState& state = *this_process().detector;
   state.has_racy_code = knows_any(RaceFact::racy);

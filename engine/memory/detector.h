@@ -7,7 +7,8 @@
 
 namespace reweave::engine::memory {
 
-/// At the start of each run, or when the first such module is loaded. Does nothing if there is none.
+/// At the start of each run, or when the first such module is loaded. Does nothing if there is no
+/// DetectorCache: see hooks/modules.h.
 void start_detector();
 
 /// current_task_state, for a function that the loader may call before there is any thread-local storage.

@@ -28,20 +28,7 @@ constexpr std::size_t kMaxRecordsInOverflows = std::size_t{2} << 20;
 
 constexpr Cell kFreedCell{{0, 0, 0, Cell::kFreed}};
 
-}  // namespace
-
-/// Outlasts the run, since the next one must know which pages and chunks to clear.
-struct ChunkTable {
-  bool is_mapped = false;
-  bool freed_chunk_is_filled = false;
-  std::uint32_t ever_used = 0;          ///< Chunks from this one on still hold the kernel's zeros.
-  LastingVector<std::uintptr_t> pages;  ///< By ChunkId: an address in the page that last had it.
-  LastingVector<ChunkId> free;
-};
-
-namespace {
-
-ChunkTable& chunks() { return *detector_cache().chunks; }
+ChunkTable& chunks() { return detector_cache().chunks; }
 
 bool& region_is_used(std::uintptr_t address) {
   return reinterpret_cast<bool*>(kRegionsAddress)[address / kRegion % kRegions];

@@ -12,10 +12,10 @@
 namespace reweave::engine {
 namespace memory {
 
+enum class ChunkId : std::uint32_t;
 enum class OriginId : std::uint32_t;
 struct AbseilFunctions;
 struct Allocations;
-struct ChunkTable;
 struct Findings;
 struct Locations;
 struct OriginTree;
@@ -30,11 +30,26 @@ struct EpochOwner {
   TaskId task;
 };
 
+/// The chunks of shadow.h. It outlasts the run, since the next one must know which pages and chunks to clear.
+struct ChunkTable {
+  bool is_mapped = false;
+  bool freed_chunk_is_filled = false;
+  std::uint32_t ever_used = 0;          ///< Chunks from this one on still hold the kernel's zeros.
+  LastingVector<std::uintptr_t> pages;  ///< By ChunkId: an address in the page that last had it.
+  LastingVector<ChunkId> free;
+};
+
 }  // namespace memory
 
 /// Lasts for one run of one process.
 struct DetectorState {
-  DetectorState() { epoch_owners.push({}); }
+  DetectorState() {
+    epoch_owners.push({});
+    origins_by_code.reserve(kUsualOrigins);
+  }
+
+  /// Even a small test's run makes accesses at about this many places in the code.
+  static constexpr std::uint32_t kUsualOrigins = 160;
 
   bool has_racy_code = false;      ///< Some plain accesses are switch points. See race_facts.h.
   bool keeps_callers = false;      ///< Origins have callers and held locks. See call_stack.h.
@@ -42,6 +57,7 @@ struct DetectorState {
 
   Vector<memory::EpochOwner> epoch_owners;  ///< By block of epochs. The first block is nobody's.
   Map<memory::OriginId> origins_by_code;    ///< The origins that have no callers.
+  Map<memory::OriginId> origins_by_path;    ///< The others, by a hash of code, caller and held locks.
   memory::Pool pool;
 
   memory::VectorClock exit_registrations;  ///< What came before the exit handlers were registered.
@@ -68,9 +84,9 @@ struct DetectorCache {
   LastingVector<AddressRange> code_without_hooks;
   AddressRange string_code;              ///< See find_string_code.
   const void* classic_locale = nullptr;  ///< What std::locale::classic() refers to.
+  memory::ChunkTable chunks;
 
   Lazy<memory::AbseilFunctions, Lifetime::worker> abseil;
-  Lazy<memory::ChunkTable, Lifetime::worker> chunks;
   Lazy<memory::Quarantine, Lifetime::worker> quarantine;
 };
 
@@ -79,7 +95,8 @@ namespace memory {
 /// start_detector makes it, before any task has a TaskState.
 [[gnu::always_inline]] inline DetectorState& detector_state() { return *this_process().detector.if_made(); }
 
-inline DetectorCache& detector_cache() { return *worker.detector; }
+/// prepare_detector makes it.
+[[gnu::always_inline]] inline DetectorCache& detector_cache() { return *worker.detector.if_made(); }
 
 inline const EpochOwner& owner_of(Epoch epoch) {
   return detector_state().epoch_owners[epoch / kEpochsPerBlock];

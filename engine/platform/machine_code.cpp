@@ -26,6 +26,13 @@ std::uintptr_t displaced(std::uintptr_t end) {
 
 }  // namespace
 
+bool follows_system_call(std::uintptr_t address) {
+  constexpr std::uint16_t kSystemCall = 0x050f;
+  // The page before may not be mapped.
+  return address % 4096 >= sizeof kSystemCall &&
+         read_at<std::uint16_t>(address - sizeof kSystemCall) == kSystemCall;
+}
+
 std::uintptr_t callee_before(std::uintptr_t return_address) {
   constexpr std::uint8_t kCall = 0xe8;
   constexpr std::uint16_t kCallThroughTable = 0x15ff;

@@ -110,7 +110,7 @@ void prepare_factory() {
   map_arena();
   note_first_signal_mask();
   prepare_traps();
-  memory::inspect_libstdcxx();
+  memory::prepare_detector();
   memory::scan_modules();
   run_hooks(Moment::factory_start);
   if (__asan_report_present != nullptr) retire_worker_after(kSanitizedTasksPerWorker);
@@ -131,7 +131,7 @@ void prepare_run() {
   if (settings().has_peers) note_peers();
   start_dating_files();
   trap_cycle_counter();
-  memory::inspect_libstdcxx();  // A test's set-up may have loaded the first module with hooks.
+  memory::prepare_detector();  // A test's set-up may have loaded the first module with hooks.
   memory::start_detector();
   start_trapping();
 }

@@ -18,6 +18,7 @@
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/machine.h"
 #include "engine/platform/imports.h"
+#include "engine/platform/libstdcxx.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/envelope.h"
 #include "engine/protocol/explore_call.h"
@@ -67,9 +68,9 @@ bool may_start_threads() {
     }
     // The system's own tools load plug-ins, as `make` does, but are not what a script is there to test.
     const bool may_load = path.empty() && !is_installed(own_executable().data());
-    return static_cast<int>(imports_any(*module, {"pthread_create", "thrd_create",
-                                                  "_ZNSt6thread15_M_start_thread", "reweave_explore"}) ||
-                            (may_load && imports_any(*module, {"dlopen", "dlsym", "timer_create"})));
+    return static_cast<int>(
+        imports_any(*module, {"pthread_create", "thrd_create", REWEAVE_START_THREAD, "reweave_explore"}) ||
+        (may_load && imports_any(*module, {"dlopen", "dlsym", "timer_create"})));
   };
   return dl_iterate_phdr(starts_threads, nullptr) != 0;
 }

@@ -112,7 +112,7 @@ class Accesses {
     return result;                                                                                    \
   }                                                                                                   \
   Result hook_##symbol parameters {                                                                   \
-    if (worker.observer != nullptr || original_of<hook_##symbol> == nullptr)                          \
+    if (task_state_if_enabled() != nullptr || original_of<hook_##symbol> == nullptr)                  \
       return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                                    \
     return original_of<hook_##symbol> arguments;                                                      \
   }

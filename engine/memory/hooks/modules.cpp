@@ -21,18 +21,19 @@ void acquire_registrations(void* /*unused*/) {
 
 }  // namespace
 
-void inspect_libstdcxx() {
-  if (!has_hooked_module || detector_cache().classic_locale != nullptr) return;
+void prepare_detector() {
+  if (!has_hooked_module || worker.detector.if_made() != nullptr) return;
   const Uncontrolled uncontrolled;
-  detector_cache().classic_locale = counted_object(std::locale::classic());
-  detector_cache().string_code = find_string_code();
+  DetectorCache& cache = *worker.detector;
+  cache.classic_locale = counted_object(std::locale::classic());
+  cache.string_code = find_string_code();
   // The facet's inline members fill a cache without order, as they do for each std::regex.
   const auto& characters = std::use_facet<std::ctype<char>>(std::locale::classic());
   declare_benign(reinterpret_cast<std::uintptr_t>(&characters), sizeof characters);
 }
 
 void scan_modules() {
-  if (!has_hooked_module) return;
+  if (worker.detector.if_made() == nullptr) return;
   bool is_first = true;
   dl_iterate_phdr(
       [](dl_phdr_info* module, std::size_t /*size*/, void* first) {
@@ -67,9 +68,9 @@ int register_at_exit(void (*handler)(void*), void* argument, void* module) {
 REWEAVE_INTERPOSER void __tsan_init() {
   has_hooked_module = true;
   if (current_task() == nullptr) return;
+  prepare_detector();
   scan_modules();
   if (worker.observer != nullptr) return;
-  inspect_libstdcxx();
   start_detector();
   for (Task* task : bubble().tasks) {
     if (task != nullptr) add_task_state(*task, nullptr);

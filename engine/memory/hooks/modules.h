@@ -3,11 +3,12 @@
 
 namespace reweave::engine::memory {
 
-/// Finds what the hooks need to know of libstdc++. Does nothing unless a module has hooks, or a second time.
-void inspect_libstdcxx();
+/// Makes the DetectorCache, with what the hooks need to know of libstdc++. Does nothing until a module has
+/// hooks, and nothing a second time.
+void prepare_detector();
 
-/// Notes the code that has no hooks, and wraps Abseil's functions. Does nothing unless a module has hooks and
-/// one has been loaded since the last call.
+/// Notes the code that has no hooks, and wraps Abseil's functions. Does nothing until there is a
+/// DetectorCache, or unless a module has been loaded since the last call.
 void scan_modules();
 
 }  // namespace reweave::engine::memory
