@@ -1,2 +1,11 @@
 # Tests of the pure parts, which start no process.
-reweave_test(LIBRARIES reweave_replay)
+
+# The engine's own objects, but for the folders that interpose functions or serve a supervisor.
+add_library(unit_engine STATIC
+  "$<FILTER:$<TARGET_OBJECTS:reweave>,INCLUDE,_engine_(base|platform|core|sync|memory|strategy[a-z_]*)_cxx>")
+set_target_properties(unit_engine PROPERTIES LINKER_LANGUAGE CXX)
+add_dependencies(unit_engine reweave)
+find_package(Boost REQUIRED COMPONENTS fiber context)
+target_link_libraries(unit_engine PUBLIC Boost::fiber Boost::context)
+
+reweave_test(LIBRARIES reweave_replay unit_engine)
