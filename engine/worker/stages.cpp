@@ -24,6 +24,7 @@
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/net/socket.h"
+#include "engine/kernel/net/tcp_sharing.h"
 #include "engine/kernel/process/children.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
@@ -54,6 +55,7 @@ void end_run_of_parts() {
   stop_trapping();
   note_last_input_position();
   close_all_gateways();
+  if (lane().outcome.ending == Ending::completed) leave_sockets_to_later_runs();
   stop_mirroring();
   if (lane().outcome.ending == Ending::completed) return remark_on_children();
   explain_missing_gateways();

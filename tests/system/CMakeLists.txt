@@ -15,6 +15,7 @@ reweave_test_program(scenarios SOURCES ${scenarios} OPTIONS -O0 DEFINES MODULE_P
 add_dependencies(system_scenarios system_module)
 reweave_test_program(conduct OPTIONS -O0)
 reweave_test_program(descriptor_verdicts OPTIONS -O0)
+reweave_test_program(lasting_connection OPTIONS -O0 LIBRARIES reweave::reweave)
 reweave_test_program(random_calls OPTIONS -O0)
 reweave_test_program(early LIBRARIES system_early_thread)
 reweave_test_program(asio_echo OPTIONS -O0)

@@ -19,6 +19,11 @@ TEST_F(DescriptorVerdict, AConnectionIsDurableAgainOnceAChildHasEnded) {
   expect_replayable(run({"silent_connection_after_a_child"}), "deadlock");
 }
 
+TEST_F(DescriptorVerdict, AConnectionCanOutlastItsRun) {
+  const Result result = run_command({program("system/lasting_connection"), folder().path() / "lasting"});
+  EXPECT_EQ(result.exit_code, 0) << result;
+}
+
 TEST_F(DescriptorVerdict, FindsAResetThatNeedsOneOrder) {
   const Result found = run({"close_races_a_request"}, {"--runs", "200"});
   expect_replayable(found, "failure");

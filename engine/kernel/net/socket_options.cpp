@@ -138,9 +138,9 @@ long set_socket_option(const Call& call) {
   if (result != 0) return result;
   if (socket.carrier == Carrier::shared && is_common_option(level, name)) call.pass_on();
   if (socket.carrier != Carrier::model) return 0;
-  if (level == SOL_SOCKET && name == SO_RCVLOWAT && tcp.unread() >= tcp.settings.low_water)
-    tcp.announce(POLLIN);
-  if (tcp.has_been_connected() && tcp.settings != before) {
+  const bool sets_low_water = level == SOL_SOCKET && name == SO_RCVLOWAT;
+  if (sets_low_water) tcp.announce_bytes();
+  if (sets_low_water || (tcp.has_been_connected() && tcp.settings != before)) {
     tcp.apply_settings();
     notify(call.task, *description->link);
   }
@@ -156,7 +156,10 @@ long get_socket_option(const Call& call) {
   return call_on_real_socket(call, *description->socket, [&](int /*fd*/) {
     const socklen_t size = *call.get<socklen_t*>(4);
     if (size == 0) return;
-    if (level == IPPROTO_TCP && name == TCP_INFO) call.get<tcp_info*>(3)->tcpi_state = raw(tcp.state());
+    if (level == IPPROTO_TCP && name == TCP_INFO) {
+      record_also(call.task, *description->link, Access::read);
+      call.get<tcp_info*>(3)->tcpi_state = raw(tcp.state());
+    }
     if (level != SOL_SOCKET) return;
     if (const std::optional<int> value = modelled_option(call, tcp, name))
       std::memcpy(call.get<void*>(3), &*value, std::min<std::size_t>(size, sizeof *value));

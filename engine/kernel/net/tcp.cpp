@@ -30,6 +30,10 @@ short TcpSocket::events() const {
 
 void TcpSocket::announce(std::uint32_t events) const { queue_in_epoll_sets(description, events); }
 
+void TcpSocket::announce_bytes() const {
+  if (arrived_ >= settings.low_water || has_urgent_byte() || has_received_fin_) announce(kNewBytes);
+}
+
 void TcpSocket::start_connect(TcpSocket* accepted) {
   phase_ = Phase::connecting;
   error_ = 0;
@@ -68,6 +72,7 @@ void TcpSocket::disconnect() {
   drop_in_flight();
   phase_ = Phase::unconnected;
   has_shut_reading_ = has_shut_writing_ = has_received_fin_ = false;
+  announce(kNewState);
 }
 
 long TcpSocket::shut_down(int how) {
@@ -210,7 +215,7 @@ void TcpSocket::take_delivery() {
       return;
     }
     arrived_ = fits;
-    if (arrived_ >= settings.low_water || has_urgent_byte()) announce(kNewBytes);
+    announce_bytes();
   }
   if (peer_->wants_room_ && peer_->is_writable()) {
     peer_->wants_room_ = false;

@@ -99,9 +99,10 @@ class TcpSocket final : public FileModel {
   /// `done` is how many the call has received or peeked at already.
   template <class Drain>
   long receive(std::size_t size, int flags, std::size_t done, Drain drain) {
+    if (size == 0 && arrived_ > 0) return 0;
     const std::span<char> bytes = next_bytes(flags, done);
     if (bytes.empty()) return answer_without_bytes(flags, done);
-    const long count = size == 0 ? 0 : drain(bytes.first(std::min(size, bytes.size())));
+    const long count = drain(bytes.first(std::min(size, bytes.size())));
     if (count > 0 && (flags & MSG_PEEK) == 0)
       consume(static_cast<std::size_t>(bytes.data() - incoming_.bytes().data() + count));
     return count;
@@ -119,6 +120,8 @@ class TcpSocket final : public FileModel {
 
   /// Wakes the epoll sets that wait for one of `events`.
   void announce(std::uint32_t events) const;
+  /// The same for readers, if there is enough to read.
+  void announce_bytes() const;
 
   // For tcp_sharing.h.
 

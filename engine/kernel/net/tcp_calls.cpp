@@ -261,6 +261,8 @@ void close_tcp(Task& task, Description& description) {
 
 long name_tcp(const Call& call, const Socket& socket) {
   const bool is_own = call.number == SYS_getsockname;
+  // The peer may have ended the connection.
+  if (!is_own) record_also(call.task, *socket.tcp->description.link, Access::read);
   const TcpState state = socket.tcp->state();
   const bool is_connected =
       socket.carrier == Carrier::shared ? !socket.listening : state != TcpState::closed && !socket.listening;

@@ -4,6 +4,7 @@
 
 #include "engine/core/state.h"
 #include "engine/kernel/fd/epoll.h"
+#include "engine/kernel/fd/ready_list.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/other_processes.h"
 #include "engine/kernel/net/ports.h"
@@ -15,6 +16,7 @@ namespace reweave::engine {
 struct SharedSockets {
   /// OtherProcesses::newest_running, when the sockets were last looked at.
   std::uint32_t newest_child = 0;
+  bool has_run_ended = false;
 };
 
 namespace {
@@ -28,8 +30,13 @@ void for_each_tcp_socket(Action action) {
   }
 }
 
+/// A run that has ended keeps its verdict.
+void fail_to_share(std::string_view what) {
+  if (!(*this_run().shared_sockets).has_run_ended) end_as_unmodelled(what);
+}
+
 long require_descriptor(long result) {
-  if (result < 0) end_as_unmodelled("a TCP socket that another process shares, with no descriptor to spare");
+  if (result < 0) fail_to_share("a TCP socket that another process shares, with no descriptor to spare");
   return result;
 }
 
@@ -55,7 +62,7 @@ void send_in_flight(long fd, TcpSocket& receiver) {
   const std::span<char> bytes = receiver.in_flight();
   if (!bytes.empty() && raw_syscall(SYS_sendto, fd, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL,
                                     nullptr, 0) != std::ssize(bytes)) {
-    end_as_unmodelled(
+    fail_to_share(
         "a TCP connection that another process shares, with more in flight than a Unix socket holds");
   }
   receiver.drop_in_flight();
@@ -64,7 +71,7 @@ void send_in_flight(long fd, TcpSocket& receiver) {
 }
 
 void share_connection(TcpSocket& near) {
-  std::array<int, 2> ends{};
+  std::array<int, 2> ends{-1, -1};
   require_descriptor(raw_syscall(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, ends.data()));
   TcpSocket* far = near.peer();
   send_in_flight(ends[1], near);
@@ -153,6 +160,15 @@ void share_all_tcp_sockets() {
   for_each_tcp_socket(share_tcp_socket);
 }
 
+void leave_sockets_to_later_runs() {
+  if (bubble().whole_program || this_process().descriptor_table.if_made() == nullptr) return;
+  (*this_run().shared_sockets).has_run_ended = true;
+  for_each_tcp_socket(share_tcp_socket);
+  for (int fd = 0; fd <= highest_descriptor(); ++fd) {
+    if (Description* description = find_description(fd)) close_ready_list(*description);
+  }
+}
+
 void share_tcp_socket(Description& description) {
   TcpSocket* tcp = modelled_tcp(description);
   if (tcp == nullptr) return;
@@ -170,7 +186,7 @@ void share_pending(Description& listener, Description& accepted) {
   const long fd = make_named_unix_socket(socket.carrier_name);
   const Address& target = listener.socket->carrier_name;
   if (raw_syscall(SYS_connect, fd, &target.any, target.size) != 0)
-    end_as_unmodelled("a listener that another process shares, with a full queue");
+    fail_to_share("a listener that another process shares, with a full queue");
   // One from a gateway is only a place in the queue.
   TcpSocket* client = socket.tcp != nullptr ? socket.tcp->peer() : nullptr;
   if (socket.tcp != nullptr) {

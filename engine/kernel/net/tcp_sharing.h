@@ -17,6 +17,10 @@ void change_carrier(Description& description, long fresh, Carrier carrier);
 /// Call before a child starts.
 void share_all_tcp_sockets();
 
+/// Call when a run has completed. What it leaves open, as in a static variable, is external to the worker's
+/// next run, which has none of this one's state.
+void leave_sockets_to_later_runs();
+
 /// Call before a description is sent over a socket. Does nothing unless it is a modelled TCP socket.
 void share_tcp_socket(Description& description);
 

@@ -74,7 +74,8 @@ void sync_without_a_disk() {
   while (status >> word && word != "flags:") {
   }
   int flags = O_SYNC;
-  assert(status >> std::oct >> flags && (flags & O_SYNC) == 0);
+  status >> std::oct >> flags;
+  assert(status && (flags & O_SYNC) == 0);
 }
 
 }  // namespace

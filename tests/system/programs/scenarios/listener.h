@@ -5,7 +5,9 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <cstdlib>
+#include <cstring>
 
 namespace sockets {
 
@@ -37,6 +39,20 @@ inline int events_of(int fd, short events, int timeout = -1) {
   pollfd entry{fd, events, 0};
   poll(&entry, 1, timeout);
   return entry.revents;
+}
+
+/// Sends the descriptor `passed` over `fd`, or receives one if that is negative.
+inline int exchange(int fd, int passed) {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
+  msghdr message{nullptr, 0, &data, 1, control.data(), control.size(), 0};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = {CMSG_LEN(sizeof passed), SOL_SOCKET, SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), &passed, sizeof passed);
+  if ((passed >= 0 ? sendmsg(fd, &message, 0) : recvmsg(fd, &message, 0)) != 1) std::abort();
+  std::memcpy(&passed, CMSG_DATA(header), sizeof passed);
+  return passed;
 }
 
 }  // namespace sockets

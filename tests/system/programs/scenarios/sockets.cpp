@@ -17,6 +17,7 @@
 namespace {
 
 using sockets::events_of;
+using sockets::exchange;
 using sockets::Listener;
 using sockets::option;
 
@@ -59,18 +60,6 @@ SCENARIO(datagram_pair) {
 SCENARIO(passing_a_descriptor) {
   std::array<int, 2> ends{};
   socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
-  const auto exchange = [](int fd, int passed) {
-    char byte = 0;
-    iovec data{&byte, 1};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
-    msghdr message{nullptr, 0, &data, 1, control.data(), control.size(), 0};
-    cmsghdr* header = CMSG_FIRSTHDR(&message);
-    *header = {CMSG_LEN(sizeof passed), SOL_SOCKET, SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(header), &passed, sizeof passed);
-    if ((passed >= 0 ? sendmsg(fd, &message, 0) : recvmsg(fd, &message, 0)) != 1) std::abort();
-    std::memcpy(&passed, CMSG_DATA(header), sizeof passed);
-    return passed;
-  };
   const Pipe pipe;
   const auto receiver = start([&] { write_all(exchange(ends[1], -1), "through the copy"); });
   exchange(ends[0], pipe.out);

@@ -260,3 +260,47 @@ SCENARIO(tcp_reader_waits_while_a_child_comes_and_goes) {
   reader.join();
   note("read", received);
 }
+
+SCENARIO(tcp_connection_is_passed_over_a_socket) {
+  const Connection connection;
+  write_all(connection.client, "early");
+  std::array<int, 2> ends{};
+  socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
+  sockets::exchange(ends[0], connection.server);
+  close(connection.server);
+  const int received = sockets::exchange(ends[1], -1);
+  note("read", read_some(received));
+  write_all(received, "reply");
+  note("read", read_some(connection.client));
+}
+
+SCENARIO(tcp_call_keeps_its_socket_open) {
+  const Connection connection(16'384);
+  const std::string sent = pattern(1 << 20);
+  const auto writer = start([&] { write_all(connection.client, sent); });
+  // The write has begun, and cannot end before the server reads.
+  events_of(connection.server, POLLIN);
+  nap(20);
+  close(connection.client);
+  SEE(read_to_end(connection.server) == sent);
+}
+
+SCENARIO(tcp_between_the_two_families) {
+  const int listener = socket(AF_INET6, SOCK_STREAM, 0);
+  sockaddr_in6 address{.sin6_family = AF_INET6};
+  auto* name = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  inet_pton(AF_INET6, "::ffff:127.0.0.2", &address.sin6_addr);
+  SEE(listener >= 0);
+  if (listener < 0) return;
+  SEE(bind(listener, name, size));
+  SEE(getsockname(listener, name, &size));
+  SEE(listen(listener, 1));
+  sockaddr_in target{AF_INET, address.sin6_port, {htonl(INADDR_LOOPBACK + 1)}};
+  SEE(connect(socket(AF_INET, SOCK_STREAM, 0), reinterpret_cast<sockaddr*>(&target), sizeof target));
+  const int accepted = accept(listener, name, &size);
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  note("from", inet_ntop(AF_INET6, &address.sin6_addr, text.data(), text.size()));
+  getsockname(accepted, name, &size);
+  note("to", inet_ntop(AF_INET6, &address.sin6_addr, text.data(), text.size()));
+}
