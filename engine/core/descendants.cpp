@@ -19,6 +19,7 @@ constexpr int kLastTimeField = 14;
 
 struct Usage {
   bool running = false;
+  bool sleeping = false;
   long ticks = 0;
 };
 
@@ -49,6 +50,9 @@ void add_own_usage(long process, Usage& usage) {
     const long value = take_number(fields);
     if (field >= kFirstTimeField) usage.ticks += value;
   }
+  std::string_view call = read_small_file(Text("/proc/", process, "/syscall"), buffer);
+  const long number = call.empty() ? -1 : take_number(call);
+  usage.sleeping |= number == SYS_nanosleep || number == SYS_clock_nanosleep;
 }
 
 void add_usage_below(long process, int depth, Usage& usage) {
@@ -68,6 +72,12 @@ bool descendants_are_working(long& last_ticks) {
   Usage usage;
   add_usage_below(raw_syscall(SYS_getpid), 1, usage);
   return std::exchange(last_ticks, usage.ticks) != usage.ticks || usage.running;
+}
+
+bool a_descendant_sleeps() {
+  Usage usage;
+  add_usage_below(raw_syscall(SYS_getpid), 1, usage);
+  return usage.sleeping;
 }
 
 }  // namespace reweave::engine

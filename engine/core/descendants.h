@@ -7,4 +7,7 @@ namespace reweave::engine {
 /// `last_ticks`.
 bool descendants_are_working(long& last_ticks);
 
+/// Whether a process below this one is in a sleep that will end by itself.
+bool a_descendant_sleeps();
+
 }  // namespace reweave::engine

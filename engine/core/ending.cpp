@@ -47,7 +47,9 @@ void conclude(Ending ending, std::int32_t code) {
   Lane& shared = lane();
   // Once this is set, a crash in what follows changes nothing.
   if (std::exchange(shared.phase, Phase::concluded) == Phase::concluded) exit_process(1);
-  shared.outcome.ending = ending;
+  const bool is_doubtful = ending == Ending::deadlock && !uncontrolled_wake().empty();
+  if (is_doubtful) add_note(NoteKind::cause, Message(Topic::uncontrolled_wake, uncontrolled_wake()));
+  shared.outcome.ending = is_doubtful ? Ending::unmodelled : ending;
   shared.outcome.code = code;
   if (bubble().running != nullptr) {
     for (Task* task : bubble().tasks) {

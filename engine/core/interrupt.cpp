@@ -5,9 +5,29 @@
 #include "engine/base/text.h"
 #include "engine/core/ending.h"
 #include "engine/core/state.h"
-#include "engine/platform/real.h"
+#include "engine/platform/unwinding.h"
 
 namespace reweave::engine {
+namespace {
+
+void prepare_to_unwind(Task& task, void* result) {
+  const bool is_main = bubble().whole_program && task.id == TaskId::root;
+  if (task.routine == nullptr && !is_main) {
+    end_run_here(Ending::escaped, Topic::cannot_unwind_task);
+  }
+  task.result = result;
+  if (task.system_state != nullptr) thread_state(task).cancel_enabled = false;
+}
+
+bool is_cancelled_anywhere(Task& task) { return is_cancelled(task) && thread_state(task).cancel_anywhere; }
+
+/// The engine's frames for these steps hold state that only their destructors put right.
+bool needs_clean_up(Op op) {
+  return op == Op::settle || op == Op::enter_once || op == Op::leave_once ||
+         (op >= Op::send && op <= Op::wait_for_group);
+}
+
+}  // namespace
 
 ThreadState& thread_state(Task& task) {
   if (task.system_state == nullptr) {
@@ -24,18 +44,18 @@ void inherit_thread_state(Task& parent, Task& child) {
 
 Handled handle_interruptions(Task& task) {
   task.interrupted = false;
+  if (is_cancelled_anywhere(task)) {
+    if (needs_clean_up(task.pending.op))
+      end_run_here(Ending::escaped, Message(Topic::cancelled_asynchronously, name_of(task.pending.op)));
+    prepare_to_unwind(task, PTHREAD_CANCELED);
+    exit_thread_from_caller(PTHREAD_CANCELED);
+  }
   return bubble().run_signal_handlers != nullptr ? bubble().run_signal_handlers(task) : Handled::nothing;
 }
 
 void unwind_task(Task& task, void* result) {
-  const bool is_main = bubble().whole_program && task.id == TaskId::root;
-  if (task.routine == nullptr && !is_main) {
-    end_run_here(Ending::escaped, Topic::cannot_unwind_task);
-  }
-  task.result = result;
-  if (task.system_state != nullptr) thread_state(task).cancel_enabled = false;
-  REAL(pthread_exit)(result);  // It unwinds to the buffer that run_until_exit has registered.
-  __builtin_unreachable();
+  prepare_to_unwind(task, result);
+  exit_thread(result);
 }
 
 void cancel_if_asked(Task& task) {
@@ -46,15 +66,13 @@ bool abandon_step(Task& task) {
   // A task that is among a condition variable's waiters could join no other queue.
   if (task.queue != nullptr) return false;
   const Op op = task.pending.op;
+  const bool has_timeout = task.wait_mask != 0;
   record_failed_attempt(task);
   const Handled handled = handle_interruptions(task);
   if (op == Op::join || op == Op::acquire) cancellation_point(task);
-  const bool in_system_call = op >= Op::read && op <= Op::system_call;
-  if (is_cancelled(task) && thread_state(task).cancel_anywhere && !in_system_call) {
-    // The interposers of these calls are noexcept, as glibc declares them.
-    end_run_here(Ending::escaped, Message(Topic::cancelled_asynchronously, name_of(op)));
-  }
-  task.woken = op == Op::acquire && handled == Handled::breaking ? Woken::interrupted : Woken::not_yet;
+  // Linux restarts a wait for a semaphore only if it has no timeout.
+  const bool breaks = handled == Handled::breaking || (handled == Handled::restarting && has_timeout);
+  task.woken = op == Op::acquire && breaks ? Woken::interrupted : Woken::not_yet;
   return true;
 }
 

@@ -8,7 +8,9 @@
 #include <array>
 #include <cstdint>
 
+#include <optional>
 #include "engine/core/scheduler.h"
+#include "engine/platform/stack.h"
 
 namespace reweave::engine {
 
@@ -24,11 +26,18 @@ struct InheritedState {
   const std::uint64_t* affinity = nullptr;  ///< Null stands for all CPUs.
   int policy = 0;
   int priority = 0;
+  std::optional<int> niceness;  ///< For these two, none stands for the real thread's.
+  std::optional<int> io_priority;
 };
 
 /// What the kernel and glibc keep for each real thread. Most tasks never need one.
 struct ThreadState : InheritedState {
-  SignalSet awaited = 0;  ///< While it is in sigwait.
+  SignalSet awaited = 0;             ///< While it is in sigwait.
+  StackRange given_stack;            ///< From pthread_attr_setstack.
+  StackRange signal_stack;           ///< From sigaltstack.
+  std::uintptr_t left_stack_at = 0;  ///< Where it was when it last went to its fiber's second stack.
+  std::size_t guard_bytes = 4096;
+  bool signal_stack_disarms = false;
   bool cancel_requested = false;
   bool cancel_enabled = true;
   bool cancel_anywhere = false;  ///< PTHREAD_CANCEL_ASYNCHRONOUS
@@ -58,7 +67,8 @@ inline Woken park_interruptibly(Task& task, const Operation& operation, const Wa
   return woken;
 }
 
-/// Clears Task::interrupted, and runs the signal handlers that are due.
+/// Clears Task::interrupted, and runs the signal handlers that are due. Unwinds the task if it has been
+/// cancelled asynchronously.
 Handled handle_interruptions(Task& task);
 
 /// Whether cancellation_point would unwind the task.

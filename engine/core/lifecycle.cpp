@@ -103,6 +103,7 @@ Task& create_task(Task* parent, void (*entry)(Task&), Code code, std::size_t sta
     if (fiber == nullptr) refuse(Topic::no_stack);
   }
   fiber->entry = run_fiber;
+  fiber->first_float_environment = float_environment();
   add_trait(trait::kStartedThread);
   Task& task = add_task(parent, *fiber, code);
   task.entry = entry;

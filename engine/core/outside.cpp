@@ -16,8 +16,11 @@ namespace {
 
 using std::chrono::microseconds;
 
-/// A child process that computes is given as long as a task that does.
+/// A child process that computes or sleeps is given as long as a task that does.
 constexpr int kMostTimeoutsForWork = 10;
+
+/// A program that signals a stuck child again and again must still come to an end.
+constexpr int kMostRenewals = 32;
 
 struct Stretch {
   std::uintptr_t begin;
@@ -31,9 +34,14 @@ struct OutsideWaits {
   Nanoseconds silence{};
   /// How many hang timeouts the present silence may last.
   int timeouts_allowed = 1;
+  int renewals = 0;
+  /// By how much the clock has passed spinning tasks since the children were last given time, and in all.
+  Nanoseconds lead_over_children{};
+  Nanoseconds given_to_children{};
   Vector<pollfd> watched;
   Vector<Task*> found;
   Vector<Stretch> shared_memory;
+  const Text* uncontrolled_wake = nullptr;
 };
 
 namespace {
@@ -47,8 +55,11 @@ Nanoseconds pause_after(Nanoseconds spent) {
 /// Call when a wait has lasted `timeouts` hang timeouts. Returns whether it deserves one more.
 bool may_wait_longer(std::int64_t timeouts) {
   if (is_preparation() || lane().peers_may_act) return true;
-  return this_run().has_forked && settings().clock != Clock::strict && timeouts < kMostTimeoutsForWork &&
-         descendants_are_working(outside_waits().descendants_ticks);
+  if (!this_run().has_forked || settings().clock == Clock::strict || timeouts >= kMostTimeoutsForWork)
+    return false;
+  // A sleeping child is waited for only if the run would otherwise be a hang.
+  return descendants_are_working(outside_waits().descendants_ticks) ||
+         (next_deadline() == kNever && a_descendant_sleeps());
 }
 
 void end_silence() {
@@ -154,6 +165,24 @@ void keep_pace_with_peers(Nanoseconds delay) {
   lane().phase = Phase::running;
 }
 
+void keep_pace_with_working_children(Nanoseconds delay) {
+  constexpr Nanoseconds kSlice = std::chrono::milliseconds(2);
+  if (!this_run().has_forked) return;
+  OutsideWaits& waits = outside_waits();
+  for (waits.lead_over_children += delay; waits.lead_over_children >= kSlice;
+       waits.lead_over_children -= kSlice) {
+    if (waits.given_to_children >= settings().hang_timeout * kMostTimeoutsForWork ||
+        !descendants_are_working(waits.descendants_ticks)) {
+      waits.lead_over_children = {};
+      return;
+    }
+    const timespec time = to_timespec(kSlice);
+    raw_syscall(SYS_nanosleep, &time, nullptr);
+    waits.given_to_children += kSlice;
+    ++lane().heartbeat;
+  }
+}
+
 bool pause_briefly(Nanoseconds& spent) {
   const Nanoseconds pause = pause_after(spent);
   const timespec time = to_timespec(pause);
@@ -163,6 +192,11 @@ bool pause_briefly(Nanoseconds& spent) {
   const std::int64_t timeouts = spent / timeout;
   spent += pause;
   return spent / timeout == timeouts || may_wait_longer(timeouts + 1);
+}
+
+void expect_answer_from_outside() {
+  if (outside_waits().silence > Nanoseconds::zero() && ++outside_waits().renewals <= kMostRenewals)
+    end_silence();
 }
 
 void note_shared_memory(std::uintptr_t address, std::size_t size) {
@@ -187,6 +221,16 @@ bool is_shared_memory(const volatile void* address) {
 void escape_if_shared(const volatile void* address, std::string_view what) {
   if (!is_shared_with_children(address)) return;
   end_run_here(Ending::escaped, Message(Topic::shared_with_child, what), address);
+}
+
+void note_uncontrolled_wake(std::string_view what) {
+  if (outside_waits().uncontrolled_wake == nullptr)
+    outside_waits().uncontrolled_wake = &make_for_run<Text>(what);
+}
+
+std::string_view uncontrolled_wake() {
+  const Text* what = outside_waits().uncontrolled_wake;
+  return what != nullptr ? std::string_view(*what) : std::string_view();
 }
 
 void start_watching(Task& task, Outside& outside) {

@@ -48,6 +48,10 @@ bool catch_up(Condition has_come) {
   return true;
 }
 
+/// A task has signalled another process, or begun to wait for one. The silence so far no longer counts
+/// towards the hang timeout.
+void expect_answer_from_outside();
+
 /// The mappings that a task has made with MAP_SHARED, through which another process may end a wait.
 void note_shared_memory(std::uintptr_t address, std::size_t size);
 void forget_shared_memory(std::uintptr_t address, std::size_t size);
@@ -61,7 +65,14 @@ inline bool is_shared_with_children(const volatile void* address) {
 /// too.
 void escape_if_shared(const volatile void* address, std::string_view what);
 
+/// The program has used `what`, which may wake a task without the engine's knowing. No deadlock is certain
+/// then.
+void note_uncontrolled_wake(std::string_view what);
+
 // The rest is for the core, and for replay.
+
+/// The first thing that was so noted. Empty if there is none.
+std::string_view uncontrolled_wake();
 
 void start_watching(Task& task, Outside& outside);
 void stop_watching(Task& task);
@@ -71,5 +82,9 @@ bool await_outside(Task& task);
 
 /// Call before the clock jumps by `delay`. If other programs of a wrapper may be at work, it takes that long.
 void keep_pace_with_peers(Nanoseconds delay);
+
+/// Call before the clock moves past spinning tasks by `delay`. They may be waiting for a child, so it takes
+/// that long while one is at work.
+void keep_pace_with_working_children(Nanoseconds delay);
 
 }  // namespace reweave::engine

@@ -4,6 +4,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/state.h"
 
@@ -34,6 +35,7 @@ void advance_clock() {
   const Nanoseconds amount{
       static_cast<std::int64_t>(std::min(owed, static_cast<double>(kLongestAdvance.count())))};
   add_trait(trait::kPassedSpinners);
+  keep_pace_with_working_children(std::min(amount, next_deadline() - now()));
   move_clock(std::min(deadline_after(amount), next_deadline()), ClockMove::past_spin);
 }
 

@@ -111,6 +111,7 @@ struct Task {
   Object object;  ///< What `join` operates on.
   Gate done{.open = false};
   bool detached = false;
+  bool joined = false;
   void (*entry)(Task&) = nullptr;
   void* (*routine)(void*) = nullptr;  ///< These three are for `entry` to use.
   void* argument = nullptr;

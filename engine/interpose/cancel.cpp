@@ -10,26 +10,8 @@
 #include "engine/interpose/thread.h"
 #include "engine/platform/real.h"
 
-// What pthread_cleanup_push is made of in C. The header hides them from C++.
-extern "C" {
-void __pthread_register_cancel(__pthread_unwind_buf_t* buffer);
-void __pthread_unregister_cancel(__pthread_unwind_buf_t* buffer);
-}
-
 using namespace reweave;
 using namespace reweave::engine;
-
-bool reweave::engine::run_until_exit(Task& task, void (*body)(Task&)) {
-  __pthread_unwind_buf_t buffer;
-  if (__sigsetjmp_cancel(buffer.__cancel_jmp_buf, 0) != 0) {
-    __pthread_unregister_cancel(&buffer);
-    return false;
-  }
-  __pthread_register_cancel(&buffer);
-  body(task);
-  __pthread_unregister_cancel(&buffer);
-  return true;
-}
 
 REWEAVE_INTERPOSER void pthread_exit(void* result) {
   if (Task* task = current_task()) unwind_task(*task, result);

@@ -54,6 +54,8 @@ int run_main(int count, char** arguments, char** /*environment*/) {
         main_call.status = main_call.function(main_call.count, main_call.arguments, environ);
       })) {
     announce_exit(main_call.status, reinterpret_cast<const char*>(main_call.function) + 1);
+  } else if (!is_worker()) {
+    end_thread_in_child(*task);
   } else if (current_task() != nullptr) {
     finish_task(*task);  // After pthread_exit, the program ends with its last thread.
   }

@@ -1,6 +1,9 @@
 // Interposes the life of a thread: starting, joining, detaching, and what runs when it ends.
 #include "engine/interpose/thread.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+#include <cstdlib>
 #include "engine/core/interrupt.h"
 #include "engine/core/locals.h"
 #include "engine/core/scheduler.h"
@@ -8,8 +11,10 @@
 #include "engine/core/state.h"
 #include "engine/interpose/deadline.h"
 #include "engine/kernel/host/role.h"
+#include "engine/kernel/thread/attributes.h"
 #include "engine/kernel/time/cycles.h"
 #include "engine/platform/real.h"
+#include "engine/platform/stack.h"
 #include "engine/worker/start.h"
 
 using namespace reweave;
@@ -19,22 +24,39 @@ namespace {
 
 int join(Task& task, Task& child, void** result, Code code, VirtualTime deadline) {
   if (&child == &task) return EDEADLK;
-  if (child.detached) return EINVAL;
+  if (child.detached) return child.joined ? ESRCH : EINVAL;
   if (!join_task(task, child, code, deadline)) return ETIMEDOUT;
   if (result != nullptr) *result = child.result;
+  child.joined = true;
   detach_task(child);
   return 0;
 }
 
-void run_thread(Task& task) {
+void run_routine(Task& task) {
   run_until_exit(task, [](Task& self) {
     if (self.interrupted) handle_interruptions(self);
     self.result = self.routine(self.argument);
   });
+}
+
+void run_thread(Task& task) {
+  if (task.system_state != nullptr && thread_state(task).given_stack.bytes != 0) {
+    run_on_stack(thread_state(task).given_stack.top(), [&] { run_routine(task); });
+  } else {
+    run_routine(task);
+  }
+  if (!is_worker()) end_thread_in_child(task);
   if (task.system_state != nullptr) thread_state(task).cancel_enabled = false;
 }
 
 }  // namespace
+
+void reweave::engine::end_thread_in_child(Task& task) {
+  run_exit_handlers(task);
+  // A folder has two links, and one more for each folder in it.
+  for (struct stat threads{}; stat("/proc/self/task", &threads) == 0 && threads.st_nlink > 3;) usleep(1000);
+  std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+}
 
 int reweave::engine::start_thread(pthread_t* thread, const pthread_attr_t* attributes,
                                   void* (*routine)(void*), void* argument, Code code) {
@@ -46,18 +68,13 @@ int reweave::engine::start_thread(pthread_t* thread, const pthread_attr_t* attri
     const RealCycleCounter real;
     return REAL(pthread_create)(thread, attributes, routine, argument);
   }
-  std::size_t stack_bytes = 0;
-  int detach_state = PTHREAD_CREATE_JOINABLE;
-  if (attributes != nullptr) {
-    pthread_attr_getstacksize(attributes, &stack_bytes);
-    pthread_attr_getdetachstate(attributes, &detach_state);
-  }
-  Task& child = create_task(task, run_thread, reinterpret_cast<Code>(routine), stack_bytes);
+  ThreadAttributes wanted;
+  if (const int error = read_attributes(*task, attributes, wanted)) return error;
+  Task& child = create_task(task, run_thread, reinterpret_cast<Code>(routine), wanted.stack_bytes);
   child.routine = routine;
   child.argument = argument;
-  child.detached = detach_state == PTHREAD_CREATE_DETACHED;
-  if (sigset_t mask; attributes != nullptr && pthread_attr_getsigmask_np(attributes, &mask) == 0)
-    thread_state(child).blocked = mask.__val[0];
+  child.detached = wanted.is_detached;
+  if (wanted.state) thread_state(child) = *wanted.state;
   *thread = thread_of(child);
   perform(*task, {Op::spawn, nullptr, code});
   return 0;
@@ -111,7 +128,7 @@ REWEAVE_INTERPOSER int pthread_timedjoin_np(pthread_t thread, void** result, con
 REWEAVE_INTERPOSER int pthread_detach(pthread_t thread) noexcept {
   Task* child = task_in_same_bubble(thread);
   if (child == nullptr) return REAL(pthread_detach)(thread);
-  if (child->detached) return EINVAL;
+  if (child->detached) return child->joined ? ESRCH : EINVAL;
   detach_task(*child);
   return 0;
 }

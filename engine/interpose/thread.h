@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "engine/core/lifecycle.h"
+#include "engine/platform/unwinding.h"
 
 namespace reweave::engine {
 
@@ -14,7 +15,13 @@ inline Task* task_in_same_bubble(pthread_t thread) {
 
 /// Calls `body`, and returns true. If the task calls pthread_exit or is cancelled, glibc unwinds it as far as
 /// here, and this returns false.
-bool run_until_exit(Task& task, void (*body)(Task&));
+template <class Body>
+bool run_until_exit(Task& task, Body /*body*/) {
+  return run_until_thread_exit([](void* own) { Body()(*static_cast<Task*>(own)); }, &task);
+}
+
+/// For a task's thread that has ended in a child process. The process exits with its last thread.
+[[noreturn]] void end_thread_in_child(Task& task);
 
 /// pthread_create and pthread_join, for a caller at `code`.
 int start_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*), void* argument,

@@ -8,6 +8,8 @@
 #include "engine/core/interrupt.h"
 #include "engine/interpose/thread.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/thread/attributes.h"
+#include "engine/kernel/thread/priorities.h"
 #include "engine/kernel/thread/threads.h"
 #include "engine/platform/real.h"
 
@@ -20,6 +22,13 @@ constexpr std::size_t kNameBytes = 16;
 int error_of(long result) { return result < 0 ? static_cast<int>(-result) : 0; }
 
 }  // namespace
+
+REWEAVE_INTERPOSER int pthread_getattr_np(pthread_t thread, pthread_attr_t* attributes) noexcept {
+  const int error = REAL(pthread_getattr_np)(thread, attributes);
+  if (Task* task = task_in_same_bubble(thread); task != nullptr && error == 0)
+    describe_thread(*task, *attributes);
+  return error;
+}
 
 REWEAVE_INTERPOSER int pthread_setname_np(pthread_t thread, const char* name) noexcept {
   Task* task = task_in_same_bubble(thread);
@@ -41,7 +50,7 @@ REWEAVE_INTERPOSER int pthread_setaffinity_np(pthread_t thread, size_t bytes,
                                               const cpu_set_t* mask) noexcept {
   Task* task = task_in_same_bubble(thread);
   if (task == nullptr) return REAL(pthread_setaffinity_np)(thread, bytes, mask);
-  return error_of(set_affinity(*task, bytes, mask));
+  return error_of(set_affinity(thread_state(*task), bytes, mask));
 }
 
 REWEAVE_INTERPOSER int pthread_getaffinity_np(pthread_t thread, size_t bytes, cpu_set_t* mask) noexcept {
@@ -55,13 +64,13 @@ REWEAVE_INTERPOSER int pthread_setschedparam(pthread_t thread, int policy,
                                              const sched_param* parameters) noexcept {
   Task* task = task_in_same_bubble(thread);
   if (task == nullptr) return REAL(pthread_setschedparam)(thread, policy, parameters);
-  return error_of(set_scheduling(*task, policy, parameters->sched_priority));
+  return error_of(set_scheduling(thread_state(*task), policy, parameters->sched_priority));
 }
 
 REWEAVE_INTERPOSER int pthread_setschedprio(pthread_t thread, int priority) noexcept {
   Task* task = task_in_same_bubble(thread);
   if (task == nullptr) return REAL(pthread_setschedprio)(thread, priority);
-  return error_of(set_scheduling(*task, thread_state(*task).policy, priority));
+  return error_of(set_scheduling(thread_state(*task), thread_state(*task).policy, priority));
 }
 
 REWEAVE_INTERPOSER int pthread_getschedparam(pthread_t thread, int* policy,

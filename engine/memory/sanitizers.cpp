@@ -1,5 +1,4 @@
-// Lets a program that was built with AddressSanitizer or UBSan run in a bubble, and makes a report of theirs
-// a failure with stacks.
+#include "engine/memory/sanitizers.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -7,48 +6,101 @@
 
 #include <cstdlib>
 
+#include <charconv>
+#include "engine/base/environment.h"
 #include "engine/base/text.h"
 #include "engine/core/ending.h"
-#include "engine/core/hooks.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/kernel/host/invocation.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/protocol/sanitizers.h"
+
+// The parts of <sanitizer/*.h> that are used. Each is null without its sanitizer.
+extern "C" {
+[[gnu::weak]] int __asan_report_present();
+[[gnu::weak]] const char* __asan_get_report_description();
+[[gnu::weak]] void* __asan_get_report_address();
+[[gnu::weak]] std::size_t __asan_get_free_stack(void* address, std::uint64_t* frames, std::size_t most,
+                                                int* thread);
+[[gnu::weak]] std::size_t __asan_get_alloc_stack(void* address, std::uint64_t* frames, std::size_t most,
+                                                 int* thread);
+[[gnu::weak]] void __lsan_do_leak_check();
+}
 
 namespace reweave::engine::memory {
 namespace {
-
-/// The part of <sanitizer/asan_interface.h> that is used. Null without AddressSanitizer.
-struct AddressSanitizer {
-  using GetStack = std::size_t (*)(void* address, std::uint64_t* frames, std::size_t most, int* thread);
-  int (*report_present)() = nullptr;
-  const char* (*description)() = nullptr;
-  void* (*address)() = nullptr;
-  GetStack free_stack = nullptr;
-  GetStack allocation_stack = nullptr;
-};
-constinit AddressSanitizer asan;
 
 template <class Function>
 void find(Function& function, const char* name, void* module = RTLD_DEFAULT) {
   function = reinterpret_cast<Function>(dlsym(module, name));
 }
 
-void note_stack(AddressSanitizer::GetStack get, void* address, Topic heading) {
+void note_stack(decltype(&__asan_get_free_stack) get, void* address, Topic heading) {
   std::array<std::uint64_t, 32> frames{};
   int thread = 0;
   const std::size_t size = get(address, frames.data(), frames.size(), &thread);
   if (size != 0) add_note(NoteKind::related, heading, {.stack = add_stack({frames.data(), size})});
 }
 
-/// UBSan keeps no record of a report, so its message is read back from the run's output.
-Message undefined_behaviour() {
-  constexpr std::string_view kMark = "runtime error: ";
-  std::array<char, 8192> buffer{};
+/// UBSan and LeakSanitizer keep no record of a report, so it is read back from the end of the run's output.
+std::string_view last_output() {
+  constexpr long kMostBytes = 1 << 20;
+  auto* const buffer = static_cast<char*>(allocate_for_run(kMostBytes));
   const long end = raw_syscall(SYS_lseek, STDERR_FILENO, 0, SEEK_CUR);
-  const long size = raw_syscall(SYS_pread64, STDERR_FILENO, buffer.data(), buffer.size(),
-                                std::max(end - std::ssize(buffer), 0L));
-  std::string_view output(buffer.data(), static_cast<std::size_t>(std::max(size, 0L)));
+  const long size =
+      raw_syscall(SYS_pread64, STDERR_FILENO, buffer, kMostBytes, std::max(end - kMostBytes, 0L));
+  return {buffer, static_cast<std::size_t>(std::max(size, 0L))};
+}
+
+/// Of the first lines of `report` that read like "    #1 0x4011b7 in main".
+StackId read_stack(std::string_view report) {
+  std::array<std::uint64_t, 32> frames{};
+  std::size_t size = 0;
+  for (; size < frames.size(); ++size) {
+    const Text mark(" #", size, " 0x");
+    const std::size_t at = report.find(mark);
+    if (at == std::string_view::npos || (size != 0 && at > report.find("\n\n"))) break;
+    report.remove_prefix(at + std::string_view(mark).size());
+    std::from_chars(report.begin(), report.end(), frames[size], 16);
+  }
+  return size != 0 ? add_stack({frames.data(), size}) : StackId::none;
+}
+
+/// Suppressions match the names of functions, which LeakSanitizer has been told not to look up.
+bool has_unusable_suppressions() {
+  const char* (*suppressions)() = nullptr;
+  find(suppressions, "__lsan_default_suppressions");
+  const char* options = find_variable(original_variables(), "LSAN_OPTIONS");
+  return suppressions != nullptr && *suppressions() != '\0' && options != nullptr &&
+         std::string_view(options).find(kNoSanitizerSymbols) != std::string_view::npos;
+}
+
+/// Ends the run if LeakSanitizer is what is ending the process. Its check at exit may come after the run's
+/// end.
+void judge_leak_check(std::string_view output) {
+  const std::size_t leaks = output.rfind("LeakSanitizer: detected memory leaks");
+  const bool is_broken = output.find("LeakSanitizer has encountered a fatal error") != std::string_view::npos;
+  if (leaks == std::string_view::npos && !is_broken) return;
+  Ending ending = Ending::unmodelled;
+  if (is_broken) {
+    add_note(NoteKind::cause,
+             Message(Topic::unmodelled, "LeakSanitizer where it cannot trace (set detect_leaks=0)"));
+  } else if (has_unusable_suppressions()) {
+    add_note(NoteKind::cause,
+             Message(Topic::unmodelled, "__lsan_default_suppressions without LSAN_OPTIONS=symbolize=1"));
+  } else {
+    ending = Ending::failed;
+    add_note(NoteKind::cause, Topic::leaked_memory, {.stack = read_stack(output.substr(leaks))});
+  }
+  if (lane().phase != Phase::concluded) end_run(ending);
+  lane().outcome.ending = ending;
+  lane().outcome.code = 0;
+}
+
+Message undefined_behaviour(std::string_view output) {
+  constexpr std::string_view kMark = "runtime error: ";
   const std::size_t mark = output.rfind(kMark);
   if (mark == std::string_view::npos) return Topic::sanitizer_report;
   output.remove_prefix(mark + kMark.size());
@@ -57,17 +109,21 @@ Message undefined_behaviour() {
 
 void on_death() {
   const Task* task = current_task();
-  if (task == nullptr) return;
+  if (!worker.is_serving) return;
   const Uncontrolled uncontrolled;
-  const bool is_asan = asan.report_present != nullptr && asan.report_present() != 0;
-  void* address = is_asan ? asan.address() : nullptr;
+  const std::string_view output = last_output();
+  const bool is_asan = __asan_report_present != nullptr && __asan_report_present() != 0;
+  if (!is_asan) judge_leak_check(output);
+  if (task == nullptr) return;
+  void* address = is_asan ? __asan_get_report_address() : nullptr;
   add_note(
       NoteKind::cause,
-      is_asan ? Message(Topic::address_sanitizer, asan.description()) : undefined_behaviour(),
+      is_asan ? Message(Topic::address_sanitizer, __asan_get_report_description())
+              : undefined_behaviour(output),
       {.task = task->id, .stack = capture_stack(), .address = reinterpret_cast<std::uintptr_t>(address)});
   if (is_asan) {
-    note_stack(asan.free_stack, address, Topic::block_freed);
-    note_stack(asan.allocation_stack, address, Topic::block_allocated);
+    note_stack(__asan_get_free_stack, address, Topic::block_freed);
+    note_stack(__asan_get_alloc_stack, address, Topic::block_allocated);
   }
   end_run(Ending::failed);
 }
@@ -78,6 +134,8 @@ void watch_runtime(void* module) {
   if (set_callback != nullptr) set_callback(on_death);
 }
 
+}  // namespace
+
 void meet_sanitizers() {
   watch_runtime(RTLD_DEFAULT);
   // GCC's UBSan is a runtime of its own, even beside AddressSanitizer.
@@ -85,19 +143,10 @@ void meet_sanitizers() {
     if (std::string_view(module->l_name).find("/libubsan.") == std::string_view::npos) continue;
     if (void* handle = dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD)) watch_runtime(handle);
   }
-  find(asan.report_present, "__asan_report_present");
-  if (asan.report_present != nullptr) {
-    find(asan.description, "__asan_get_report_description");
-    find(asan.address, "__asan_get_report_address");
-    find(asan.free_stack, "__asan_get_free_stack");
-    find(asan.allocation_stack, "__asan_get_alloc_stack");
-    // Each fiber has a thread control block and a stack of its own, so it is a thread to AddressSanitizer,
-    // and switches need no announcing.
-    use_fibers_once({});
-  }
+  // Each fiber has a thread control block and a stack of its own, so it is a thread to these two sanitizers,
+  // and switches need no announcing.
+  if (__asan_report_present != nullptr || __lsan_do_leak_check != nullptr) use_fibers_once({});
   dlerror();  // The program must not find the failed lookups there.
 }
-REWEAVE_HOOK(factory_start, meet_sanitizers);
 
-}  // namespace
 }  // namespace reweave::engine::memory

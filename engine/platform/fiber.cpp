@@ -12,7 +12,6 @@
 #include <asm/prctl.h>
 #include <malloc.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -22,16 +21,17 @@
 #include "engine/base/arena.h"
 #include "engine/base/containers.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/platform/stack.h"
 #include "engine/platform/thread_block.h"
 
 namespace reweave::engine {
 namespace {
 
 constexpr std::size_t kPage = 4096;
-/// Wider than a thread's one page, since a large frame can step over that.
-constexpr std::size_t kGuardBytes = 16 * kPage;
-/// For the engine's own frames, which a real thread would not have.
-constexpr std::size_t kEngineBytes = 8 * kPage;
+/// Of a stack, for the thread-locals of the engine and Boost, and for Boost's context.
+constexpr std::size_t kOverheadBytes = 1024;
+/// AddressSanitizer gives each thread at least this, and its interceptors make the engine's calls deeper.
+constexpr std::size_t kSanitizerBytes = 32 * kPage;
 
 /// A program that has needed many fibers is given a few more at a time.
 constexpr std::size_t kFibersPerExtra = 8;
@@ -51,7 +51,8 @@ constinit Fiber host;
 constinit std::uintptr_t active_offset = 0;  ///< Of Boost's variable, from the thread control block.
 constinit bool can_write_base = false;
 constinit std::size_t default_bytes = 0;
-constinit std::uintptr_t next_stack = kStacksAddress;
+constinit pthread_t set_aside_thread = 0;
+constinit LastingVector<Fiber*> fibers_made;
 constinit LastingVector<Pool> pools;
 constinit SwitchHooks switch_hooks;
 constinit bool single_use = false;
@@ -75,6 +76,7 @@ struct GivenStack {
   if (switch_hooks.after != nullptr) switch_hooks.after(*fiber);
   if (!single_use) find_thread_locals();
   for (;;) {
+    set_float_environment(fiber->first_float_environment);
     fiber->entry(*fiber);
     reset_thread_locals();
   }
@@ -89,27 +91,29 @@ Pool& pool_for(std::size_t stack_bytes) {
   return pools.back();
 }
 
-/// Maps a stack above a guard. Its `bytes` are 0 if the system refuses.
-ThreadBlock map_stack(std::size_t usable_bytes, std::size_t shift) {
-  const std::size_t bytes = (usable_bytes + kEngineBytes + thread_block_bytes() + kPage - 1) / kPage * kPage;
-  const std::uintptr_t low = next_stack + kGuardBytes;
-  if (raw_syscall(SYS_mmap, low, bytes, PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_FIXED_NOREPLACE, -1, 0) < 0) {
-    return {};
-  }
-  // The guard is the gap below: the kernel places nothing of its own accord in this part of the address
-  // space.
-  next_stack = low + bytes;
-  return {low, bytes - shift};
+/// Maps a stack with ample room for its control block. Its `bytes` are 0 if the system refuses.
+ThreadBlock map_block(std::size_t stack_bytes, std::size_t shift) {
+  const std::size_t bytes =
+      (stack_bytes + (single_use ? kSanitizerBytes : 0) + thread_block_bytes() + kPage - 1) / kPage * kPage;
+  const std::uintptr_t low = map_stack(bytes);
+  return {low, low != 0 ? bytes - shift : 0};
 }
 
 Fiber& fiber_on(const ThreadBlock& block, std::size_t stack_bytes) {
   Fiber& fiber = *new (allocate_lasting(sizeof(Fiber)))
                      Fiber{.thread = block.thread,
                            .module_table = reinterpret_cast<const void* const*>(block.thread)[1],
-                           .stack_low = block.stack,
+                           .stack_low = block.stack - kStackReserveBytes,
                            .stack_high = block.stack_top,
-                           .stack_bytes = stack_bytes};
+                           .stack_bytes = stack_bytes,
+                           .stack_end = block.stack + block.bytes,
+                           .stack_limit = block.stack,
+                           .stack_mapped = block.stack};
+  // As in glibc, the control block and the thread-locals count towards the size.
+  if (!single_use)
+    fiber.stack_limit = std::min(fiber.stack_end - stack_bytes - kOverheadBytes, fiber.stack_high - kPage);
+  shrink_stack(fiber);
+  fibers_made.push(&fiber);
   GivenStack given;
   given.stack.sp = reinterpret_cast<void*>(fiber.stack_high);
   given.stack.size = fiber.stack_high - fiber.stack_low;
@@ -136,9 +140,10 @@ const char* start_fibers() {
   pthread_attr_getstacksize(&defaults, &default_bytes);
   pthread_attr_destroy(&defaults);
 
-  ThreadBlock set_aside = map_stack(16 * kPage, 0);
+  ThreadBlock set_aside = map_block(16 * kPage, 0);
   if (set_aside.bytes != 0) borrow_thread_blocks({&set_aside, 1});
   if (set_aside.thread == 0) return "the system refused a thread or a mapping for the engine";
+  set_aside_thread = set_aside.thread;
   host.thread = pthread_self();
   host.stack_high = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   load_thread_block(set_aside.thread);
@@ -150,12 +155,26 @@ const char* start_fibers() {
 
 Fiber& host_fiber() { return host; }
 
+std::span<Fiber* const> all_fibers() { return {fibers_made.begin(), fibers_made.end()}; }
+
+pthread_t engine_thread_block() { return set_aside_thread; }
+
+void* call_as_thread(const Fiber& fiber, void* (*function)()) {
+  const pthread_t own = pthread_self();
+  load_thread_block(fiber.thread);
+  void* const result = function();
+  load_thread_block(own);
+  return result;
+}
+
 std::size_t default_stack_bytes() { return default_bytes; }
 
 Fiber* take_spare_fiber(std::size_t stack_bytes) {
   LastingVector<Fiber*>& spare = pool_for(stack_bytes).spare;
   if (spare.empty()) return nullptr;
   Fiber* fiber = spare.pop();
+  if (fiber->stack_mapped + kPage <= fiber->stack_limit) [[unlikely]]
+    shrink_stack(*fiber);
   if (spare.size() > kFibersInCache) [[unlikely]] {
     __builtin_prefetch(spare[spare.size() - 4]);
     prefetch_fiber(*spare[spare.size() - 2]);
@@ -169,7 +188,7 @@ Fiber* make_fiber(std::size_t stack_bytes) {
   const std::size_t wanted = std::min(1 + pool.made / kFibersPerExtra, kMostAtOnce);
   std::size_t count = 0;
   for (; count < wanted; ++count) {
-    room[count] = map_stack(pool.stack_bytes, pool.made++ * kShiftBytes % kPage);
+    room[count] = map_block(pool.stack_bytes, pool.made++ * kShiftBytes % kPage);
     if (room[count].bytes == 0) break;
   }
   const std::span blocks(room.data(), count);
@@ -205,7 +224,13 @@ void switch_fiber(Fiber& from, Fiber& to) {
     switch_hooks.before(from, to);
   void*& active = *reinterpret_cast<void**>(from.thread + active_offset);
   void* const programs_own = std::exchange(active, from.context);
+  // Boost keeps the rest of the floating-point environment. These flags are clear across a switch.
+  const std::uint16_t x87_flags = x87_exception_flags();
+  if (x87_flags != 0) [[unlikely]]
+    set_x87_exception_flags(0);
   static_cast<boost::fibers::context*>(to.context)->resume();
+  if (x87_flags != 0) [[unlikely]]
+    set_x87_exception_flags(x87_flags);
   active = programs_own;
   load_thread_block(from.thread);
   if (switch_hooks.after != nullptr) [[unlikely]]
@@ -218,5 +243,7 @@ void use_fibers_once(const SwitchHooks& hooks) {
   single_use = true;
   switch_hooks = hooks;
 }
+
+bool has_sanitized_fibers() { return single_use; }
 
 }  // namespace reweave::engine

@@ -8,6 +8,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include "engine/platform/floating_point.h"
 
 namespace reweave::engine {
 
@@ -18,10 +20,15 @@ struct Fiber {
   void (*entry)(Fiber&) = nullptr;
   void* owner = nullptr;               ///< For the fiber's user. It stays set in the pool.
   const void* module_table = nullptr;  ///< glibc's DTV, as it was at first. Only for prefetching.
-  /// The usable stack. The host's lower bound is 0.
+  /// Where its frames can lie: see stack.h. The host has only `stack_high`.
   std::uintptr_t stack_low = 0;
   std::uintptr_t stack_high = 0;
   std::size_t stack_bytes = 0;  ///< As requested.
+  std::uintptr_t stack_end = 0;
+  std::uintptr_t stack_limit = 0;
+  std::uintptr_t stack_mapped = 0;  ///< The lowest address that is.
+  std::uintptr_t second_stack = 0;
+  FloatEnvironment first_float_environment;  ///< For the fiber's user to set, each time that it takes one.
 };
 
 /// Call once, on the thread that will run the bubble or be forked to do so. Returns what is wrong, or null.
@@ -29,6 +36,15 @@ const char* start_fibers();
 
 /// The thread that called start_fibers.
 Fiber& host_fiber();
+
+/// All but the host's.
+std::span<Fiber* const> all_fibers();
+
+/// The thread control block that holds Boost's own state.
+pthread_t engine_thread_block();
+
+/// Calls `function` with the thread-locals of `fiber`.
+void* call_as_thread(const Fiber& fiber, void* (*function)());
 
 /// The stack size of a thread with default attributes. A `stack_bytes` of 0 stands for it.
 std::size_t default_stack_bytes();
@@ -50,7 +66,7 @@ void prefetch_fiber(const Fiber& fiber);
 
 void switch_fiber(Fiber& from, Fiber& to);
 
-/// AddressSanitizer keeps state for each thread that cannot be reset, and must be told of each switch.
+/// AddressSanitizer and LeakSanitizer keep state for each thread that cannot be reset.
 /// Call this before start_fibers to use each fiber once only, and to have `before` and `after` called around
 /// each switch.
 struct SwitchHooks {
@@ -58,6 +74,9 @@ struct SwitchHooks {
   void (*after)(Fiber& resumed) = nullptr;
 };
 void use_fibers_once(const SwitchHooks& hooks);
+
+/// Whether that has been called. A sanitizer expects a thread to stay on its own stack.
+bool has_sanitized_fibers();
 
 /// Sets the hooks alone, at any time. Returns those that they replace, for them to call.
 SwitchHooks watch_switches(const SwitchHooks& hooks);

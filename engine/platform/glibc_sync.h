@@ -6,6 +6,7 @@
 #include <threads.h>
 
 #include <array>
+#include <climits>
 #include <cstdint>
 #include <cstring>
 
@@ -49,6 +50,9 @@ inline void mark_unlocked(pthread_mutex_t* mutex) {
   mutex->__data.__lock = 0;
   --mutex->__data.__nusers;
 }
+
+/// Whether a robust mutex was unlocked without being made consistent.
+inline bool is_unrecoverable(const pthread_mutex_t* mutex) { return mutex->__data.__owner == INT_MAX - 1; }
 
 /// Does what the kernel does to a robust mutex whose owner ends.
 inline void mark_owner_dead(pthread_mutex_t* mutex) { mutex->__data.__lock = FUTEX_OWNER_DIED; }

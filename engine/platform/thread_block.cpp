@@ -11,6 +11,7 @@
 #include <csignal>
 #include <span>
 
+#include <netdb.h>
 #include "engine/base/arena.h"
 #include "engine/base/containers.h"
 #include "engine/platform/raw_syscall.h"
@@ -52,15 +53,16 @@ void* donate(void* data) {
 
 std::uintptr_t thread_pointer() { return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()); }
 
-/// Calls `action` with the image of each module that has thread-locals, but glibc. An offset of 0 means that
-/// the calling thread has no copy yet.
-template <class Action>
+/// Calls `action` with the image of each module that has thread-locals: of glibc alone, or of all others. An
+/// offset of 0 means that the calling thread has no copy yet.
+template <bool OfGlibc = false, class Action>
 void for_each_image(Action action) {
   dl_iterate_phdr(
       [](dl_phdr_info* module, std::size_t /*size*/, void* data) {
         const auto copy = reinterpret_cast<std::uintptr_t>(module->dlpi_tls_data);
         for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-          if (segment.p_type != PT_TLS || reinterpret_cast<std::uintptr_t>(&errno) - copy < segment.p_memsz)
+          if (segment.p_type != PT_TLS ||
+              (reinterpret_cast<std::uintptr_t>(&errno) - copy < segment.p_memsz) != OfGlibc)
             continue;
           (*static_cast<Action*>(data))(
               Image{copy == 0 ? 0 : copy - thread_pointer(),
@@ -89,6 +91,20 @@ void add_to_stretches(const Image& image) {
   std::copy_n(static_cast<const char*>(image.data), image.data_bytes, both.data);
   std::copy_n(above.data, above.bytes, both.data + below);
   stretches.push(both);
+}
+
+/// glibc exports these two for debuggers and sanitizers. Linking to them would tie the engine to one build of
+/// it, so they are looked up.
+struct BlockSizes {
+  std::uint32_t control_block = 0;
+  std::size_t with_locals = 0;
+};
+
+constinit BlockSizes block_sizes;
+
+std::span<void* const> words_at(std::uintptr_t begin, std::size_t bytes) {
+  return {reinterpret_cast<void* const*>(begin / sizeof(void*) * sizeof(void*)),
+          (bytes + begin % sizeof(void*)) / sizeof(void*)};
 }
 
 }  // namespace
@@ -153,6 +169,31 @@ void reset_thread_locals() {
   }
   uselocale(LC_GLOBAL_LOCALE);
   errno = 0;
+  h_errno = 0;
+}
+
+void measure_thread_blocks() {
+  const auto* size = static_cast<const std::uint32_t*>(dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread"));
+  const auto measure =
+      reinterpret_cast<void (*)(std::size_t*, std::size_t*)>(dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info"));
+  if (size == nullptr || measure == nullptr) return;
+  std::size_t alignment = 0;
+  block_sizes.control_block = *size;
+  measure(&block_sizes.with_locals, &alignment);
+}
+
+std::span<void* const> control_block_of(pthread_t thread) {
+  return words_at(thread, block_sizes.control_block);
+}
+
+std::span<void* const> thread_locals_of(pthread_t thread) {
+  return words_at(thread + block_sizes.control_block - block_sizes.with_locals, block_sizes.with_locals);
+}
+
+std::span<void* const> glibc_locals_of(pthread_t thread) {
+  std::span<void* const> words;
+  for_each_image<true>([&](const Image& image) { words = words_at(thread + image.offset, image.bytes); });
+  return words;
 }
 
 }  // namespace reweave::engine

@@ -33,4 +33,13 @@ void find_thread_locals();
 /// Gives the calling fiber the thread-locals of a new thread, apart from glibc's own caches.
 void reset_thread_locals();
 
+/// Call before the next three, which are for a search for pointers.
+void measure_thread_blocks();
+
+std::span<void* const> control_block_of(pthread_t thread);
+/// The control block, and the thread-locals that lie below it.
+std::span<void* const> thread_locals_of(pthread_t thread);
+/// The thread-locals of glibc itself.
+std::span<void* const> glibc_locals_of(pthread_t thread);
+
 }  // namespace reweave::engine

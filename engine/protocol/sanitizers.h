@@ -6,14 +6,17 @@
 
 namespace reweave {
 
-inline constexpr std::array kSanitizerVariables{"ASAN_OPTIONS", "UBSAN_OPTIONS"};
+inline constexpr std::array kSanitizerVariables{"ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS"};
 
 /// Added to the end of each variable. The engine takes it off again.
 inline constexpr std::string_view kSanitizerOptions =
     ":halt_on_error=1"                                                  // Or a report would be a pass.
     ":verify_asan_link_order=0"                                         // The engine is loaded first.
     ":use_sigaltstack=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0"  // It reports crashes itself.
-    ":symbolize=0:print_legend=0"                                       // The supervisor names frames.
-    ":detect_leaks=0";  // The leak checker would try to stop each task as if it were a thread.
+    ":print_legend=0";
+
+/// Added before those, since naming frames is slow and the supervisor does it. It is left out if the user has
+/// suppressions, which match names, or asks for names.
+inline constexpr std::string_view kNoSanitizerSymbols = ":symbolize=0";
 
 }  // namespace reweave

@@ -11,6 +11,7 @@
 #include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/state.h"
+#include "engine/platform/glibc_sync.h"
 #include "engine/platform/real.h"
 #include "engine/sync/mutex.h"
 #include "engine/sync/waiters.h"
@@ -18,25 +19,20 @@
 namespace reweave::engine {
 namespace {
 
-/// glibc's destroy sets this bit of `__wrefs`, and building a new condition variable clears it.
-constexpr unsigned kDestroyedBit = 4;
-
 struct Condition : Object {
   static constexpr ObjectKind kKind = ObjectKind::condition;
   TaskQueue waiters;
   Gate unused;
 };
 
-bool is_process_shared(const pthread_cond_t* native) { return (native->__data.__wrefs & 1) != 0; }
-
 Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
   perform(task, {op, &object_at<Condition>(native), code});
   note_use(task, native);
-  if ((native->__data.__wrefs & kDestroyedBit) != 0) {
+  if (is_destroyed(native)) {
     fail(Topic::condition_destroyed, native);
   }
   // Any waiters in other processes.
-  if (op != Op::wait && is_process_shared(native)) {
+  if (op != Op::wait && is_shared_between_processes(native)) {
     const Uncontrolled uncontrolled;
     REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(native);
   }
@@ -49,8 +45,11 @@ int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex
                       VirtualTime deadline) {
   if (!may_unlock_mutex(task, mutex)) return EPERM;
   cancellation_point(task);
-  if (is_process_shared(native)) escape_if_shared(native, "condition variable");
+  if (is_shared_between_processes(native)) escape_if_shared(native, "condition variable");
   Condition& condition = operate(task, Op::wait, native, code);
+  // Clean-up handlers expect the mutex to be held, so even an asynchronous cancellation waits for that.
+  const bool cancels_anywhere =
+      task.system_state != nullptr && std::exchange(thread_state(task).cancel_anywhere, false);
   task.wait_mask = ~0U;
   condition.waiters.push(task);
   set_gate(condition.unused, false);
@@ -71,7 +70,8 @@ int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex
     set_gate(condition.unused, condition.waiters.empty());
   }
   const int result = lock_mutex(task, mutex, code);
-  if (woken == Woken::interrupted) cancellation_point(task);
+  if (cancels_anywhere) thread_state(task).cancel_anywhere = true;
+  if (woken == Woken::interrupted || cancels_anywhere) cancellation_point(task);
   return result == 0 && woken == Woken::by_timeout ? ETIMEDOUT : result;
 }
 

@@ -90,6 +90,7 @@ int try_shared(Task& task, pthread_mutex_t* native) {
 /// Does what the kernel would for a thread that ends while it holds a robust mutex.
 void abandon(void* object) {
   auto& mutex = *static_cast<Mutex*>(object);
+  if (current_task() == nullptr) return;  // The task has forked, and this is the child.
   Task& task = *current_task();
   if (mutex.owner != task.id) return;
   auto* native = reinterpret_cast<pthread_mutex_t*>(mutex.address);
@@ -107,6 +108,8 @@ void abandon(void* object) {
     mark_locked(native);
   } else {
     check_alive(native);
+    // glibc's trylock says so too, but leaves the mutex locked.
+    if (is_unrecoverable(native)) return ENOTRECOVERABLE;
     result = is_shared_with_children(native) ? try_shared(task, native) : REAL(pthread_mutex_trylock)(native);
     if (result != 0 && result != EOWNERDEAD) return result;
     if (is_robust(native) && std::exchange(mutex.watched, task.id) != task.id)

@@ -8,6 +8,7 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/platform/glibc_sync.h"
+#include "engine/platform/real.h"
 
 namespace reweave::engine {
 namespace {
@@ -46,6 +47,19 @@ RwLock& rwlock_of(pthread_rwlock_t* native) {
   return object_at<RwLock>(native);
 }
 
+/// A lock that a child process may come to use must look held to glibc too.
+bool is_mirrored(pthread_rwlock_t* native) {
+  return is_shared_between_processes(native) && is_shared_memory(native);
+}
+
+void take(Task& task, RwLock& lock, pthread_rwlock_t* native, Access access) {
+  lock.take(task, access);
+  if (!is_mirrored(native)) return;
+  const auto try_lock =
+      access == Access::read ? REAL(pthread_rwlock_tryrdlock) : REAL(pthread_rwlock_trywrlock);
+  if (try_lock(native) != 0) escape_if_shared(native, "read-write lock");
+}
+
 }  // namespace
 
 int lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code code, VirtualTime deadline) {
@@ -65,7 +79,7 @@ int lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code code, 
     lock.update();
     return ETIMEDOUT;
   }
-  lock.take(task, access);
+  take(task, lock, native, access);
   return 0;
 }
 
@@ -77,7 +91,7 @@ int try_lock_rwlock(Task& task, pthread_rwlock_t* native, Access access, Code co
     return EBUSY;
   }
   task.misses = 0;
-  lock.take(task, access);
+  take(task, lock, native, access);
   return 0;
 }
 
@@ -86,6 +100,10 @@ int unlock_rwlock(Task& task, pthread_rwlock_t* native, Code code) {
   const bool wrote = lock.writer == task.id;
   perform(task, {wrote ? Op::unlock : Op::read_unlock, &lock, code});
   if (!wrote && lock.readers == 0) return EPERM;
+  if (is_mirrored(native)) {
+    const Uncontrolled uncontrolled;
+    REAL(pthread_rwlock_unlock)(native);
+  }
   order_unlock(task, lock, wrote ? lock.order : lock.reads);
   if (wrote) {
     lock.writer = TaskId::none;

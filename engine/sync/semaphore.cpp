@@ -70,7 +70,8 @@ int acquire_shared(Task& task, sem_t* native, Code code, VirtualTime deadline) {
     if (park_interruptibly(task, operation, {.deadline = deadline, .outside = &poster}) != Woken::interrupted)
       continue;
     cancellation_point(task);
-    if (handle_interruptions(task) == Handled::breaking) return EINTR;
+    const Handled handled = handle_interruptions(task);
+    if (handled == Handled::breaking || (handled == Handled::restarting && deadline != kNever)) return EINTR;
   }
   return 0;
 }
@@ -83,6 +84,7 @@ int acquire_semaphore(Task& task, sem_t* native, Code code, VirtualTime deadline
   task.woken = Woken::not_yet;
   do {
     Semaphore& semaphore = semaphore_of(native);
+    task.wait_mask = deadline != kNever ? 1 : 0;  // For abandon_step.
     if (!pass(task, semaphore.positive, {Op::acquire, &semaphore, code}, deadline))
       return task.woken == Woken::interrupted ? EINTR : ETIMEDOUT;
   } while (!note_attempt(task, native, decrement(native)));

@@ -14,6 +14,7 @@
 #include "engine/kernel/time/cycles.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/signal_context.h"
+#include "engine/platform/stack.h"
 #include "engine/worker/start.h"
 #include "engine/worker/watchdog.h"
 
@@ -27,6 +28,10 @@ constexpr std::uintptr_t kOverflowReach = 1 << 16;
 
 void on_crash(int signal, siginfo_t* info, void* data) {
   auto& context = *static_cast<ucontext_t*>(data);
+  if (signal == SIGSEGV) {
+    const Uncontrolled uncontrolled;
+    if (grow_stack_for_engine(*info, context)) return;
+  }
   if (!is_worker()) return forward_or_die(signal, info, context);
   if (signal == SIGSEGV && info->si_code == SI_KERNEL && handle_cycle_fault(context)) return;
   if (lane().phase != Phase::concluded && forward_to_program(signal, info, context)) return;

@@ -11,7 +11,6 @@
 
 #include "engine/base/environment.h"
 #include "engine/core/ending.h"
-#include "engine/core/hooks.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
@@ -26,11 +25,13 @@
 #include "engine/kernel/net/socket.h"
 #include "engine/kernel/net/tcp_sharing.h"
 #include "engine/kernel/process/children.h"
+#include "engine/kernel/process/leak_check.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/kernel/time/cycles.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/hooks/modules.h"
+#include "engine/memory/sanitizers.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/explore_call.h"
@@ -39,12 +40,10 @@
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
 
-extern "C" [[gnu::weak]] int __asan_report_present();
-
 namespace reweave::engine {
 namespace {
 
-/// AddressSanitizer's fibers are used once each, and the kernel allows a process only so many mappings.
+/// A sanitizer's fibers are used once each, and the kernel allows a process only so many mappings.
 constexpr std::int64_t kSanitizedTasksPerWorker = 1024;
 
 /// Made before forking, so that most runs start no real thread. Each one makes every fork a little slower.
@@ -92,8 +91,8 @@ void stock_fibers() {
   }
 }
 
-/// As in a container whose seccomp profile refuses `personality`. A test that forks its own factory may have
-/// any layout.
+/// As in a container whose seccomp profile refuses `personality`. A test that forks its own factory may
+/// have any layout.
 bool has_random_addresses() {
   return find_variable(environ, kCommandVariable) != nullptr &&
          find_variable(environ, kCallsVariable) == nullptr &&
@@ -114,8 +113,9 @@ void prepare_factory() {
   prepare_traps();
   memory::prepare_detector();
   memory::scan_modules();
-  run_hooks(Moment::factory_start);
-  if (__asan_report_present != nullptr) retire_worker_after(kSanitizedTasksPerWorker);
+  memory::meet_sanitizers();
+  prepare_leak_checks();
+  if (has_sanitized_fibers()) retire_worker_after(kSanitizedTasksPerWorker);
   stock_fibers();
   pthread_atfork(nullptr, nullptr, leave_bubble_in_child);
   catch_crashes();

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include <algorithm>
 #include "engine/protocol/sanitizers.h"
 
 namespace reweave::replay {
@@ -54,9 +55,15 @@ bool has_thread_sanitizer(const std::filesystem::path& executable) {
 }
 
 void add_sanitizer_options(Variables& variables) {
+  const bool needs_symbols = std::ranges::any_of(kSanitizerVariables, [](const char* name) {
+    const std::string_view own = std::getenv(name) != nullptr ? std::getenv(name) : "";
+    return own.find("suppressions=") != std::string_view::npos ||
+           own.find("symbolize=1") != std::string_view::npos;
+  });
   for (const char* name : kSanitizerVariables) {
     const char* own = std::getenv(name);
-    variables[name] = std::string(own != nullptr ? own : "") + std::string(kSanitizerOptions);
+    variables[name] = std::string(own != nullptr ? own : "") +
+                      std::string(needs_symbols ? "" : kNoSanitizerSymbols) + std::string(kSanitizerOptions);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/process/children.h"
+#include "engine/kernel/process/leak_check.h"
 #include "engine/kernel/time/cycles.h"
 #include "engine/platform/glibc.h"
 #include "engine/platform/signal_context.h"
@@ -29,6 +30,14 @@ long share_memory(Task* task, ucontext_t& context) {
   return result;
 }
 
+/// The tracer is no child of the program's, and is gone before any other task runs.
+long start_leak_tracer(Task* task, ucontext_t& context) {
+  gather_leak_roots();
+  const long tracer = share_memory(task, context);
+  if (tracer > 0 && task != nullptr) await_leak_tracer(*task, static_cast<pid_t>(tracer));
+  return tracer;
+}
+
 /// glibc hides the end of its clone from unwinders.
 void step_out_of_clone(ucontext_t& context) {
   if (is_in_clone(instruction_pointer(context))) step_back_to_caller(context);
@@ -40,6 +49,7 @@ long copy_memory(Task* task, CallWords words, ucontext_t& context) {
   if (result != 0) return result;
   if (stack != 0) set_stack_pointer(context, stack);
   if (task != nullptr) mask_in(context) = thread_state(*task).blocked;
+  if (task != nullptr) gather_leak_roots();
   leave_bubble_in_child();
   return 0;
 }
@@ -49,6 +59,7 @@ long copy_memory(Task* task, CallWords words, ucontext_t& context) {
 long clone_from_trap(Task* task, long number, CallWords words, ucontext_t& context) {
   if (number == SYS_clone3) return -ENOSYS;  // glibc then uses clone.
   if (number != SYS_clone) words = {number == SYS_vfork ? CLONE_VFORK | SIGCHLD : SIGCHLD};
+  if (starts_leak_tracer(words[0])) return start_leak_tracer(task, context);
   // A child on the parent's stack would overwrite the trap's frame.
   if (words[1] == 0) words[0] &= ~CLONE_VM;
   const bool is_thread = (words[0] & CLONE_THREAD) != 0;

@@ -1,5 +1,5 @@
 // Sends each system call to the code that serves it. descriptor_calls.cpp lists those of descriptors, sockets
-// and files.
+// and files, and passed_calls.cpp those that need no serving.
 #include <sys/mman.h>
 #include <sys/random.h>
 
@@ -10,6 +10,7 @@
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/kernel/dispatch/descriptor_calls.h"
+#include "engine/kernel/dispatch/passed_calls.h"
 #include "engine/kernel/dispatch/untraced.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/standard_input.h"
@@ -17,14 +18,17 @@
 #include "engine/kernel/host/call.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/machine.h"
-#include "engine/kernel/host/scratch.h"
 #include "engine/kernel/process/children.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/kernel/signal/timers.h"
 #include "engine/kernel/thread/futexes.h"
+#include "engine/kernel/thread/priorities.h"
+#include "engine/kernel/thread/stacks.h"
+#include "engine/kernel/thread/task_folders.h"
 #include "engine/kernel/thread/threads.h"
 #include "engine/kernel/time/time.h"
+#include "engine/platform/stack.h"
 
 namespace reweave::engine {
 namespace {
@@ -93,8 +97,7 @@ long serve_other_call(const Call& call) {
     case SYS_futex_waitv:
       escape(call);
     default:
-      note_files_touched();
-      return call.pass_on();
+      return pass_on_unserved(call);
   }
 }
 
@@ -160,10 +163,21 @@ long serve_thread_call(const Call& call) {
     case SYS_sched_setscheduler:
     case SYS_sched_getparam:
     case SYS_sched_setparam:
+    case SYS_sched_getattr:
+    case SYS_sched_setattr:
       return control_scheduling(call);
     case SYS_getpriority:
     case SYS_setpriority:
       return control_niceness(call);
+    case SYS_ioprio_get:
+    case SYS_ioprio_set:
+      return control_io_priority(call);
+    case SYS_sched_rr_get_interval:
+    case SYS_get_robust_list:
+    case SYS_getpgid:
+    case SYS_getsid:
+    case SYS_prlimit64:
+      return pass_on_for_process(call);
     case SYS_prctl:
       return control_process(call);
     default:
@@ -171,18 +185,32 @@ long serve_thread_call(const Call& call) {
   }
 }
 
-}  // namespace
+long find_server(const Call& call) {
+  const std::optional<long> served = serve_descriptor_call(call);
+  return served ? *served : serve_thread_call(call);
+}
 
-long dispatch(const Call& call) {
+long serve_call(const Call& call) {
   if (call.cancellable) cancellation_point(call.task);
   note_untraced_uses(call);
-  const std::optional<long> served = serve_descriptor_call(call);
-  const long result = served ? *served : serve_thread_call(call);
+  long result = find_server(call);
+  if (result == -ENOENT) result = retry_in_task_folder(call, find_server);
   if (result > 0) note_input_taken(call, result);
   notice_file_events(call.task);
   mirror_output();
   if (call.task.interrupted) [[unlikely]]
     handle_interruptions(call.task);
+  return result;
+}
+
+}  // namespace
+
+long dispatch(const Call& call) {
+  const std::uintptr_t stack = call.task.system_state != nullptr ? stack_for_call(call.task) : 0;
+  if (stack == 0) [[likely]]
+    return serve_call(call);
+  long result = 0;
+  run_on_stack(stack, [&] { result = serve_call(call); });
   return result;
 }
 

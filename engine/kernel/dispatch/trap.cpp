@@ -13,6 +13,7 @@
 #include "engine/kernel/dispatch/cloning.h"
 #include "engine/kernel/host/call.h"
 #include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/process/leak_check.h"
 #include "engine/kernel/thread/futexes.h"
 #include "engine/kernel/time/cycles.h"
 #include "engine/platform/glibc.h"
@@ -73,6 +74,8 @@ void on_trap(int signal, siginfo_t* info, void* data) {
   } else if (task != nullptr) {
     set_system_call_result(context,
                            serve(*task, number, words, reinterpret_cast<Code>(instruction_pointer(context))));
+  } else if (const std::optional<long> result = serve_during_leak_check(number, words)) {
+    set_system_call_result(context, *result);
   } else if (number == SYS_rt_sigprocmask) {
     set_system_call_result(context, change_mask(mask_in(context), words));
     mask_in(context) &= ~signal_bit(SIGSYS);

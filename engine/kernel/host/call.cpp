@@ -30,6 +30,12 @@ Text name_system_call(long number) {
       return Text("mq_send");
     case SYS_io_getevents:
       return Text("io_getevents");
+    case SYS_io_submit:
+      return Text("io_submit");
+    case SYS_mq_notify:
+      return Text("mq_notify");
+    case SYS_pidfd_send_signal:
+      return Text("pidfd_send_signal");
     case SYS_vmsplice:
       return Text("vmsplice");
     case SYS_exit:

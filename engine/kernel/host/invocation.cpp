@@ -50,6 +50,7 @@ char* copy_variable(char*& end, std::string_view entry) {
     value.remove_prefix(std::min(value.find(':', engine), value.size() - 1) + 1);
   } else if (value.ends_with(kSanitizerOptions)) {
     value.remove_suffix(kSanitizerOptions.size());
+    if (value.ends_with(kNoSanitizerSymbols)) value.remove_suffix(kNoSanitizerSymbols.size());
   } else {
     return append(end, entry);
   }

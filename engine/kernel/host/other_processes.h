@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include <sys/types.h>
 #include "engine/core/state.h"
 
 namespace reweave::engine {
@@ -13,6 +14,8 @@ struct OtherProcesses {
   std::uint32_t newest_running = 0;  ///< Counted from 1 in the order of starting. 0 if none is running.
   /// Has a task wait for them, and pass on their signals and connections. Set once there is one.
   bool (*watch)() = nullptr;
+  Task* leak_checker = nullptr;  ///< While LeakSanitizer is checking, the task that waits for its tracer.
+  pid_t leak_tracer = 0;
 };
 
 inline OtherProcesses& other_processes() { return *this_run().other_processes; }

@@ -26,7 +26,8 @@ namespace {
 
 struct Child {
   pid_t pid;
-  std::uint32_t ordinal;  ///< From 1.
+  std::uint32_t ordinal;    ///< From 1.
+  bool is_stopped = false;  ///< As far as the tasks have been told.
 };
 
 /// The other programs of a wrapper count as one child, which was there from the start and never ends.
@@ -102,12 +103,31 @@ class ChildWait final : public Outside {
   Selection selection_;
 };
 
+/// What has happened to a child that the tasks have not been told of. Recordings store these numbers.
+enum class News : std::uint8_t { none, ended, stopped_or_continued };
+
+Selection change_of(const Child& child) {
+  return {P_PID, child.pid, child.is_stopped ? WCONTINUED : WSTOPPED};
+}
+
+News news_of(const Child& child) {
+  if (end_of(child.pid).peek() != 0) return News::ended;
+  return change_of(child).peek() > 0 ? News::stopped_or_continued : News::none;
+}
+
+void note_stop_or_continuation(Child& child) {
+  siginfo_t info;
+  if (!catch_up([&] { return change_of(child).peek(info) > 0; })) return;
+  child.is_stopped = !child.is_stopped;
+  if ((program_action(SIGCHLD).flags & SA_NOCLDSTOP) == 0) post_signal(nullptr, info);
+}
+
 class OutsideEvent final : public Outside {
  public:
   bool ready() override {
     return outside_signals() != 0 || has_callers_at_gateways() ||
            std::ranges::any_of(child_processes().running,
-                               [](const Child& child) { return end_of(child.pid).peek() != 0; });
+                               [](const Child& child) { return news_of(child) != News::none; });
   }
   void explain(const Task& task) override {
     if (settings().has_peers) return add_note(NoteKind::waiting, Topic::peer_program, {task.id});
@@ -200,6 +220,7 @@ long wait_for_child(const Call& call) {
   const Selection selection = selection_of(call);
   const Operation operation{Op::wait_for_child, &children_object(), call.code};
   perform(task, operation);
+  if ((selection.options & WNOHANG) == 0) expect_answer_from_outside();
   for (;;) {
     const long found = find_child_event(task, selection);
     if (found != 0) return found < 0 ? found : reap(call, static_cast<pid_t>(found));
@@ -230,7 +251,9 @@ bool watch_children() {
 void collect_outside_signals(Task& task) {
   for (std::uint32_t index = 0; index < child_processes().running.size();) {
     const Selection end = end_of(child_processes().running[index].pid);
-    if (observe(task, end.peek() != 0 ? 1 : 0) != 0 && catch_up([&] { return end.peek() != 0; })) {
+    const auto news = static_cast<News>(observe(task, raw(news_of(child_processes().running[index]))));
+    if (news == News::stopped_or_continued) note_stop_or_continuation(child_processes().running[index]);
+    if (news == News::ended && catch_up([&] { return end.peek() != 0; })) {
       note_end(index);
     } else {
       ++index;

@@ -27,8 +27,9 @@ namespace reweave::engine {
 namespace {
 
 constexpr std::string_view kPreload = "LD_PRELOAD";
-constexpr std::array kCarriedVariables{kCommandVariable, kTestVariable,          kSkipVariable,
-                                       kCpusVariable,    kSanitizerVariables[0], kSanitizerVariables[1]};
+constexpr std::array kCarriedVariables{kCommandVariable,      kTestVariable,          kSkipVariable,
+                                       kCpusVariable,         kSanitizerVariables[0], kSanitizerVariables[1],
+                                       kSanitizerVariables[2]};
 
 }  // namespace
 

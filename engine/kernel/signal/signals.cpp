@@ -13,8 +13,11 @@
 #include "engine/core/state.h"
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/other_processes.h"
+#include "engine/kernel/thread/stacks.h"
 #include "engine/kernel/thread/threads.h"
 #include "engine/kernel/time/time.h"
+#include "engine/platform/floating_point.h"
+#include "engine/platform/stack.h"
 
 namespace reweave::engine {
 namespace {
@@ -43,7 +46,6 @@ struct Signals : Object {
 struct PendingSignals {
   Pending* first = nullptr;
   Pending* spare = nullptr;
-  Map<stack_t> stacks;  ///< By task.
   bool listening = false;
   void (*on_change)() = nullptr;
 };
@@ -114,10 +116,22 @@ void call_handler(Task& task, const SignalAction& action, siginfo_t& info) {
   }
   SignalSet& blocked = thread_state(task).blocked;
   ucontext_t context{};
-  getcontext(&context);
+  {
+    const Uncontrolled uncontrolled;  // It asks for the signal mask, and the next signal must not come yet.
+    getcontext(&context);
+  }
   mask_in(context) = blocked;
   blocked |= (action.mask | ((action.flags & SA_NODEFER) != 0 ? 0 : signal_bit(signal))) & ~kUnblockable;
-  action.handler(signal, &info, &context);
+  context.uc_stack = signal_stack_of(task);
+  const FloatEnvironment interrupted = float_environment();
+  set_float_environment({});
+  const auto handle = [&] { action.handler(signal, &info, &context); };
+  if (const std::uintptr_t top = (action.flags & SA_ONSTACK) != 0 ? stack_for_handler(task) : 0) {
+    run_on_stack(top, handle);
+  } else {
+    handle();
+  }
+  set_float_environment(interrupted);
   blocked = mask_in(context);
 }
 
@@ -270,6 +284,8 @@ long set_signal_action(const Call& call) {
 }
 
 long set_signal_mask(const Call& call) {
+  // The kernel changes nothing then, and Abseil tells from its error whether an address can be read.
+  if (call.get<unsigned>(0) > SIG_SETMASK && call.words[1] != 0) return call.pass_on();
   const long result = change_mask(thread_state(call.task).blocked, call.words);
   if (signal_state().first != nullptr) deliver_signals(call.task);
   return result;
@@ -278,19 +294,6 @@ long set_signal_mask(const Call& call) {
 long get_pending_signals(const Call& call) {
   perform(call.task, {Op::inspect, &signal_object(), call.code});
   *call.get<SignalSet*>(0) = pending_for(call.task) & blocked_by(call.task);
-  return 0;
-}
-
-long set_signal_stack(const Call& call) {
-  stack_t& stack = signal_state().stacks[raw(call.task.id)];
-  const stack_t before = stack.ss_size != 0 ? stack : stack_t{.ss_flags = SS_DISABLE};
-  if (const auto* given = call.get<const stack_t*>(0)) {
-    constexpr std::size_t kSmallest = 2048;
-    const bool disables = (given->ss_flags & SS_DISABLE) != 0;
-    if (!disables && given->ss_size < kSmallest) return -ENOMEM;
-    stack = disables ? stack_t{} : *given;
-  }
-  if (auto* old = call.get<stack_t*>(1)) *old = before;
   return 0;
 }
 
@@ -303,11 +306,14 @@ long send_signal(const Call& call) {
   if (signal < 0 || signal > kLastSignal) return -EINVAL;
   const long own = raw_syscall(SYS_getpid);
   Task* target = to_thread ? task_with_thread_id(id) : nullptr;
-  if (to_thread ? target == nullptr || (names_group && call.get<int>(0) != own) : id != own) {
+  const bool is_own = to_thread ? target != nullptr && (!names_group || call.get<int>(0) == own)
+                                : id == own || task_with_thread_id(id) != nullptr;
+  if (!is_own) {
     const bool to_own_group = !to_thread && signal != 0 && (id == 0 || id == -raw_syscall(SYS_getpgid, 0));
     if (to_own_group && signal == SIGKILL) die(call.task, signal);
     if (to_own_group) hold_kernel_signals(signal_bit(signal));
     const long result = call.pass_on();
+    if (result == 0 && signal != 0) expect_answer_from_outside();
     if (to_own_group) collect_kernel_signals(call.task);
     return result;
   }

@@ -53,9 +53,6 @@ long set_signal_mask(const Call& call);
 /// rt_sigpending.
 long get_pending_signals(const Call& call);
 
-/// sigaltstack. The stack is only remembered.
-long set_signal_stack(const Call& call);
-
 /// kill, tkill, tgkill, rt_sigqueueinfo and rt_tgsigqueueinfo.
 long send_signal(const Call& call);
 

@@ -56,7 +56,17 @@ long wake(const Call& call, std::uint32_t mask) {
   return outside + futex_wake(call.task, call.get<Word*>(0), most, mask, call.code);
 }
 
-/// Any waiter may wake for no reason, so those that would be moved or passed over are woken too.
+long requeue(const Call& call) {
+  if (call.get<int>(2) < 0 || call.get<int>(3) < 0 || call.words[4] % sizeof(Word) != 0) return -EINVAL;
+  const long outside = is_shared(call) || worker.has_outside_threads ? std::max(call.pass_on(), 0L) : 0;
+  const auto expected =
+      command_of(call.words) == FUTEX_CMP_REQUEUE ? std::optional(call.get<std::uint32_t>(5)) : std::nullopt;
+  const long inside = futex_requeue(call.task, call.get<Word*>(0), expected, call.get<std::uint32_t>(2),
+                                    call.get<Word*>(4), call.get<std::uint32_t>(3), call.code);
+  return inside < 0 ? inside : inside + outside;
+}
+
+/// Any waiter may wake for no reason, so those that would be passed over are woken too.
 long wake_all(const Call& call, std::size_t index) {
   return futex_wake(call.task, call.get<Word*>(index), INT_MAX, ~0U, call.code);
 }
@@ -77,8 +87,7 @@ long use_futex(const Call& call) {
       return mask == 0 ? -EINVAL : wake(call, mask);
     case FUTEX_REQUEUE:
     case FUTEX_CMP_REQUEUE:
-      if (const long error = call.pass_on(); error < 0) return error;
-      return wake_all(call, 0);
+      return requeue(call);
     case FUTEX_WAKE_OP:
       if (const long error = call.pass_on(); error < 0) return error;
       return wake_all(call, 0) + wake_all(call, 4);

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <bit>
@@ -58,7 +57,7 @@ long get_affinity(Task& task, std::size_t bytes, void* mask) {
   return size;
 }
 
-long set_affinity(Task& task, std::size_t bytes, const void* mask) {
+long set_affinity(InheritedState& thread, std::size_t bytes, const void* mask) {
   const std::size_t size = mask_words() * sizeof(std::uint64_t);
   auto* kept = static_cast<unsigned char*>(allocate_for_run(size));
   fill_cpu_mask(size, kept);
@@ -68,7 +67,7 @@ long set_affinity(Task& task, std::size_t bytes, const void* mask) {
     any |= kept[at] != 0;
   }
   if (!any) return -EINVAL;
-  thread_state(task).affinity = reinterpret_cast<const std::uint64_t*>(kept);
+  thread.affinity = reinterpret_cast<const std::uint64_t*>(kept);
   return 0;
 }
 
@@ -80,42 +79,9 @@ int cpu_of(Task& task) {
   return cpu + std::countr_zero(*mask);
 }
 
-long set_scheduling(Task& task, int policy, int priority) {
-  const long lowest = raw_syscall(SYS_sched_get_priority_min, policy & ~SCHED_RESET_ON_FORK);
-  const long highest = raw_syscall(SYS_sched_get_priority_max, policy & ~SCHED_RESET_ON_FORK);
-  if (lowest < 0 || priority < lowest || priority > highest) return -EINVAL;
-  thread_state(task).policy = policy;
-  thread_state(task).priority = priority;
-  return 0;
-}
-
-long control_scheduling(const Call& call) {
-  Task* task = call.get<int>(0) == 0 ? &call.task : task_with_thread_id(call.get<int>(0));
-  if (task == nullptr) {
-    // pthread_getattr_np asks by the ID in a thread's control block, which is that of a thread long gone.
-    return call.number == SYS_sched_getaffinity ? fill_cpu_mask(call.get<std::size_t>(1), call.get<void*>(2))
-                                                : call.pass_on();
-  }
-  switch (call.number) {
-    case SYS_sched_getaffinity:
-      return get_affinity(*task, call.get<std::size_t>(1), call.get<void*>(2));
-    case SYS_sched_setaffinity:
-      return set_affinity(*task, call.get<std::size_t>(1), call.get<const void*>(2));
-    case SYS_sched_setscheduler:
-      return set_scheduling(*task, call.get<int>(1), *call.get<const int*>(2));
-    case SYS_sched_setparam:
-      return set_scheduling(*task, thread_state(*task).policy, *call.get<const int*>(1));
-    case SYS_sched_getparam:
-      *call.get<int*>(1) = thread_state(*task).priority;
-      return 0;
-    default:
-      return thread_state(*task).policy;
-  }
-}
-
-long control_niceness(const Call& call) {
+long pass_on_for_process(const Call& call) {
   CallWords words = call.words;
-  if (call.get<int>(0) == PRIO_PROCESS && task_with_thread_id(call.get<int>(1)) != nullptr) words[1] = 0;
+  if (task_with_thread_id(call.get<int>(0)) != nullptr) words[0] = 0;
   return pass_to_kernel(call.number, words);
 }
 

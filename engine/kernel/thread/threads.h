@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "engine/core/interrupt.h"
 #include "engine/kernel/host/call.h"
 
 namespace reweave::engine {
@@ -22,19 +23,13 @@ void get_task_name(Task& task, char* out);
 
 /// These take the arguments of the system calls. The mask is only remembered.
 long get_affinity(Task& task, std::size_t bytes, void* mask);
-long set_affinity(Task& task, std::size_t bytes, const void* mask);
+long set_affinity(InheritedState& thread, std::size_t bytes, const void* mask);
 
 /// The lowest CPU that the task may run on.
 int cpu_of(Task& task);
 
-/// The policy and the priority are only remembered.
-long set_scheduling(Task& task, int policy, int priority);
-
-/// The sched_* calls that begin with a thread's ID.
-long control_scheduling(const Call& call);
-
-/// getpriority and setpriority.
-long control_niceness(const Call& call);
+/// For a call that begins with the ID of a thread or a process, and answers alike for all threads of one.
+long pass_on_for_process(const Call& call);
 
 /// prctl.
 long control_process(const Call& call);
