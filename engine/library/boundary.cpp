@@ -17,6 +17,7 @@ enum LockState : std::uint32_t { unlocked, locked, contended };
 constinit std::atomic<std::uint32_t> lock_state = unlocked;
 
 constinit std::uint32_t generation = 0;
+constinit std::uint64_t pick_state = 0;
 
 void take_lock() {
   std::uint32_t expected = unlocked;
@@ -80,6 +81,11 @@ void BoundaryLock::sleep(std::uint32_t& word, Time deadline) {
 void wake_threads(std::uint32_t& word) {
   __atomic_add_fetch(&word, 1, __ATOMIC_RELAXED);
   raw_syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+std::uint32_t pick_at_random(std::uint32_t count) {
+  pick_state = fold(pick_state, static_cast<std::uint64_t>(real_time().count()));
+  return static_cast<std::uint32_t>(((pick_state >> 32) * count) >> 32);
 }
 
 std::uint32_t fork_generation() { return generation; }

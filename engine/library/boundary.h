@@ -60,6 +60,9 @@ class BoundaryLock {
 /// Wakes the threads that sleep on `word`. Call with the lock held.
 void wake_threads(std::uint32_t& word);
 
+/// A number below `count`, for a real thread's select. Call with the lock held.
+std::uint32_t pick_at_random(std::uint32_t count);
+
 /// Changes in a forked child, where the threads that were waiting on something no longer exist.
 std::uint32_t fork_generation();
 

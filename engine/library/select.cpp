@@ -12,7 +12,6 @@
 #include "engine/core/state.h"
 #include "engine/core/step.h"
 #include "engine/library/transfer.h"
-#include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
 namespace {
@@ -258,12 +257,6 @@ void order_through_outside(Task& task, const Request& request) {
   order_through_outside(task, request);
   leave_queues(selection);
   return finish_wait(request, *selection.taken);
-}
-
-std::uint32_t pick_at_random(std::uint32_t count) {
-  static constinit std::uint64_t state = 0;  // Guarded by the lock.
-  state = fold(state, static_cast<std::uint64_t>(real_time().count()));
-  return static_cast<std::uint32_t>(((state >> 32) * count) >> 32);
 }
 
 [[gnu::noinline]] std::size_t select_on_thread(const Request& request) {

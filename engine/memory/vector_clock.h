@@ -9,7 +9,7 @@
 
 namespace reweave::engine::memory {
 
-/// A stretch of one task's life in which it releases nothing. No two tasks have an epoch in common, and a
+/// A part of one task's life in which it releases nothing. No two tasks have an epoch in common, and a
 /// task's epochs grow. 0 is before all of them.
 using Epoch = std::uint32_t;
 
