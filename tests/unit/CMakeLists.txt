@@ -9,3 +9,7 @@ find_package(Boost REQUIRED COMPONENTS fiber context)
 target_link_libraries(unit_engine PUBLIC Boost::fiber Boost::context)
 
 reweave_test(LIBRARIES reweave_replay unit_engine)
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+add_test(NAME unit.Layers COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/layers_test.py)
+set_tests_properties(unit.Layers PROPERTIES LABELS unit)
