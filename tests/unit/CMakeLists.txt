@@ -2,7 +2,7 @@
 
 # The engine's own objects, but for the folders that interpose functions or serve a supervisor.
 add_library(unit_engine STATIC
-  "$<FILTER:$<TARGET_OBJECTS:reweave>,INCLUDE,_engine_(base|platform|core|sync|memory|strategy[a-z_]*)_cxx>")
+  "$<FILTER:$<TARGET_OBJECTS:reweave>,EXCLUDE,_engine_(interpose|memory_hooks|library|worker)_cxx>")
 set_target_properties(unit_engine PROPERTIES LINKER_LANGUAGE CXX)
 add_dependencies(unit_engine reweave)
 find_package(Boost REQUIRED COMPONENTS fiber context)
