@@ -47,7 +47,7 @@ Factory::Factory(Offer offer, const std::optional<recorder::Input>& recorded, Na
     : offer_(std::move(offer)), input_(input_for(offer_, recorded, hang_timeout)) {
   if (offer_.position != Position::direct) forwarding_ = Forwarding(offer_);
   send(offer_.socket.number(), "y", 1, MSG_NOSIGNAL);
-  await_greeting();
+  await_readiness();
 }
 
 Factory::Factory(recorder::Launch launch, InputCopy input, Descriptor control)
@@ -57,7 +57,7 @@ Factory::Factory(recorder::Launch launch, InputCopy input, Descriptor control)
              .has_commands_input = true},
       input_(std::move(input)) {
   try {
-    await_greeting();
+    await_readiness();
   } catch (const EndedEarly&) {
     throw recorder::Error("the test ended before reweave could take control of it");
   }
@@ -153,7 +153,7 @@ Descriptor Factory::serve_library() {
   return socket;
 }
 
-void Factory::await_greeting() {
+void Factory::await_readiness() {
   for (pollfd socket{offer_.socket.number(), POLLIN, 0};
        poll(&socket, 1, static_cast<int>(kWatchInterval.count())) <= 0;) {
     if (interrupted()) throw Interrupted();

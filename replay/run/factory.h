@@ -62,7 +62,7 @@ class Factory {
   Descriptor serve_library();
 
  private:
-  void await_greeting();
+  void await_readiness();
   void tend();
   void check_stop() const;
   LaneMessage receive(Job& job);
