@@ -20,10 +20,6 @@ constexpr std::chrono::microseconds kMostSlack{500};
 /// One reading uses at most this share of the time until the next timer.
 constexpr int kReadingsToNextTimer = 256;
 
-/// Logging may read the clock often between two operations; only a loop that waits for it reads it this
-/// often.
-constexpr std::uint32_t kReadsBeforeSpinning = 256;
-
 using Entry = VirtualTimers::Entry;
 
 void put(std::uint32_t index, Entry entry) {
@@ -97,13 +93,8 @@ void count_reading(Task& task, int change) {
 
 }  // namespace
 
-VirtualTime read_clock(Task& task, Code code) {
-  bubble().clock_was_read = true;
+VirtualTime take_clock_reading(Task& task) {
   if (bubble().unfinished > 1 && !std::exchange(task.has_timed_wait, false)) count_reading(task, 1);
-  if (++task.clock_reads > kReadsBeforeSpinning) [[unlikely]] {
-    spin(task, Op::read_clock, code);
-    task.clock_reads = kReadsBeforeSpinning;
-  }
   charge_for_reading();
   return this_run().clock.present;
 }
@@ -112,8 +103,6 @@ void note_timed_wait(Task& task) {
   task.has_timed_wait = true;
   if (task.free_readings != 0) count_reading(task, -1);
 }
-
-bool reading_clock_may_switch(const Task& task) { return task.clock_reads >= kReadsBeforeSpinning; }
 
 void arm(Timer& timer, VirtualTime deadline) {
   disarm(timer);

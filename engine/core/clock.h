@@ -41,13 +41,11 @@ struct VirtualTimers {
   Vector<Entry> heap;
 };
 
-/// now(), after Settings::reading_cost, for a task that asks the time. One that does nothing else is treated
-/// as spinning.
-VirtualTime read_clock(Task& task, const void* code);
+/// now(), after Settings::reading_cost. Call it through read_clock, in spin/repeats.h.
+VirtualTime take_clock_reading(Task& task);
 
 /// A timed wait reads the clock once to set its deadline, and once more to see whether that has passed.
 void note_timed_wait(Task& task);
-bool reading_clock_may_switch(const Task& task);
 
 /// `deadline` must be after now(). kNever disarms.
 void arm(Timer& timer, VirtualTime deadline);

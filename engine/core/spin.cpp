@@ -11,8 +11,6 @@
 namespace reweave::engine {
 namespace {
 
-constexpr std::uint32_t kMissesBeforeSpinning = 3;
-
 /// About what a step or a yield takes on a real machine.
 constexpr Nanoseconds kTimePerTurn{100};
 /// The advancing clock has doubled its real pace after this many turns, at a patience of 1.
@@ -71,11 +69,6 @@ void spin(Task& task, Op op, Code code, Object* object) {
     bubble().resting.push(&task);
   }
   reschedule(task);
-}
-
-void note_miss(Task& task, Code code) {
-  record_failed_attempt(task);
-  if (!makes_every_step() && ++task.misses > kMissesBeforeSpinning) spin(task, Op::yield, code);
 }
 
 void end_rests() {

@@ -4,7 +4,7 @@
 // any strategy. When only resting tasks are left they get a round of free spins, which make no steps, and the
 // rounds grow. All of it is counted rather than timed, so it replays.
 //
-// Unless the clock is strict, it advances forward while tasks spin or stay busy: at first as fast as a real
+// Unless the clock is strict, it advances while tasks spin or stay busy: at first as fast as a real
 // machine would take, then ever faster, so that polling for an hour does not take an hour. Settings::patience
 // delays the speed-up.
 #pragma once
@@ -19,10 +19,6 @@ bool makes_every_step();
 
 /// A step that gives way, such as Op::yield. Makes no step if the task has a free spin.
 void spin(Task& task, Op op, Code code, Object* object = nullptr);
-
-/// Call after a failed try-lock or the like, and clear `task.misses` after a success. A run of them is a
-/// spin.
-void note_miss(Task& task, Code code);
 
 /// Uses up one of the task's free spins, if it has any.
 bool take_free_spin(Task& task);

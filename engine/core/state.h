@@ -39,18 +39,17 @@ struct LibraryState;
 struct NamedPipes;
 struct OtherProcesses;
 struct OutsideWaits;
-struct PathPolls;
 struct PendingSignals;
 struct Ports;
 struct ProbeState;
 struct ProgramTimers;
 struct RandomStreams;
+struct RepeatCounts;
 struct ScratchFolders;
 struct SearchCache;
 struct SharedNames;
 struct SharedSockets;
 struct SignalFiles;
-struct SpareBacklogs;
 struct SpareBuffers;
 struct SpareEntries;
 struct TrapRanges;
@@ -103,7 +102,6 @@ struct Run {
   bool has_forked = false;       ///< Another process may share memory with this one.
   bool has_made_static = false;  ///< A task initialised a static variable while there were other tasks.
 
-  Lazy<SpareBacklogs> backlogs;
   Lazy<Gateways> gateway_state;
   Lazy<Ports> ports;
   Lazy<SharedSockets> shared_sockets;
@@ -115,7 +113,7 @@ struct Run {
   Lazy<DescriptorWaits> descriptor_waits;
   Lazy<FileTimes> file_times;
   Lazy<NamedPipes> named_pipes;
-  Lazy<PathPolls> path_polls;
+  Lazy<RepeatCounts> repeat_counts;
   Lazy<Influences> influences;
   Lazy<SharedNames> shared_names;
   Lazy<RandomStreams> random_streams;

@@ -10,6 +10,7 @@
 #include "engine/kernel/host/machine.h"
 #include "engine/kernel/time/time.h"
 #include "engine/platform/real.h"
+#include "engine/spin/repeats.h"
 
 using namespace reweave;
 using namespace reweave::engine;

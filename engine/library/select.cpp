@@ -12,6 +12,7 @@
 #include "engine/core/state.h"
 #include "engine/core/step.h"
 #include "engine/library/transfer.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

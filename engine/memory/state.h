@@ -69,7 +69,6 @@ struct DetectorState {
   // By code address.
   Map<bool> is_racy_code;
   Map<bool> is_string_call;
-  Map<std::uint32_t> spin_waits;  ///< How often a task has begun to spin there.
 
   Lazy<memory::SlotTable> slots;
   Lazy<memory::OriginTree> origins;

@@ -6,9 +6,9 @@
 #include "engine/core/task.h"
 #include "engine/memory/call_stack.h"
 #include "engine/memory/followed_pointers.h"
-#include "engine/memory/loop_watch.h"
 #include "engine/memory/state.h"
 #include "engine/memory/vector_clock.h"
+#include "engine/spin/loop_watch.h"
 
 namespace reweave::engine::memory {
 

@@ -9,11 +9,11 @@
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
 #include "engine/core/scheduler.h"
-#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/core/step.h"
 #include "engine/platform/glibc_sync.h"
 #include "engine/platform/real.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

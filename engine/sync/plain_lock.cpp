@@ -3,7 +3,7 @@
 #include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/scheduler.h"
-#include "engine/core/spin.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

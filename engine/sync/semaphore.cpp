@@ -11,6 +11,7 @@
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/platform/real.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

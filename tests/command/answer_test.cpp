@@ -51,7 +51,8 @@ TEST_F(Answer, TerminatingEveryProcessStillGivesTheReport) {
     ASSERT_NE(tree.back(), getpid());
     ASSERT_GT(tree.back(), 1);
   }
-  for (auto pid = tree.rbegin(); pid != tree.rend(); ++pid) kill(*pid, SIGTERM);
+  std::ranges::reverse(tree);
+  for (const pid_t pid : tree) kill(pid, SIGTERM);
   const Result result = run.wait();
   EXPECT_EQ(result["verdict"], "inconclusive") << result;
   EXPECT_EQ(result["interrupted"], true);

@@ -17,9 +17,9 @@ class Elsewhere : public ShellTest {
 TEST_F(Elsewhere, InAFolderWithALongerNameAndWithMoreVariables) {
   const std::string id = find_bug("-- layout word");
   for (const std::size_t length : {3U, 40U, 200U}) {
-    const std::string name(length, 'n');
-    const Result result = shell("mkdir " + name + "; cd " + name + "; cp $(which layout) .; PADDING=" + name +
-                                " reweave replay --json " + id + " -- $PWD/layout");
+    const Result result = shell("export NAME=" + std::string(length, 'n') +
+                                "; mkdir $NAME; cd $NAME; cp $(which layout) .; reweave replay --json " + id +
+                                " -- $PWD/layout");
     EXPECT_EQ(result["verdict"], "failure") << length << result;
   }
 }

@@ -86,9 +86,10 @@ TEST_F(Wrapper, AServerAndItsClientAreExternalToEachOther) {
 
 TEST_F(Wrapper, RunsOnceUnderReplayVerifyAndDebug) {
   const std::string id = find_bug("-- sh -c 'echo before >>log; scene bug; echo after >>log'");
-  for (const std::string verb : {"replay", "verify", "debug --batch"}) {
+  for (const std::string verb :
+       {"reweave replay --json ", "reweave verify --json ", "reweave debug --batch --json "}) {
     write("log", "");
-    const Result result = shell("reweave " + verb + " --json " + id);
+    const Result result = shell(verb + id);
     EXPECT_EQ(result["verdict"], "failure") << verb << result;
     EXPECT_EQ(contents("log"), "before\nafter\n") << verb;
   }

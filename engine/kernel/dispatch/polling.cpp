@@ -8,11 +8,11 @@
 
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
-#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/time/time.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

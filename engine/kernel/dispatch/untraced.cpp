@@ -11,7 +11,7 @@
 namespace reweave::engine {
 namespace {
 
-/// The uses of one object_number since the run last had only one task.
+/// The uses of one thing since the run last had only one task.
 struct Uses {
   std::uint64_t era;
   TaskId first;

@@ -10,9 +10,9 @@
 #include "engine/core/objects.h"
 #include "engine/core/observer.h"
 #include "engine/core/outside.h"
-#include "engine/core/spin.h"
 #include "engine/kernel/fd/descriptors.h"
 #include "engine/kernel/signal/signals.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

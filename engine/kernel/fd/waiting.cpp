@@ -12,6 +12,7 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/epoll.h"
 #include "engine/kernel/fd/ready_list.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

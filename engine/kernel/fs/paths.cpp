@@ -9,48 +9,19 @@
 #include "engine/core/log.h"
 #include "engine/core/objects.h"
 #include "engine/core/scheduler.h"
-#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/host/shared_names.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {
-
-/// Far more often than a program looks at one file for any reason but to wait.
-constexpr std::uint32_t kLooksBeforeSpinning = 64;
 
 struct Paths : Object {
   static constexpr ObjectKind kKind = ObjectKind::other;
   bool is_named = false;
 };
-
-/// A task's latest looks, all at one target, with no step of another kind between them.
-struct Looks {
-  std::uint64_t target;
-  std::uint64_t step;
-  std::uint32_t count;
-};
-}  // namespace
-
-struct PathPolls {
-  Map<Looks> looks_by_task;
-};
-
-namespace {
-
-PathPolls& path_polls() { return *this_run().path_polls; }
-
-void look(const Call& call, std::uint64_t target) {
-  const std::uint64_t key = raw(call.task.id);
-  Looks& looks = path_polls().looks_by_task[key];
-  if (looks.target != target || looks.step != lane().outcome.steps) looks = {target, lane().outcome.steps, 0};
-  if (++looks.count < kLooksBeforeSpinning) return;
-  add_trait(trait::kUnmodelledOrder);
-  spin(call.task, Op::yield, call.code);
-  path_polls().looks_by_task[key].step = lane().outcome.steps;
-}
 
 }  // namespace
 
@@ -89,10 +60,12 @@ long note_change(const Call& call, std::size_t path, bool has_folder, long resul
 long look_at_path(const Call& call, std::size_t path, long result) {
   // After any other error, the path may not be readable. It is empty in glibc's fstat.
   const char* name = result >= 0 || result == -ENOENT ? call.get<const char*>(path) : nullptr;
-  if (name != nullptr && *name != '\0') look(call, std::hash<std::string_view>()(name));
+  if (name != nullptr && *name != '\0') note_look(call.task, std::hash<std::string_view>()(name), call.code);
   return result;
 }
 
-void look_at_end_of_file(const Call& call) { look(call, static_cast<std::uint64_t>(call.fd())); }
+void look_at_end_of_file(const Call& call) {
+  note_look(call.task, static_cast<std::uint64_t>(call.fd()), call.code);
+}
 
 }  // namespace reweave::engine

@@ -11,7 +11,6 @@
 #include "engine/core/log.h"
 #include "engine/core/objects.h"
 #include "engine/core/outside.h"
-#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/influences.h"
@@ -20,6 +19,7 @@
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/signal/signals.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

@@ -9,6 +9,7 @@
 #include "engine/platform/cycle_counter.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/signal_context.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

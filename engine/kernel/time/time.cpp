@@ -7,6 +7,7 @@
 
 #include "engine/core/interrupt.h"
 #include "engine/core/state.h"
+#include "engine/spin/repeats.h"
 
 namespace reweave::engine {
 namespace {

@@ -1,6 +1,7 @@
 // Two threads that add to one total, rightly or with a lost update.
 #pragma once
 
+// NOLINTBEGIN(modernize-*): C programs include this too.
 #include <pthread.h>
 #include <stddef.h>
 
@@ -37,3 +38,4 @@ static inline int add_twice(void* (*add)(void*)) {
   run_pair(add, NULL, NULL);
   return total;
 }
+// NOLINTEND(modernize-*)

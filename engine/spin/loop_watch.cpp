@@ -1,4 +1,4 @@
-#include "engine/memory/loop_watch.h"
+#include "engine/spin/loop_watch.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,9 +9,9 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
-#include "engine/memory/state.h"
+#include "engine/spin/repeats.h"
 
-namespace reweave::engine::memory {
+namespace reweave::engine {
 namespace {
 
 /// A loop's first iterations are ordinary steps, so that a short retry loop is explored like any other code.
@@ -90,8 +90,7 @@ void LoopWatch::step_in_loop(Task& task, const Operation& operation) {
     return perform(task, operation);
   }
   if (repetition_.steps == ordinary) {
-    repetition_.gets_bursts =
-        ++detector_state().spin_waits[reinterpret_cast<std::uintptr_t>(operation.code)] <= kWaitsWithBursts;
+    repetition_.gets_bursts = count_wait_at(operation.code) <= kWaitsWithBursts;
     ++repetition_.steps;
   }
   const std::uint32_t bursts = repetition_.steps - ordinary;
@@ -156,4 +155,4 @@ void PollingWatch::end_window(Task& task, std::uint64_t access_sum, Code code) {
   step_ = task.last_step;
 }
 
-}  // namespace reweave::engine::memory
+}  // namespace reweave::engine

@@ -12,7 +12,7 @@
 
 #include "engine/core/task.h"
 
-namespace reweave::engine::memory {
+namespace reweave::engine {
 
 class LoopWatch {
  public:
@@ -74,4 +74,4 @@ class PollingWatch {
   std::uint64_t repeats_ = 0;
 };
 
-}  // namespace reweave::engine::memory
+}  // namespace reweave::engine
