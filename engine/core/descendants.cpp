@@ -56,7 +56,7 @@ void add_own_usage(long process, Usage& usage) {
 }
 
 void add_usage_below(long process, int depth, Usage& usage) {
-  std::array<char, 512> buffer{};
+  std::array<char, 4096> buffer{};
   std::string_view children =
       read_small_file(Text("/proc/", process, "/task/", process, "/children"), buffer);
   while (!children.empty()) {

@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "engine/core/ending.h"
+#include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/platform/unwinding.h"
 
@@ -45,7 +46,9 @@ void inherit_thread_state(Task& parent, Task& child) {
 Handled handle_interruptions(Task& task) {
   task.interrupted = false;
   if (is_cancelled_anywhere(task)) {
-    if (needs_clean_up(task.pending.op))
+    // Instrumentation gives handlers to functions that would have none, and could natively be unwound.
+    if (needs_clean_up(task.pending.op) ||
+        (lane().outcome.has(trait::kInstrumented) && caller_has_handlers()))
       end_run_here(Ending::escaped, Message(Topic::cancelled_asynchronously, name_of(task.pending.op)));
     prepare_to_unwind(task, PTHREAD_CANCELED);
     exit_thread_from_caller(PTHREAD_CANCELED);

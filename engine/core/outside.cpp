@@ -19,6 +19,8 @@ using std::chrono::microseconds;
 /// A child process that computes or sleeps is given as long as a task that does.
 constexpr int kMostTimeoutsForWork = 10;
 
+constexpr Nanoseconds kPauseForChildren = std::chrono::milliseconds(2);
+
 /// A program that signals a stuck child again and again must still come to an end.
 constexpr int kMostRenewals = 32;
 
@@ -165,22 +167,24 @@ void keep_pace_with_peers(Nanoseconds delay) {
   lane().phase = Phase::running;
 }
 
-void keep_pace_with_working_children(Nanoseconds delay) {
-  constexpr Nanoseconds kSlice = std::chrono::milliseconds(2);
-  if (!this_run().has_forked) return;
+bool pause_for_working_children() {
+  if (!this_run().has_forked) return false;
   OutsideWaits& waits = outside_waits();
-  for (waits.lead_over_children += delay; waits.lead_over_children >= kSlice;
-       waits.lead_over_children -= kSlice) {
-    if (waits.given_to_children >= settings().hang_timeout * kMostTimeoutsForWork ||
-        !descendants_are_working(waits.descendants_ticks)) {
-      waits.lead_over_children = {};
-      return;
-    }
-    const timespec time = to_timespec(kSlice);
-    raw_syscall(SYS_nanosleep, &time, nullptr);
-    waits.given_to_children += kSlice;
-    ++lane().heartbeat;
-  }
+  if (waits.given_to_children >= settings().hang_timeout * kMostTimeoutsForWork ||
+      !descendants_are_working(waits.descendants_ticks))
+    return false;
+  const timespec time = to_timespec(kPauseForChildren);
+  raw_syscall(SYS_nanosleep, &time, nullptr);
+  waits.given_to_children += kPauseForChildren;
+  ++lane().heartbeat;
+  return true;
+}
+
+void keep_pace_with_working_children(Nanoseconds delay) {
+  if (!this_run().has_forked) return;
+  Nanoseconds& lead = outside_waits().lead_over_children;
+  for (lead += delay; lead >= kPauseForChildren;)
+    lead = pause_for_working_children() ? lead - kPauseForChildren : Nanoseconds::zero();
 }
 
 bool pause_briefly(Nanoseconds& spent) {

@@ -87,4 +87,7 @@ void keep_pace_with_peers(Nanoseconds delay);
 /// that long while one is at work.
 void keep_pace_with_working_children(Nanoseconds delay);
 
+/// Sleeps for a moment if a child is at work and the run still has time for that. Returns whether it did.
+bool pause_for_working_children();
+
 }  // namespace reweave::engine

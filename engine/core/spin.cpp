@@ -92,6 +92,7 @@ void resume_spinners() {
   const bool awaits_timer =
       settings().clock != Clock::strict && !bubble().closing && next_deadline() != kNever;
   if (!awaits_timer && stuck > static_cast<std::uint64_t>(settings().hang_timeout / kTimePerTurn)) {
+    if (pause_for_working_children()) return end_rests();
     // The outside works in real time, of which free spins take little.
     if (bubble().external.empty() || !bubble().picker->consult_outside(true)) give_up();
     return;

@@ -6,7 +6,9 @@
 #include <array>
 #include <cstdint>
 
+#include <algorithm>
 #include "engine/platform/code_owner.h"
+#include "engine/platform/processor.h"
 #include "engine/platform/real.h"
 
 // What pthread_cleanup_push is made of in C. The header hides them from C++.
@@ -34,6 +36,33 @@ reweave_replace_call:
 )");
 
 namespace reweave::engine {
+namespace {
+
+struct Caller {
+  std::array<std::uint64_t, 7> registers{};  ///< As replace_call takes them. Zero after a trap.
+  bool has_handlers = false;
+};
+
+Caller find_caller() {
+  Caller caller;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* data) {
+        int is_trapped = 0;
+        const std::uintptr_t code = _Unwind_GetIPInfo(context, &is_trapped);
+        if (is_trapped != 0) return _URC_END_OF_STACK;  // A trap's frames can all be unwound.
+        if (owner_of_code(code - 1) == CodeOwner::engine) return _URC_NO_REASON;
+        auto& found = *static_cast<Caller*>(data);
+        std::ranges::transform(kCalleeSavedRegisters, found.registers.begin(),
+                               [context](int number) { return _Unwind_GetGR(context, number); });
+        found.registers.back() = _Unwind_GetCFA(context);
+        found.has_handlers = _Unwind_GetLanguageSpecificData(context) != nullptr;
+        return _URC_END_OF_STACK;
+      },
+      &caller);
+  return caller;
+}
+
+}  // namespace
 
 bool run_until_thread_exit(void (*body)(void*), void* argument) {
   __pthread_unwind_buf_t buffer;
@@ -53,23 +82,11 @@ void exit_thread(void* result) {
 }
 
 void exit_thread_from_caller(void* result) {
-  using Registers = std::array<std::uint64_t, 7>;
-  Registers caller{};
-  _Unwind_Backtrace(
-      [](_Unwind_Context* context, void* data) {
-        int is_trapped = 0;
-        const std::uintptr_t code = _Unwind_GetIPInfo(context, &is_trapped);
-        if (is_trapped != 0) return _URC_END_OF_STACK;  // A trap's frames can all be unwound.
-        const CodeOwner owner = owner_of_code(code - 1);
-        if (owner == CodeOwner::engine) return _URC_NO_REASON;
-        const auto get = [context](int dwarf_number) { return _Unwind_GetGR(context, dwarf_number); };
-        *static_cast<Registers*>(data) = {
-            get(3), get(6), get(12), get(13), get(14), get(15), _Unwind_GetCFA(context)};
-        return _URC_END_OF_STACK;
-      },
-      &caller);
-  if (caller.back() == 0) exit_thread(result);
-  replace_call(result, REAL(pthread_exit), caller.data());
+  const Caller caller = find_caller();
+  if (caller.registers.back() == 0) exit_thread(result);
+  replace_call(result, REAL(pthread_exit), caller.registers.data());
 }
+
+bool caller_has_handlers() { return find_caller().has_handlers; }
 
 }  // namespace reweave::engine

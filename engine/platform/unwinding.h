@@ -15,4 +15,8 @@ bool run_until_thread_exit(void (*body)(void*), void* argument);
 /// terminate the program.
 [[noreturn]] void exit_thread_from_caller(void* result);
 
+/// Whether the function that called the engine has a table of handlers. C++ terminates the program if such a
+/// function is unwound from a call that was not expected to throw.
+bool caller_has_handlers();
+
 }  // namespace reweave::engine

@@ -50,8 +50,10 @@ TEST_F(Threads, AChildHasTimeToAnswerOrToFinishItsSleep) {
 }
 
 TEST_F(Threads, TheClockDoesNotRaceAheadOfAChildAtWork) {
-  const Result run = explore({"busy_child"}, {"--runs", "1"});
-  EXPECT_EQ(run["verdict"], "pass") << run;
+  for (const char* alarm : {"before", "after"}) {
+    const Result run = explore({"busy_child", alarm}, {"--runs", "1", "--hang-timeout", "1s"});
+    EXPECT_EQ(run["verdict"], "pass") << run;
+  }
 }
 
 class Leaks : public SystemTest, public ::testing::WithParamInterface<std::string> {

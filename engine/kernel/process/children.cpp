@@ -11,6 +11,7 @@
 #include "engine/core/log.h"
 #include "engine/core/objects.h"
 #include "engine/core/outside.h"
+#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/influences.h"
@@ -154,6 +155,8 @@ void note_end(std::uint32_t index) {
             child_processes().running.begin() + index);
   child_processes().running.pop();
   publish_children();
+  // The clock owes nothing for the turns that were spent spinning until the child had ended.
+  note_rest();
   siginfo_t info;
   if (end_of(pid).peek(info) == pid) post_signal(nullptr, info);
   // What only that child could have made ready is durable now.

@@ -34,10 +34,9 @@ void abandon_answer() {
   delete answer;
 }
 
-/// Every block is held by a thread that has not ended, or that has not even begun, or by glibc.
+/// Every block is held by a thread that has not ended, or that has not even begun.
 void hold_blocks() {
   static sem_t ready;
-  std::thread([] { (void)std::strerror(-1); }).join();  // NOLINT(concurrency-mt-unsafe)
   std::thread([] {
     int* volatile local = new int;
     cache = new int;
@@ -58,7 +57,9 @@ int main(int /*count*/, char** arguments) {
   if (name == "abandoned") {
     abandon_answer();
   } else {
-    hold_blocks();
+    // glibc keeps this text for the thread.
+    std::thread([] { (void)std::strerror(-1); }).join();  // NOLINT(concurrency-mt-unsafe)
+    if (name != "child") hold_blocks();
   }
   if (name == "exit_from_thread") std::thread([] { std::exit(0); }).join();  // NOLINT(concurrency-mt-unsafe)
   if (name == "check_early" && __lsan_do_recoverable_leak_check() != 0) std::abort();

@@ -93,17 +93,20 @@ void signal_a_silent_child() {
   wait(nullptr);
 }
 
-/// The spinning must not bring the alarm before the child has had its time.
-void spin_for_a_child() {
+/// The spinning must not bring the alarm, whether that is set before it or after.
+void spin_for_a_child(bool sets_alarm_first) {
   auto& is_done = map_shared<std::atomic<bool>>();
   if (fork() == 0) {
-    while (std::clock() < CLOCKS_PER_SEC / 5) {
+    while (std::clock() < CLOCKS_PER_SEC / 3) {
     }
     is_done = true;
     _exit(0);
   }
-  alarm(60);
+  if (sets_alarm_first) alarm(60);
   while (!is_done) sched_yield();
+  wait(nullptr);
+  alarm(60);
+  for (int round = 0; round < 7000; ++round) const std::lock_guard lock(mutex);
 }
 
 void await_a_sleeping_child() {
@@ -122,6 +125,6 @@ int main(int /*count*/, char** arguments) {
   if (name == "after_unknown_call") block_after(SYS_pidfd_send_signal);
   if (name == "after_known_call") block_after(SYS_fchdir);
   if (name == "silent_child") signal_a_silent_child();
-  if (name == "busy_child") spin_for_a_child();
+  if (name == "busy_child") spin_for_a_child(std::string_view(arguments[2]) == "before");
   if (name == "sleeping_child") await_a_sleeping_child();
 }

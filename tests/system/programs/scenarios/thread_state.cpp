@@ -70,18 +70,24 @@ int status_of(pid_t child) {
   return status;
 }
 
+/// A function that has destructors to run can only be unwound from a call, so this one has none.
+void wait_cancellably(void (*wait)()) {
+  pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
+  wait();
+}
+
 /// Runs `wait` on a thread that can be cancelled anywhere, and cancels it.
 void cancel_in(void (*wait)()) {
   std::atomic<bool> is_ready = false;
   const Body body = [&] {
     const Guard guard;
-    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
     is_ready = true;
-    wait();
+    wait_cancellably(wait);
   };
   pthread_t thread{};
   create(thread, body);
   while (!is_ready) nap();
+  nap();
   pthread_cancel(thread);
   void* result = nullptr;
   pthread_join(thread, &result);
@@ -340,7 +346,7 @@ SCENARIO(a_child_that_stops_or_continues_sends_a_signal) {
   sigaddset(&set, SIGCHLD);
   sigprocmask(SIG_BLOCK, &set, nullptr);
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) _exit(pause());
   for (const int signal : {SIGSTOP, SIGCONT, SIGKILL}) {
     kill(child, signal);
     siginfo_t info{};
