@@ -10,6 +10,7 @@
 #     finds it as program("<area>/NAME"). Its target is <area>_NAME, and <area>_test depends on it.
 #
 # Tests get the macros REWEAVE_BINARY, REWEAVE_PROGRAMS_DIR, REWEAVE_SOURCE_DIR and REWEAVE_BINARY_DIR.
+# CTest runs them with the scheduler's invariants checked: see engine/core/invariants.h.
 # To run one area: cmake --build build -t <area>_test && ctest --test-dir build -L <area>
 
 find_package(GTest REQUIRED)
@@ -61,7 +62,8 @@ function(reweave_test)
     add_dependencies(${area}_test reweave_cli)
   endif()
   gtest_discover_tests(${area}_test TEST_PREFIX ${area}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       NO_PRETTY_VALUES PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${area})
+                       NO_PRETTY_VALUES PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS ${area}
+                       ENVIRONMENT REWEAVE_CHECK_INVARIANTS=1)
 endfunction()
 
 function(reweave_test_program name)

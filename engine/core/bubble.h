@@ -1,4 +1,4 @@
-// The state of the one bubble that a worker runs at a time. Only the core changes it; strategies read it.
+// The state of the one bubble that a worker runs at a time. Only the core changes it.
 #pragma once
 
 #include <cstdint>
@@ -8,26 +8,6 @@
 #include "engine/core/task.h"
 
 namespace reweave::engine {
-
-/// Tasks in no particular order, each of which knows its index.
-template <std::uint32_t Task::* Index>
-class TaskSet : public Vector<Task*> {
- public:
-  void insert(Task& task) {
-    if (task.*Index != Task::kNowhere) return;
-    task.*Index = size();
-    push(&task);
-  }
-
-  void erase(Task& task) {
-    const std::uint32_t index = task.*Index;
-    if (index == Task::kNowhere) return;
-    Task* last = pop();
-    (*this)[index] = last;
-    last->*Index = index;
-    task.*Index = Task::kNowhere;
-  }
-};
 
 /// Above the few yields that libraries make before they block, since switching at each of those hides bugs.
 inline constexpr std::uint32_t kSpinsBeforeRest = 16;
@@ -44,13 +24,8 @@ struct Spinning {
 
 enum class Handled : std::uint8_t;
 
-struct Bubble {
+struct Bubble : Candidates {
   Picker* picker = nullptr;
-  Task* running = nullptr;
-  /// The tasks whose pending operations are enabled, the running one included.
-  TaskSet<&Task::ready_index> ready;
-  /// Parked tasks that may wake spuriously.
-  TaskSet<&Task::spurious_index> may_wake_spuriously;
   /// Spinning tasks that are giving way to the others.
   Vector<Task*> resting;
   /// Externally blocked tasks.
@@ -69,7 +44,7 @@ struct Bubble {
   std::uint64_t hashed_objects = 0;
   /// Stacks are collected before this step.
   std::uint64_t stacks_until = 0;
-  /// How many times a task may spin before it must give way. A strategy may lower it.
+  /// How many times a task may spin before it must give way.
   std::uint32_t spins_before_rest = kSpinsBeforeRest;
   /// Who is doing the waking just now.
   Waker waker = Waker::task;
@@ -82,7 +57,7 @@ struct Bubble {
   bool closing = false;
   /// While the run is being concluded: the fiber that a resumed task must go back to with its stack.
   Fiber* inspector = nullptr;
-  /// For a strategy: called once, on the stack of the next task that is switched back to.
+  /// If set, it is called once, on the stack of the next task that is switched back to.
   void (*on_resume)(Task&) = nullptr;
   /// If set, it is called when the bubble is about to settle, and may return true after making a task ready.
   bool (*before_settling)() = nullptr;

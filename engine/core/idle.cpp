@@ -59,7 +59,7 @@ bool handle_idle() {
   if (lane().outcome.steps >= bubble().next_check) run_periodic_checks();
   while (bubble().ready.empty()) {
     if (!bubble().may_wake_spuriously.empty() && makes_every_step() &&
-        bubble().picker->wants_spurious_wakeup())
+        bubble().picker->wants_spurious_wakeup(bubble()))
       break;
     if (!bubble().resting.empty()) {
       if (!bubble().external.empty()) bubble().picker->consult_outside(false);

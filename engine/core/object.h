@@ -20,8 +20,6 @@ struct Object {
   ObjectKind kind{};
   std::uintptr_t address = 0;
   SyncClock order;
-  /// For the strategy and the survey of pairs. Zero at first.
-  void* history = nullptr;
 };
 
 /// Gives `object` the next ID, and lists it in the trace.

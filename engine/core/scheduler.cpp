@@ -183,8 +183,14 @@ void await_settle(Task& task, Code code) {
 
 std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) {
   if (alternatives == 1) return 0;
+  const ChoiceTraits& traits = traits_of(kind);
   const std::uint32_t taken = bubble().picker->choose(task, kind, alternatives);
-  add_to_hash(~std::uint64_t{taken});
+  if (traits.role == ChoiceRole::departure) {
+    ++lane().choices;
+    lane().outcome.other_departures += taken != 0 ? 1 : 0;
+  }
+  if (taken != 0 || traits.is_in_every_recording())
+    add_to_hash(~(std::uint64_t{raw(counted_as(kind))} << 32 | taken));
   record({EventKind::choice, raw(kind), task.id, alternatives, taken});
   return taken;
 }

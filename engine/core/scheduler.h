@@ -50,7 +50,8 @@ void interrupt(Task& task);
 /// Blocks durably until every other task is durably blocked or finished.
 void await_settle(Task& task, Code code);
 
-/// A recorded choice among `alternatives`, which is at least 1.
+/// A recorded choice among `alternatives`, which is at least 1. Alternative 0 must be the ordinary
+/// outcome. Call it while carrying out a step. See protocol/choice.h.
 std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives);
 
 /// Records a value that came from the outside. A replay returns the recorded one instead.

@@ -87,7 +87,7 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
   }
   Task* const running = last != nullptr && last->ready() ? last : nullptr;
   shared.choices += bubble().ready.size() > 1 ? 1 : 0;
-  Task& next = bubble().picker->pick(running);
+  Task& next = bubble().picker->pick(bubble(), running);
 
   const bool preempts =
       static_cast<bool>(static_cast<int>(&next != running) & (running != nullptr && !running->yielding));

@@ -84,11 +84,6 @@ struct Task {
   Fiber* fiber = nullptr;
   std::uint64_t last_step = 0;
 
-  // The strategy's. Zero at first.
-  std::uint64_t rank = 0;
-  std::uint64_t turns = 0;
-  void* history = nullptr;
-
   // Spinning: see spin.h.
   std::uint64_t spin_round = 0;
   std::uint32_t spins = 0;

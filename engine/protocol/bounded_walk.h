@@ -8,7 +8,7 @@
 
 namespace reweave::exploration {
 
-/// Each run has at most `preemptions`, no spurious wakeup and no late timer. `length` is as in Plan.
+/// Each run has at most `preemptions`, and no departure. `length` is as in Plan.
 constexpr Plan bounded_walk(std::uint64_t seed, std::uint32_t runs, std::uint32_t preemptions,
                             std::uint64_t length) {
   return {.method = Method::exhaustive,
@@ -18,7 +18,7 @@ constexpr Plan bounded_walk(std::uint64_t seed, std::uint32_t runs, std::uint32_
           .length = std::max<std::uint64_t>(length, 1)};
 }
 
-/// As opposed to a part of the search itself.
+/// False for a plan that is part of the exhaustive search itself.
 constexpr bool is_bounded_walk(const Plan& plan) {
   return plan.method == Method::exhaustive && plan.length != 0;
 }

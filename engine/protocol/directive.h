@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "engine/protocol/choice.h"
 #include "engine/protocol/ids.h"
 #include "engine/protocol/operation.h"
 
@@ -22,8 +24,8 @@ struct Directive {
     wake,
     /// Move the clock `count` nanoseconds forward although tasks are runnable.
     late,
-    /// At `task`'s `count`-th choice in its life (from 1), take alternative `value` rather than the first.
-    /// Its place in the list does not matter.
+    /// At `task`'s `count`-th choice (from 1) of those counted as `choice`, take alternative `value` rather
+    /// than the first. Its place in the list does not matter.
     choose,
     /// From here on, run `task` only when nothing else can, the clock included.
     hold,
@@ -40,9 +42,18 @@ struct Directive {
   bool overruns = false;
   /// A `run` whose task blocks short of its operation waits for it, while the others run.
   bool insists = false;
+  ChoiceKind choice = ChoiceKind::waiter;  ///< For `choose`. See counted_as.
   TaskName task = TaskName::root;
   std::uint64_t count = 0;
   std::uint64_t value = 0;
+
+  /// The kind of departure that it makes, if any. A preemption is not a kind of choice.
+  [[nodiscard]] std::optional<ChoiceKind> departure() const {
+    if (kind == Kind::wake) return ChoiceKind::spurious_wakeup;
+    if (kind == Kind::late) return ChoiceKind::late_timer;
+    if (kind == Kind::choose && Choice{choice, value}.is_departure()) return choice;
+    return std::nullopt;
+  }
 
   bool operator==(const Directive&) const = default;
 };

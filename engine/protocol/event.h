@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 
+#include "engine/protocol/choice.h"
 #include "engine/protocol/ids.h"
 
 namespace reweave {
@@ -33,12 +35,6 @@ inline constexpr std::uint8_t kPreemption = 1;  ///< The task before could have 
 inline constexpr std::uint8_t kSpurious = 2;    ///< The task left its wait although nothing had woken it.
 }  // namespace step_flag
 
-enum class ChoiceKind : std::uint8_t {
-  waiter,  ///< Which waiter wakes.
-  select,  ///< Which ready case is taken.
-  input,   ///< Not a choice but an observation of the outside, which a replay repeats. `detail` is 0.
-};
-
 enum class Blocking : std::uint8_t { durable, external, runnable, spinning };
 enum class Waker : std::uint8_t { task, clock, outside, settle };
 
@@ -62,6 +58,22 @@ struct Event {
     return VirtualTime{Nanoseconds{static_cast<std::int64_t>(value)}};
   }
   [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
+
+  /// The choice that this event records, if any. A spurious wakeup is stored as a flag on its step, and a
+  /// late timer as its move of the clock. A kind that only a later release knows gives nothing.
+  [[nodiscard]] std::optional<Choice> choice() const {
+    if (kind == EventKind::choice && flags < kChoiceKinds)
+      return Choice{static_cast<ChoiceKind>(flags), value};
+    if (kind == EventKind::step && has(step_flag::kSpurious)) return Choice{ChoiceKind::spurious_wakeup, 1};
+    if (kind == EventKind::clock && flags == raw(ClockMove::late)) return Choice{ChoiceKind::late_timer, 1};
+    return std::nullopt;
+  }
+
+  /// The kind of that choice, if it is a departure.
+  [[nodiscard]] std::optional<ChoiceKind> departure() const {
+    const std::optional<Choice> made = choice();
+    return made && made->is_departure() ? std::optional(made->kind) : std::nullopt;
+  }
 
   /// Whether a replay must be told this event, as opposed to working it out.
   [[nodiscard]] bool is_decision() const {

@@ -80,11 +80,11 @@ class MoveSet {
 };
 
 /// An object, numbered as the search first sees it, so that two runs agree on all that were seen in the part
-/// that they share. The kernel is one object_number, which every descriptor and system call touches.
+/// that they share. The kernel is one object, which every descriptor and system call touches.
 enum class SearchObject : std::uint32_t { kernel = 0, none = 0xffffffff };
 
 struct Touch {
-  SearchObject object_number = SearchObject::none;
+  SearchObject object = SearchObject::none;
   Access access = Access::none;
 };
 
@@ -94,16 +94,16 @@ struct Footprint {
 
   Reach reach = Reach::every_step;
   std::uint8_t size = 0;
-  /// It stands for itself and all higher numbers, on which runs that part here do not agree.
+  /// Runs that part at this node number later objects differently, so all from this one on count as one.
   SearchObject first_unseen = SearchObject::none;
   std::array<Touch, 12> touches{};
 
   [[nodiscard]] std::span<const Touch> listed() const { return {touches.data(), size}; }
 
   void add(Touch touch) {
-    touch.object_number = std::min(touch.object_number, first_unseen);
+    touch.object = std::min(touch.object, first_unseen);
     for (Touch& known : std::span(touches.data(), size)) {
-      if (known.object_number != touch.object_number) continue;
+      if (known.object != touch.object) continue;
       known.access = std::max(known.access, touch.access);
       return;
     }
@@ -118,8 +118,7 @@ struct Footprint {
     if (reach != Reach::listed) return reach == Reach::every_step || !step.empty();
     return std::ranges::any_of(step, [this](Touch touch) {
       return std::ranges::any_of(listed(), [&](Touch known) {
-        return known.object_number == std::min(touch.object_number, first_unseen) &&
-               conflict(known.access, touch.access);
+        return known.object == std::min(touch.object, first_unseen) && conflict(known.access, touch.access);
       });
     });
   }
@@ -128,7 +127,8 @@ struct Footprint {
 /// A move that has been tried at a node, or is being tried.
 struct Branch {
   Move move = Move::none;
-  /// If not 0, the task's last so many steps, this one included, are a turn of a loop that changed nothing.
+  /// If not 0, the task's last so many steps, this one included, are an iteration of a loop that changed
+  /// nothing.
   std::uint32_t idle_steps = 0;
   Footprint footprint;
 };
@@ -154,7 +154,8 @@ enum class Reduction : std::uint8_t {
 struct Bounds {
   std::uint32_t preemptions = kUnbounded;
   std::uint32_t spurious_wakeups = 1;
-  std::uint32_t late_timers = 1;  ///< Under Clock::late.
+  std::uint32_t late_timers = 1;       ///< Under Clock::late.
+  std::uint32_t other_departures = 1;  ///< Of each other kind in choice.h.
 };
 
 /// Reasons why finishing the tree would not cover every schedule.
@@ -175,12 +176,14 @@ inline constexpr std::uint8_t kGaps = raw(Gap::shared_statics) + 1;
 /// What the runs of a batch, or of a whole search, have met with.
 struct Observations {
   std::uint32_t gaps = 0;
-  bool met_bound = false;    ///< A schedule was left out for its preemptions.
-  bool made_static = false;  ///< A body initialised a static variable while it had several tasks.
+  std::uint32_t bounded_kinds = 0;  ///< A bit for each ChoiceKind that met Bounds::other_departures.
+  bool met_bound = false;           ///< A schedule was left out for its preemptions.
+  bool made_static = false;         ///< A body initialised a static variable while it had several tasks.
 
   void add(Gap gap) { gaps |= 1U << raw(gap); }
   void add(const Observations& other) {
     gaps |= other.gaps;
+    bounded_kinds |= other.bounded_kinds;
     met_bound = met_bound || other.met_bound;
     made_static = made_static || other.made_static;
   }
@@ -204,6 +207,10 @@ struct Exploration {
   Table<std::uint64_t, 1024> loop_places;
   Table<Node, kMaxDepth> nodes;
   Table<Branch, std::size_t{16} * kMaxDepth> branches;
+
+  Node& node_at(std::uint32_t index) { return nodes.items[index]; }
+  /// The branch that the path takes at a node.
+  Branch& branch_at(std::uint32_t index) { return branches.items[node_at(index).branches_end - 1]; }
 };
 
 /// It takes the place of the lane's findings.

@@ -11,10 +11,11 @@
 
 namespace reweave {
 
-/// Method::guided: an ordering constraint. Its plan's data is a list of them, the firmest last. A parameter
-/// of n, other than 0, also holds tasks at one in 2^(n-1) of all other places.
+/// Method::guided: an ordering constraint. Its plan's data is a list of them, of which a later one overrides
+/// an earlier. A parameter of n, other than 0, also delays tasks at one in 2^(n-1) of all other places.
 struct Delay {
-  /// Which of the arrivals at `place` are held. But for the first, each takes a random half.
+  /// Which of the tasks that arrive at `place` are delayed: all, or a random half, split by the place that
+  /// they came from, by task, or afresh at each arrival.
   enum class Share : std::uint8_t { all, by_previous_place, by_task, by_arrival };
 
   /// A task that gets here waits until nothing else can run.
@@ -48,7 +49,7 @@ constexpr std::uint64_t site_key(Op op, std::uint64_t code) { return (code << 8)
 
 }  // namespace walk
 
-/// Whether this operation races others for its object. The rest only follow from an earlier one.
+/// Whether this operation races others for its object. An unlock does not, since its lock has decided.
 constexpr bool contends(Op op) {
   return access_of(op) != Access::none && !ends_hold(op) && op != Op::wake_up && op != Op::join;
 }

@@ -6,8 +6,7 @@
 namespace reweave {
 
 enum class Method : std::uint8_t {
-  default_policy,  ///< The default policy, which never preempts. It follows the last directive unless another
-                   ///< is named.
+  default_policy,  ///< Stays with the running task, and makes no departure.
   random,
   sticky,
   pct,
@@ -33,7 +32,7 @@ struct Plan {
   std::uint32_t runs = 1;
   /// pct: the depth. sticky: a switch has odds of one in 2^parameter.
   std::uint32_t parameter = 0;
-  /// The most real choices that one run is known to have had.
+  /// The most choice points that one run is known to have had. See RunView::choice_points.
   std::uint64_t length = 0;
   /// Of Lane::plan_data. What the words mean is up to the method.
   Slice data;

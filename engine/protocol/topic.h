@@ -197,6 +197,7 @@ enum class Topic : std::uint16_t {
   inputs_discarded,
   calls_explore,
   passes_without_departure,
+  broken_invariant,
   count
 };
 

@@ -1,7 +1,6 @@
 // The default policy, from which shrunk schedules depart: stay with the running task, and otherwise take the
 // one that has waited longest. To be fair it also switches at a yield, and after a long slice.
-#include "engine/core/state.h"
-#include "engine/strategy/search.h"
+#include "engine/strategy/shortlist.h"
 #include "engine/strategy/strategies.h"
 
 namespace reweave::engine {
@@ -11,11 +10,13 @@ constexpr std::uint64_t kSlice = 4096;
 
 class DefaultPolicy final : public Picker {
  public:
-  Task& pick(Task* running) override {
-    if (running != nullptr && !running->yielding && ++stay_ < kSlice) return *running;
-    stay_ = 0;
-    Task* oldest = bubble().ready[0];
-    for (Task* task : candidates()) oldest = task->last_step < oldest->last_step ? task : oldest;
+  explicit DefaultPolicy(const RunView& run) : run_(run) {}
+
+  Task& pick(const Candidates& from, Task* current) override {
+    if (current != nullptr && !current->yielding && ++steps_in_slice_ < kSlice) return *current;
+    steps_in_slice_ = 0;
+    Task* oldest = from.ready[0];
+    for (Task* task : shortlist(from, run_)) oldest = task->last_step < oldest->last_step ? task : oldest;
     return *oldest;
   }
 
@@ -24,11 +25,12 @@ class DefaultPolicy final : public Picker {
   }
 
  private:
-  std::uint64_t stay_ = 0;
+  const RunView& run_;
+  std::uint64_t steps_in_slice_ = 0;
 };
 
 }  // namespace
 
-Picker& make_default_policy() { return make_for_run<DefaultPolicy>(); }
+Picker& make_default_policy(const RunView& run) { return make_for_run<DefaultPolicy>(run); }
 
 }  // namespace reweave::engine

@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <span>
 
-#include "engine/core/log.h"
 #include "engine/core/task.h"
-#include "engine/protocol/directive.h"
+#include "engine/protocol/lane.h"
 
 namespace reweave::engine {
 
 class Ignored {
  public:
-  explicit Ignored(std::span<const Directive> directives)
-      : ranges_(directives.begin(), std::ranges::find_if(directives, [](const Directive& directive) {
+  Ignored(std::span<const Directive> directives, const decltype(Lane::modules)& modules)
+      : modules_(modules),
+        ranges_(directives.begin(), std::ranges::find_if(directives, [](const Directive& directive) {
                   return directive.kind != Directive::Kind::ignore;
                 })) {}
 
@@ -24,7 +24,7 @@ class Ignored {
     if (operation.op == Op::resume) return covered_last;
     if (operation.object == nullptr) return false;
     const std::uintptr_t address = operation.object->address;
-    const std::span<const RawModule> modules = lane().modules.view();
+    const std::span<const RawModule> modules = modules_.view();
     const auto module = std::ranges::find_if(
         modules, [address](const RawModule& each) { return address >= each.begin && address < each.end; });
     return std::ranges::any_of(ranges_, [&](const Directive& range) {
@@ -36,6 +36,7 @@ class Ignored {
   }
 
  private:
+  const decltype(Lane::modules)& modules_;
   std::span<const Directive> ranges_;
 };
 

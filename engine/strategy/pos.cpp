@@ -4,6 +4,8 @@
 
 namespace reweave::engine {
 
-Picker& make_pos(const Plan& plan, std::uint64_t seed) { return make_for_run<Pos>(plan, seed); }
+Picker& make_pos(RunView& run, const Plan& plan, std::uint64_t seed) {
+  return make_for_run<Pos>(run, plan, seed);
+}
 
 }  // namespace reweave::engine

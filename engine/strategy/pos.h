@@ -3,40 +3,40 @@
 // task mostly keeps its priority. Other strategies use it for whatever they leave open.
 #pragma once
 
-#include "engine/core/state.h"
-#include "engine/strategy/search.h"
+#include "engine/strategy/randomized.h"
 
 namespace reweave::engine {
 
-class Pos : public Search {
+class Pos : public Prioritized {
  public:
-  Pos(const Plan& plan, std::uint64_t seed) : Search(plan, seed) {}
+  Pos(RunView& run, const Plan& plan, std::uint64_t seed) : Prioritized(run, plan, seed) {}
 
-  void on_spawn(Task* /*parent*/, Task& child) override { child.rank = random_.next(); }
+  void on_spawn(Task* /*parent*/, Task& /*child*/) override { priorities_.add(random_.next()); }
 
-  Task& pick(Task* running) override {
-    if (Task* sleeper = departure()) [[unlikely]]
+  Task& pick(const Candidates& from, Task* current) override {
+    if (Task* sleeper = depart(from)) [[unlikely]]
       return *sleeper;
-    draw_for_last();
-    return take(highest_ranked(running));
+    draw_for_last(from);
+    return redraw_conflicting(from, highest_priority(from, current));
   }
 
  protected:
   /// Gives the task that made the last step a priority for what it has announced since.
-  void draw_for_last() {
-    Task* last = bubble().running;
+  void draw_for_last(const Candidates& from) {
+    Task* last = from.running;
     if (last != nullptr && (!is_minor(last->pending.op) || random_.once_in_power_of_two(2))) {
-      last->rank = random_.next();
+      priorities_[*last] = random_.next();
     }
   }
 
-  Task& take(Task& chosen) {
+  /// Gives new priorities to the operations that conflict with that of `chosen`, and returns `chosen`.
+  Task& redraw_conflicting(const Candidates& from, Task& chosen) {
     const Operation& operation = chosen.pending;
-    if (operation.object == nullptr || bubble().ready.size() == 1) return chosen;
-    for (Task* other : candidates()) {
+    if (operation.object == nullptr || from.ready.size() == 1) return chosen;
+    for (Task* other : shortlist(from, run_)) {
       if (other != &chosen && other->pending.object == operation.object &&
           conflict(access_of(operation.op), access_of(other->pending.op))) {
-        other->rank = random_.next();
+        priorities_[*other] = random_.next();
       }
     }
     return chosen;

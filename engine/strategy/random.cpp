@@ -3,7 +3,7 @@
 // did nothing that others can see, so a second draw would only make it less likely to act than they are.
 #include <bit>
 
-#include "engine/strategy/search.h"
+#include "engine/strategy/randomized.h"
 #include "engine/strategy/strategies.h"
 
 namespace reweave::engine {
@@ -11,28 +11,28 @@ namespace {
 
 constexpr std::uint32_t kMinorSwitchBits = 3;
 
-class Random final : public Search {
+class Random final : public Randomized {
  public:
-  Random(const Plan& plan, std::uint64_t seed) : Search(plan, seed) { draw_stays(); }
+  Random(RunView& run, const Plan& plan, std::uint64_t seed) : Randomized(run, plan, seed) { draw_stays(); }
 
-  Task& pick(Task* running) override {
-    if (Task* sleeper = departure()) [[unlikely]]
+  Task& pick(const Candidates& from, Task* current) override {
+    if (Task* sleeper = depart(from)) [[unlikely]]
       return *sleeper;
     const bool has_just_begun = std::exchange(has_just_begun_, false);
-    if (running != nullptr && (has_just_begun || is_minor(running->pending.op))) {
+    if (current != nullptr && (has_just_begun || is_minor(current->pending.op))) {
       if (stays_ != 0) {
         --stays_;
-        return *running;
+        return *current;
       }
       draw_stays();
     }
-    Task& next = any_ready();
+    Task& next = any_ready(from);
     has_just_begun_ = next.parked || next.pending.op == Op::start;
     return next;
   }
 
  private:
-  /// The tosses before the first that comes up, drawn many at a time.
+  /// How many minor points to stay at: the tosses of an eight-sided die before its first 8, many to a word.
   void draw_stays() {
     constexpr std::uint32_t kTossesPerWord = 64 / kMinorSwitchBits;
     constexpr std::uint64_t kFirstBits = 0x1249'2492'4924'9249;
@@ -49,11 +49,13 @@ class Random final : public Search {
   bool has_just_begun_ = false;
   std::uint32_t own_stays_ = 0;
   /// The clock may run late at any point, so then the scheduler has to ask at each.
-  std::uint32_t& stays_ = settings().clock == Clock::late ? own_stays_ : minor_stays;
+  std::uint32_t& stays_ = run_.settings().clock == Clock::late ? own_stays_ : minor_stays;
 };
 
 }  // namespace
 
-Picker& make_random(const Plan& plan, std::uint64_t seed) { return make_for_run<Random>(plan, seed); }
+Picker& make_random(RunView& run, const Plan& plan, std::uint64_t seed) {
+  return make_for_run<Random>(run, plan, seed);
+}
 
 }  // namespace reweave::engine

@@ -1,48 +1,41 @@
 // Repeats a recording's decisions, and ends the run at the first that does not fit.
-#include "engine/base/text.h"
-#include "engine/core/ending.h"
-#include "engine/core/log.h"
-#include "engine/core/outside.h"
-#include "engine/core/state.h"
+#include <algorithm>
+
+#include "engine/strategy/replayed_run.h"
 #include "engine/strategy/strategies.h"
 
 namespace reweave::engine {
 namespace {
 
-Task* task_with(TaskId id) { return raw(id) < bubble().tasks.size() ? bubble().tasks[raw(id)] : nullptr; }
-
-Op recorded_op(const Event& step) { return lane().script_ops.items[step.detail]; }
-
 /// The step from which a detailed replay collects stacks again: a long run's failure is at its end.
-std::uint64_t start_of_ending() {
+std::uint64_t start_of_ending(const Script& script) {
   constexpr std::uint64_t kLastSteps = 20'000;
-  if (!lane().order.detailed) return UINT64_MAX;
+  if (!script.detailed) return UINT64_MAX;
   std::uint64_t steps = 0;
   Event event;
-  for (EventReader script(lane().script.view()); script.next(event);)
-    steps += event.kind == EventKind::step ? 1 : 0;
+  for (EventReader reader(script.events); reader.next(event);) steps += event.kind == EventKind::step ? 1 : 0;
   return steps > kLastSteps ? steps - kLastSteps : UINT64_MAX;
 }
 
 class Replay final : public Picker {
  public:
-  Replay() : script_(lane().script.view()) { advance(); }
+  Replay(ReplayedRun& run, const Script& script) : run_(run), script_(script) { advance(); }
 
-  Task& pick(Task* /*running*/) override {
-    if (lane().outcome.steps >= start_of_ending_) bubble().stacks_until = UINT64_MAX;
+  Task& pick(const Candidates& from, Task* /*current*/) override {
+    if (run_.steps() >= start_of_ending_) run_.collect_stacks();
     while (expects(EventKind::clock) && next_.flags == raw(ClockMove::late)) {
-      move_clock(take().time(), ClockMove::late);
+      run_.move_clock(take().time(), ClockMove::late);
     }
     if (!expects(EventKind::step))
-      diverge(*bubble().ready[0], Topic::came_ready, name_of(bubble().ready[0]->pending.op));
+      diverge(*from.ready[0], Topic::came_ready, name_of(from.ready[0]->pending.op));
     Task* task = task_with(next_.task);
-    if (task == nullptr) diverge(*bubble().running, Topic::came_no_task);
+    if (task == nullptr) diverge(run_.running(), Topic::came_no_task);
     if (task->pending.op != recorded_op(next_))
       diverge(*task, Topic::came_other_operation, name_of(task->pending.op));
     const bool enabled =
         next_.has(step_flag::kSpurious) ? task->spurious_index != Task::kNowhere : task->ready();
     if (!enabled) diverge(*task, Topic::came_blocked);
-    if (lane().order.same_build && site_of(task->pending) != next_.site()) {
+    if (script_.same_build && run_.site_of(task->pending) != next_.site()) {
       diverge(*task, Topic::came_other_place);
     }
     advance();
@@ -50,14 +43,15 @@ class Replay final : public Picker {
   }
 
   std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
-    if (!expects(EventKind::choice) || next_.flags != raw(kind) || next_.detail != alternatives ||
-        next_.value >= alternatives) {
+    const bool is_recorded = expects(EventKind::choice) && next_.flags == raw(kind);
+    if (!is_recorded && !traits_of(kind).is_in_every_recording()) return 0;
+    if (!is_recorded || next_.detail != alternatives || next_.value >= alternatives) {
       diverge(task, Topic::came_choice, alternatives);
     }
     return static_cast<std::uint32_t>(take().value);
   }
 
-  bool wants_spurious_wakeup() override {
+  bool wants_spurious_wakeup(const Candidates& /*from*/) override {
     // A spurious wakeup that follows a move of the clock must wait for it.
     return expects(EventKind::step) && next_.has(step_flag::kSpurious) && !follows_settle_;
   }
@@ -72,37 +66,41 @@ class Replay final : public Picker {
     bool changed = false;
     if (idle && expects(EventKind::clock) && next_.flags == raw(ClockMove::real)) {
       const VirtualTime time = take().time();
-      if (this_run().has_forked && !expects(EventKind::wake)) give_children_time(time - now());
-      move_clock(time, ClockMove::real);
+      if (!expects(EventKind::wake)) give_children_time(time - run_.now());
+      run_.move_clock(time, ClockMove::real);
       changed = true;
-      if (!bubble().ready.empty()) return true;
+      if (run_.has_ready_task()) return true;
     }
     while (expects(EventKind::wake)) {
       Task* task = task_with(next_.task);
-      if (task == nullptr || task->outside == nullptr) diverge(*bubble().running, Topic::came_not_waiting);
-      if (!await_outside(*task)) diverge(*task, Topic::came_nothing);
+      if (task == nullptr || task->outside == nullptr) diverge(run_.running(), Topic::came_not_waiting);
+      if (!run_.await_outside(*task)) diverge(*task, Topic::came_nothing);
       advance();
       given_to_children_ = {};
       changed = true;
     }
     if (changed || !idle) return changed;
-    if (has_next_) diverge(*bubble().external[0], Topic::came_idle);
+    if (has_next_) diverge(run_.waiting_outside(), Topic::came_idle);
     // The recording ends with a hang, which only repeats if the outside stays silent again.
     return Picker::consult_outside(true);
   }
 
  private:
+  [[nodiscard]] Task* task_with(TaskId id) const {
+    return raw(id) < run_.tasks().size() ? run_.tasks()[raw(id)] : nullptr;
+  }
+  [[nodiscard]] Op recorded_op(const Event& step) const { return script_.ops[step.detail]; }
   [[nodiscard]] bool expects(EventKind kind) const { return has_next_ && next_.kind == kind; }
 
   /// A task may sleep so that a child gets something done, which no recorded event stands for.
   void give_children_time(Nanoseconds time) {
-    const Nanoseconds until = std::min(given_to_children_ + time, settings().hang_timeout);
-    while (given_to_children_ < until) pause_briefly(given_to_children_);
+    const Nanoseconds until = std::min(given_to_children_ + time, run_.settings().hang_timeout);
+    run_.wait_for_children(given_to_children_, until);
   }
 
   void advance() {
     follows_settle_ = false;
-    while ((has_next_ = script_.next(next_)) && !next_.is_decision()) {
+    while ((has_next_ = events_.next(next_)) && !next_.is_decision()) {
       follows_settle_ |= next_.kind == EventKind::settle;
     }
   }
@@ -123,16 +121,16 @@ class Replay final : public Picker {
 
   template <class... Parts>
   [[noreturn]] void diverge(const Task& task, Topic came, const Parts&... what) const {
-    add_note(NoteKind::cause,
-             Message(Topic::diverged, lane().outcome.steps + 1)
-                 .with(expectation())
-                 .with({came, raw(task.id), what...}),
-             {.task = task.id, .stack = task.stack});
-    end_run(Ending::diverged);
+    run_.diverge(
+        task,
+        Message(Topic::diverged, run_.steps() + 1).with(expectation()).with({came, raw(task.id), what...}));
+    __builtin_unreachable();
   }
 
-  EventReader script_;
-  std::uint64_t start_of_ending_ = start_of_ending();
+  ReplayedRun& run_;
+  Script script_;
+  EventReader events_{script_.events};
+  std::uint64_t start_of_ending_ = start_of_ending(script_);
   Event next_;
   bool has_next_ = false;
   Nanoseconds given_to_children_{};  ///< Since the outside last woke a task.
@@ -141,6 +139,6 @@ class Replay final : public Picker {
 
 }  // namespace
 
-Picker& make_replay() { return make_for_run<Replay>(); }
+Picker& make_replay(ReplayedRun& run, const Script& script) { return make_for_run<Replay>(run, script); }
 
 }  // namespace reweave::engine

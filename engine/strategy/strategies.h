@@ -1,38 +1,60 @@
-// The list of strategies. Each is one file, and lives in the run's memory.
+// The list of strategies. Each is one file, lives in the run's memory, and sees only what it is given here
+// and in Picker's calls. All that is passed by reference must last for the run.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
 #include "engine/core/picker.h"
-#include "engine/protocol/directive.h"
-#include "engine/protocol/plan.h"
+#include "engine/protocol/lane.h"
+#include "engine/strategy/run_view.h"
 
 namespace reweave::engine {
 
-Picker& make_default_policy();
-Picker& make_random(const Plan& plan, std::uint64_t seed);
-Picker& make_sticky(const Plan& plan, std::uint64_t seed);
-Picker& make_pct(const Plan& plan, std::uint64_t seed);
-Picker& make_pos(const Plan& plan, std::uint64_t seed);
-Picker& make_surw(const Plan& plan, std::uint64_t seed);
-Picker& make_guided(const Plan& plan, std::uint64_t seed);
-Picker& make_replay();
-Picker& make_exhaustive(const Plan& plan, std::uint64_t seed);
+class ReplayedRun;
+namespace exhaustive {
+class SearchedRun;
+struct Cache;
+}  // namespace exhaustive
 
-/// Follows `directives`, and then leaves the choices to `rest`.
-Picker& make_directed(std::span<const Directive> directives, Picker& rest);
+Picker& make_default_policy(const RunView& run);
+Picker& make_random(RunView& run, const Plan& plan, std::uint64_t seed);
+Picker& make_sticky(RunView& run, const Plan& plan, std::uint64_t seed);
+Picker& make_pct(RunView& run, const Plan& plan, std::uint64_t seed);
+Picker& make_pos(RunView& run, const Plan& plan, std::uint64_t seed);
+/// For these two, protocol/guidance.h says what `data` means.
+Picker& make_surw(RunView& run, const Plan& plan, std::span<const std::uint64_t> data, std::uint64_t seed);
+Picker& make_guided(RunView& run, const Plan& plan, std::span<const std::uint64_t> data, std::uint64_t seed);
+Picker& make_exhaustive(exhaustive::SearchedRun& run, exhaustive::Cache& cache);
+/// For a plan of exploration::bounded_walk.
+Picker& make_bounded_walk(const RunView& run, const Plan& plan, std::uint64_t seed);
+
+/// The recording that a replay follows.
+struct Script {
+  std::span<const std::uint8_t> events;  ///< Encoded.
+  std::span<const Op> ops;               ///< By the recording's SiteIds.
+  bool same_build = false;               ///< Sites must match as well as operations.
+  bool detailed = false;                 ///< The run collects stacks.
+};
+Picker& make_replay(ReplayedRun& run, const Script& script);
+
+struct Directions {
+  std::span<const Directive> directives;
+  const decltype(Lane::modules)& modules;  ///< Where the variables of `ignore` directives lie.
+  std::uint64_t& followed;                 ///< Counts the directives that could be followed.
+};
+/// Follows the directives, and then leaves the choices to `rest`.
+Picker& make_directed(RunView& run, const Directions& directions, Picker& rest);
 
 /// Leaves the choices to `inner`, but puts off the program's exit for a while.
 Picker& make_delayed_exit(Picker& inner, std::uint64_t seed);
 
-/// Leaves the choices to `inner`, and reports the pairs of operations that this lane has not seen before.
-Picker& make_survey(Picker& inner);
-
-/// What a bubble holds.
-enum class Scope : std::uint8_t { body, whole_program };
-
-/// The picker for the lane's present plan and run.
-Picker& make_picker(Scope scope);
+struct SurveyOutput {
+  decltype(Lane::pairs)& pairs;
+  decltype(Lane::seen_pairs)& seen;
+  std::uint32_t plan_index = 0;
+};
+/// Leaves the choices to `inner`, and reports the pairs of operations that have not been seen before.
+Picker& make_survey(const RunView& run, Picker& inner, const SurveyOutput& output);
 
 }  // namespace reweave::engine

@@ -1,11 +1,10 @@
 // Watches a run for what the search can learn from it: which operation followed which on each object, and in
 // which orders locks were nested (the lock graph of Havelund's GoodLock, SPIN 2000, without its gate locks: a
-// false lead costs only a run). Each pair is reported once.
+// false alarm costs only a run). Each pair is reported once.
 #include <algorithm>
 #include <array>
 
 #include "engine/base/containers.h"
-#include "engine/core/log.h"
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/strategies.h"
@@ -26,16 +25,16 @@ struct Use {
   std::uint64_t step = 0;
 };
 
-struct History;
+struct ObjectUses;
 
 /// While holding one lock, a task asked for `inner` at `place`.
 struct Edge {
-  History* inner;
+  ObjectUses* inner;
   Place place;
   Edge* next;
 };
 
-struct History {
+struct ObjectUses {
   Use write;
   std::array<Use, 2> reads;  ///< Since the write, by different tasks.
   Edge* edges = nullptr;
@@ -43,95 +42,90 @@ struct History {
   std::uint32_t visited = 0;
 };
 
-struct Life {
+struct SurveyedTask {
   TaskId parent = TaskId::none;
   TaskId joiner = TaskId::none;
   std::uint64_t birth = 0;
   Use waker;  ///< The notify or the like that ended its last wait.
   std::uint32_t nested = 0;
-  std::array<History*, kMostNested> held{};
+  std::array<ObjectUses*, kMostNested> held{};
 };
 
-void report(Place first, Place second, Pair::Kind kind) {
-  Lane& shared = lane();
-  const std::uint64_t hash = fold(fold(raw(first), raw(kind)), raw(second));
-  std::uint64_t& word = shared.seen_pairs[(hash >> 6) % shared.seen_pairs.size()];
-  const std::uint64_t bit = std::uint64_t{1} << (hash % 64);
-  if ((word & bit) == 0 && shared.pairs.push({first, second, kind, shared.plan_index})) word |= bit;
-}
-
-class Survey final : public Picker {
+class Survey final : public PickerWrapper {
  public:
-  explicit Survey(Picker& inner) : inner_(inner) {}
+  Survey(const RunView& run, Picker& inner, const SurveyOutput& output)
+      : PickerWrapper(inner), run_(run), output_(output) {}
 
-  Task& pick(Task* running) override {
-    Task& task = inner_.pick(running);
+  Task& pick(const Candidates& from, Task* current) override {
+    Task& task = inner_.pick(from, current);
     if (task.pending.object != nullptr) note(task, *task.pending.object);
     return task;
   }
 
-  std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
-    return inner_.choose(task, kind, alternatives);
-  }
-
   void on_spawn(Task* parent, Task& child) override {
-    lives_.push({.parent = parent != nullptr ? parent->id : TaskId::none, .birth = lane().outcome.steps});
+    tasks_.push({.parent = parent != nullptr ? parent->id : TaskId::none, .birth = run_.steps()});
     inner_.on_spawn(parent, child);
   }
 
-  void on_end() override { inner_.on_end(); }
-
  private:
+  void report(Place first, Place second, Pair::Kind kind) {
+    const std::uint64_t hash = fold(fold(raw(first), raw(kind)), raw(second));
+    std::uint64_t& word = output_.seen[(hash >> 6) % output_.seen.size()];
+    const std::uint64_t bit = std::uint64_t{1} << (hash % 64);
+    if ((word & bit) == 0 && output_.pairs.push({first, second, kind, output_.plan_index})) word |= bit;
+  }
+
   /// Whether `use` must come before whatever `task` does now. Only spawns, joins and the last wakeup count.
-  [[nodiscard]] bool is_settled(const Use& use, TaskId task) const {
-    if (use.place == Place::none || use.task == task || lives_[raw(use.task)].joiner == task) return true;
-    if (const Use& waker = lives_[raw(task)].waker; waker.task == use.task && use.step <= waker.step)
+  [[nodiscard]] bool is_ordered_before(const Use& use, TaskId task) const {
+    if (use.place == Place::none || use.task == task || tasks_[raw(use.task)].joiner == task) return true;
+    if (const Use& waker = tasks_[raw(task)].waker; waker.task == use.task && use.step <= waker.step)
       return true;
     for (std::uint32_t level = 0; level < kMostAncestors && task != TaskId::none; ++level) {
-      const Life& life = lives_[raw(task)];
-      if (life.parent == use.task) return use.step <= life.birth;
-      task = life.parent;
+      const SurveyedTask& state = tasks_[raw(task)];
+      if (state.parent == use.task) return use.step <= state.birth;
+      task = state.parent;
     }
     return false;
   }
 
-  void note(const Task& task, Object& object) {
+  void note(const Task& task, const Object& object) {
+    ObjectUses*& known = objects_[raw(object.id)];
     const Op op = task.pending.op;
-    Life& life = lives_[raw(task.id)];
-    if (op == Op::join) lives_[object.address].joiner = task.id;
-    if (op == Op::wake_up && task.woken == Woken::by_task && object.history != nullptr) {
-      life.waker = static_cast<History*>(object.history)->write;
+    SurveyedTask& state = tasks_[raw(task.id)];
+    if (op == Op::join) tasks_[object.address].joiner = task.id;
+    if (op == Op::wake_up && task.woken == Woken::by_task && known != nullptr) {
+      state.waker = known->write;
     }
     if (ends_hold(op)) {
-      const auto held = std::span(life.held).first(life.nested);
-      life.nested -= static_cast<std::uint32_t>(std::ranges::remove(held, object.history).size());
+      const auto held = std::span(state.held).first(state.nested);
+      state.nested -= static_cast<std::uint32_t>(std::ranges::remove(held, known).size());
     }
     if (!contends(op)) return;
-    if (object.history == nullptr) object.history = &make_for_run<History>();
-    History& history = *static_cast<History*>(object.history);
-    const Use use{place_of(task), task.id, lane().outcome.steps + 1};
-    note_order(history, use, access_of(op));
+    if (known == nullptr) known = &make_for_run<ObjectUses>();
+    ObjectUses& uses = *known;
+    const Use use{place_of(task), task.id, run_.steps() + 1};
+    note_order(uses, use, access_of(op));
     if (op != Op::lock && op != Op::read_lock) return;
-    for (History* outer : std::span(life.held).first(life.nested)) note_nesting(*outer, history, use.place);
-    if (life.nested < kMostNested) life.held[life.nested++] = &history;
+    for (ObjectUses* outer : std::span(state.held).first(state.nested)) note_nesting(*outer, uses, use.place);
+    if (state.nested < kMostNested) state.held[state.nested++] = &uses;
   }
 
-  void note_order(History& history, const Use& use, Access access) {
+  void note_order(ObjectUses& uses, const Use& use, Access access) {
     const auto follows = [&](const Use& earlier) {
-      if (!is_settled(earlier, use.task)) report(earlier.place, use.place, Pair::Kind::follows);
+      if (!is_ordered_before(earlier, use.task)) report(earlier.place, use.place, Pair::Kind::follows);
     };
-    follows(history.write);
+    follows(uses.write);
     if (access == Access::read) {
-      if (history.reads[0].task != use.task) history.reads[1] = history.reads[0];
-      history.reads[0] = use;
+      if (uses.reads[0].task != use.task) uses.reads[1] = uses.reads[0];
+      uses.reads[0] = use;
       return;
     }
-    std::ranges::for_each(history.reads, follows);
-    history.write = use;
-    history.reads = {};
+    std::ranges::for_each(uses.reads, follows);
+    uses.write = use;
+    uses.reads = {};
   }
 
-  void note_nesting(History& outer, History& inner, Place place) {
+  void note_nesting(ObjectUses& outer, ObjectUses& inner, Place place) {
     if (&outer == &inner || outer.edge_count == kMostEdgesPerLock) return;
     for (const Edge* edge = outer.edges; edge != nullptr; edge = edge->next) {
       if (edge->inner == &inner && edge->place == place) return;
@@ -144,7 +138,7 @@ class Survey final : public Picker {
 
   /// If `goal` can be reached, pairs `closing` with each place on the way.
   // NOLINTNEXTLINE(misc-no-recursion): kLongestCycle bounds it.
-  bool report_path(History& from, const History& goal, Place closing, std::uint32_t length) {
+  bool report_path(ObjectUses& from, const ObjectUses& goal, Place closing, std::uint32_t length) {
     if (&from == &goal) return true;
     if (std::exchange(from.visited, search_) == search_ || length == kLongestCycle) return false;
     for (const Edge* edge = from.edges; edge != nullptr && ++visits_ < kMostVisits; edge = edge->next) {
@@ -155,14 +149,18 @@ class Survey final : public Picker {
     return false;
   }
 
-  Picker& inner_;
-  Vector<Life> lives_;
+  const RunView& run_;
+  SurveyOutput output_;
+  Map<ObjectUses*> objects_;  ///< By ObjectId.
+  Vector<SurveyedTask> tasks_;
   std::uint32_t search_ = 0;
   std::uint32_t visits_ = 0;
 };
 
 }  // namespace
 
-Picker& make_survey(Picker& inner) { return make_for_run<Survey>(inner); }
+Picker& make_survey(const RunView& run, Picker& inner, const SurveyOutput& output) {
+  return make_for_run<Survey>(run, inner, output);
+}
 
 }  // namespace reweave::engine

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "engine/base/containers.h"
-#include "engine/core/state.h"
 #include "engine/protocol/guidance.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/pos.h"
@@ -23,64 +22,67 @@ struct Weight {
   std::uint64_t unborn = 0;  ///< Of descendants that have not been spawned.
 };
 
-Weight& weight_of(const Task& task) { return *static_cast<Weight*>(task.history); }
-std::uint64_t total(const Task& task) { return weight_of(task).own + weight_of(task).unborn; }
-
 class Surw final : public Pos {
  public:
-  Surw(const Plan& plan, std::uint64_t seed) : Pos(plan, seed) {
-    std::span<const std::uint64_t> words = lane().plan_data.view(plan.data);
+  Surw(RunView& run, const Plan& plan, std::span<const std::uint64_t> words, std::uint64_t seed)
+      : Pos(run, plan, seed) {
     address_ = words[walk::kAddress];
     sites_ = words.subspan(walk::kHeaderWords, words[walk::kSiteCount]);
     for (words = words.subspan(walk::kHeaderWords + sites_.size()); !words.empty();
          words = words.subspan(walk::kTaskWords)) {
-      profile_[words[0]] = &make_for_run<Weight>(Weight{words[1], words[2]});
+      profile_[words[0]] = {words[1], words[2]};
     }
   }
 
   void on_spawn(Task* parent, Task& child) override {
     Pos::on_spawn(parent, child);
-    Weight** known = profile_.find(raw(child.name));
-    child.history = known != nullptr ? *known : &make_for_run<Weight>();
+    const Weight* known = profile_.find(raw(child.name));
+    weights_.add(known != nullptr ? *known : Weight{});
+    is_at_object_.add(false);
     const std::uint64_t taken = total(child);
     if (taken == 0) return;
     contenders_.push(&child);
     if (parent == nullptr || (intended_ == parent && random_.below(total(*parent)) < taken))
       intended_ = &child;
-    if (parent != nullptr) weight_of(*parent).unborn -= std::min(taken, weight_of(*parent).unborn);
+    if (parent != nullptr) weights_[*parent].unborn -= std::min(taken, weights_[*parent].unborn);
   }
 
-  Task& pick(Task* running) override {
-    draw_for_last();
-    if (Task* last = bubble().running) last->finished ? retire(*last) : arrive(*last);
-    if (Task* sleeper = departure()) [[unlikely]]
+  Task& pick(const Candidates& from, Task* current) override {
+    draw_for_last(from);
+    if (Task* last = from.running) last->finished ? retire(*last) : arrive(*last);
+    if (Task* sleeper = depart(from)) [[unlikely]]
       return *sleeper;
     if (intended_ == nullptr || total(*intended_) == 0) intended_ = draw(contenders_, false);
 
     Task* best = nullptr;
-    for (Task* task : candidates()) {
-      if ((task->turns == 0 || task == intended_) && (best == nullptr || task->rank > best->rank))
+    for (Task* task : shortlist(from, run_)) {
+      if ((!is_at_object_[*task] || task == intended_) &&
+          (best == nullptr || priorities_[*task] > priorities_[*best]))
         best = task;
     }
     if (best == nullptr || ++waited_ > kLongestHold) {
       waited_ = 0;
-      if (Task* held = draw(candidates(), true)) best = held;
+      if (Task* held = draw(shortlist(from, run_), true)) best = held;
     }
-    if (best == nullptr) best = &highest_ranked(running);
-    if (best->turns != 0) {
-      weight_of(*best).own -= std::min<std::uint64_t>(1, weight_of(*best).own);
+    if (best == nullptr) best = &highest_priority(from, current);
+    if (is_at_object_[*best]) {
+      weights_[*best].own -= std::min<std::uint64_t>(1, weights_[*best].own);
       intended_ = nullptr;
       waited_ = 0;
     }
-    return take(*best);
+    return redraw_conflicting(from, *best);
   }
 
  private:
-  /// Task::turns is 1 while the task is about to access the object.
+  [[nodiscard]] std::uint64_t total(const Task& task) const {
+    return weights_[task].own + weights_[task].unborn;
+  }
+
+  /// The task has announced its next operation.
   void arrive(Task& task) {
-    task.turns = is_access(task.pending) ? 1 : 0;
-    if (task.turns == 0 || weight_of(task).own != 0) return;
-    weight_of(task).own = 1;
+    is_at_object_[task] = is_access(task.pending);
+    if (!is_at_object_[task] || weights_[task].own != 0) return;
+    weights_[task].own = 1;
     if (std::ranges::find(contenders_, &task) == contenders_.end()) contenders_.push(&task);
   }
 
@@ -99,12 +101,12 @@ class Surw final : public Pos {
     return std::ranges::find(sites_, key) != sites_.end();
   }
 
-  /// By weight. Null if there is none.
+  /// One of `tasks`, with odds in proportion to the accesses that it has left. Null if none has any.
   Task* draw(std::span<Task* const> tasks, bool only_held) {
     Task* drawn = nullptr;
     std::uint64_t sum = 0;
-    for (Task* task : tasks.first(std::min<std::size_t>(tasks.size(), kMaxCandidates))) {
-      const std::uint64_t weight = only_held && task->turns == 0 ? 0 : total(*task);
+    for (Task* task : tasks.first(std::min<std::size_t>(tasks.size(), kMostShortlisted))) {
+      const std::uint64_t weight = only_held && !is_at_object_[*task] ? 0 : total(*task);
       sum += weight;
       if (weight != 0 && random_.below(sum) < weight) drawn = task;
     }
@@ -113,14 +115,18 @@ class Surw final : public Pos {
 
   std::uint64_t address_ = 0;
   std::span<const std::uint64_t> sites_;
-  Map<Weight*> profile_;
-  Vector<Task*> contenders_;  ///< The live tasks that have had a weight.
+  Map<Weight> profile_;  ///< By TaskName.
+  PerTask<Weight> weights_;
+  PerTask<bool> is_at_object_;  ///< Whether its pending operation is an access to the object.
+  Vector<Task*> contenders_;    ///< The live tasks that have had a weight.
   Task* intended_ = nullptr;
   std::uint64_t waited_ = 0;
 };
 
 }  // namespace
 
-Picker& make_surw(const Plan& plan, std::uint64_t seed) { return make_for_run<Surw>(plan, seed); }
+Picker& make_surw(RunView& run, const Plan& plan, std::span<const std::uint64_t> data, std::uint64_t seed) {
+  return make_for_run<Surw>(run, plan, data, seed);
+}
 
 }  // namespace reweave::engine

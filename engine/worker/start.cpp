@@ -22,10 +22,10 @@
 #include "engine/kernel/host/scratch.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
-#include "engine/strategy/strategies.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/factory.h"
 #include "engine/worker/lane_server.h"
+#include "engine/worker/pickers.h"
 #include "engine/worker/stages.h"
 
 namespace reweave::engine {

@@ -10,13 +10,13 @@ namespace {
 
 constexpr std::uint64_t kLongestStretch = kLongestDirectedRun / 2;
 
-struct Life {
+struct TaskCounts {
   TaskName name = TaskName::root;
-  std::uint64_t choices = 0;
+  std::array<std::uint64_t, kChoiceKinds> choices{};  ///< See counted_as.
   std::array<std::uint32_t, kOpTraits.size()> performed{};
   std::unordered_map<SiteId, std::uint64_t> performed_at;
   /// The `run` that stopped while the task could have gone on. Its next operation says where.
-  std::optional<std::size_t> cut_short;
+  std::optional<std::size_t> preempted_run;
 };
 
 class Translation {
@@ -32,15 +32,15 @@ class Translation {
         past_the_end_ = true;
       }
       if (event.kind == EventKind::pending) end_stretch();
-      if (event.kind == EventKind::step || event.kind == EventKind::pending) place_cut(event);
+      if (event.kind == EventKind::step || event.kind == EventKind::pending) end_preempted_run(event);
       if (!past_the_end_) take(event);
     }
     return std::move(schedule_);
   }
 
  private:
-  Life& life(TaskId task) {
-    const auto [found, is_new] = lives_.try_emplace(task);
+  TaskCounts& counts_of(TaskId task) {
+    const auto [found, is_new] = counts_.try_emplace(task);
     if (is_new && raw(task) < names_.size()) found->second.name = names_[raw(task)];
     return found->second;
   }
@@ -48,14 +48,8 @@ class Translation {
   void take(const Event& event) {
     if (event.kind == EventKind::step) {
       take_step(event);
-    } else if (event.kind == EventKind::choice && event.flags != raw(ChoiceKind::input)) {
-      Life& chooser = life(event.task);
-      ++chooser.choices;
-      if (event.value == 0) return;
-      schedule_.push_back({.kind = Directive::Kind::choose,
-                           .task = chooser.name,
-                           .count = chooser.choices,
-                           .value = event.value});
+    } else if (event.kind == EventKind::choice) {
+      if (const std::optional<Choice> choice = event.choice()) take_choice(counts_of(event.task), *choice);
     } else if (event.kind == EventKind::clock) {
       if (event.flags == raw(ClockMove::late)) {
         end_stretch();
@@ -65,13 +59,25 @@ class Translation {
     } else if (event.kind == EventKind::block || event.kind == EventKind::finish) {
       if (running_ == event.task) {
         if (anchored_ && event.kind == EventKind::block) {
-          aim(schedule_[stretch_], event);
+          end_before(schedule_[stretch_], event);
           schedule_[stretch_].overruns = true;
         }
         running_.reset();
       }
-      if (event.kind == EventKind::finish) lives_.erase(event.task);
+      if (event.kind == EventKind::finish) counts_.erase(event.task);
     }
+  }
+
+  void take_choice(TaskCounts& chooser, Choice choice) {
+    if (traits_of(choice.kind).role == ChoiceRole::observation) return;
+    const ChoiceKind counter = counted_as(choice.kind);
+    const std::uint64_t count = ++chooser.choices[raw(counter)];
+    if (choice.alternative == 0) return;
+    schedule_.push_back({.kind = Directive::Kind::choose,
+                         .choice = counter,
+                         .task = chooser.name,
+                         .count = count,
+                         .value = choice.alternative});
   }
 
   void take_step(const Event& step) {
@@ -79,32 +85,32 @@ class Translation {
     const bool spurious = step.has(step_flag::kSpurious);
     if (running_ != step.task || spurious || length_ == kLongestStretch) {
       end_stretch();
-      place_cut(step);
-      if (spurious) schedule_.push_back({.kind = Directive::Kind::wake, .task = life(step.task).name});
+      end_preempted_run(step);
+      if (spurious) schedule_.push_back({.kind = Directive::Kind::wake, .task = counts_of(step.task).name});
       stretch_ = schedule_.size();
-      schedule_.push_back({.task = life(step.task).name});
+      schedule_.push_back({.task = counts_of(step.task).name});
       running_ = step.task;
       length_ = 0;
     }
     ++length_;
-    ++life(step.task).performed[raw(trace_->site(step.site()).op)];
-    if (anchored_) ++life(step.task).performed_at[step.site()];
+    ++counts_of(step.task).performed[raw(trace_->site(step.site()).op)];
+    if (anchored_) ++counts_of(step.task).performed_at[step.site()];
   }
 
   void end_stretch() {
-    if (running_) life(*running_).cut_short = stretch_;
+    if (running_) counts_of(*running_).preempted_run = stretch_;
     running_.reset();
   }
 
-  void place_cut(const Event& next) {
-    Life& owner = life(next.task);
-    if (owner.cut_short) aim(schedule_[*owner.cut_short], next);
-    owner.cut_short.reset();
+  void end_preempted_run(const Event& next) {
+    TaskCounts& owner = counts_of(next.task);
+    if (owner.preempted_run) end_before(schedule_[*owner.preempted_run], next);
+    owner.preempted_run.reset();
   }
 
   /// Makes `run` end at the operation that its task is to perform next.
-  void aim(Directive& run, const Event& next) {
-    Life& owner = life(next.task);
+  void end_before(Directive& run, const Event& next) {
+    TaskCounts& owner = counts_of(next.task);
     const recorder::Site& site = trace_->site(next.site());
     run.op = site.op;
     run.value = anchored_ ? site.code : 0;
@@ -116,7 +122,7 @@ class Translation {
   std::uint64_t steps_left_;
   bool anchored_;
   bool past_the_end_ = false;
-  std::unordered_map<TaskId, Life> lives_;
+  std::unordered_map<TaskId, TaskCounts> counts_;
   Schedule schedule_;
   std::optional<TaskId> running_;
   std::size_t stretch_ = 0;

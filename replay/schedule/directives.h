@@ -16,7 +16,7 @@ using Schedule = std::vector<Directive>;
 Schedule directives_of(const recorder::Trace& trace,
                        std::uint64_t steps = std::numeric_limits<std::uint64_t>::max());
 
-/// The same, with every `run` tied to a code address. They survive edits better, but not a rebuild.
+/// As directives_of, with every `run` tied to a code address. These survive edits better, but not a rebuild.
 Schedule anchored_directives_of(const recorder::Trace& trace, std::uint64_t steps);
 
 /// Indexed by TaskId.

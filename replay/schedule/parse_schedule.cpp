@@ -102,6 +102,16 @@ class Line {
     return static_cast<Op>(match - kOpTraits.begin());
   }
 
+  /// Takes "at", and the keyword of a kind of choice before it if there is one.
+  ChoiceKind choice_before_at() {
+    const std::string_view found = word();
+    if (found == "at") return ChoiceKind::waiter;
+    const auto* match = std::ranges::find(kChoiceTraits, found, &ChoiceTraits::keyword);
+    if (found.empty() || match == kChoiceTraits.end() || match->is_between_steps) unexpected("'at'", found);
+    keyword("at");
+    return match->kind;
+  }
+
   TaskName task() {
     constexpr std::string_view kRoot = "main";
     constexpr std::string_view kWanted = "a task such as main or main.2.1";
@@ -174,7 +184,7 @@ std::optional<Directive> read_directive(std::string_view key, Line& line) {
 
   Directive directive{.kind = key == "run" ? Kind::run : Kind::choose, .task = line.task()};
   if (directive.kind == Kind::choose) {
-    line.keyword("at");
+    directive.choice = line.choice_before_at();
     directive.count = line.number<std::uint64_t>(1);
     line.keyword("take");
     directive.value = line.number();

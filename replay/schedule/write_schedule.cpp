@@ -101,9 +101,9 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
 }
 
 /// Where in the source each `run ... until` stops its task.
-class Stops {
+class StopPlaces {
  public:
-  Stops(const report::Names& names, std::span<const Directive> directives) {
+  StopPlaces(const report::Names& names, std::span<const Directive> directives) {
     for (const Directive& directive : directives) places_[key_of(directive)];
     std::map<std::pair<TaskId, Op>, std::uint64_t> counts;
     report::MomentReader reader(names.trace());
@@ -140,8 +140,11 @@ std::string directive_text(const Directive& directive, const std::string& task) 
       return "wake " + task;
     case Directive::Kind::late:
       return "late " + exact_duration(Nanoseconds(directive.count));
-    case Directive::Kind::choose:
-      return fmt::format("choose {} at {} take {}", task, directive.count, directive.value);
+    case Directive::Kind::choose: {
+      const std::string_view kind = traits_of(directive.choice).keyword;
+      return fmt::format("choose {}{}{} at {} take {}", task, kind.empty() ? "" : " ", kind, directive.count,
+                         directive.value);
+    }
     case Directive::Kind::hold:
       return "hold " + task;
     case Directive::Kind::start_up:
@@ -159,7 +162,7 @@ std::string schedule_text(const recorder::Recording& recording, const Portable& 
     throw recorder::Error("the wrapper itself ran natively, so it has no schedule");
   const Schedule& directives = schedule.directives;
   const report::Names names(recording.run.trace);
-  const Stops stops(names, directives);
+  const StopPlaces stops(names, directives);
   std::map<TaskName, TaskId> tasks;
   for (std::uint32_t index = 0; index < names.tasks().size(); ++index) {
     tasks[names.tasks()[index].stable_name] = TaskId{index};

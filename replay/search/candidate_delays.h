@@ -1,6 +1,6 @@
 // What the guided strategy knows of a program, and has yet to try.
 //
-// Two operations that raced for an object give candidates: delay either back for as long as possible, or let
+// Two operations that raced for an object give candidates: delay either for as long as possible, or let
 // either overtake the other. A cycle in the order of locks gives one that delays every task at its inner
 // lock. Each candidate is tried once. After that its delays are material for combinations.
 #pragma once
@@ -33,7 +33,7 @@ class CandidateDelays {
   /// From 0 to 1: what a candidate is worth. Where few places race, each is likely to matter and all are soon
   /// tried. One among hundreds is no better than chance.
   [[nodiscard]] double focus() const;
-  /// The same, while any candidate is untried.
+  /// focus() while any candidate is untried, and then 0.
   [[nodiscard]] double promise() const { return untried() == 0 ? 0 : focus(); }
 
   /// Removes a candidate. Empty if none is untried.

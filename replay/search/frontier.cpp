@@ -24,14 +24,14 @@ bool is_well_formed(const Exploration& lane, std::size_t floor) {
 }  // namespace
 
 Frontier::Path Frontier::branch_from(const Path& path, std::size_t depth) {
-  const auto end = path.stops.begin() + static_cast<std::ptrdiff_t>(depth) + 1;
-  Path next{.stops = {path.stops.begin(), end}, .is_primed = true};
-  Fork& fork = *next.stops.back().fork;
-  const Move move = fork.node.open();
-  fork.node.started.add(move);
-  fork.awaits_footprint = true;
-  next.stops.back().branch = fork.branches.size();
-  fork.branches.push_back({.move = move});
+  const auto end = path.entries.begin() + static_cast<std::ptrdiff_t>(depth) + 1;
+  Path next{.entries = {path.entries.begin(), end}, .is_primed = true};
+  SharedNode& shared = *next.entries.back().shared;
+  const Move move = shared.node.open();
+  shared.node.started.add(move);
+  shared.awaits_footprint = true;
+  next.entries.back().branch = shared.branches.size();
+  shared.branches.push_back({.move = move});
   return next;
 }
 
@@ -41,8 +41,8 @@ std::optional<Frontier::Path> Frontier::continue_idle_path() {
     Path path = std::move(idle_.back());
     idle_.pop_back();
     if (path.is_primed) return path;
-    for (std::size_t depth = path.stops.size(); depth-- > 0;) {
-      if (path.stops[depth].fork->can_branch()) return branch_from(path, depth);
+    for (std::size_t depth = path.entries.size(); depth-- > 0;) {
+      if (path.entries[depth].shared->can_branch()) return branch_from(path, depth);
     }
   }
   return std::nullopt;
@@ -53,7 +53,7 @@ std::optional<Frontier::Path> Frontier::split_busy_path() const {
   std::size_t best_depth = exploration::kMaxDepth;
   for (const auto& [lane, path] : out_) {
     for (std::size_t depth = 0; depth < std::min(path.floor, best_depth); ++depth) {
-      if (!path.stops[depth].fork->can_branch()) continue;
+      if (!path.entries[depth].shared->can_branch()) continue;
       best = &path;
       best_depth = depth;
     }
@@ -65,11 +65,11 @@ std::size_t Frontier::floor_for(const Path& path) const {
   if (!is_shared_) return 0;
   std::size_t floor = 0;
   bool has_spared = false;
-  for (std::size_t depth = 0; depth < path.stops.size(); ++depth) {
-    const std::shared_ptr<Fork>& fork = path.stops[depth].fork;
-    const bool spares = !has_spared && fork->node.open() != Move::none;
+  for (std::size_t depth = 0; depth < path.entries.size(); ++depth) {
+    const std::shared_ptr<SharedNode>& shared = path.entries[depth].shared;
+    const bool spares = !has_spared && shared->node.open() != Move::none;
     has_spared = has_spared || spares;
-    if (spares || fork.use_count() > 1) floor = depth + 1;
+    if (spares || shared.use_count() > 1) floor = depth + 1;
   }
   return floor;
 }
@@ -84,9 +84,9 @@ bool Frontier::hand_out(Exploration& lane) {
   lane.in_use = false;
   lane.nodes.size = 0;
   lane.branches.size = 0;
-  for (const Stop& stop : path->stops) {
-    lane.branches.append({stop.fork->branches.data(), stop.branch + 1});
-    Node node = stop.fork->node;
+  for (const PathEntry& entry : path->entries) {
+    lane.branches.append({entry.shared->branches.data(), entry.branch + 1});
+    Node node = entry.shared->node;
     node.branches_end = static_cast<std::uint32_t>(lane.branches.size);
     lane.nodes.push(node);
   }
@@ -97,20 +97,21 @@ bool Frontier::hand_out(Exploration& lane) {
 bool Frontier::take_back(const Exploration& lane) {
   Path path = std::move(out_.extract(&lane).mapped());
   if (!is_well_formed(lane, path.floor)) return false;
-  const std::size_t given = path.stops.size();
-  path.stops.resize(path.floor);
+  const std::size_t given = path.entries.size();
+  path.entries.resize(path.floor);
   std::uint32_t begin = 0;
   for (std::size_t depth = 0; const Node& node : lane.nodes.view()) {
     const std::span<const Branch> branches = lane.branches.view({begin, node.branches_end - begin});
     if (depth >= path.floor) {
-      path.stops.push_back(
-          {std::make_shared<Fork>(Fork{node, {branches.begin(), branches.end()}}), branches.size() - 1});
+      path.entries.push_back(
+          {std::make_shared<SharedNode>(SharedNode{node, {branches.begin(), branches.end()}}),
+           branches.size() - 1});
     } else {
-      const auto& [fork, branch] = path.stops[depth];
-      fork->node.wanted |= node.wanted;
+      const auto& [shared, branch] = path.entries[depth];
+      shared->node.wanted |= node.wanted;
       if (depth + 1 == given) {
-        fork->branches[branch] = branches.back();
-        fork->awaits_footprint = fork->awaits_footprint && branch + 1 != fork->branches.size();
+        shared->branches[branch] = branches.back();
+        shared->awaits_footprint = shared->awaits_footprint && branch + 1 != shared->branches.size();
       }
     }
     begin = node.branches_end;
@@ -122,9 +123,9 @@ bool Frontier::take_back(const Exploration& lane) {
 }
 
 bool Frontier::is_finished() const {
-  const auto is_open = [](const Stop& stop) { return stop.fork->node.open() != Move::none; };
+  const auto is_open = [](const PathEntry& entry) { return entry.shared->node.open() != Move::none; };
   return out_.empty() && std::ranges::none_of(idle_, [&](const Path& path) {
-           return path.is_primed || std::ranges::any_of(path.stops, is_open);
+           return path.is_primed || std::ranges::any_of(path.entries, is_open);
          });
 }
 

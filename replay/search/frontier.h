@@ -31,7 +31,7 @@ class Frontier {
   [[nodiscard]] bool is_finished() const;
 
  private:
-  struct Fork {
+  struct SharedNode {
     exploration::Node node;
     std::vector<exploration::Branch> branches;
     /// A lane is yet to say what the last branch touches. A later one needs that, or it would repeat runs.
@@ -42,13 +42,13 @@ class Frontier {
     }
   };
 
-  struct Stop {
-    std::shared_ptr<Fork> fork;
+  struct PathEntry {
+    std::shared_ptr<SharedNode> shared;
     std::size_t branch = 0;
   };
 
   struct Path {
-    std::vector<Stop> stops;
+    std::vector<PathEntry> entries;
     bool is_primed = false;  ///< It is yet to be run.
     std::size_t floor = 0;
   };

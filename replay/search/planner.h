@@ -25,7 +25,7 @@ class Planner {
   /// there is nothing to do until another lane comes back; if none is out, the campaign is over.
   virtual bool fill(Lane& lane, std::uint64_t most_runs) = 0;
 
-  /// The lane is back, maybe before the end of its plans. It delays the trace of its last run.
+  /// The lane is back, maybe before the end of its plans. It holds the trace of its last run.
   /// Returns how many of its runs count.
   virtual std::uint64_t learn(const Lane& lane) = 0;
 

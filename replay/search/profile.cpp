@@ -19,13 +19,13 @@ Profile::Profile(const Lane& lane) {
   std::map<std::uint64_t, Object> objects;
   EventReader reader(lane.events.view());
   Event event;
-  for (std::size_t read = 0; read < kMostEvents && lives_.size() < kMostTasks && reader.next(event); ++read) {
-    if (event.kind == EventKind::spawn && raw(event.task) == lives_.size() && event.value < lives_.size()) {
-      Life& parent = lives_[event.value];
-      lives_.push_back({child_name(parent.name, ++parent.children), static_cast<TaskId>(event.value)});
+  for (std::size_t read = 0; read < kMostEvents && tasks_.size() < kMostTasks && reader.next(event); ++read) {
+    if (event.kind == EventKind::spawn && raw(event.task) == tasks_.size() && event.value < tasks_.size()) {
+      ProfiledTask& parent = tasks_[event.value];
+      tasks_.push_back({child_name(parent.name, ++parent.children), static_cast<TaskId>(event.value)});
     }
     const bool is_listed = event.detail - std::size_t{1} < sites.size() && event.value - 1 < known.size();
-    if (event.kind != EventKind::step || !is_listed || raw(event.task) >= lives_.size()) continue;
+    if (event.kind != EventKind::step || !is_listed || raw(event.task) >= tasks_.size()) continue;
     const RawSite& site = sites[event.detail - 1];
     if (raw(site.op) >= kOpTraits.size() || !contends(site.op)) continue;
     const std::uint64_t key = walk::site_key(site.op, site.code);
@@ -50,7 +50,7 @@ std::vector<std::uint64_t> Profile::walk(std::uint64_t draw, bool by_code) const
   const auto drawn = std::ranges::upper_bound(accesses_up_to_, draw % accesses_up_to_.back());
   const Object& object = shared_[static_cast<std::size_t>(drawn - accesses_up_to_.begin())];
 
-  std::vector<std::uint64_t> own(lives_.size());
+  std::vector<std::uint64_t> own(tasks_.size());
   const auto count = [&own](const Counts& counts) {
     for (const auto& [task, accesses] : counts) own[raw(task)] += accesses;
   };
@@ -62,11 +62,11 @@ std::vector<std::uint64_t> Profile::walk(std::uint64_t draw, bool by_code) const
     words[walk::kAddress] = object.address;
     count(object.counts);
   }
-  std::vector<std::uint64_t> below(lives_.size());
-  for (std::size_t task = lives_.size(); task-- != 0;) {
+  std::vector<std::uint64_t> below(tasks_.size());
+  for (std::size_t task = tasks_.size(); task-- != 0;) {
     if (own[task] + below[task] == 0) continue;
-    words.insert(words.end(), {raw(lives_[task].name), own[task], below[task]});
-    if (task != 0) below[raw(lives_[task].parent)] += own[task] + below[task];
+    words.insert(words.end(), {raw(tasks_[task].name), own[task], below[task]});
+    if (task != 0) below[raw(tasks_[task].parent)] += own[task] + below[task];
   }
   return words;
 }

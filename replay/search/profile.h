@@ -34,13 +34,13 @@ class Profile {
     std::set<std::uint64_t> sites;
   };
 
-  struct Life {
+  struct ProfiledTask {
     TaskName name = TaskName::root;
     TaskId parent{};
     std::uint32_t children = 0;
   };
 
-  std::vector<Life> lives_{1};
+  std::vector<ProfiledTask> tasks_{1};
   std::map<std::uint64_t, Counts> by_site_;
   std::vector<Object> shared_;
   std::vector<std::uint64_t> accesses_up_to_;  ///< Of `shared_`, summed.

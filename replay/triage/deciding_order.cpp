@@ -41,51 +41,49 @@ std::vector<Change> omissions(const recorder::Trace& trace) {
   std::vector<Change> changes;
   report::MomentReader reader(trace);
   for (Moment moment; reader.next(moment);) {
-    if (moment.is(EventKind::clock) && moment.event.flags == raw(ClockMove::late)) {
-      changes.push_back({.steps = raw(moment.step), .omitted = moment});
-    } else if (moment.is(EventKind::step) && moment.event.flags != 0) {
-      changes.push_back({.steps = raw(moment.step) - 1, .omitted = moment});
-    }
+    const bool is_step = moment.is(EventKind::step);
+    if (moment.event.departure() || (is_step && moment.event.has(step_flag::kPreemption)))
+      changes.push_back({.steps = raw(moment.step) - (is_step ? 1 : 0), .omitted = moment});
   }
   return latest(std::move(changes));
 }
 
-/// `to` may need what third tasks did in between, so they run too.
-Change overtaking(const std::vector<TracedOperation>& acts, std::size_t from, std::size_t to) {
-  Change change{.steps = from, .tasks = {acts[to].task()}};
+/// Runs the operation `to` before `from`. It may need what third tasks did in between, so they run too.
+Change overtaking(const std::vector<TracedOperation>& operations, std::size_t from, std::size_t to) {
+  Change change{.steps = from, .tasks = {operations[to].task()}};
   for (std::size_t index = from; index <= to; ++index) {
-    const TaskName task = acts[index].task();
-    const bool matters = index == to || (acts[index].happened() && task != acts[from].task());
+    const TaskName task = operations[index].task();
+    const bool matters = index == to || (operations[index].happened() && task != operations[from].task());
     if (matters && task != change.tasks.back()) change.tasks.push_back(task);
   }
   return change;
 }
 
-std::vector<Change> overtakings(const std::vector<TracedOperation>& acts) {
+std::vector<Change> overtakings(const std::vector<TracedOperation>& operations) {
   constexpr std::size_t kLookBack = 8;
   std::map<ObjectId, std::vector<std::size_t>> users;
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
-  for (std::size_t index = 0; index < acts.size(); ++index) {
-    std::vector<std::size_t>& earlier = users[acts[index].moment.event.object()];
+  for (std::size_t index = 0; index < operations.size(); ++index) {
+    std::vector<std::size_t>& earlier = users[operations[index].moment.event.object()];
     for (const std::size_t other : earlier | std::views::reverse | std::views::take(kLookBack)) {
-      if (!compete(acts[other], acts[index])) continue;
+      if (!compete(operations[other], operations[index])) continue;
       pairs.emplace_back(other, index);
       break;
     }
-    if (acts[index].happened()) earlier.push_back(index);
+    if (operations[index].happened()) earlier.push_back(index);
   }
   std::ranges::sort(pairs);
   std::vector<Change> changes;
-  for (const auto& [from, to] : latest(std::move(pairs))) changes.push_back(overtaking(acts, from, to));
+  for (const auto& [from, to] : latest(std::move(pairs))) changes.push_back(overtaking(operations, from, to));
   return changes;
 }
 
 /// For what two tasks share without a visible operation: one that was left behind runs before the last step.
-std::vector<Change> catchings_up(const std::vector<TracedOperation>& acts, std::uint64_t steps) {
+std::vector<Change> catch_up_changes(const std::vector<TracedOperation>& operations, std::uint64_t steps) {
   std::vector<Change> changes;
-  for (const TracedOperation& act : acts) {
-    if (!act.happened() && act.moment.event.flags == raw(Blocking::runnable)) {
-      changes.push_back({.steps = steps - 1, .tasks = {act.task()}});
+  for (const TracedOperation& operation : operations) {
+    if (!operation.happened() && operation.moment.event.flags == raw(Blocking::runnable)) {
+      changes.push_back({.steps = steps - 1, .tasks = {operation.task()}});
     }
   }
   return latest(std::move(changes));
@@ -110,14 +108,15 @@ std::uint64_t end_of_turn(const TracedOperations& passing, const Reversal& rever
 class Experiments {
  public:
   Experiments(Session& session, const Run& failure)
-      : session_(&session), failure_(&failure), acts_(failure.trace), names_(failure.trace) {}
+      : session_(&session), failure_(&failure), operations_(failure.trace), names_(failure.trace) {}
 
   std::optional<recorder::Message> run() {
     std::vector<Change> changes = omissions(failure_->trace);
     // Each hang takes real time, and one that needs no departure seldom has a passing neighbour.
     if (failure_->outcome.verdict() != Verdict::hang) {
-      std::ranges::move(overtakings(acts_.all()), std::back_inserter(changes));
-      std::ranges::move(catchings_up(acts_.all(), failure_->outcome.steps), std::back_inserter(changes));
+      std::ranges::move(overtakings(operations_.all()), std::back_inserter(changes));
+      std::ranges::move(catch_up_changes(operations_.all(), failure_->outcome.steps),
+                        std::back_inserter(changes));
     }
     for (const Change& change : changes) {
       if (is_spent()) break;
@@ -136,9 +135,12 @@ class Experiments {
 
   [[nodiscard]] Schedule schedule_for(const Change& change) const {
     Schedule schedule = directives_of(failure_->trace, change.steps);
-    while (change.omitted.is(EventKind::clock) && !schedule.empty() &&
-           schedule.back().kind == Directive::Kind::late) {
-      schedule.pop_back();
+    // A departure that is no step itself follows the last `run`.
+    if (const auto kind = change.omitted.event.departure(); kind && !change.omitted.is(EventKind::step)) {
+      const auto last_run =
+          std::ranges::find(schedule.rbegin(), schedule.rend(), Directive::Kind::run, &Directive::kind);
+      const auto omitted = std::ranges::remove(last_run.base(), schedule.end(), kind, &Directive::departure);
+      schedule.erase(omitted.begin(), omitted.end());
     }
     for (const TaskName task : change.tasks) schedule.push_back({.task = task});
     return schedule;
@@ -155,14 +157,14 @@ class Experiments {
 
   std::optional<recorder::Message> explain(const Change& change, Run& passing) {
     const Moment& omitted = change.omitted;
-    if (omitted.is(EventKind::step) && omitted.event.has(step_flag::kSpurious)) {
-      return message(Topic::passes_without_wakeup,
+    if (const auto kind = omitted.event.departure(); kind && omitted.has_task()) {
+      return message(Topic::passes_without_departure, std::string(traits_of(*kind).noun),
                      at(names_, omitted, {Topic::none, names_.name(omitted.event.task)}));
     }
     session_->diagnose(passing);
-    const TracedOperations acts(passing.trace);
+    const TracedOperations operations(passing.trace);
     const report::Names names(passing.trace);
-    std::vector<Reversal> found = reversals(acts_, acts, change.steps);
+    std::vector<Reversal> found = reversals(operations_, operations, change.steps);
     // A punctual clock lets every late task catch up, so a pass says nothing about any one of several.
     const auto by_others = [](const Reversal& one, const Reversal& next) {
       return one.early->task() != next.early->task();
@@ -172,7 +174,7 @@ class Experiments {
     for (std::size_t index = 0; index < found.size(); ++index) {
       const bool is_last = index + 1 == found.size();
       if (is_last ||
-          is_enough(change, passing, found[index], end_of_turn(acts, found[index], found[index + 1]))) {
+          is_enough(change, passing, found[index], end_of_turn(operations, found[index], found[index + 1]))) {
         subject_.object = found[index].late->moment.event.object();
         subject_.step = found[index].late->moment.step;
         subject_.overtaker = task_in_failure(*found[index].early);
@@ -183,8 +185,8 @@ class Experiments {
       return message(Topic::passes_if_punctual, omitted.event.time().time_since_epoch());
     }
     if (change.steps >= std::min(passing.outcome.steps, failure_->outcome.steps)) return std::nullopt;
-    const TracedOperation& early = acts.all()[change.steps];
-    const TracedOperation& late = acts_.all()[change.steps];
+    const TracedOperation& early = operations.all()[change.steps];
+    const TracedOperation& late = operations_.all()[change.steps];
     if (early.task() == late.task()) return std::nullopt;
     const recorder::Message first = turn_text(early, names);
     return message(Topic::passes_if_before, first, turn_text(late, names_));
@@ -202,14 +204,14 @@ class Experiments {
   }
 
   /// Tasks are numbered as they start, so the failing run may know one by another name.
-  [[nodiscard]] TaskId task_in_failure(const TracedOperation& act) const {
-    const auto known = std::ranges::find(names_.tasks(), act.task(), &report::Names::Task::stable_name);
+  [[nodiscard]] TaskId task_in_failure(const TracedOperation& operation) const {
+    const auto known = std::ranges::find(names_.tasks(), operation.task(), &report::Names::Task::stable_name);
     return known != names_.tasks().end() ? static_cast<TaskId>(known - names_.tasks().begin()) : TaskId::none;
   }
 
-  [[nodiscard]] std::string name_of(const TracedOperation& act, const report::Names& names) const {
-    const TaskId known = task_in_failure(act);
-    return known != TaskId::none ? names_.name(known) : names.path(act.moment.event.task);
+  [[nodiscard]] std::string name_of(const TracedOperation& operation, const report::Names& names) const {
+    const TaskId known = task_in_failure(operation);
+    return known != TaskId::none ? names_.name(known) : names.path(operation.moment.event.task);
   }
 
   recorder::Message at(const report::Names& names, const Moment& moment, const recorder::Message& what) {
@@ -231,15 +233,15 @@ class Experiments {
                                           : message(Topic::task_acts_on_it, second, raw(late.op))));
   }
 
-  recorder::Message turn_text(const TracedOperation& act, const report::Names& names) {
-    return at(
-        names, act.moment,
-        message(act.moment.op == Op::start ? Topic::task_starts : Topic::task_goes_on, name_of(act, names)));
+  recorder::Message turn_text(const TracedOperation& operation, const report::Names& names) {
+    return at(names, operation.moment,
+              message(operation.moment.op == Op::start ? Topic::task_starts : Topic::task_goes_on,
+                      name_of(operation, names)));
   }
 
   Session* session_;
   const Run* failure_;
-  TracedOperations acts_;
+  TracedOperations operations_;
   report::Names names_;
   DecidingOrder subject_;
   std::uint64_t steps_ = 0;

@@ -11,15 +11,17 @@ namespace {
 
 using Kind = Directive::Kind;
 
-/// Polishing takes a few runs for each directive.
+/// Editing the stretches that have no departure takes a few runs for each directive, so only short schedules
+/// get it.
 constexpr std::size_t kMostToPolish = 64;
 
-bool is_cut(const Directive& directive) {
+/// Whether it stops a task that could go on.
+bool preempts(const Directive& directive) {
   return directive.kind == Kind::run && directive.count != 0 && !directive.overruns;
 }
 
 bool is_departure(const Directive& directive) {
-  return is_cut(directive) || directive.kind == Kind::wake || directive.kind == Kind::late;
+  return preempts(directive) || directive.departure().has_value();
 }
 
 void drop(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end, bool catch_up) {
@@ -32,10 +34,10 @@ void drop(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end, 
   }
 }
 
-void forget_waits(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end) {
+void discount_waits(Schedule& schedule, Schedule::iterator begin, Schedule::iterator end) {
   std::map<std::pair<TaskName, std::uint64_t>, std::uint64_t> waits;
-  for (const Directive& turn : std::span(begin, end)) {
-    if (turn.overruns && turn.op == Op::wake_up) ++waits[{turn.task, turn.value}];
+  for (const Directive& run : std::span(begin, end)) {
+    if (run.overruns && run.op == Op::wake_up) ++waits[{run.task, run.value}];
   }
   for (Directive& later : std::span(end, schedule.end())) {
     const auto forgotten = waits.find({later.task, later.value});
@@ -53,11 +55,11 @@ void postpone(Schedule& schedule, Schedule::iterator begin, Schedule::iterator e
   std::erase_if(schedule, [&tasks](const Directive& directive) { return tasks.contains(directive.task); });
 }
 
-void advance(Schedule& schedule, Schedule::iterator turn) {
-  const auto next = std::find_if(turn + 1, schedule.end(), [turn](const Directive& later) {
-    return later.kind == Kind::run && later.task == turn->task;
+void advance(Schedule& schedule, Schedule::iterator run) {
+  const auto next = std::find_if(run + 1, schedule.end(), [run](const Directive& later) {
+    return later.kind == Kind::run && later.task == run->task;
   });
-  if (is_cut(*turn) && next != schedule.end()) std::rotate(turn + 1, next, next + 1);
+  if (preempts(*run) && next != schedule.end()) std::rotate(run + 1, next, next + 1);
 }
 
 Schedule edited(Schedule schedule, Edit edit, std::size_t from, std::size_t size) {
@@ -68,15 +70,15 @@ Schedule edited(Schedule schedule, Edit edit, std::size_t from, std::size_t size
     case Edit::drop:
       drop(schedule, begin, end, edit == Edit::catch_up);
       break;
-    case Edit::forget:
-      forget_waits(schedule, begin, end);
+    case Edit::drop_waits:
+      discount_waits(schedule, begin, end);
       drop(schedule, begin, end, true);
       break;
-    case Edit::aim:
+    case Edit::to_next_timer:
       if (begin->kind == Kind::late) begin->count = 0;
       break;
     case Edit::extend:
-      for (Directive& turn : std::span(begin, end)) turn.overruns = turn.overruns || is_cut(turn);
+      for (Directive& run : std::span(begin, end)) run.overruns = run.overruns || preempts(run);
       break;
     case Edit::postpone:
       postpone(schedule, begin, end);
@@ -84,8 +86,9 @@ Schedule edited(Schedule schedule, Edit edit, std::size_t from, std::size_t size
     case Edit::advance:
       advance(schedule, begin);
       break;
-    case Edit::soften:
+    case Edit::halve:
       if (begin->kind == Kind::late && begin->count > 1'000'000) begin->count /= 2;
+      if (begin->kind == Kind::choose && begin->departure() && begin->value > 1) begin->value /= 2;
       break;
   }
   return schedule;
@@ -129,7 +132,7 @@ bool EditCursor::move_on(std::size_t length) {
   if (is_spent_) begin_ += size_;
   if (begin_ < length) return true;
   begin_ = 0;
-  if (edit_ != Edit::soften) {
+  if (edit_ != Edit::halve) {
     edit_ = static_cast<Edit>(raw(edit_) + 1);
     return true;
   }

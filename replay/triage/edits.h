@@ -11,14 +11,15 @@ namespace reweave::replay {
 
 /// What is done to a stretch of a schedule. In each case the default policy fills the gaps.
 enum class Edit : std::uint8_t {
-  catch_up,  ///< Drop it. Each task makes up for that at its next turn, even if others have to help.
-  forget,    ///< The same, but the waits in it no longer count towards the places where later turns end.
-  extend,    ///< Let each task in it run until it blocks.
-  postpone,  ///< Drop all the turns of the tasks whose first turn is in it.
-  drop,      ///< Drop it, and skip what then cannot be followed.
-  advance,   ///< Let its one task take its next turn at once.
-  aim,       ///< End its one lateness at the next timer.
-  soften,    ///< Halve its one lateness.
+  catch_up,    ///< Drop it. Each task in it makes up for that in its next `run`, even if others have to help.
+  drop_waits,  ///< As catch_up, and the waits in it no longer count towards where later `run`s stop.
+  extend,      ///< Let each task in it run until it blocks.
+  postpone,    ///< Drop all the directives of the tasks that first appear in it.
+  drop,        ///< Drop it, and skip what then cannot be followed.
+  // The rest apply to one directive.
+  advance,        ///< Follow a preempting `run` at once by its task's next.
+  to_next_timer,  ///< Make a `late` end at the next timer.
+  halve,          ///< Bring a departure nearer to the ordinary outcome: halve its delay, or its alternative.
 };
 
 /// Walks through the edits of a schedule: the whole of it, then halves, quarters and so on (Zeller and

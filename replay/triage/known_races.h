@@ -2,8 +2,8 @@
 // are suppressed, and which have been reported without failing a run.
 //
 // The engine knows addresses, and suppressions know names. So a race first ends its run as any other does. If
-// a suppression then matches it, the engine is taught the address that matched, and the run is made again.
-// The recording keeps these new_facts, so a replay needs no suppression file.
+// a suppression then matches it, the engine is told the address that matched, and the run is made again.
+// The recording keeps these facts, so a replay needs no suppression file.
 #pragma once
 
 #include <set>
@@ -32,7 +32,8 @@ class KnownRaces {
 
   void learn(std::span<const std::uint64_t> new_facts);
 
-  /// Takes over the switch points of an earlier campaign's run, but not its opinions of races.
+  /// Takes over the switch points of an earlier campaign's run, but not what it knew of suppressed or
+  /// reported races.
   void adopt(const recorder::Run& run);
 
   /// Whether `review` has anything to do for a run that ended so.

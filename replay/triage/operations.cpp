@@ -9,7 +9,7 @@ namespace reweave::replay {
 namespace {
 
 constexpr std::size_t kMostReversals = 6;
-/// Every two acts in this many are compared.
+/// Every two operations in this many are compared.
 constexpr std::size_t kWindow = 2000;
 
 /// Releases, and the ends of waits, only follow from the order of the operations before them.
@@ -28,17 +28,17 @@ TracedOperations::TracedOperations(const recorder::Trace& trace) : trace_(&trace
     if (!moment.is(EventKind::step) && !moment.is(EventKind::pending)) continue;
     const TaskId task = moment.event.task;
     const TracedOperation::Key key{names.at(raw(task)), moment.op, ++counts[{task, moment.op}]};
-    if (moment.is(EventKind::step)) steps_[key] = acts_.size();
-    acts_.push_back({key, moment});
+    if (moment.is(EventKind::step)) steps_[key] = operations_.size();
+    operations_.push_back({key, moment});
   }
 }
 
-const TracedOperation* TracedOperations::step_like(const TracedOperation& act,
+const TracedOperation* TracedOperations::step_like(const TracedOperation& operation,
                                                    const TracedOperations& other) const {
-  const auto found = steps_.find(act.key);
+  const auto found = steps_.find(operation.key);
   if (found == steps_.end()) return nullptr;
-  const TracedOperation& own = acts_[found->second];
-  return trace_->stack(own.moment.stack) == other.trace_->stack(act.moment.stack) ? &own : nullptr;
+  const TracedOperation& own = operations_[found->second];
+  return trace_->stack(own.moment.stack) == other.trace_->stack(operation.moment.stack) ? &own : nullptr;
 }
 
 bool compete(const TracedOperation& first, const TracedOperation& second) {
@@ -54,14 +54,15 @@ bool compete(const TracedOperation& first, const TracedOperation& second) {
 
 std::vector<Reversal> reversals(const TracedOperations& failing, const TracedOperations& passing,
                                 std::uint64_t common) {
-  std::span<const TracedOperation> acts = passing.all();
-  acts = acts.subspan(std::min<std::size_t>(common, acts.size()));
-  acts = acts.first(std::min(acts.size(), kWindow));
+  std::span<const TracedOperation> operations = passing.all();
+  operations = operations.subspan(std::min<std::size_t>(common, operations.size()));
+  operations = operations.first(std::min(operations.size(), kWindow));
   std::vector<Reversal> found;
-  for (; !acts.empty() && acts.front().happened() && found.size() < kMostReversals; acts = acts.subspan(1)) {
-    const TracedOperation& early = acts.front();
+  for (; !operations.empty() && operations.front().happened() && found.size() < kMostReversals;
+       operations = operations.subspan(1)) {
+    const TracedOperation& early = operations.front();
     const TracedOperation* early_before = failing.step_like(early, passing);
-    for (const TracedOperation& other : acts) {
+    for (const TracedOperation& other : operations) {
       const TracedOperation* late = compete(early, other) ? failing.step_like(other, passing) : nullptr;
       if (late == nullptr || (early_before != nullptr && early_before->moment.step < late->moment.step))
         continue;

@@ -21,25 +21,25 @@ struct TracedOperation {
   [[nodiscard]] bool happened() const { return moment.is(EventKind::step); }
 };
 
-/// A detailed run's acts. Step n has the index n - 1, and the pending ones come last.
+/// A detailed run's operations. Step n has the index n - 1, and the pending ones come last.
 class TracedOperations {
  public:
   /// `trace` must outlive this.
   explicit TracedOperations(const recorder::Trace& trace);
 
-  [[nodiscard]] const std::vector<TracedOperation>& all() const { return acts_; }
+  [[nodiscard]] const std::vector<TracedOperation>& all() const { return operations_; }
 
-  /// This run's step for an act of `other`, if it made one at the same place in the code.
-  [[nodiscard]] const TracedOperation* step_like(const TracedOperation& act,
+  /// This run's step for an operation of `other`, if it made one at the same place in the code.
+  [[nodiscard]] const TracedOperation* step_like(const TracedOperation& operation,
                                                  const TracedOperations& other) const;
 
  private:
   const recorder::Trace* trace_;
-  std::vector<TracedOperation> acts_;
+  std::vector<TracedOperation> operations_;
   std::map<TracedOperation::Key, std::size_t> steps_;
 };
 
-/// Whether two tasks compete for one object in these acts, so that their order can decide something.
+/// Whether two tasks compete for one object in these operations, so that their order can decide something.
 bool compete(const TracedOperation& first, const TracedOperation& second);
 
 struct Reversal {
@@ -47,7 +47,8 @@ struct Reversal {
   const TracedOperation* late;   ///< Of the failing run, in which it came first.
 };
 
-/// The first few acts of `passing` that got ahead of a competitor. The runs have `common` steps in common.
+/// The first few operations of `passing` that got ahead of a competitor. The runs have `common` steps in
+/// common.
 std::vector<Reversal> reversals(const TracedOperations& failing, const TracedOperations& passing,
                                 std::uint64_t common);
 

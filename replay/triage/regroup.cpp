@@ -19,7 +19,7 @@ struct Step {
   Event event;
   Op op{};
   std::uint64_t occurrence = 0;  ///< At its site, in its task's life.
-  std::size_t era = 0;           ///< Whatever was done before the clock moved stays before that.
+  std::size_t epoch = 0;         ///< Counts the moves of the clock and the settles, which no step may cross.
   bool had_blocked = false;
   bool failed = false;
   std::vector<Index> after;
@@ -57,9 +57,9 @@ class Regrouping {
     done_.resize(steps_.size());
     for (Index oldest = 0; oldest < steps_.size(); ++oldest) {
       while (!done_[oldest] && steps_[oldest].event.kind == EventKind::step) {
-        for (; era_ < steps_[oldest].era; ++era_) {
-          if (lateness_[era_] != 0)
-            schedule_.push_back({.kind = Directive::Kind::late, .count = lateness_[era_]});
+        for (; epoch_ < steps_[oldest].epoch; ++epoch_) {
+          if (lateness_[epoch_] != 0)
+            schedule_.push_back({.kind = Directive::Kind::late, .count = lateness_[epoch_]});
         }
         take_turn(choose(steps_[oldest].event.task));
       }
@@ -125,7 +125,7 @@ class Regrouping {
     for (; end < thread.steps.size(); ++end) {
       const Step& step = steps_[thread.steps[end]];
       const bool breaks_turn = end != thread.taken && step.event.has(step_flag::kSpurious);
-      if (step.event.kind != EventKind::step || step.era != era_ || breaks_turn) break;
+      if (step.event.kind != EventKind::step || step.epoch != epoch_ || breaks_turn) break;
       if (!std::ranges::all_of(step.after, is_met)) break;
     }
     return end;
@@ -181,12 +181,12 @@ class Regrouping {
   std::vector<Step> steps_;
   Index final_ = kNone;
   std::unordered_map<ObjectId, Uses> uses_;
-  std::vector<std::uint64_t> lateness_;  ///< At the end of each era but the last.
+  std::vector<std::uint64_t> lateness_;  ///< At the end of each epoch but the last.
   std::uint64_t now_ = 0;
 
   std::vector<bool> done_;
   std::unordered_map<ObjectId, TaskId> holders_;
-  std::size_t era_ = 0;
+  std::size_t epoch_ = 0;
   std::size_t first_live_ = 0;
   Schedule schedule_;
 };

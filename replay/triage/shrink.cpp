@@ -1,5 +1,6 @@
 // The edits of a failing schedule form a RapidCheck shrink tree. A node's children are edits not of its own
-// directives but of what its run really did, so whatever the default policy filled in can be edited in turn.
+// directives but of what its run really did, so whatever the default policy filled in can be edited in
+// directive.
 #include "replay/triage/shrink.h"
 
 #include <rapidcheck/Seq.h>
@@ -35,17 +36,21 @@ constexpr Nanoseconds kQuickHangTimeout = std::chrono::milliseconds(40);
 using Size = std::tuple<std::uint64_t, std::size_t, std::uint64_t, std::uint64_t>;
 
 Size size_of(const Outcome& outcome, const Schedule& schedule) {
-  std::uint64_t lateness = 0;
-  for (const Directive& directive : schedule)
-    lateness += directive.kind == Directive::Kind::late ? directive.count : 0;
-  return {departures(outcome), schedule.size(), outcome.steps, lateness};
+  std::uint64_t extent = 0;  // How far the departures go from their ordinary outcomes.
+  for (const Directive& directive : schedule) {
+    if (directive.departure())
+      extent += directive.kind == Directive::Kind::late ? directive.count : directive.value;
+  }
+  return {departures(outcome), schedule.size(), outcome.steps, extent};
 }
 
 std::uint64_t hash_of(const Schedule& schedule) {
   std::uint64_t hash = 0;
-  for (const Directive& turn : schedule) {
-    const std::uint64_t form = raw(turn.kind) * 4U + (turn.overruns ? 2U : 0U) + (turn.insists ? 1U : 0U);
-    hash = fold(fold(fold(fold(hash, form << 8 | raw(turn.op)), raw(turn.task)), turn.count), turn.value);
+  for (const Directive& directive : schedule) {
+    const std::uint64_t form = (raw(directive.choice) * 16U + raw(directive.kind)) * 4U +
+                               (directive.overruns ? 2U : 0U) + (directive.insists ? 1U : 0U);
+    hash = fold(fold(fold(fold(hash, form << 8 | raw(directive.op)), raw(directive.task)), directive.count),
+                directive.value);
   }
   return hash;
 }

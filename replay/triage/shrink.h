@@ -24,9 +24,9 @@ struct ShrinkBudget {
   }
 };
 
-/// What shrinking minimises: preemptions, spurious wakeups and late timers.
+/// What shrinking minimises: preemptions, and the departures of every kind of choice.
 inline std::uint64_t departures(const Outcome& outcome) {
-  return outcome.preemptions + outcome.spurious_wakeups + outcome.late_timers;
+  return outcome.preemptions + outcome.spurious_wakeups + outcome.late_timers + outcome.other_departures;
 }
 
 /// A smaller run with the verdict and cause of `failure`, confirmed and with stacks, if one was found within

@@ -101,9 +101,10 @@ std::string default_advice(const Run& run) {
       break;
   }
   if (run.outcome.verdict() == Verdict::pass) return {};
-  if (run.outcome.late_timers != 0) {
-    return "A sleep or timeout ran out while other tasks still had work, as on a loaded machine. Wait for "
-           "the event itself, or handle both coming at once.";
+  Event event;
+  for (EventReader reader = run.trace.read(); reader.next(event);) {
+    const std::optional<ChoiceKind> kind = event.departure();
+    if (kind && !traits_of(*kind).advice.empty()) return std::string(traits_of(*kind).advice);
   }
   if (run.outcome.ending == Ending::leak) {
     return "Before the body returns, join these tasks, or close or cancel what they wait on.";
@@ -264,17 +265,13 @@ class ExplanationBuilder {
       if (item.kind == StoryItem::Kind::event && moment.op == Op::notify_one && moment.is(EventKind::step) &&
           item.after)
         text += ", wakes " + names_->name(item.after.event.task);
-      const bool is_departure =
-          moment.is(EventKind::clock)
-              ? moment.event.flags == raw(ClockMove::late)
-              : moment.is(EventKind::step) && moment.event.has(step_flag::kSpurious) && !moment.failed;
       result_.story.push_back(
           {.step = item.step,
            .task = moment.has_task() ? mention(moment.event.task) : TaskId::none,
            .text = std::move(text),
            .backtrace = shown(names_->backtrace(moment)),
            .is_between_steps = item.kind == StoryItem::Kind::preempted || !moment.is(EventKind::step),
-           .is_critical = is_departure || item.kind != StoryItem::Kind::event});
+           .is_critical = moment.departure() || item.kind != StoryItem::Kind::event});
     }
     if (!result_.story.empty() && cause_ != nullptr && names_->has(culprit) &&
         cause_->stack != StackId::none && run_->outcome.ending != Ending::exit_status) {

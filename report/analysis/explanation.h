@@ -46,7 +46,7 @@ struct Explanation {
     std::string text;
     Backtrace backtrace;
     bool is_between_steps = false;  ///< It is not that step, but came after it.
-    bool is_critical = false;  ///< A preemption, spurious wakeup, late timer or lost notify, or the ending.
+    bool is_critical = false;       ///< A preemption, departure or lost notify, or the ending.
   };
 
   struct Task {

@@ -45,9 +45,7 @@ class Backtraces {
 
   /// Falls back on the site, if there is no stack.
   const Backtrace& of(StackId stack, SiteId site = SiteId::none);
-  const Backtrace& of(const Moment& moment) {
-    return of(moment.stack, moment.has_operation() ? moment.event.site() : SiteId::none);
-  }
+  const Backtrace& of(const Moment& moment) { return of(moment.stack, moment.site); }
 
   [[nodiscard]] Backtrace fold(const recorder::Stack& stack) const;
 

@@ -25,10 +25,18 @@ bool MomentReader::next(Moment& moment) {
     if (moment.has_operation()) {
       moment.op = trace_->site(event.site()).op;
       moment.stack = announced_[task];
+      moment.site = event.site();
+      moment.object = event.object();
+    } else if (event.kind == EventKind::choice && event.task == last_step_.event.task) {
+      moment.op = last_step_.op;
+      moment.stack = last_step_.stack;
+      moment.site = last_step_.site;
+      moment.object = last_step_.object;
     }
     if (event.kind == EventKind::step) {
       announced_[task] = StackId::none;
       moment.failed = step_fails(event.task);
+      last_step_ = moment;
     }
     return true;
   }

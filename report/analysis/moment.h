@@ -2,6 +2,7 @@
 // whatever uses this keeps state for each task and object, never for each step.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "recorder/model/trace.h"
@@ -16,12 +17,22 @@ struct Moment {
   StackId stack{};      ///< Only detailed runs have stacks.
   bool failed = false;  ///< The step's attempt did not succeed, or timed out.
 
+  /// The site and object of its operation. A choice has those of the step that made it, and its `op` and
+  /// `stack`.
+  SiteId site{};
+  ObjectId object{};
+
   [[nodiscard]] bool is(EventKind kind) const { return event.kind == kind; }
   [[nodiscard]] bool has_operation() const {
     return is(EventKind::step) || is(EventKind::block) || is(EventKind::pending);
   }
   /// Whether `event.task` means anything.
   [[nodiscard]] bool has_task() const { return !is(EventKind::clock) && !is(EventKind::settle); }
+  /// The kind of departure that the program saw here, if any. A spurious wakeup that it took for a timeout
+  /// is none.
+  [[nodiscard]] std::optional<ChoiceKind> departure() const {
+    return failed ? std::nullopt : event.departure();
+  }
   /// False for a default Moment, which stands for "never".
   explicit operator bool() const { return step != StepNumber::none; }
 };
@@ -41,6 +52,7 @@ class MomentReader {
   EventReader events_;
   std::uint64_t steps_ = 0;
   VirtualTime time_{};
+  Moment last_step_;
   std::vector<StackId> announced_{1};  ///< For each task, the stack of the operation that it is at.
 };
 

@@ -8,10 +8,7 @@ namespace reweave::report {
 namespace {
 
 std::string step_text(const Names& names, const Moment& moment) {
-  if (moment.op == Op::wake_up && moment.event.has(step_flag::kSpurious)) {
-    return fmt::format("{} on {}", moment.failed ? "time out" : "SPURIOUS WAKEUP",
-                       names.brief_name(moment.event.object()));
-  }
+  if (moment.event.choice()) return "time out on " + names.brief_name(moment.object);
   if (moment.op == Op::sleep) return "sleep ends";
   return operation_text(names, moment) + (moment.failed ? " (fails)" : "");
 }
@@ -36,17 +33,19 @@ std::string clock_text(const Event& event) {
       return fmt::format("clock moves to {}, past spinning tasks", time);
     case ClockMove::real:
       return "clock follows real time to " + time;
-    case ClockMove::late:
-      return fmt::format("clock reaches {}, tasks LATE", time);
     default:
       return "clock jumps to " + time;
   }
 }
 
-std::string choice_text(const Event& event) {
-  if (event.flags == raw(ChoiceKind::input)) return fmt::format("observes {} outside", event.value);
-  return fmt::format("picks {} {} of {}", event.flags == raw(ChoiceKind::waiter) ? "waiter" : "ready case",
-                     event.value + 1, event.detail);
+std::string choice_text(const Names& names, const Moment& moment, Choice choice) {
+  const ChoiceTraits& traits = traits_of(choice.kind);
+  if (traits.role == ChoiceRole::departure && !choice.is_departure())
+    return fmt::format("no {}", traits.noun);
+  return fmt::format(fmt::runtime(traits.phrase), fmt::arg("value", choice.alternative),
+                     fmt::arg("number", choice.alternative + 1), fmt::arg("count", moment.event.detail),
+                     fmt::arg("object", names.brief_name(moment.object)),
+                     fmt::arg("time", duration_text(moment.time.time_since_epoch())));
 }
 
 }  // namespace
@@ -97,11 +96,13 @@ std::string waiting_text(const Names& names, const Moment& moment) {
 
 std::string moment_text(const Names& names, const Moment& moment) {
   const Event& event = moment.event;
+  if (const std::optional<Choice> choice = event.choice(); choice && !moment.failed)
+    return choice_text(names, moment, *choice);
   switch (event.kind) {
     case EventKind::step:
       return step_text(names, moment);
     case EventKind::choice:
-      return choice_text(event);
+      return "makes a choice of a kind that this reweave does not know";
     case EventKind::block:
     case EventKind::pending:
       return waiting_text(names, moment) + (event.flags == raw(Blocking::external) ? " (external)" : "");

@@ -19,12 +19,12 @@ constexpr int kInterference = 40;  // What others did to its objects meanwhile.
 constexpr int kOrder = 45;         // The two steps that have to change places for a pass.
 constexpr int kLastNotify = 46;    // The last one before a graph.
 constexpr int kEnding = 50;        // What the ending rests on.
-constexpr int kDeparture = 60;     // Preemptions, spurious wakeups and late timers.
+constexpr int kDeparture = 60;     // Preemptions, and the departures of every kind of choice.
 constexpr int kLostWakeup = 70;
 }  // namespace weight
 
 /// Whether a step says something by itself, rather than being the tail of another or mere bookkeeping.
-bool says_something(Op op) {
+bool is_significant_op(Op op) {
   return op != Op::start && op != Op::spawn && op != Op::resume && op != Op::join && op != Op::fence &&
          !ends_hold(op);
 }
@@ -53,12 +53,9 @@ class StoryBuilder {
   explicit StoryBuilder(const Names& names) : names_(&names), tasks_(names.tasks().size()) {}
 
   void observe(const Moment& moment) {
+    if (moment.departure()) offer(moment, weight::kDeparture);
     if (moment.is(EventKind::clock)) {
-      const bool late = moment.event.flags == raw(ClockMove::late);
-      if (late) {
-        offer(moment, weight::kDeparture);
-        ++late_timers_;
-      }
+      if (moment.departure()) ++late_timers_;
       last_clock_ = moment;
     }
     if (moment.is(EventKind::block) || moment.is(EventKind::finish)) {
@@ -90,7 +87,7 @@ class StoryBuilder {
       offer_last_notifies(graph);
     }
     for (const WaitGraph::LostWakeup& lost : graph.lost_wakeups) {
-      beats_.push_back({lost.is_certain ? StoryItem::Kind::lost : StoryItem::Kind::event,
+      items_.push_back({lost.is_certain ? StoryItem::Kind::lost : StoryItem::Kind::event,
                         lost.notify,
                         lost.notify.step,
                         {},
@@ -105,11 +102,11 @@ class StoryBuilder {
     }
   }
 
-  std::vector<StoryItem> tell(std::size_t limit) {
-    std::ranges::sort(beats_, {},
+  std::vector<StoryItem> build(std::size_t limit) {
+    std::ranges::sort(items_, {},
                       [](const StoryItem& item) { return std::pair(position(item), -item.weight); });
     std::vector<StoryItem> story;
-    for (const StoryItem& item : beats_) {
+    for (const StoryItem& item : items_) {
       if (story.empty() || !is_same_line(story.back(), item)) {
         story.push_back(item);
       } else if (item.weight > story.back().weight) {
@@ -124,25 +121,27 @@ class StoryBuilder {
 
  private:
   struct TaskState {
-    std::array<Moment, 3> recent;      ///< Its last telling steps, the latest last.
+    std::array<Moment, 3> recent;      ///< Its last significant steps, the latest last.
     std::array<Moment, 3> influences;  ///< For each of those, the step before it on its object, if another's.
     Moment last;                       ///< Its last step other than a `resume`.
     Moment approach;                   ///< What it did last before its preemption, in the same turn.
     StepNumber turn{};                 ///< The step at which it was last switched to, or spawned a task.
     std::uint64_t late_timers = 0;     ///< How many had fired when it last became runnable or did something.
-    int steps_to_tell = 0;             ///< A late timer woke it: these show the wait, and what it assumed.
+    int steps_to_show = 0;             ///< A late timer woke it: these show the wait, and what it assumed.
     StepNumber preempted_after{};
-    std::uint64_t last_window = 0;
+    std::uint64_t preemptions_seen = 0;
     bool is_running = false;
-    bool is_fresh = false;  ///< It has its first turn since a preemption, and has done nothing telling in it.
+    bool is_fresh =
+        false;  ///< It has its first turn since a preemption, and has done nothing significant in it.
   };
   /// Enough for a story several times over. It bounds the memory that an unshrunk run takes.
   static constexpr std::size_t kCandidates = 256;
 
   /// GoogleTest takes locks of its own to note a failure. Exceptions and futures use `once` flags, which
   /// matter only if tasks meet at them.
-  [[nodiscard]] bool is_telling(const Moment& moment) const {
-    if (!says_something(moment.op) || names_->backtrace(moment).call.starts_with("testing::")) return false;
+  [[nodiscard]] bool is_significant(const Moment& moment) const {
+    if (!is_significant_op(moment.op) || names_->backtrace(moment).call.starts_with("testing::"))
+      return false;
     if (moment.op != Op::enter_once) return true;
     return is_shared_[raw(moment.event.object())] && !names_->backtrace(moment).frames.empty();
   }
@@ -153,7 +152,7 @@ class StoryBuilder {
       const auto notify = last_notifies_.find(task.pending.event.object());
       if (task.pending.op != Op::wake_up || notify == last_notifies_.end()) continue;
       if (!places.insert(task.pending.stack).second) continue;
-      beats_.push_back(notify->second);
+      items_.push_back(notify->second);
       offer(tasks_[raw(task.pending.event.task)].recent.back(), weight::kBackground);
     }
   }
@@ -161,7 +160,7 @@ class StoryBuilder {
   void follow_order(const Moment& moment) {
     if (order_ == nullptr || raw(moment.step) < order_->address) return;
     const bool overtakes = moment.event.task == order_->task && moment.event.object() == order_->object &&
-                           says_something(moment.op);
+                           is_significant_op(moment.op);
     if (overtakes || raw(moment.step) == order_->address) offer(moment, weight::kOrder);
     if (overtakes) order_ = nullptr;
   }
@@ -174,12 +173,11 @@ class StoryBuilder {
     }
     if (std::exchange(running_, event.task) != event.task) {
       task.turn = moment.step;
-      task.is_fresh = task.is_fresh || (preempted_ != 0 && task.last_window != windows_);
-      task.last_window = windows_;
+      task.is_fresh = task.is_fresh || (preempted_ != 0 && task.preemptions_seen != preemptions_);
+      task.preemptions_seen = preemptions_;
     }
     task.is_running = true;
     resume(moment);
-    if (event.has(step_flag::kSpurious) && !moment.failed) offer(moment, weight::kDeparture);
     if (moment.op == Op::spawn) task.turn = moment.step;
     if (moment.op != Op::resume) task.last = moment;
     follow_order(moment);
@@ -187,10 +185,10 @@ class StoryBuilder {
       notify_ = &(last_notifies_[event.object()] = {
                       StoryItem::Kind::event, moment, moment.step, {}, weight::kLastNotify});
     }
-    if (!is_telling(moment)) return;
+    if (!is_significant(moment)) return;
 
-    if (is_late(task) || task.steps_to_tell > 0) offer(moment, weight::kInterference);
-    task.steps_to_tell = std::max(task.steps_to_tell - 1, 0);
+    if (is_late(task) || task.steps_to_show > 0) offer(moment, weight::kInterference);
+    task.steps_to_show = std::max(task.steps_to_show - 1, 0);
     task.late_timers = late_timers_;
     if (std::exchange(task.is_fresh, false)) offer(moment, weight::kSetting);
     std::shift_left(task.recent.begin(), task.recent.end(), 1);
@@ -214,18 +212,18 @@ class StoryBuilder {
     TaskState& task = tasks_[raw(moment.event.task)];
     task.late_timers = late_timers_;
     const bool by_clock = moment.is(EventKind::wake) && moment.event.flags == raw(Waker::clock);
-    if (by_clock && last_clock_.event.flags == raw(ClockMove::late)) task.steps_to_tell = 2;
+    if (by_clock && last_clock_.event.flags == raw(ClockMove::late)) task.steps_to_show = 2;
   }
 
   /// Whether a late timer fired while the task could have run.
   [[nodiscard]] bool is_late(const TaskState& task) const { return task.late_timers != late_timers_; }
 
-  void interrupt(TaskId victim, StepNumber after) {
-    TaskState& task = tasks_[raw(victim)];
+  void interrupt(TaskId preempted, StepNumber after) {
+    TaskState& task = tasks_[raw(preempted)];
     if (!task.is_running || task.preempted_after != StepNumber::none) return;
     task.preempted_after = after;
     ++preempted_;
-    ++windows_;
+    ++preemptions_;
     task.approach = task.recent.back().step >= task.turn ? task.recent.back() : Moment();
   }
 
@@ -234,20 +232,20 @@ class StoryBuilder {
     TaskState& task = tasks_[raw(moment.event.task)];
     if (task.preempted_after == StepNumber::none) return;
     --preempted_;
-    beats_.push_back({StoryItem::Kind::preempted, moment,
+    items_.push_back({StoryItem::Kind::preempted, moment,
                       std::exchange(task.preempted_after, StepNumber::none), task.last, weight::kDeparture});
     if (moment.op != Op::spawn) offer(task.approach, weight::kApproach);
     if (!moment.is(EventKind::step)) return;
     resumed_at_ = moment.step;
     task.is_fresh = true;
-    if (is_telling(moment)) offer(moment, weight::kApproach);
+    if (is_significant(moment)) offer(moment, weight::kApproach);
   }
 
   void offer(const Moment& moment, int importance) {
-    if (moment) beats_.push_back({StoryItem::Kind::event, moment, moment.step, {}, importance});
-    if (beats_.size() < 2 * kCandidates) return;
-    forget_early_departures(beats_, kCandidates / 4, kCandidates / 4);
-    keep_heaviest(beats_, kCandidates);
+    if (moment) items_.push_back({StoryItem::Kind::event, moment, moment.step, {}, importance});
+    if (items_.size() < 2 * kCandidates) return;
+    forget_early_departures(items_, kCandidates / 4, kCandidates / 4);
+    keep_heaviest(items_, kCandidates);
   }
 
   /// More than `most` departures would crowd out all else. The last few with their surroundings say more.
@@ -289,12 +287,12 @@ class StoryBuilder {
   const recorder::Note* order_ = deciding_order_in(names_->trace());  ///< Until both of its steps are told.
   std::map<ObjectId, StoryItem> last_notifies_;
   StoryItem* notify_ = nullptr;  ///< The latest of those.
-  std::vector<StoryItem> beats_;
+  std::vector<StoryItem> items_;
   TaskId running_ = TaskId::root;
   StepNumber resumed_at_{};
   Moment last_clock_;
   std::uint64_t late_timers_ = 0;
-  std::uint64_t windows_ = 0;  ///< Preemptions so far.
+  std::uint64_t preemptions_ = 0;
   std::size_t preempted_ = 0;  ///< Tasks that have not gone on since theirs.
   std::array<Moment, 2> last_finishes_;
 };
@@ -303,11 +301,11 @@ class StoryBuilder {
 
 std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit,
                                 std::size_t limit) {
-  StoryBuilder narrator(names);
+  StoryBuilder builder(names);
   MomentReader reader(names.trace());
-  for (Moment moment; reader.next(moment);) narrator.observe(moment);
-  narrator.conclude(graph, culprit);
-  return narrator.tell(limit);
+  for (Moment moment; reader.next(moment);) builder.observe(moment);
+  builder.conclude(graph, culprit);
+  return builder.build(limit);
 }
 
 }  // namespace reweave::report

@@ -9,9 +9,9 @@ namespace {
 bool is_notify(Op op) { return op == Op::notify_one || op == Op::notify_all || op == Op::futex_wake; }
 
 /// Follows the steps, keeping what the end of the run depends on.
-class Ledger {
+class WaitTracker {
  public:
-  explicit Ledger(const Names& names)
+  explicit WaitTracker(const Names& names)
       : trace_(&names.trace()), objects_(trace_->objects.size()), tasks_(names.tasks().size()) {}
 
   void step(const Moment& moment) {
@@ -141,14 +141,14 @@ const recorder::Note* deciding_order_in(const recorder::Trace& trace) {
 }
 
 WaitGraph wait_graph_of(const Names& names) {
-  Ledger ledger(names);
+  WaitTracker tracker(names);
   std::vector<Moment> pending;
   MomentReader reader(names.trace());
   for (Moment moment; reader.next(moment);) {
-    if (moment.is(EventKind::step)) ledger.step(moment);
+    if (moment.is(EventKind::step)) tracker.step(moment);
     if (moment.is(EventKind::pending)) pending.push_back(moment);
   }
-  WaitGraph graph = ledger.close(pending);
+  WaitGraph graph = tracker.close(pending);
   graph.cycle = find_cycle(graph.tasks, names.tasks().size());
   // A cycle explains the graph by itself, and its bystanders wait for notifies that it keeps from
   // coming.

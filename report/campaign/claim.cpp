@@ -5,6 +5,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "engine/protocol/choice.h"
 #include "recorder/symbols/atomic_use.h"
 #include "report/wording/words.h"
 
@@ -87,6 +88,10 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
           : fmt::format("{} clock: no timer fires while a task has work to do", name_of(result.clock)));
   lines.push_back(
       fmt::format("at most {} in a run", counted(search.bounds.spurious_wakeups, "spurious wakeup")));
+  for (const ChoiceTraits& traits : kChoiceTraits) {
+    if ((search.observations.bounded_kinds >> raw(traits.kind) & 1U) == 0) continue;
+    lines.push_back(fmt::format("at most {} in a run", counted(search.bounds.other_departures, traits.noun)));
+  }
   if (search.shares_process) {
     lines.emplace_back(
         "no run depends on what another left in statics or captured variables (Options::isolate ensures it)");

@@ -29,7 +29,7 @@ constexpr std::size_t kMaxOutputLines = 12;
 constexpr std::size_t kMaxOutputLineLength = 400;
 
 /// The frames worth a line: the innermost ones, and the user's own however deep in a library the task is.
-/// Of what called the user's code, only the user's own.
+/// Beyond the innermost frame of the user's, only the user's own frames are shown.
 std::vector<const Frame*> frames_to_show(const Backtrace& backtrace, std::size_t limit) {
   std::vector<const Frame*> shown;
   const std::span<const Frame> frames = backtrace.frames;

@@ -256,6 +256,7 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
      "the property discarded each of its first {} inputs; use a generator that makes what RC_PRE asks for"},
     {Topic::calls_explore, "the program calls reweave::explore, so only its bubbles can be run"},
     {Topic::passes_without_departure, "Passes without the {} of {}."},
+    {Topic::broken_invariant, "internal error after step {}: it should hold that {}. Please report this"},
 });
 
 static_assert([] {

@@ -2,6 +2,7 @@ reweave_test(TIMEOUT 180)
 
 set(bugs ${PROJECT_SOURCE_DIR}/examples/bugs)
 reweave_test_program(orders OPTIONS -O0)
+reweave_test_program(faults OPTIONS -O0)
 reweave_test_program(stages SOURCES ${bugs}/stages.cpp DEFINES N=100)
 reweave_test_program(mixed_state SOURCES ${bugs}/mixed_state.cpp DEFINES N=100)
 reweave_instrument(search_mixed_state)

@@ -19,9 +19,9 @@ using Body = std::function<void(Task&)>;
 
 class RootLast final : public Picker {
  public:
-  Task& pick(Task* /*running*/) override {
+  Task& pick(const Candidates& from, Task* /*current*/) override {
     return **std::ranges::min_element(
-        bubble().ready, {}, [](const Task* task) { return std::pair(task->id == TaskId::root, task->id); });
+        from.ready, {}, [](const Task* task) { return std::pair(task->id == TaskId::root, task->id); });
   }
   std::uint32_t choose(Task& /*task*/, ChoiceKind /*kind*/, std::uint32_t /*alternatives*/) override {
     return 0;

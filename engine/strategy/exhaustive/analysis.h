@@ -1,4 +1,4 @@
-// What a run teaches the path: which other moves its nodes need, and what each of its own moves touched.
+// What a run adds to the path: which other moves its nodes need, and what each of its own moves touched.
 #pragma once
 
 #include "engine/strategy/exhaustive/history.h"
@@ -8,8 +8,8 @@ namespace reweave::engine::exhaustive {
 
 class Analysis {
  public:
-  Analysis(History& history, Path& path, Tracker& tracker)
-      : history_(&history), path_(&path), tracker_(&tracker) {}
+  Analysis(const SearchedRun& run, History& history, Path& path, Tracker& tracker)
+      : run_(&run), history_(&history), path_(&path), tracker_(&tracker) {}
 
   /// Adds a step that has been carried out to the history.
   void add(const Step& step);
@@ -30,6 +30,7 @@ class Analysis {
  private:
   void find_conflicts(const Step& step);
 
+  const SearchedRun* run_;
   History* history_;
   Path* path_;
   Tracker* tracker_;

@@ -2,22 +2,17 @@
 //
 // A run that can show nothing new is not cut off, since that would cost a worker. It goes on to its end
 // outside the search, and is counted as abandoned.
-#include "engine/core/state.h"
-#include "engine/protocol/bounded_walk.h"
 #include "engine/strategy/exhaustive/analysis.h"
 #include "engine/strategy/exhaustive/cache.h"
 #include "engine/strategy/exhaustive/races.h"
 #include "engine/strategy/exhaustive/walk.h"
 #include "engine/strategy/strategies.h"
-#include "engine/sync/once.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
 
 /// An event loop shows the engine only its first timer, so a late clock may also go this far past that.
 constexpr Nanoseconds kOvershoot = std::chrono::seconds(30);
-
-Task& task_making(Move move) { return *bubble().tasks[raw(move)]; }
 
 bool is_joining(const Task& task) { return task.pending.op == Op::join && task.gate != nullptr; }
 
@@ -29,75 +24,58 @@ bool is_private(const Task& task) {
 /// The order in which moves are taken when nothing else decides. A run that exits early has to be made again.
 enum class Preference : std::uint8_t { none, clock, exit, spurious_wakeup, step, join, staying };
 
-Preference preference_for(Move move, const Task* running) {
-  if (move == Move::clock) return Preference::clock;
-  const Task& task = task_making(move);
-  if (task.pending.op == Op::exit) return Preference::exit;
-  if (!task.ready()) return Preference::spurious_wakeup;
-  if (&task == running) return Preference::staying;
-  return is_joining(task) ? Preference::join : Preference::step;
-}
-
-Move usual_move(const MoveSet& awake, const Task* running) {
-  Move best = Move::none;
-  Preference best_preference = Preference::none;
-  awake.for_each([&](Move move) {
-    const Preference preference = preference_for(move, running);
-    if (preference <= best_preference) return;
-    best = move;
-    best_preference = preference;
-  });
-  return best;
-}
-
-/// The run was ended in the middle of a step, by the task that was making it.
-bool is_ended_by_task(Ending ending) {
-  return bubble().unfinished != 0 && ending != Ending::deadlock && ending != Ending::leak;
-}
-
 bool is_cut_short(Ending ending) {
   return verdict_of(ending) == Verdict::hang || verdict_of(ending) == Verdict::inconclusive;
 }
 
 class Exhaustive final : public Picker {
  public:
-  explicit Exhaustive(SearchCache& cache)
-      : path_(cache.path),
+  Exhaustive(SearchedRun& run, Cache& cache)
+      : run_(run),
+        path_(cache.path),
         history_(cache.history),
         tracker_(cache.tracker),
         loops_(cache.loops),
         idlers_(cache.idlers),
-        livelocks_(cache.livelocks),
-        left_(search().bounds) {
-    search().in_use = true;
-    path_.begin();
-    history_.begin();
-    tracker_.begin(history_);
-    loops_.begin(history_);
-    idlers_.begin(history_);
-    livelocks_.begin(history_);
-    if (settings().clock != Clock::late) left_.late_timers = 0;
+        livelocks_(cache.livelocks) {
+    run_.search().in_use = true;
+    path_.begin(run_.search());
+    history_.begin(run);
+    tracker_.begin(run, history_);
+    loops_.begin(run, history_);
+    idlers_.begin(run, history_);
+    livelocks_.begin(run, history_);
+    const Bounds& bounds = run_.search().bounds;
+    left_.fill(bounds.other_departures);
+    left(ChoiceKind::spurious_wakeup) = bounds.spurious_wakeups;
+    left(ChoiceKind::late_timer) = run_.settings().clock == Clock::late ? bounds.late_timers : 0;
   }
 
-  Task& pick(Task* running) override {
+  Task& pick(const Candidates& from, Task* current) override {
     if (searching_ && tracker_.is_open()) close_step(false);
     while (searching_) {
-      if (Task* task = idlers_.is_checking() ? check_idlers() : pass_node(running)) return *task;
+      if (Task* task = idlers_.is_checking() ? check_idlers() : pass_node(from, current)) return *task;
     }
     // With no task ready, wants_spurious_wakeup() has promised one.
-    return bubble().ready.empty() ? *bubble().may_wake_spuriously[0] : finisher_.pick(running);
+    return from.ready.empty() ? *from.may_wake_spuriously[0] : finisher_.pick(from, current);
   }
 
-  bool wants_spurious_wakeup() override {
-    return searching_ && std::ranges::any_of(bubble().may_wake_spuriously, [this](const Task* task) {
+  bool wants_spurious_wakeup(const Candidates& from) override {
+    return searching_ && std::ranges::any_of(from.may_wake_spuriously, [this](const Task* task) {
              return tracker_.will_wake_spuriously(*task);
            });
   }
 
   std::uint32_t choose(Task& /*task*/, ChoiceKind kind, std::uint32_t alternatives) override {
     if (!searching_ || !tracker_.is_open()) return 0;
+    if (traits_of(kind).role == ChoiceRole::departure && left(kind) == 0) {
+      run_.search().observations.bounded_kinds |= 1U << raw(kind);
+      return 0;
+    }
     tracker_.on_choice(kind);
-    return pass_choice(alternatives);
+    const std::uint32_t taken = pass_choice(alternatives);
+    if (Choice{kind, taken}.is_departure()) --left(kind);
+    return taken;
   }
 
   void on_spawn(Task* /*parent*/, Task& child) override {
@@ -111,28 +89,54 @@ class Exhaustive final : public Picker {
   }
 
   void on_end() override {
-    const Ending ending = lane().outcome.ending;
-    bubble().on_resume = nullptr;
+    const Ending ending = run_.outcome().ending;
     if (searching_ && tracker_.is_open()) close_step(is_ended_by_task(ending), true);
     if (searching_ && is_cut_short(ending)) give_up(Gap::cut_short);
     // On a real machine, which of two readings is later depends on their order.
-    if (searching_ && bubble().clock_readers > 1 && bubble().whole_program &&
-        settings().clock != Clock::strict)
+    if (searching_ && run_.may_compare_clock_readings() && run_.settings().clock != Clock::strict)
       give_up(Gap::clock_advanced);
     if (searching_) stop();
-    if (suspected_ && verdict_of(ending) != Verdict::hang) search().observations.add(*suspected_);
-    if (is_redundant_ || !wasted_.empty() || preemptions_ < search().least_new_preemptions) {
-      add_trait(trait::kRedundant);
-      ++search().abandoned;
-    }
-    if (has_made_static()) search().observations.made_static = true;
-    if (search().observations.gaps != 0 || has_made_static() || !has_next_run()) lane().batch_ends = true;
-    search().in_use = false;
+    if (suspected_ && verdict_of(ending) != Verdict::hang) run_.search().observations.add(*suspected_);
+    const bool is_redundant =
+        is_redundant_ || !wasted_.empty() || preemptions_ < run_.search().least_new_preemptions;
+    if (is_redundant) ++run_.search().abandoned;
+    if (run_.has_made_static()) run_.search().observations.made_static = true;
+    run_.conclude(is_redundant,
+                  run_.search().observations.gaps != 0 || run_.has_made_static() || !path_.has_next_run());
+    run_.search().in_use = false;
   }
 
  private:
+  [[nodiscard]] Task& task_making(Move move) const { return *run_.tasks()[raw(move)]; }
+
+  [[nodiscard]] Preference preference_for(Move move, const Task* current) const {
+    if (move == Move::clock) return Preference::clock;
+    const Task& task = task_making(move);
+    if (task.pending.op == Op::exit) return Preference::exit;
+    if (!task.ready()) return Preference::spurious_wakeup;
+    if (&task == current) return Preference::staying;
+    return is_joining(task) ? Preference::join : Preference::step;
+  }
+
+  [[nodiscard]] Move usual_move(const MoveSet& awake, const Task* current) const {
+    Move best = Move::none;
+    Preference best_preference = Preference::none;
+    awake.for_each([&](Move move) {
+      const Preference preference = preference_for(move, current);
+      if (preference <= best_preference) return;
+      best = move;
+      best_preference = preference;
+    });
+    return best;
+  }
+
+  /// The run was ended in the middle of a step, by the task that was making it.
+  [[nodiscard]] bool is_ended_by_task(Ending ending) const {
+    return run_.has_unfinished_tasks() && ending != Ending::deadlock && ending != Ending::leak;
+  }
+
   void give_up(Gap gap) {
-    search().observations.add(gap);
+    run_.search().observations.add(gap);
     searching_ = false;
   }
 
@@ -151,9 +155,10 @@ class Exhaustive final : public Picker {
     stop();
   }
 
-  [[nodiscard]] bool may_run_late() const {
-    return left_.late_timers != 0 && lane().outcome.has(trait::kUsedTimers);
-  }
+  /// How many more departures of this kind the run may make.
+  std::uint32_t& left(ChoiceKind kind) { return left_[raw(kind)]; }
+
+  bool may_run_late() { return left(ChoiceKind::late_timer) != 0 && run_.outcome().has(trait::kUsedTimers); }
 
   void end_epoch(bool has_settled) {
     analysis_.end_stretch();
@@ -171,7 +176,7 @@ class Exhaustive final : public Picker {
 
   void close_step(bool ends_run, bool is_last = false) {
     const Tracker::Closed closed = tracker_.close(ends_run);
-    const Outcome& outcome = lane().outcome;
+    const Outcome& outcome = run_.outcome();
     if (outcome.has(trait::kWaitedOutside)) return give_up(Gap::outside);
     if (outcome.has(trait::kUnmodelledOrder)) return give_up(Gap::unmodelled);
     if (closed.gap) return give_up(*closed.gap);
@@ -190,20 +195,20 @@ class Exhaustive final : public Picker {
     } else if (closed.is_blocked) {
       loops_.interrupt();
     } else {
-      look_for_idle_turn(closed.step);
+      look_for_idle_iteration(closed.step);
     }
   }
 
-  /// Each lap takes preemptions, so a bound puts an end to them anyway.
+  /// Each cycle of a livelock takes preemptions, so a search under a bound needs no such check.
   bool ends_livelock(const Step& step) {
-    return search().reduction == Reduction::source_sets &&
-           livelocks_.after_step(*bubble().tasks[raw(step.task)]) && path_.is_fresh();
+    return run_.search().reduction == Reduction::source_sets &&
+           livelocks_.after_step(*run_.tasks()[raw(step.task)]) && path_.is_fresh();
   }
 
-  void look_for_idle_turn(const Step& step) {
-    std::uint32_t& idle_steps = branch_at(step.at.node).idle_steps;
+  void look_for_idle_iteration(const Step& step) {
+    std::uint32_t& idle_steps = run_.search().branch_at(step.at.node).idle_steps;
     if (path_.is_new(step.at.node)) {
-      const LoopFinder::Finding found = loops_.after_step(*bubble().tasks[raw(step.task)]);
+      const LoopFinder::Finding found = loops_.after_step(*run_.tasks()[raw(step.task)]);
       if (found.is_new) {
         path_.repeat_through(history_.at(loops_.stretch()).at.node);
         finisher_.expect_spinners();
@@ -227,7 +232,7 @@ class Exhaustive final : public Picker {
       if (move == Move::none) give_up(Gap::diverged);
       return move;
     }
-    if (path_.is_full() || lane().outcome.steps + 1 >= settings().unmerged_steps) {
+    if (path_.is_full() || run_.steps() + 1 >= run_.settings().unmerged_steps) {
       give_up(Gap::too_long);
       return Move::none;
     }
@@ -247,77 +252,78 @@ class Exhaustive final : public Picker {
   /// Whether a wait ends spuriously is chosen when it begins, and again in each later epoch. When exactly it
   /// then ends is a matter of order, like any step.
   void plan_spurious_wakeup(const Task& task) {
-    if (left_.spurious_wakeups == 0 || pass_choice(2) == 0) return;
-    --left_.spurious_wakeups;
+    if (left(ChoiceKind::spurious_wakeup) == 0 || pass_choice(2) == 0) return;
+    --left(ChoiceKind::spurious_wakeup);
     tracker_.plan_spurious_wakeup(task);
   }
 
   void plan_spurious_wakeups() {
-    for (const Task* task : bubble().tasks) {
+    for (const Task* task : run_.tasks()) {
       if (task == nullptr || task->spurious_index == Task::kNowhere || tracker_.will_wake_spuriously(*task))
         continue;
       plan_spurious_wakeup(*task);
     }
   }
 
-  [[nodiscard]] MoveSet enabled_steps() const {
+  [[nodiscard]] MoveSet enabled_steps(const Candidates& from) const {
     MoveSet enabled;
-    for (const Task* task : bubble().ready) enabled.add(move_of(task->id));
-    for (const Task* task : bubble().may_wake_spuriously) {
+    for (const Task* task : from.ready) enabled.add(move_of(task->id));
+    for (const Task* task : from.may_wake_spuriously) {
       if (tracker_.will_wake_spuriously(*task)) enabled.add(move_of(task->id));
     }
-    // Under a bound, an idle turn may have been the free switch that the rest of a schedule needs.
-    const MoveSet resumable = search().reduction != Reduction::source_sets ? idlers_.stale() : MoveSet();
+    // Under a bound, an idle iteration may have been the free switch that the rest of a schedule needs.
+    const MoveSet resumable = run_.search().reduction != Reduction::source_sets ? idlers_.stale() : MoveSet();
     return enabled - (idlers_.moves() - resumable) - wasted_;
   }
 
   [[nodiscard]] std::uint64_t fingerprint_of(const MoveSet& enabled) const {
     const Step& last = history_.at(history_.end() - 1);
-    std::uint64_t hash = fold(enabled.fold_into(raw(history_.first_unseen())), raw(last.object_number));
-    if (const Task* task = bubble().tasks[raw(last.task)]) {
+    std::uint64_t hash = fold(enabled.fold_into(raw(history_.first_unseen())), raw(last.object));
+    if (const Task* task = run_.tasks()[raw(last.task)]) {
       hash = fold(fold(hash, raw(task->pending.op)), reinterpret_cast<std::uintptr_t>(task->pending.code));
     }
     return hash;
   }
 
   /// Without reduction every move is wanted, unless there is a private one that costs nothing to make first.
-  static Move enumerate(const ChoicePoint& at, Move usual, bool must_stay, MoveSet& wanted) {
+  Move enumerate(const ChoicePoint& at, Move usual, bool must_stay, MoveSet& wanted) {
     Move first = must_stay && is_private(task_making(usual)) ? usual : Move::none;
-    if (search().bounds.preemptions == kUnbounded) {
+    if (run_.search().bounds.preemptions == kUnbounded) {
       at.enabled.for_each([&](Move move) {
         if (first == Move::none && move != Move::clock && is_private(task_making(move))) first = move;
       });
     }
-    if (first != Move::none && settings().clock != Clock::late) return first;
+    if (first != Move::none && run_.settings().clock != Clock::late) return first;
     if (at.may_switch) wanted = at.enabled;
-    if (!at.may_switch && !(at.enabled - MoveSet(usual)).empty()) search().observations.met_bound = true;
+    if (!at.may_switch && !(at.enabled - MoveSet(usual)).empty()) run_.search().observations.met_bound = true;
     return usual;
   }
 
   /// Returns null if no task has been chosen yet.
-  Task* pass_node(Task* running) {
-    const Reduction reduction = search().reduction;
-    ChoicePoint at{.node = path_.depth(), .enabled = enabled_steps(), .asleep = path_.asleep()};
+  Task* pass_node(const Candidates& from, Task* current) {
+    const Reduction reduction = run_.search().reduction;
+    ChoicePoint at{.node = path_.depth(), .enabled = enabled_steps(from), .asleep = path_.asleep()};
     if (at.enabled.empty()) {
-      meet_standstill();
+      handle_all_idle();
       return nullptr;
     }
     MoveSet wanted;
-    if (left_.late_timers != 0 && next_deadline() != kNever && !bubble().closing) wanted.add(Move::clock);
+    if (left(ChoiceKind::late_timer) != 0 && run_.next_deadline() != kNever && !run_.is_closing())
+      wanted.add(Move::clock);
     at.enabled |= wanted;
     at.first_unseen = history_.first_unseen();
 
     // Whether a join blocks depends on the order of steps that do not conflict, so a switch there is free.
-    const bool must_stay = running != nullptr && !running->yielding && at.enabled.has(move_of(running->id)) &&
+    const bool must_stay = current != nullptr && !current->yielding && at.enabled.has(move_of(current->id)) &&
                            history_.end() != history_.epoch() &&
-                           !(reduction == Reduction::bounded && is_joining(*running));
-    at.may_switch = !must_stay || preemptions_ < search().bounds.preemptions;
+                           !(reduction == Reduction::bounded && is_joining(*current));
+    at.may_switch = !must_stay || preemptions_ < run_.search().bounds.preemptions;
     if (!must_stay) analysis_.end_stretch();
 
     Move move = Move::none;
     if (path_.is_fresh()) {
-      const bool is_free = !must_stay || search().bounds.preemptions == kUnbounded;
-      move = is_free ? usual_move(at.enabled - at.asleep, running) : move_of(running->id);
+      const bool is_free = !must_stay || run_.search().bounds.preemptions == kUnbounded;
+      move = is_free ? usual_move(at.enabled - at.asleep, current) : move_of(current->id);
       if (move == Move::none) {
         abandon();
         return nullptr;
@@ -326,22 +332,22 @@ class Exhaustive final : public Picker {
     }
     move = pass(fingerprint_of(at.enabled), move, wanted);
     if (move == Move::none) return nullptr;
-    if (may_run_late()) expand(at);
+    if (may_run_late()) expand(run_.search(), at);
     if (move == Move::clock) {
       run_late();
       return nullptr;
     }
     // A stretch that the clock may interrupt cannot be moved as a whole.
     if (reduction == Reduction::source_sets ||
-        (reduction == Reduction::bounded && settings().clock != Clock::late)) {
+        (reduction == Reduction::bounded && run_.settings().clock != Clock::late)) {
       path_.sleep_on_siblings();
     }
     Task& task = task_making(move);
-    if (must_stay && &task != running) {
+    if (must_stay && &task != current) {
       ++preemptions_;
       analysis_.end_stretch();
     }
-    open_step(task, at, must_stay && &task == running);
+    open_step(task, at, must_stay && &task == current);
     return &task;
   }
 
@@ -352,27 +358,21 @@ class Exhaustive final : public Picker {
     }
     idlers_.release(MoveSet(move_of(task.id)));
     tracker_.open(task, at, continues);
-    if (path_.is_new(at.node) && loops_.wants_to_see(task)) {
-      if (&task == current_task()) {
-        loops_.before_step(task);
-      } else {
-        bubble().on_resume = [](Task& resumed) { (*worker.search).loops.before_step(resumed); };
-      }
-    }
+    if (path_.is_new(at.node) && loops_.wants_to_see(task)) run_.show_loop_finder(task);
     if (task.pending.op == Op::wait) plan_spurious_wakeup(task);
   }
 
   void run_late() {
     end_epoch(false);
-    --left_.late_timers;
-    const Nanoseconds delay = next_deadline() - now();
+    --left(ChoiceKind::late_timer);
+    const Nanoseconds delay = run_.next_deadline() - run_.now();
     const bool overshoots = pass_choice(2) == 1 && delay < Nanoseconds::max() - kOvershoot;
-    move_clock(deadline_after(overshoots ? delay + kOvershoot : delay), ClockMove::late);
+    run_.move_clock(run_.deadline_after(overshoots ? delay + kOvershoot : delay), ClockMove::late);
     begin_epoch();
   }
 
   /// The tasks that are ready have all been set aside.
-  void meet_standstill() {
+  void handle_all_idle() {
     if (!wasted_.empty() || !idlers_.stale().empty()) {
       abandon();
     } else {
@@ -384,31 +384,34 @@ class Exhaustive final : public Picker {
     if (Task* task = idlers_.continue_check()) return task;
     if (const std::optional<Gap> gap = idlers_.gap()) {
       give_up(*gap);
-    } else if (settings().clock == Clock::strict || bubble().closing || next_deadline() == kNever) {
+    } else if (run_.settings().clock == Clock::strict || run_.is_closing() ||
+               run_.next_deadline() == kNever) {
       suspected_ = Gap::hidden_loop;  // Unless the scheduler finds that they spin for ever.
       stop();
     } else {
       end_epoch(false);
-      move_clock(next_deadline(), ClockMove::late);
+      run_.move_clock(run_.next_deadline(), ClockMove::late);
       begin_epoch();
       plan_spurious_wakeups();
     }
     return nullptr;
   }
 
+  SearchedRun& run_;
   Path& path_;
   History& history_;
   Tracker& tracker_;
   LoopFinder& loops_;
   Idlers& idlers_;
   LivelockFinder& livelocks_;
-  Analysis analysis_{history_, path_, tracker_};
-  Bounds left_;
+  Analysis analysis_{run_, history_, path_, tracker_};
+  std::array<std::uint32_t, kChoiceKinds> left_{};
   std::uint32_t preemptions_ = 0;
   bool searching_ = true;
   bool is_redundant_ = false;
+  /// Tasks that were to wake spuriously, but were notified first. Another branch covers what they do next.
   MoveSet wasted_;
-  /// Delays unless the run ends as a hang.
+  /// A gap that holds unless the run ends as a hang.
   std::optional<Gap> suspected_;
   Finisher finisher_;
 };
@@ -418,9 +421,8 @@ class Exhaustive final : public Picker {
 
 namespace reweave::engine {
 
-Picker& make_exhaustive(const Plan& plan, std::uint64_t seed) {
-  if (exploration::is_bounded_walk(plan)) return exhaustive::make_walk(plan, seed);
-  return make_for_run<exhaustive::Exhaustive>(*worker.search);
+Picker& make_exhaustive(exhaustive::SearchedRun& run, exhaustive::Cache& cache) {
+  return make_for_run<exhaustive::Exhaustive>(run, cache);
 }
 
 }  // namespace reweave::engine

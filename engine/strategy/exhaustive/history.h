@@ -15,16 +15,16 @@ namespace reweave::engine::exhaustive {
 using StepIndex = std::uint32_t;
 
 /// A vector clock: for each task, the last of its steps that happens before something.
-class Past {
+class VectorClock {
  public:
-  Past() = default;
-  /// An empty past, in the run's memory, with room for the tasks that there are now.
-  static Past make();
+  VectorClock() = default;
+  /// An empty past, in the run's memory, with room for so many tasks.
+  static VectorClock make(std::size_t tasks);
 
   [[nodiscard]] StepIndex of(TaskId task) const { return raw(task) < last_.size() ? last_[raw(task)] : 0; }
   /// The latest step of any other task.
   [[nodiscard]] StepIndex latest_but(TaskId task) const;
-  void add(const Past& other);
+  void add(const VectorClock& other);
   void add(TaskId task, StepIndex step) { last_[raw(task)] = step; }
 
  private:
@@ -43,7 +43,7 @@ struct ChoicePoint {
 struct Step {
   TaskId task{};
   Op op{};
-  SearchObject object_number = SearchObject::none;  ///< The operation's own object.
+  SearchObject object = SearchObject::none;  ///< The operation's own object.
   Code code = nullptr;
   /// Other steps can disable it. `gate` is then what must be open, if that is known.
   bool is_gated = false;
@@ -56,14 +56,14 @@ struct Step {
   ChoicePoint at;
 
   bool failed = false;
-  bool is_idle = false;  ///< It is part of a turn of a loop that changed nothing.
+  bool is_idle = false;  ///< It is part of an iteration of a loop that changed nothing.
   /// Listed, unless its touches depend on a choice or it ended the run.
   Footprint::Reach reach = Footprint::Reach::listed;
   std::span<const Touch> touches;
-  Past past;  ///< Includes itself.
+  VectorClock past;  ///< Includes itself.
 };
 
-/// One step's touch of one object_number.
+/// One step's touch of one object.
 struct Visit {
   StepIndex step = 0;
   Access access{};
@@ -87,38 +87,35 @@ struct SearchObjectState {
 
 class History {
  public:
-  void begin();
+  void begin(const SearchedRun& run);
 
-  SearchObject thing_for(ObjectId object);
-  [[nodiscard]] SearchObject first_unseen() const { return static_cast<SearchObject>(things_.size()); }
-  [[nodiscard]] const SearchObjectState& state_of(SearchObject object_number) const {
-    return things_[raw(object_number)];
-  }
+  SearchObject number_of(ObjectId object);
+  [[nodiscard]] SearchObject first_unseen() const { return static_cast<SearchObject>(objects_.size()); }
+  [[nodiscard]] const SearchObjectState& state_of(SearchObject object) const { return objects_[raw(object)]; }
 
   /// The latest visit that conflicts with a touch.
   [[nodiscard]] const Visit* last_against(Touch touch) const {
-    return touch.access == Access::write ? state_of(touch.object_number).last
-                                         : state_of(touch.object_number).last_write;
+    return touch.access == Access::write ? state_of(touch.object).last : state_of(touch.object).last_write;
   }
 
   /// The index that the next step will have.
   [[nodiscard]] StepIndex end() const { return steps_.size(); }
   [[nodiscard]] const Step& at(StepIndex index) const { return steps_[index]; }
-  [[nodiscard]] bool precedes(StepIndex index, const Past& past) const {
+  [[nodiscard]] bool precedes(StepIndex index, const VectorClock& past) const {
     return past.of(at(index).task) >= index;
   }
   /// The task's first step after `index`, or 0.
   [[nodiscard]] StepIndex next_of(TaskId task, StepIndex index) const;
 
   /// What happens before a step whatever it touches.
-  [[nodiscard]] Past own_past(const Step& step) const;
-  /// That, and what it conflicts with.
-  [[nodiscard]] Past whole_past(const Step& step) const;
+  [[nodiscard]] VectorClock own_past(const Step& step) const;
+  /// The step's own past, and those of the earlier steps that it conflicts with.
+  [[nodiscard]] VectorClock whole_past(const Step& step) const;
 
-  /// From now on, each visit to the object_number notes whether this gate was open.
-  void watch_gate(SearchObject object_number, const Gate& gate);
-  /// Call before a step on the object_number is carried out.
-  void read_gates(SearchObject object_number);
+  /// From now on, each visit to the object notes whether this gate was open.
+  void watch_gate(SearchObject object, const Gate& gate);
+  /// Call before a step on the object is carried out.
+  void read_gates(SearchObject object);
   void add(Step step);
   void mark_idle(StepIndex first);
 
@@ -128,9 +125,10 @@ class History {
   [[nodiscard]] StepIndex epoch() const { return epoch_; }
 
  private:
+  const SearchedRun* run_ = nullptr;
   LastingVector<Step> steps_;
-  LastingVector<SearchObjectState> things_;
-  Map<SearchObject> things_by_object_;
+  LastingVector<SearchObjectState> objects_;
+  Map<SearchObject> numbers_;
   std::array<LastingVector<StepIndex>, kMaxSearchedTasks> steps_by_task_;
   std::uint32_t tasks_ = 0;
   StepIndex epoch_ = 0;

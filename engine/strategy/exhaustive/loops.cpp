@@ -7,23 +7,18 @@
 namespace reweave::engine::exhaustive {
 namespace {
 
-/// Hashing memory is slow. A loop that is known to idle gets it for this many turns, and otherwise it waits
-/// until the locals have come round once, twice, four times and so on.
+/// Hashing memory is slow. A loop that is known to idle gets it for this many iterations, and otherwise it
+/// waits until the locals have come round once, twice, four times and so on.
 constexpr std::uint32_t kEarlyHashes = 8;
-constexpr StepIndex kLongestTurn = 1024;
+constexpr StepIndex kLongestIteration = 1024;
 
 /// The same in every run.
 std::uint64_t place_of(Op op, Code code) { return fold(reinterpret_cast<std::uintptr_t>(code), raw(op)); }
 std::uint64_t place_of(const Task& task) { return place_of(task.pending.op, task.pending.code); }
 
-bool is_known(std::uint64_t place) {
-  const std::span<const std::uint64_t> known = search().loop_places.view();
-  return std::ranges::find(known, place) != known.end();
-}
-
 }  // namespace
 
-bool may_begin_turn(Op op) {
+bool may_begin_iteration(Op op) {
   switch (op) {
     case Op::atomic_load:
     case Op::atomic_update:
@@ -55,7 +50,8 @@ int change_in_holds(const Step& step) {
   return ends_hold(step.op) || step.op == Op::release ? -1 : 0;
 }
 
-void LoopFinder::begin(const History& history) {
+void LoopFinder::begin(SearchedRun& run, const History& history) {
+  run_ = &run;
   history_ = &history;
   last_seen_ = last_hashed_ = {};
   visits_ = {};
@@ -69,7 +65,7 @@ void LoopFinder::interrupt() {
 
 bool LoopFinder::wants_to_see(const Task& task) {
   if (std::exchange(task_, task.id) != task.id) interrupt();
-  if (!may_begin_turn(task.pending.op)) return false;
+  if (!may_begin_iteration(task.pending.op)) return false;
   return std::exchange(last_seen_[position_of(task)], history_->end()) >= stretch_ ||
          is_known(place_of(task));
 }
@@ -77,12 +73,11 @@ bool LoopFinder::wants_to_see(const Task& task) {
 void LoopFinder::before_step(const Task& task) {
   const Frame frame = frame_of_caller(task);
   if (frame.stack_pointer == 0) return;
-  Visit& sighting = visits_[fold(position_of(task), hash_locals(task, frame))];
-  sighting = {history_->end(), sighting.step >= stretch_ ? sighting.repeats + 1 : 0};
-  if (std::has_single_bit(sighting.repeats) ||
-      (is_known(place_of(task)) && ++early_hashes_ <= kEarlyHashes)) {
-    sighting.memory = hash_memory(task, frame);
-    last_hashed_[position_of(task)] = sighting.step;
+  Visit& visit = visits_[fold(position_of(task), hash_locals(task, frame))];
+  visit = {history_->end(), visit.step >= stretch_ ? visit.repeats + 1 : 0};
+  if (std::has_single_bit(visit.repeats) || (is_known(place_of(task)) && ++early_hashes_ <= kEarlyHashes)) {
+    visit.memory = run_->hash_memory(task, frame);
+    last_hashed_[position_of(task)] = visit.step;
   }
 }
 
@@ -93,15 +88,15 @@ LoopFinder::Finding LoopFinder::after_step(const Task& task) {
   if (frame.stack_pointer == 0) return {};
   const Visit* last = visits_.find(fold(position_of(task), hash_locals(task, frame)));
   if (last == nullptr || last->step < stretch_ || !last->memory || !is_balanced(last->step) ||
-      last->memory != hash_memory(task, frame)) {
+      last->memory != run_->hash_memory(task, frame)) {
     return {};
   }
   return {history_->end() - last->step, learn(place_of(task), last->step)};
 }
 
-/// A task is not left idle while it holds a lock that it would let go of in the next turn.
+/// A task is not left idle while it holds a lock that it would let go of in the next iteration.
 bool LoopFinder::is_balanced(StepIndex first) const {
-  if (history_->end() - first > kLongestTurn) return false;
+  if (history_->end() - first > kLongestIteration) return false;
   int total = 0;
   for (StepIndex index = first; index < history_->end(); ++index) {
     const Step& step = history_->at(index);
@@ -109,31 +104,35 @@ bool LoopFinder::is_balanced(StepIndex first) const {
     if (change_in_holds(step) >= 0) continue;
     int held = 0;
     for (StepIndex earlier = first; earlier <= index; ++earlier) {
-      if (history_->at(earlier).object_number == step.object_number)
-        held += change_in_holds(history_->at(earlier));
+      if (history_->at(earlier).object == step.object) held += change_in_holds(history_->at(earlier));
     }
     if (held < 0) return false;
   }
   return total == 0;
 }
 
+bool LoopFinder::is_known(std::uint64_t place) const {
+  const std::span<const std::uint64_t> known = run_->search().loop_places.view();
+  return std::ranges::find(known, place) != known.end();
+}
+
 bool LoopFinder::learn(std::uint64_t place, StepIndex first) {
-  if (is_known(place) || !search().loop_places.push(place)) return false;
-  if (search().reduction == Reduction::source_sets) return true;
-  // The other searches switch at yields, so a task's turns may only ever run from one yield to the next.
+  if (is_known(place) || !run_->search().loop_places.push(place)) return false;
+  if (run_->search().reduction == Reduction::source_sets) return true;
+  // The other searches switch at yields, so a task's iterations may only ever run from one yield to the next.
   for (StepIndex index = first; index < history_->end(); ++index) {
     const Step& step = history_->at(index);
     if (step.op != Op::yield || is_known(place_of(step.op, step.code))) continue;
-    search().loop_places.push(place_of(step.op, step.code));
+    run_->search().loop_places.push(place_of(step.op, step.code));
   }
   return true;
 }
 
-bool is_stale(const History& history, PlainLock turn) {
-  for (StepIndex index = turn.begin; index < turn.end; ++index) {
+bool is_stale(const History& history, Iteration iteration) {
+  for (StepIndex index = iteration.begin; index < iteration.end; ++index) {
     for (const Touch touch : history.at(index).touches) {
-      for (const Visit* write = history.state_of(touch.object_number).last_write;
-           write != nullptr && write->step >= turn.end; write = write->earlier_write) {
+      for (const Visit* write = history.state_of(touch.object).last_write;
+           write != nullptr && write->step >= iteration.end; write = write->earlier_write) {
         if (!history.at(write->step).is_idle) return true;
       }
     }
@@ -141,8 +140,8 @@ bool is_stale(const History& history, PlainLock turn) {
   return false;
 }
 
-bool is_visible(const History& history, PlainLock turn) {
-  for (StepIndex index = turn.begin; index < turn.end; ++index) {
+bool is_visible(const History& history, Iteration iteration) {
+  for (StepIndex index = iteration.begin; index < iteration.end; ++index) {
     if (!history.at(index).touches.empty()) return true;
   }
   return false;

@@ -1,8 +1,9 @@
-// Finds turns of a loop that change nothing, and remembers the tasks that have made one.
+// Finds iterations of a loop that change nothing, and remembers the tasks that have made one.
 //
-// Nothing is guessed from what a loop looks like. A turn is idle if a task, running alone, comes back to the
-// same operation with its registers and all of the program's memory as they were. Cutting such a turn out of
-// a schedule leaves a schedule with the same result, so what comes after one need not be searched.
+// Nothing is guessed from what a loop looks like. An iteration is idle if a task, running alone, comes back
+// to the same operation with its registers and all of the program's memory as they were. Cutting such an
+// iteration out of a schedule leaves a schedule with the same result, so what comes after one need not be
+// searched.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@
 namespace reweave::engine::exhaustive {
 
 /// Whether all the operands of an operation are in what snapshot.h hashes.
-bool may_begin_turn(Op op);
+bool may_begin_iteration(Op op);
 
 /// A hash of a task's pending operation, with its object and its place in the code.
 std::uint64_t position_of(const Task& task);
@@ -25,12 +26,12 @@ int change_in_holds(const Step& step);
 class LoopFinder {
  public:
   struct Finding {
-    std::uint32_t idle_steps = 0;  ///< How many of the last steps were an idle turn.
-    /// The loop is new to the search. With that knowledge, a run would find it idle in an earlier turn.
+    std::uint32_t idle_steps = 0;  ///< How many of the last steps were an idle iteration.
+    /// The loop is new to the search. With that knowledge, a run would find it idle in an earlier iteration.
     bool is_new = false;
   };
 
-  void begin(const History& history);
+  void begin(SearchedRun& run, const History& history);
 
   /// Whether before_step has anything to do.
   bool wants_to_see(const Task& task);
@@ -53,8 +54,10 @@ class LoopFinder {
   };
 
   [[nodiscard]] bool is_balanced(StepIndex first) const;
+  [[nodiscard]] bool is_known(std::uint64_t place) const;
   bool learn(std::uint64_t place, StepIndex first);
 
+  SearchedRun* run_ = nullptr;
   const History* history_ = nullptr;
   TaskId task_{};
   StepIndex stretch_ = 0;
@@ -64,16 +67,16 @@ class LoopFinder {
   Map<Visit> visits_;
 };
 
-/// An idle turn, as a range of the history.
-struct PlainLock {
+/// An idle iteration, as a range of the history.
+struct Iteration {
   StepIndex begin = 0;
   StepIndex end = 0;
 };
 
-/// Whether another task has since written to something that the turn touched.
-bool is_stale(const History& history, PlainLock turn);
+/// Whether another task has since written to something that the iteration touched.
+bool is_stale(const History& history, Iteration iteration);
 
-/// Whether the turn touched anything at all. If not, the task waits for something that cannot be seen.
-bool is_visible(const History& history, PlainLock turn);
+/// Whether the iteration touched anything at all. If not, the task waits for something that cannot be seen.
+bool is_visible(const History& history, Iteration iteration);
 
 }  // namespace reweave::engine::exhaustive

@@ -5,23 +5,16 @@
 #include <span>
 
 #include "engine/base/containers.h"
-#include "engine/core/log.h"
-#include "engine/protocol/exploration.h"
+#include "engine/strategy/exhaustive/searched_run.h"
 
 namespace reweave::engine::exhaustive {
 
-using namespace exploration;  // NOLINT(google-build-using-namespace): the two are halves of one vocabulary.
-
-inline Exploration& search() { return exploration_in(lane()); }
-inline Node& node_at(std::uint32_t index) { return search().nodes.items[index]; }
-inline Branch& branch_at(std::uint32_t index) {
-  return search().branches.items[node_at(index).branches_end - 1];
-}
+using namespace exploration;  // NOLINT(google-build-using-namespace): shared with the supervisor.
 
 class Path {
  public:
   /// Starts a run. Unless the lane's path is primed, this turns it to the deepest move that is still open.
-  void begin();
+  void begin(Exploration& search);
 
   /// How many nodes the run has passed.
   [[nodiscard]] std::uint32_t depth() const { return depth_; }
@@ -39,21 +32,25 @@ class Path {
   /// Puts to sleep the moves that were tried before the path's own at the node just passed.
   void sleep_on_siblings();
   /// Wakes the moves that conflict with a step.
-  void disturb(std::span<const Touch> touches);
+  void wake_conflicting(std::span<const Touch> touches);
   void wake_all();
   [[nodiscard]] const MoveSet& asleep() const { return asleep_; }
 
   /// Makes the next run follow the path through the node `last`, or as far as this one was given it.
   void repeat_through(std::uint32_t last) const;
+  /// Whether the lane can make another run without the supervisor.
+  [[nodiscard]] bool has_next_run() const;
 
  private:
+  void cut_after(std::uint32_t last) const;
+  [[nodiscard]] std::optional<std::uint32_t> deepest_open_node() const;
+  void take_next_branch() const;
+
+  Exploration* search_ = nullptr;
   std::uint32_t given_ = 0;
   std::uint32_t depth_ = 0;
   MoveSet asleep_;
   LastingVector<const Branch*> sleepers_;
 };
-
-/// Whether the lane can make another run without the supervisor.
-bool has_next_run();
 
 }  // namespace reweave::engine::exhaustive

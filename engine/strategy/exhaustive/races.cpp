@@ -19,7 +19,8 @@ namespace {
 class Reversal {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): see `first_steps_`.
-  Reversal(const History& history, StepIndex first) : at_(&history.at(first).at) {
+  Reversal(Exploration& search, const History& history, StepIndex first)
+      : at_(&history.at(first).at), node_(&search.node_at(at_->node)) {
     at_->enabled.for_each([&](Move move) {
       if (move == Move::clock) return;
       const TaskId task = task_of(move);
@@ -31,7 +32,7 @@ class Reversal {
   }
 
   /// The moves that lead to a step of `task`, given what must come before it.
-  [[nodiscard]] MoveSet leading_to(TaskId task, const Past& past) const {
+  [[nodiscard]] MoveSet leading_to(TaskId task, const VectorClock& past) const {
     MoveSet leading;
     initials_.for_each([&](Move move) {
       if (past.of(task_of(move)) >= first_steps_[raw(move)]) leading.add(move);
@@ -41,18 +42,19 @@ class Reversal {
 
   /// Wants one of `leading`, unless one is wanted or has been covered already.
   void want_one(const MoveSet& leading) const {
-    Node& node = node_at(at_->node);
-    if (!(leading & (node.wanted | at_->asleep)).empty()) return;
-    if (const Move move = (leading & at_->enabled).first(); move != Move::none) node.wanted.add(move);
+    if (!(leading & (node_->wanted | at_->asleep)).empty()) return;
+    if (const Move move = (leading & at_->enabled).first(); move != Move::none) node_->wanted.add(move);
   }
 
-  /// The same, but any initial that is wanted will do: the race will turn up again in its runs.
+  /// As want_one, but any initial that is already wanted will do: the race will iteration up again in its
+  /// runs.
   void want_any(const MoveSet& leading) const {
-    if ((initials_ & node_at(at_->node).wanted).empty()) want_one(leading);
+    if ((initials_ & node_->wanted).empty()) want_one(leading);
   }
 
  private:
   const ChoicePoint* at_;
+  Node* node_;
   MoveSet initials_;
   std::array<StepIndex, kMaxSearchedTasks> first_steps_;  ///< Set only for `initials_`.
 };
@@ -60,11 +62,11 @@ class Reversal {
 /// False only if `step` could not have passed its gate while `visit` was still to come.
 bool may_pass_before(const History& history, const Visit& visit, const Step& step) {
   const Step& visitor = history.at(visit.step);
-  if (visitor.object_number != step.object_number) return true;
+  if (visitor.object != step.object) return true;
   if (step.op == Op::lock && ends_hold(visitor.op)) return false;
   // The readers that hold a lock may all leave before the next one comes.
   if (visit.access == Access::read && takes_hold(visitor.op) && !visitor.failed) return true;
-  const auto& gates = history.state_of(step.object_number).gates;
+  const auto& gates = history.state_of(step.object).gates;
   const unsigned bit = (gates[0] == step.gate ? 1U : 0U) | (gates[1] == step.gate ? 2U : 0U);
   return step.gate == nullptr || (visit.gates_known & bit) == 0 || (visit.gates_open & bit) != 0;
 }
@@ -85,17 +87,17 @@ bool want_rivals(const History& history, const Reversal& reversal, StepIndex fir
   return found;
 }
 
-void reverse_gated(const History& history, const Step& step, const Past& own_past) {
+void reverse_gated(Exploration& search, const History& history, const Step& step,
+                   const VectorClock& own_past) {
   for (const Touch touch : step.touches) {
-    if (history.state_of(touch.object_number).kind == ObjectKind::task)
-      continue;  // A join waits for the finish.
-    const bool is_own = touch.object_number == step.object_number;
+    if (history.state_of(touch.object).kind == ObjectKind::task) continue;  // A join waits for the finish.
+    const bool is_own = touch.object == step.object;
     for (const Visit* visit = history.last_against(touch); visit != nullptr && visit->step >= history.epoch();
          visit = visit->before(touch.access)) {
       if (history.precedes(visit->step, own_past)) {
         if (visit->access == Access::write) break;
       } else if (!is_own || may_pass_before(history, *visit, step)) {
-        const Reversal reversal(history, visit->step);
+        const Reversal reversal(search, history, visit->step);
         const MoveSet leading = reversal.leading_to(step.task, own_past);
         const bool excludes_rivals = visit->access == Access::write && step.touches.size() == 1;
         if (!excludes_rivals && want_rivals(history, reversal, visit->step, step)) {
@@ -109,7 +111,8 @@ void reverse_gated(const History& history, const Step& step, const Past& own_pas
 }
 
 /// A step races with the conflicting steps that come before no other of them.
-void reverse_ungated(const History& history, const Step& step, Past covered, Vector<StepIndex>& conflicting) {
+void reverse_ungated(Exploration& search, const History& history, const Step& step, VectorClock covered,
+                     Vector<StepIndex>& conflicting) {
   conflicting.clear();
   for (const Touch touch : step.touches) {
     for (const Visit* visit = history.last_against(touch); visit != nullptr && visit->step >= history.epoch();
@@ -120,10 +123,10 @@ void reverse_ungated(const History& history, const Step& step, Past covered, Vec
   }
   if (conflicting.empty()) return;
   std::ranges::sort(conflicting, std::greater());
-  const Past whole_past = history.whole_past(step);
+  const VectorClock whole_past = history.whole_past(step);
   for (const StepIndex index : conflicting) {
     if (history.precedes(index, covered)) continue;
-    const Reversal reversal(history, index);
+    const Reversal reversal(search, history, index);
     reversal.want_any(reversal.leading_to(step.task, whole_past));
     covered.add(history.at(index).past);
   }
@@ -131,30 +134,31 @@ void reverse_ungated(const History& history, const Step& step, Past covered, Vec
 
 }  // namespace
 
-void reverse_races(const History& history, const Step& step, Vector<StepIndex>& scratch) {
+void reverse_races(Exploration& search, const History& history, const Step& step,
+                   Vector<StepIndex>& scratch) {
   if (step.touches.empty()) return;
-  const Past own_past = history.own_past(step);
+  const VectorClock own_past = history.own_past(step);
   if (step.is_gated) {
-    reverse_gated(history, step, own_past);
+    reverse_gated(search, history, step, own_past);
   } else {
-    reverse_ungated(history, step, own_past, scratch);
+    reverse_ungated(search, history, step, own_past, scratch);
   }
 }
 
 /// Source sets choose among equivalent schedules without regard to their preemptions, so they cannot be used
 /// here. What does hold: a preemption before a step can be put off until after it, and a free switch until
 /// after a whole stretch, at no cost, unless something that would have run in between conflicts with that.
-void allow_switches(const History& history, const Step& step) {
+void allow_switches(Exploration& search, const History& history, const Step& step) {
   if (step.touches.empty()) return;
-  const Past own_past = history.own_past(step);
+  const VectorClock own_past = history.own_past(step);
   for (const Touch touch : step.touches) {
-    if (step.is_gated && history.state_of(touch.object_number).kind == ObjectKind::task) continue;
+    if (step.is_gated && history.state_of(touch.object).kind == ObjectKind::task) continue;
     for (const Visit* visit = history.last_against(touch); visit != nullptr && visit->step >= history.epoch();
          visit = visit->before(touch.access)) {
       if (!history.precedes(visit->step, own_past)) {
         const Step& earlier = history.at(visit->step);
-        expand(earlier.at);
-        expand(history.at(earlier.stretch).at);
+        expand(search, earlier.at);
+        expand(search, history.at(earlier.stretch).at);
       } else if (visit->access == Access::write) {
         break;
       }
@@ -162,13 +166,13 @@ void allow_switches(const History& history, const Step& step) {
   }
 }
 
-void expand(const ChoicePoint& at) {
-  Node& node = node_at(at.node);
+void expand(Exploration& search, const ChoicePoint& at) {
+  Node& node = search.node_at(at.node);
   const MoveSet awake = at.enabled - at.asleep;
   if (at.may_switch) {
     node.wanted |= awake;
   } else if (!(awake - node.wanted).empty()) {
-    search().observations.met_bound = true;
+    search.observations.met_bound = true;
   }
 }
 

@@ -7,12 +7,12 @@
 namespace reweave::engine::exhaustive {
 
 /// For each earlier step that `step` could have come before, makes sure that a run will reverse the two.
-void reverse_races(const History& history, const Step& step, Vector<StepIndex>& scratch);
+void reverse_races(Exploration& search, const History& history, const Step& step, Vector<StepIndex>& scratch);
 
-/// The same under a bound on preemptions.
-void allow_switches(const History& history, const Step& step);
+/// As reverse_races, for a search under a bound on preemptions.
+void allow_switches(Exploration& search, const History& history, const Step& step);
 
 /// Wants every move at a node that is enabled and awake, if the bound allows that.
-void expand(const ChoicePoint& at);
+void expand(Exploration& search, const ChoicePoint& at);
 
 }  // namespace reweave::engine::exhaustive

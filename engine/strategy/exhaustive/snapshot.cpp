@@ -6,11 +6,9 @@
 #include <span>
 #include <string_view>
 
-#include "engine/core/state.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/registers.h"
-#include "engine/strategy/exhaustive/cache.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
@@ -108,7 +106,8 @@ std::uint64_t hash_locals(const Task& task, const Frame& frame) {
   return fold(fold(frame.registers, near.begin), hash_of(near));
 }
 
-std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame) {
+std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame, std::span<Task* const> tasks,
+                                         MappingList& mappings) {
   const Uncontrolled uncontrolled;
   std::array left_out{engine_library(), thread_locals_around(&this_task)};
   MemoryHash hash(left_out);
@@ -117,7 +116,7 @@ std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame) {
   };
 
   const Task* on_host = nullptr;
-  for (const Task* owner : bubble().tasks) {
+  for (const Task* owner : tasks) {
     if (owner == nullptr) continue;
     if (is_host(*owner)) {
       on_host = owner;
@@ -126,7 +125,6 @@ std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame) {
       hash.add({live_from(*owner), owner->fiber->thread});
     }
   }
-  MappingList& mappings = *(*worker.search).mappings;
   if (!mappings.read()) return std::nullopt;
   while (const std::optional<AddressRange> mapping = mappings.next_writable()) {
     if (kEngineMappings.has(mapping->begin)) continue;

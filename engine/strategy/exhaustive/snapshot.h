@@ -1,11 +1,13 @@
-// Hashes of the program's state, by which a turn of a loop is shown to have changed nothing.
+// Hashes of the program's state, by which an iteration of a loop is shown to have changed nothing.
 // Each function must be called on the stack of its `task`.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "engine/core/task.h"
+#include "engine/platform/process_memory.h"
 
 namespace reweave::engine::exhaustive {
 
@@ -22,7 +24,8 @@ Frame frame_of_caller(const Task& task);
 std::uint64_t hash_locals(const Task& task, const Frame& frame);
 
 /// Of all the memory that the program can write, but for the dead parts of stacks. Nothing if there is too
-/// much of it.
-std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame);
+/// much of it. `tasks` are all those of the run, or null. `mappings` is only a buffer.
+std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame, std::span<Task* const> tasks,
+                                         MappingList& mappings);
 
 }  // namespace reweave::engine::exhaustive

@@ -21,7 +21,7 @@ class Tracker {
     std::optional<Gap> gap;
   };
 
-  void begin(History& history);
+  void begin(SearchedRun& run, History& history);
   void on_spawn(Task& child);
 
   /// The task has been chosen. `continues` says that it did not have to be switched to.
@@ -36,13 +36,13 @@ class Tracker {
   std::optional<Step> blocked_step(const Task& task, bool has_settled);
 
   /// The task's wait on a condition variable is to end for no reason.
-  void plan_spurious_wakeup(const Task& task) { lives_[raw(task.id)].wakes_itself = true; }
+  void plan_spurious_wakeup(const Task& task) { tasks_[raw(task.id)].wakes_itself = true; }
   [[nodiscard]] bool will_wake_spuriously(const Task& task) const {
-    return lives_[raw(task.id)].wakes_itself;
+    return tasks_[raw(task.id)].wakes_itself;
   }
 
  private:
-  struct Life {
+  struct TaskState {
     StepIndex last = 0;
     StepIndex waker = 0;
     const Gate* gate = nullptr;  ///< Of its pending operation.
@@ -50,19 +50,20 @@ class Tracker {
     bool wakes_itself = false;
   };
 
-  SearchObject thing_of(const Operation& operation);
-  void touch(SearchObject object_number, Access access);
+  SearchObject object_of(const Operation& operation);
+  void touch(SearchObject object, Access access);
   std::span<const Touch> take_touches();
   void open_end_of_wait(const Task& task);
   void read_events(Closed& closed);
   bool note_wakeups();
   void note_announcement(const Task& task);
 
+  SearchedRun* run_ = nullptr;
   History* history_ = nullptr;
-  std::array<Life, kMaxSearchedTasks> lives_{};
+  std::array<TaskState, kMaxSearchedTasks> tasks_{};
   LastingVector<Touch> touches_;
   Task* task_ = nullptr;
-  SearchObject task_thing_{};
+  SearchObject task_object_{};
   Closed closed_;
   bool only_tries_ = false;  ///< If the step fails, it has changed nothing.
   std::uint64_t events_before_ = 0;

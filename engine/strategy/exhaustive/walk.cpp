@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "engine/core/log.h"
-#include "engine/core/state.h"
 #include "engine/protocol/exploration.h"
+#include "engine/strategy/strategies.h"
 
 namespace reweave::engine::exhaustive {
 namespace {
 
-constexpr std::uint64_t kCalmSteps = 4096;
+constexpr std::uint64_t kStepsBeforePreempting = 4096;
 constexpr std::uint32_t kSwitchBits = 2;
 
 /// Most failures need no more preemptions than this.
@@ -17,25 +16,28 @@ constexpr std::uint32_t kMostWalkPreemptions = 3;
 
 class Walk final : public Picker {
  public:
-  Walk(const Plan& plan, std::uint64_t seed)
-      : random_(seed),
+  Walk(const RunView& run, const Plan& plan, std::uint64_t seed)
+      : run_(run),
+        random_(seed),
         left_(std::min<std::uint64_t>(plan.parameter, 1 + random_.below(kMostWalkPreemptions))),
         odds_(std::max<std::uint64_t>(plan.length / (left_ + 1), 1)) {}
 
-  Task& pick(Task* running) override {
-    if (lane().outcome.steps > exploration::kMaxDepth) return finisher_.pick(running);
-    const bool may_stay = running != nullptr && !running->yielding;
-    if (may_stay && (left_ == 0 || bubble().ready.size() == 1 || random_.below(odds_) != 0)) return *running;
-    Task& next = *bubble().ready[random_.below(bubble().ready.size())];
-    if (may_stay && &next != running) --left_;
+  Task& pick(const Candidates& from, Task* current) override {
+    if (run_.steps() > exploration::kMaxDepth) return finisher_.pick(from, current);
+    const bool may_stay = current != nullptr && !current->yielding;
+    if (may_stay && (left_ == 0 || from.ready.size() == 1 || random_.below(odds_) != 0)) return *current;
+    Task& next = *from.ready[random_.below(from.ready.size())];
+    if (may_stay && &next != current) --left_;
     return next;
   }
 
-  std::uint32_t choose(Task& /*task*/, ChoiceKind /*kind*/, std::uint32_t alternatives) override {
+  std::uint32_t choose(Task& /*task*/, ChoiceKind kind, std::uint32_t alternatives) override {
+    if (traits_of(kind).role == ChoiceRole::departure) return 0;
     return static_cast<std::uint32_t>(random_.below(alternatives));
   }
 
  private:
+  const RunView& run_;
   RandomSource random_;
   std::uint64_t left_;
   std::uint64_t odds_;
@@ -45,16 +47,22 @@ class Walk final : public Picker {
 }  // namespace
 
 /// It preempts at random, since any rhythm could fall in step with a loop and starve what the loop waits for.
-Task& Finisher::pick(Task* running) {
-  const bool is_calm = ++steps_ < kCalmSteps;
-  if (running != nullptr && !running->yielding && (is_calm || !random_.once_in_power_of_two(kSwitchBits))) {
-    return *running;
+Task& Finisher::pick(const Candidates& from, Task* current) {
+  const bool is_early = ++steps_ < kStepsBeforePreempting;
+  if (current != nullptr && !current->yielding && (is_early || !random_.once_in_power_of_two(kSwitchBits))) {
+    return *current;
   }
-  return **std::ranges::min_element(bubble().ready, {}, &Task::last_step);
+  return **std::ranges::min_element(from.ready, {}, &Task::last_step);
 }
 
-void Finisher::expect_spinners() { steps_ = kCalmSteps; }
-
-Picker& make_walk(const Plan& plan, std::uint64_t seed) { return make_for_run<Walk>(plan, seed); }
+void Finisher::expect_spinners() { steps_ = kStepsBeforePreempting; }
 
 }  // namespace reweave::engine::exhaustive
+
+namespace reweave::engine {
+
+Picker& make_bounded_walk(const RunView& run, const Plan& plan, std::uint64_t seed) {
+  return make_for_run<exhaustive::Walk>(run, plan, seed);
+}
+
+}  // namespace reweave::engine

@@ -5,22 +5,18 @@
 
 #include "engine/base/random_source.h"
 #include "engine/core/picker.h"
-#include "engine/protocol/plan.h"
 
 namespace reweave::engine::exhaustive {
 
 /// Brings a run to its end. It preempts only if the run goes on for long, or is known to have spinning tasks.
 class Finisher {
  public:
-  Task& pick(Task* running);
+  Task& pick(const Candidates& from, Task* current);
   void expect_spinners();
 
  private:
   std::uint64_t steps_ = 0;
   RandomSource random_{0};
 };
-
-/// For a plan of exploration::bounded_walk.
-Picker& make_walk(const Plan& plan, std::uint64_t seed);
 
 }  // namespace reweave::engine::exhaustive

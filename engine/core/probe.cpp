@@ -1,4 +1,4 @@
-#include "engine/strategy/probe.h"
+#include "engine/core/probe.h"
 
 #include "engine/core/log.h"
 #include "engine/core/state.h"
@@ -33,9 +33,9 @@ void after_switch(Fiber& resumed) {
   if (std::exchange(probe_state().stops_after_switch, false)) reweave_probe_stop();
 }
 
-class Probed final : public Picker {
+class Probed final : public PickerWrapper {
  public:
-  explicit Probed(Picker& picker) : picker_(picker) {
+  explicit Probed(Picker& picker) : PickerWrapper(picker) {
     reweave_probe.op_offset = offsetof(Task, pending.op);
     reweave_probe.object_offset = offsetof(Task, pending.object);
     reweave_probe.ready_index_offset = offsetof(Task, ready_index);
@@ -43,8 +43,8 @@ class Probed final : public Picker {
     reweave_probe.object_id_offset = offsetof(Object, id);
   }
 
-  Task& pick(Task* running) override {
-    Task& next = picker_.pick(running);
+  Task& pick(const Candidates& from, Task* current) override {
+    Task& next = inner_.pick(from, current);
     Probe& probe = reweave_probe;
     probe.step = lane().outcome.steps + 1;
     const bool switches = std::exchange(probe.task, raw(next.id)) != raw(next.id);
@@ -61,26 +61,15 @@ class Probed final : public Picker {
     reweave_probe.task_count = probe_state().parked.size();
     reweave_probe.tasks = bubble().tasks.begin();
     reweave_probe.registers = probe_state().parked.begin();
-    picker_.on_spawn(parent, child);
+    inner_.on_spawn(parent, child);
   }
 
   void on_end() override {
     reweave_probe.ended = 1;
     reweave_probe.ending = raw(lane().outcome.ending);
     reweave_probe_stop();
-    picker_.on_end();
+    inner_.on_end();
   }
-
-  std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
-    return picker_.choose(task, kind, alternatives);
-  }
-  bool consult_outside(bool idle) override { return picker_.consult_outside(idle); }
-  std::uint64_t observe(Task& task, std::uint64_t observed) override {
-    return picker_.observe(task, observed);
-  }
-
- private:
-  Picker& picker_;
 };
 
 }  // namespace

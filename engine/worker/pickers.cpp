@@ -1,8 +1,11 @@
-#include "engine/strategy/strategies.h"
+#include "engine/worker/pickers.h"
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
-#include "engine/strategy/probe.h"
+#include "engine/core/probe.h"
+#include "engine/protocol/bounded_walk.h"
+#include "engine/strategy/strategies.h"
+#include "engine/worker/live_run.h"
 
 namespace reweave::engine {
 namespace {
@@ -23,26 +26,28 @@ bool delays_exit(const Plan& plan, std::uint64_t seed) {
   return is_random && seed >> 62 != 0;
 }
 
-Picker& make_method(const Plan& plan, std::uint64_t seed) {
+Picker& make_method(RunView& run, const Plan& plan, std::uint64_t seed) {
   switch (plan.method) {
     case Method::default_policy:
-      return make_default_policy();
+      return make_default_policy(run);
     case Method::random:
-      return make_random(plan, seed);
+      return make_random(run, plan, seed);
     case Method::sticky:
-      return make_sticky(plan, seed);
+      return make_sticky(run, plan, seed);
     case Method::pct:
-      return make_pct(plan, seed);
+      return make_pct(run, plan, seed);
     case Method::pos:
-      return make_pos(plan, seed);
+      return make_pos(run, plan, seed);
     case Method::surw:
-      return make_surw(plan, seed);
+      return make_surw(run, plan, lane().plan_data.view(plan.data), seed);
     case Method::guided:
-      return make_guided(plan, seed);
+      return make_guided(run, plan, lane().plan_data.view(plan.data), seed);
     case Method::replay:
-      return make_replay();
+      return make_replay(make_for_run<LiveReplayedRun>(), {lane().script.view(), lane().script_ops.items,
+                                                           lane().order.same_build, lane().order.detailed});
     case Method::exhaustive:
-      return make_exhaustive(plan, seed);
+      if (exploration::is_bounded_walk(plan)) return make_bounded_walk(run, plan, seed);
+      return make_exhaustive(make_for_run<LiveSearchedRun>(), *(*worker.search).exhaustive);
     default:
       refuse(Topic::unknown_strategy);
   }
@@ -53,10 +58,17 @@ Picker& make_method(const Plan& plan, std::uint64_t seed) {
 Picker& make_picker(Scope scope) {
   const Plan& plan = lane().plan;
   const std::uint64_t seed = fold(fold(plan.seed, lane().run_in_plan), plan.seed);
-  Picker* picker = &make_method(plan, seed);
+  RunView& run = make_for_run<Live<RunView>>();
+  Picker* picker = &make_method(run, plan, seed);
   if (scope == Scope::whole_program && delays_exit(plan, seed)) picker = &make_delayed_exit(*picker, ~seed);
-  if (plan.directives.size != 0) picker = &make_directed(lane().directives.view(plan.directives), *picker);
-  if (is_surveyed(plan, lane().run_in_plan)) picker = &make_survey(*picker);
+  if (plan.directives.size != 0) {
+    const Directions directions{lane().directives.view(plan.directives), lane().modules,
+                                lane().directives_followed};
+    picker = &make_directed(run, directions, *picker);
+  }
+  if (is_surveyed(plan, lane().run_in_plan))
+    picker = &make_survey(run, *picker, {lane().pairs, lane().seen_pairs, lane().plan_index});
+  if ((*worker.search).checks_invariants) picker = &make_checked(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;
 }
 

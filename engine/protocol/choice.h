@@ -1,0 +1,126 @@
+// The kinds of choice that a run makes, apart from which task goes next.
+//
+// A choice takes one of several alternatives, and alternative 0 is always the ordinary outcome: on time,
+// whole, the longest waiter. To add a kind, append an enumerator and its row here, and call engine::choose
+// where the program could see either outcome. Search, shrinking, replay, schedule files and reports all work
+// from the row.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "engine/protocol/ids.h"
+
+namespace reweave {
+
+/// Recordings store these numbers, so enumerators are only ever appended.
+enum class ChoiceKind : std::uint8_t { waiter, select, input, spurious_wakeup, late_timer, synthetic };
+
+enum class ChoiceRole : std::uint8_t {
+  /// Every alternative is as usual as the first. A search draws them evenly, or tries them all.
+  even,
+  /// An alternative other than 0 is a departure: something that a machine does only now and then. A run has
+  /// few, shrinking removes those that the failure does not need, and the report points out the rest.
+  departure,
+  /// Nothing is chosen. The value came from outside, and a replay repeats it.
+  observation,
+};
+
+struct ChoiceTraits {
+  ChoiceKind kind{};
+  ChoiceRole role{};
+  /// Names the kind in a schedule file. A task's choices are counted for each keyword, so that a new kind
+  /// shifts no number in an older file. The kinds of format version 1 have none, and so share one count.
+  std::string_view keyword;
+  /// As in "at most 1 spurious wakeup" and "passes without the spurious wakeup of main".
+  std::string_view noun;
+  /// The line in a report. It may use {value} (the alternative), {number} (the same, from 1), {count} (of
+  /// alternatives), {object} (of the step) and {time}.
+  std::string_view phrase;
+  /// What to do about a failure that has such a departure, if there is general advice.
+  std::string_view advice;
+  /// Whichever alternative is taken, the step touches the same objects. Exhaustive search then needs fewer
+  /// runs. False is always safe.
+  bool keeps_footprint = false;
+  /// The strategy makes it while it picks a task, and no task calls engine::choose. Only its departures are
+  /// in a trace (see Event::choice), and a schedule gives each by its place among the `run` directives.
+  bool is_between_steps = false;
+
+  /// Older recordings lack the ordinary outcomes of a later kind. So these stay out of the trace hash, and a
+  /// replay assumes one wherever its recording is silent.
+  [[nodiscard]] constexpr bool is_in_every_recording() const { return keyword.empty(); }
+};
+
+inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
+    {.kind = ChoiceKind::waiter,
+     .role = ChoiceRole::even,
+     .noun = "waiter",
+     .phrase = "picks waiter {number} of {count}",
+     .keeps_footprint = true},
+    {.kind = ChoiceKind::select,
+     .role = ChoiceRole::even,
+     .noun = "ready case",
+     .phrase = "picks ready case {number} of {count}"},
+    {.kind = ChoiceKind::input,
+     .role = ChoiceRole::observation,
+     .noun = "observation",
+     .phrase = "observes {value} outside"},
+    {.kind = ChoiceKind::spurious_wakeup,
+     .role = ChoiceRole::departure,
+     .keyword = "wake",
+     .noun = "spurious wakeup",
+     .phrase = "SPURIOUS WAKEUP on {object}",
+     .is_between_steps = true},
+    {.kind = ChoiceKind::late_timer,
+     .role = ChoiceRole::departure,
+     .keyword = "late",
+     .noun = "late timer",
+     .phrase = "clock reaches {time}, tasks LATE",
+     .advice =
+         "A sleep or timeout ran out while other tasks still had work, as on a loaded machine. Wait for "
+         "the event itself, or handle both coming at once.",
+     .is_between_steps = true},
+    // Only reweave's own tests make this one, to check that a row is all that a kind needs.
+    {.kind = ChoiceKind::synthetic,
+     .role = ChoiceRole::departure,
+     .keyword = "synthetic",
+     .noun = "synthetic fault",
+     .phrase = "SYNTHETIC FAULT {value} of {count}",
+     .advice = "The program asked for this fault with reweave_synthetic_choice."},
+});
+inline constexpr std::size_t kChoiceKinds = kChoiceTraits.size();
+
+constexpr const ChoiceTraits& traits_of(ChoiceKind kind) { return kChoiceTraits[raw(kind)]; }
+
+/// The first kind with the same keyword, under which a task's choices of `kind` are counted.
+constexpr ChoiceKind counted_as(ChoiceKind kind) {
+  return traits_of(kind).keyword.empty() ? ChoiceKind::waiter : kind;
+}
+
+struct Choice {
+  ChoiceKind kind{};
+  std::uint64_t alternative = 0;
+
+  [[nodiscard]] constexpr bool is_departure() const {
+    return alternative != 0 && traits_of(kind).role == ChoiceRole::departure;
+  }
+  bool operator==(const Choice&) const = default;
+};
+
+static_assert(kChoiceKinds <= 16, "an event has four bits for the kind");
+static_assert(
+    [] {
+      for (std::size_t index = 0; index < kChoiceKinds; ++index) {
+        const ChoiceTraits& row = kChoiceTraits[index];
+        if (raw(row.kind) != index || row.keyword.empty() != (row.kind <= ChoiceKind::input)) return false;
+        for (std::size_t earlier = 0; earlier < index; ++earlier) {
+          if (!row.keyword.empty() && kChoiceTraits[earlier].keyword == row.keyword) return false;
+        }
+      }
+      return true;
+    }(),
+    "the rows follow the order of ChoiceKind, and each new one has a keyword of its own");
+
+}  // namespace reweave

@@ -1,0 +1,30 @@
+// What a replay needs of its run, beyond what every strategy is told.
+#pragma once
+
+#include "engine/base/message.h"
+#include "engine/strategy/run_view.h"
+
+namespace reweave::engine {
+
+class ReplayedRun : public RunView {
+ public:
+  /// The site that the trace would give this operation.
+  virtual SiteId site_of(const Operation& operation) = 0;
+  /// From here on, every step gets a stack.
+  virtual void collect_stacks() = 0;
+  /// Waits in real time for what an externally blocked task wants, and wakes it. False if nothing comes.
+  virtual bool await_outside(Task& task) = 0;
+  /// Lets child processes work until `spent`, which this adds to, reaches `until`. Does nothing without any.
+  virtual void wait_for_children(Nanoseconds& spent, Nanoseconds until) = 0;
+  [[nodiscard]] virtual bool has_ready_task() const = 0;
+  [[nodiscard]] virtual Task& running() const = 0;
+  /// One of the externally blocked tasks.
+  [[nodiscard]] virtual Task& waiting_outside() const = 0;
+  [[noreturn]] virtual void diverge(const Task& task, const Message& cause) = 0;
+
+ protected:
+  using RunView::RunView;
+  ~ReplayedRun() = default;
+};
+
+}  // namespace reweave::engine
