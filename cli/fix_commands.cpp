@@ -10,6 +10,7 @@
 #include "cli/values.h"
 #include "recorder/model/error.h"
 #include "replay/commands/debugger.h"
+#include "replay/commands/follow.h"
 #include "replay/commands/verify.h"
 #include "replay/run/target.h"
 #include "report/campaign/summary.h"
@@ -69,7 +70,7 @@ int debug(const Invocation& invocation, const DebugFlags& flags) {
   int code = 0;
   replay::with_recorded_program(
       source.recording, launch_of(invocation, source.recording), [&](replay::Session& session) {
-        recorder::Recording dry = replay::dry_run(session, source);
+        recorder::Recording dry = replay::replay_or_follow(session, source);
         dry.run.live.kept_folder.clear();
         if (dry.run.outcome.has(trait::kWrapper)) return std::move(dry.run);
         verdict = dry.run.outcome.verdict();

@@ -10,6 +10,7 @@
 #include "cli/junit_file.h"
 #include "cli/serve.h"
 #include "recorder/model/error.h"
+#include "replay/commands/follow.h"
 #include "replay/run/exact.h"
 #include "replay/run/interrupt.h"
 #include "replay/run/target.h"
@@ -63,14 +64,17 @@ recorder::Recording replay_wrapper(const recorder::Recording& recorded, const re
   return replayed;
 }
 
-std::string replay_text(const recorder::Recording& recording) {
+std::string replay_text(const recorder::Recording& recording, bool is_exact) {
   const Outcome& outcome = recording.run.outcome;
   const report::Style style = report::style_for(STDOUT_FILENO);
   const std::string verdict =
       paint(style, outcome.verdict() == Verdict::pass ? report::Colour::good : report::Colour::alarm,
             report::capitals(name_of(outcome.verdict())));
+  const char* how =
+      is_exact ? "replayed exactly,"
+               : "an earlier release counted its steps otherwise, so it was followed as verify would:";
   return fmt::format("{} in {}: {} {}, trace hash {:016x}\n{}", verdict, report::subject_of(recording.launch),
-                     outcome.ending == Ending::diverged ? "the replay stopped after" : "replayed exactly,",
+                     outcome.ending == Ending::diverged ? "the replay stopped after" : how,
                      report::counted(outcome.steps, "step"), outcome.trace_hash,
                      report::explain(recording, style) + report::kept_folder_line(recording.run));
 }
@@ -85,20 +89,25 @@ int replay(const Invocation& invocation, const std::string& argument) {
     replayed = replay_wrapper(source.recording, launch);
   } else {
     replay::with_recorded_program(source.recording, launch, [&](replay::Session& session) {
-      recorder::Recording result = replay::replay_exactly(session, source.recording, source.pinned);
+      recorder::Recording result = source.recording.run.settings.version < kFormatVersion
+                                       ? replay::replay_or_follow(session, source)
+                                       : replay::replay_exactly(session, source.recording, source.pinned);
       if (!result.run.outcome.has(trait::kWrapper)) replayed = result;
       return std::move(result.run);
     });
   }
+  const bool is_exact = replayed.run.outcome.ending != Ending::diverged &&
+                        replayed.run.outcome.trace_hash == source.recording.run.outcome.trace_hash;
   if (invocation.json) {
     report::Json json = report::to_json(replayed, report::Names(replayed.run.trace));
     json["runs"] = 1;
+    json["exact"] = is_exact;
     if (!replayed.run.live.kept_folder.empty()) json["tmpdir"] = replayed.run.live.kept_folder;
     json["exhausted"] = false;
     json["level"] = replayed.run.outcome.has(trait::kInstrumented) ? "instrumented" : "plain";
     std::cout << report::json_text(json, 2) << '\n';
   } else {
-    std::cout << replay_text(replayed);
+    std::cout << replay_text(replayed, is_exact);
   }
   return report::exit_code_of(replayed.run.outcome.verdict());
 }

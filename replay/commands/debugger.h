@@ -17,10 +17,6 @@ struct DebugOptions {
   bool keep_output_clear = false;     ///< gdb and the program write to standard error only.
 };
 
-/// Runs the source once without gdb, to learn its steps and names in the program as it is now. A changed
-/// program may take other steps, if it ends with the same verdict. Otherwise the result has Ending::diverged.
-recorder::Recording dry_run(Session& session, const Source& source);
-
 /// `recording` is a dry of the factory's program. gdb starts that program as the command did, with its
 /// arguments, folder and environment. Returns gdb's exit status once it has quit. Throws recorder::Error.
 int debug(Factory& factory, const recorder::Recording& recording, const DebugOptions& options);

@@ -66,7 +66,7 @@ Ledger* Subject::make_ledger(const std::string& path) {
 Subject::Subject(const Script& script)
     : ledger_(make_ledger(folder_ / "ledger")),
       command_(launch_of(script, folder_ / "ledger"),
-               replay::engine_variables(launch_of(script, folder_ / "ledger"), 2)),
+               replay::engine_variables(launch_of(script, folder_ / "ledger"), {.cpus = 2})),
       factory_(command_.next_offer().value(), recorder::Input{}, {}) {}
 
 void Subject::read_outcomes(const Lane& lane, bool only_completed, Searched& searched) {

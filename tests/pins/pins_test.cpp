@@ -39,6 +39,26 @@ INSTANTIATE_TEST_SUITE_P(Version1, OldPin, ::testing::ValuesIn(pin_names()), [](
   return name;
 });
 
+using OldReplay = CliTest;
+
+TEST_F(OldReplay, IsFollowedIfItCannotBeExact) {
+  const auto replay = [this](const std::string& schedule) {
+    write_file(folder() / "pin", schedule);
+    return cli("replay", {"pin", "--", program("pins/philosophers")});
+  };
+  std::string schedule = read_file(kPins / "philosophers.schedule");
+  EXPECT_EQ(replay(schedule)["exact"], true);
+
+  // As if the first release had made other steps.
+  schedule.replace(schedule.find("\nhash ") + 6, 4, "0000");
+  const Result followed = replay(schedule);
+  EXPECT_EQ(followed["verdict"], "deadlock") << followed;
+  EXPECT_EQ(followed["exact"], false);
+
+  schedule.replace(schedule.find('1'), 1, "2");
+  EXPECT_EQ(replay(schedule)["verdict"], "inconclusive");
+}
+
 TEST(OldPins, CoverEveryExampleBug) {
   for (const fs::path& source : fs::directory_iterator(REWEAVE_SOURCE_DIR "/examples/bugs")) {
     if (source.extension() != ".cpp") continue;
