@@ -68,7 +68,10 @@ class LiveSearchedRun final : public Live<exhaustive::SearchedRun> {
   [[nodiscard]] bool has_unfinished_tasks() const override { return bubble().unfinished != 0; }
   [[nodiscard]] bool has_made_static() const override { return engine::has_made_static(); }
   [[nodiscard]] bool may_compare_clock_readings() const override {
-    return bubble().clock_readers > 1 && bubble().whole_program;
+    // So many readings suggest a loop that waits for a deadline, which their own cost then brings about.
+    constexpr int kManyReadings = 64;
+    return bubble().whole_program &&
+           (bubble().clock_readers > 1 || this_run().clock.slack > kManyReadings * settings().reading_cost);
   }
   bool exchange_clock_was_read(bool was_read) override {
     return std::exchange(bubble().clock_was_read, was_read);

@@ -23,7 +23,8 @@ class SearchedRun : public RunView {
   [[nodiscard]] virtual bool has_unfinished_tasks() const = 0;
   /// A task initialised a static variable while there were other tasks, which no later run will do again.
   [[nodiscard]] virtual bool has_made_static() const = 0;
-  /// Several tasks of a whole program have read the clock, other than for a timed wait.
+  /// Several tasks of a whole program have read the clock, other than for a timed wait, or one has read it in
+  /// a loop.
   [[nodiscard]] virtual bool may_compare_clock_readings() const = 0;
   /// Sets the flag that every reading of the clock sets, and returns what it was.
   virtual bool exchange_clock_was_read(bool was_read) = 0;
