@@ -170,7 +170,7 @@ enum class Topic : std::uint16_t {
   the_sleep,
   timeout_first,
   the_timeout,
-  passes_without_wakeup,
+  passes_without_departure,
   passes_if_punctual,
   passes_if_before,
   task_acts,
@@ -196,7 +196,6 @@ enum class Topic : std::uint16_t {
   foreign_input,
   inputs_discarded,
   calls_explore,
-  passes_without_departure,
   broken_invariant,
   count
 };

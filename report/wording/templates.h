@@ -222,7 +222,7 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::the_sleep, "the sleep"},
     {Topic::timeout_first, "Fails only if {}; {} then runs out first."},
     {Topic::the_timeout, "the timeout"},
-    {Topic::passes_without_wakeup, "Passes without the spurious wakeup of {}."},
+    {Topic::passes_without_departure, "Passes without the {} of {}."},
     {Topic::passes_if_punctual, "Passes if the tasks that can run do so before the clock reaches {time}."},
     {Topic::passes_if_before, "Passes if {} before {}."},
     {Topic::task_acts, "{} {action}"},
@@ -255,7 +255,6 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::inputs_discarded,
      "the property discarded each of its first {} inputs; use a generator that makes what RC_PRE asks for"},
     {Topic::calls_explore, "the program calls reweave::explore, so only its bubbles can be run"},
-    {Topic::passes_without_departure, "Passes without the {} of {}."},
     {Topic::broken_invariant, "internal error after step {}: it should hold that {}. Please report this"},
 });
 
