@@ -92,8 +92,8 @@ TEST(Text, CrashInAStrippedLibraryGivesItsOffsetAndTheUsersCall) {
   script.note({.kind = NoteKind::cause, .task = kMain, .stack = id, .text = "SIGSEGV at address 0"});
   const recorder::Recording crash = script.end(Ending::signal, SIGSEGV);
   EXPECT_THAT(text_of(crash),
-              AllOf(HasSubstr("main: SIGSEGV at address 0"),
-                    HasSubstr("at libstore.so.1+0x1a0\n"), HasSubstr("by shop.cpp:44 in f44")));
+              AllOf(HasSubstr("main: SIGSEGV at address 0"), HasSubstr("at libstore.so.1+0x1a0\n"),
+                    HasSubstr("by shop.cpp:44 in f44")));
   EXPECT_EQ(report::cause_of(crash.run), "libstore.so.1+0x1a0");
 }
 
