@@ -11,8 +11,8 @@ namespace reweave::engine {
 
 /// All that a function keeps in registers while it makes a call.
 struct CallerRegisters {
-  std::uint64_t code = 0;                    ///< The return address. 0 if the frame was not found.
-  std::uint64_t stack = 0;                   ///< The stack pointer once the call has returned.
+  std::uint64_t code = 0;   ///< The return address. 0 if the frame was not found.
+  std::uint64_t stack = 0;  ///< The stack pointer once the call has returned.
   std::array<std::uint64_t, kCalleeSavedRegisters.size()> preserved{};
 };
 
