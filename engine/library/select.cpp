@@ -190,7 +190,9 @@ std::uint64_t observe_outside(Task& task, const Request& request, BoundaryLock& 
   const Time start = real_now();
   while ((seen & ~ready_outside(request)) != 0) {
     if (real_now() - start > settings().hang_timeout) {
-      end_run_here(Ending::diverged, "a channel made outside was ready in the recording, but is not now");
+      end_run_here(Ending::diverged, Message(Topic::diverged, lane().outcome.steps)
+                                         .with({Topic::expected_wake, raw(task.id)})
+                                         .with({Topic::came_nothing, raw(task.id)}));
     }
     std::uint32_t nobody = 0;
     ++lane().heartbeat;
