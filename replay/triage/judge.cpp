@@ -144,4 +144,12 @@ Confirmation confirm(Session& session, Run run) {
   return {std::move(run), std::move(difference)};
 }
 
+std::optional<Run> repeat_with_cause(Session& session, const Run& run, const std::string& cause) {
+  Trial exact = exact_trial(run);
+  exact.sets_folder_aside = true;
+  Run again = session.run(exact);
+  if (!repeats(run.outcome, again.outcome) || session.diagnose(again) != cause) return {};
+  return again;
+}
+
 }  // namespace reweave::replay

@@ -25,4 +25,8 @@ Confirmation confirm(Session& session, recorder::Run run);
 /// before it, now fails too.
 bool fails_on_leftovers(Session& session, const recorder::Run& failure, const recorder::Run& pass);
 
+/// Replays `run` in a fresh process, with stacks. Gives nothing unless it repeats, and fails at `cause`.
+std::optional<recorder::Run> repeat_with_cause(Session& session, const recorder::Run& run,
+                                               const std::string& cause);
+
 }  // namespace reweave::replay

@@ -17,6 +17,7 @@
 
 #include "replay/run/fingerprint.h"
 #include "replay/triage/edits.h"
+#include "replay/triage/judge.h"
 #include "replay/triage/regroup.h"
 
 namespace reweave::replay {
@@ -143,11 +144,7 @@ class Shrinker {
     const Outcome& original = failure_->run.outcome;
     if (run.outcome.verdict() != original.verdict() || departures(run.outcome) > departures(original))
       return {};
-    Trial exact = exact_trial(run);
-    exact.sets_folder_aside = true;
-    Run again = session_->run(exact);
-    if (!repeats(run.outcome, again.outcome) || session_->diagnose(again) != failure_->cause) return {};
-    return again;
+    return repeat_with_cause(*session_, run, failure_->cause);
   }
 
   Session* session_;

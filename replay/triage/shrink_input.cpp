@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/protocol/input_path.h"
+#include "replay/triage/judge.h"
 
 namespace reweave::replay {
 namespace {
@@ -73,11 +74,8 @@ class InputShrinker {
 
   bool accept(const Run& run) {
     if (run.outcome.ending != failure_->run.outcome.ending) return false;
-    Trial exact = exact_trial(run);
-    exact.sets_folder_aside = true;
-    Run detailed = session_->run(exact);
-    if (!repeats(run.outcome, detailed.outcome) || session_->diagnose(detailed) != failure_->cause)
-      return false;
+    std::optional<Run> detailed = repeat_with_cause(*session_, run, failure_->cause);
+    if (!detailed) return false;
     best_ = std::move(detailed);
     return true;
   }
