@@ -107,6 +107,7 @@ void start_detector() {
   state.has_racy_code = knows_any(RaceFact::racy);
   state.keeps_callers = lane().order.detailed || knows_any(RaceFact::suppressed);
   state.keeps_allocations = lane().order.detailed;
+  if (detector_cache().has_own_malloc) add_note(NoteKind::remark, Topic::own_malloc);
   empty_quarantine();
   reset_shadow();
   if (worker.observer == nullptr) worker.observer = new (allocate_lasting(sizeof(Detector))) Detector;

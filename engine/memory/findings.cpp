@@ -15,6 +15,13 @@
 #include "engine/memory/race_facts.h"
 #include "engine/platform/fiber.h"
 
+// A program may define these for ThreadSanitizer. That the engine refers to them makes the linker export
+// them.
+extern "C" {
+[[gnu::weak]] const char* __tsan_default_suppressions();
+[[gnu::weak]] const char* __tsan_default_options();
+}
+
 namespace reweave::engine::memory {
 namespace {
 
@@ -97,8 +104,18 @@ void note_owner(std::uintptr_t address) {
   note_allocation(address);
 }
 
+/// Only the supervisor knows the names that suppressions match.
+void note_built_in(NoteKind kind, const char* (*function)()) {
+  const Uncontrolled uncontrolled;
+  if (const char* text = function != nullptr ? function() : nullptr) add_note(kind, std::string_view(text));
+}
+
 void note_race(NoteKind kind, const TaskState& self, std::uintptr_t address, Record now, Record earlier,
                Conflict conflict_kind) {
+  if (findings().races_noted <= 1) {
+    note_built_in(NoteKind::default_suppressions, __tsan_default_suppressions);
+    note_built_in(NoteKind::default_options, __tsan_default_options);
+  }
   const TaskId other = owner_of(epoch_of(earlier)).task;
   add_note(kind,
            Message(holds_no_lock(origin_of(now)) ? Topic::unlocked_race : Topic::race,

@@ -103,41 +103,46 @@ void forget_block(std::uintptr_t address, std::size_t size) {
   if (std::uint32_t* kind = find_block_start(address)) *kind = 0;
 }
 
-void give_back(const Block& block) { REAL(free)(reinterpret_cast<void*>(block.begin)); }
+void give_back(const Block& block) { block.release(reinterpret_cast<void*>(block.begin)); }
 
-/// Makes the checks that come before a block is given up. Returns its size, or 0 if it is no block, which the
-/// allocator is left to complain of.
-std::size_t check_release(TaskState& self, void* pointer, CallFrame call) {
-  const std::uintptr_t address = address_of(pointer);
-  const Code code = instrumented_site(self, call);
-  if (code != nullptr) step_if_racy(self, Op::free, address, kGranule, code);
-  if (peek_cell(address).is_freed()) report_double_free(self, address, self.calls.origin(call));
-  const std::size_t size = address % kGranule == 0 ? malloc_usable_size(pointer) : 0;
-  if (size > kMaxShadowedBytes) return 0;
-  // A library without hooks may count references with atomics that order the free, unseen.
-  if (code != nullptr) check_free(self, address, size, self.calls.origin(code));
-  return size;
+/// Other tasks may run meanwhile, since an allocator may take a lock.
+void give_back_oldest(TaskState& self) {
+  const Block oldest = freed_blocks().pop();
+  forget_block(oldest.begin, oldest.size);
+  const AllocatorCall inside(self);
+  give_back(oldest);
 }
 
-void put_in_quarantine(TaskState& self, void* pointer, std::size_t size, CallFrame call) {
+void put_in_quarantine(TaskState& self, const Allocator& allocator, void* pointer, std::size_t size,
+                       CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
   Quarantine& quarantine = freed_blocks();
-  while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) {
-    const Block oldest = quarantine.pop();
-    forget_block(oldest.begin, oldest.size);
-    give_back(oldest);
-  }
   mark_freed(address, size);
   quarantine.push({address, size,
                    detector_state().keeps_allocations ? self.calls.origin(call) : OriginId::none,
-                   self.task->id});
+                   self.task->id, allocator.release});
   if (size > kLargeBlock) {
     const std::uintptr_t first_page = (address | (kPage - 1)) + 1;
     raw_syscall(SYS_madvise, first_page, (address + size - first_page) / kPage * kPage, MADV_DONTNEED);
   }
+  while (quarantine.count == kQuarantineBlocks || quarantine.bytes > kQuarantineBytes) give_back_oldest(self);
 }
 
 }  // namespace
+
+Allocator default_allocator() { return {REAL(free), REAL(malloc_usable_size)}; }
+
+std::size_t check_release(TaskState& self, const Allocator& allocator, void* pointer, CallFrame call) {
+  const std::uintptr_t address = address_of(pointer);
+  const Code code = instrumented_site(self, call);
+  if (code != nullptr) step_if_racy(self, Op::free, address, kGranule, code);
+  if (peek_cell(address).is_freed()) report_double_free(self, address, self.calls.origin(call));
+  const std::size_t size = address % kGranule == 0 ? allocator.usable_size(pointer) : 0;
+  if (size > kMaxShadowedBytes) return 0;
+  // The accesses of code without hooks are not checked.
+  if (code != nullptr) check_free(self, address, size, self.calls.origin(code));
+  return size;
+}
 
 void* note_allocated(TaskState& self, void* pointer, std::size_t size, CallFrame call) {
   if (pointer == nullptr) return nullptr;
@@ -147,28 +152,35 @@ void* note_allocated(TaskState& self, void* pointer, std::size_t size, CallFrame
   return pointer;
 }
 
-void free_block(TaskState& self, void* pointer, CallFrame call) {
+void free_block(TaskState& self, const Allocator& allocator, void* pointer, CallFrame call) {
   const int error = errno;
-  if (const std::size_t size = check_release(self, pointer, call); size != 0) {
-    put_in_quarantine(self, pointer, size, call);
+  if (const std::size_t size = check_release(self, allocator, pointer, call); size != 0) {
+    put_in_quarantine(self, allocator, pointer, size, call);
   } else {
-    REAL(free)(pointer);
+    const AllocatorCall inside(self);
+    allocator.release(pointer);
   }
   errno = error;
 }
 
 void* resize_block(TaskState& self, void* pointer, std::size_t size, CallFrame call) {
-  const std::size_t old_size = check_release(self, pointer, call);
-  if (size > old_size && old_size != 0 && old_size <= kLargestMovedBlock) {
-    void* moved = note_allocated(self, REAL(malloc)(size), size, call);
-    if (moved == nullptr) return nullptr;
-    std::memcpy(moved, pointer, old_size);
-    put_in_quarantine(self, pointer, old_size, call);
-    return moved;
-  }
+  const std::size_t old_size = check_release(self, default_allocator(), pointer, call);
+  const bool moves = size > old_size && old_size != 0 && old_size <= kLargestMovedBlock;
+  void* const resized = [&] {
+    const AllocatorCall inside(self);
+    return moves ? REAL(malloc)(size) : REAL(realloc)(pointer, size);
+  }();
+  if (!moves) return note_resized(self, pointer, old_size, resized, size, call);
+  if (note_allocated(self, resized, size, call) == nullptr) return nullptr;
+  std::memcpy(resized, pointer, old_size);
+  put_in_quarantine(self, default_allocator(), pointer, old_size, call);
+  return resized;
+}
+
+void* note_resized(TaskState& self, void* pointer, std::size_t old_size, void* resized, std::size_t size,
+                   CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
-  void* resized = REAL(realloc)(pointer, size);
-  if (address_of(resized) != address) {
+  if (pointer == nullptr || address_of(resized) != address) {
     if (resized != nullptr || size == 0) forget_block(address, old_size);
     return note_allocated(self, resized, size, call);
   }
@@ -177,6 +189,10 @@ void* resize_block(TaskState& self, void* pointer, std::size_t size, CallFrame c
     forget_range(address + kept, most - kept);
   keep_allocation(self, address, size, call);
   return resized;
+}
+
+void give_back_freed_blocks(TaskState& self) {
+  while (freed_blocks().count != 0) give_back_oldest(self);
 }
 
 std::optional<Block> block_at(std::uintptr_t address) {

@@ -71,7 +71,9 @@ Location* annotated_location(std::uintptr_t address) {
 
 bool step_on_memory(TaskState& self, const MemoryStep& step) {
   Task& task = *self.task;
-  Location& location = as_object(location_at(step.address, step.size));
+  const bool is_annotation = step.op == Op::annotation;
+  Location& location =
+      as_object(is_annotation ? *annotated_location(step.address) : location_at(step.address, step.size));
   const Operation operation{step.op, &location, step.code};
   const std::uint64_t accesses = self.access_sum - std::exchange(self.access_sum_at_step, self.access_sum);
   const std::uint64_t last_step = task.last_step;
@@ -84,6 +86,7 @@ bool step_on_memory(TaskState& self, const MemoryStep& step) {
   }
   --location.pending_steps;
   if (task.last_step == last_step) return false;
+  if (is_annotation) return true;
   const Overflow* overflow = peek_cell(step.address).overflow();
   const bool is_alone = overflow != nullptr && overflow->locations == &location && location.next == nullptr;
   if (!is_alone || step.address % kGranule + step.size > kGranule) declare_overlaps(task, step, &location);

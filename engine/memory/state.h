@@ -16,6 +16,7 @@ enum class ChunkId : std::uint32_t;
 enum class OriginId : std::uint32_t;
 struct AbseilFunctions;
 struct Allocations;
+struct AllocatorFunctions;
 struct Findings;
 struct Locations;
 struct OriginTree;
@@ -83,9 +84,11 @@ struct DetectorCache {
   LastingVector<AddressRange> code_without_hooks;
   AddressRange string_code;              ///< See find_string_code.
   const void* classic_locale = nullptr;  ///< What std::locale::classic() refers to.
+  bool has_own_malloc = false;           ///< The executable defines it, so its calls do not reach the engine.
   memory::ChunkTable chunks;
 
   Lazy<memory::AbseilFunctions, Lifetime::worker> abseil;
+  Lazy<memory::AllocatorFunctions, Lifetime::worker> allocator_functions;
   Lazy<memory::Quarantine, Lifetime::worker> quarantine;
 };
 

@@ -26,6 +26,7 @@ struct TaskState {
   /// How many annotations have asked that its plain accesses, or its synchronisation, be ignored.
   std::int32_t ignores_accesses = 0;
   std::int32_t ignores_order = 0;
+  bool is_in_allocator = false;  ///< See AllocatorCall.
 
   VectorClock fenced;         ///< Its clock at its last release fence.
   VectorClock relaxed_reads;  ///< What its relaxed loads have read from, which an acquire fence takes.

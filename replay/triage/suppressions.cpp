@@ -10,6 +10,7 @@
 #include <cstring>
 #include <fstream>
 #include <memory>
+#include <utility>
 
 #include "engine/protocol/race_fact.h"
 #include "recorder/model/error.h"
@@ -52,6 +53,24 @@ std::string contents_of(const std::filesystem::path& path) {
     throw Error(fmt::format("cannot read the suppressions in {}: {}", path.native(), std::strerror(errno)));
   }
   return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+}
+
+/// The value of the last `suppressions=` among ThreadSanitizer's options. Empty if there is none.
+std::string_view file_named_in(std::string_view options) {
+  constexpr std::string_view kSeparators = " ,:\t\r\n";
+  std::string_view path;
+  for (std::string_view rest = options;;) {
+    rest.remove_prefix(std::min(rest.find_first_not_of(kSeparators), rest.size()));
+    const std::size_t equals = rest.find('=');
+    if (equals == std::string_view::npos) return path;
+    const std::string_view name = rest.substr(0, equals);
+    rest.remove_prefix(equals + 1);
+    const std::string_view quote = rest.substr(0, rest.starts_with('"') || rest.starts_with('\'') ? 1 : 0);
+    rest.remove_prefix(quote.size());
+    const std::string_view value = rest.substr(0, rest.find_first_of(quote.empty() ? kSeparators : quote));
+    rest.remove_prefix(std::min(value.size() + quote.size(), rest.size()));
+    if (name == "suppressions") path = value;
+  }
 }
 
 /// With its parameters and template arguments, as ThreadSanitizer prints it.
@@ -119,8 +138,12 @@ bool matches_pattern(std::string_view pattern, std::string_view text) {
 }
 
 void Suppressions::read(const std::filesystem::path& path) {
-  const std::string contents = contents_of(path);
-  std::string_view rest = contents;
+  add_lines(contents_of(path), path.native());
+  has_file_ = true;
+}
+
+void Suppressions::add_lines(std::string_view text, std::string_view source) {
+  std::string_view rest = text;
   for (std::size_t number = 1; !rest.empty(); ++number) {
     const std::size_t end = std::min(rest.find('\n'), rest.size());
     const std::string_view line = trimmed(rest.substr(0, end));
@@ -133,29 +156,30 @@ void Suppressions::read(const std::filesystem::path& path) {
     if (pattern.empty() || (!is_race && std::ranges::find(kOtherKinds, kind) == kOtherKinds.end())) {
       throw Error(
           fmt::format("{}:{}: a suppression is `race:` and a function, file, library or variable, not \"{}\"",
-                      path.native(), number, line.substr(0, 80)));
+                      source, number, line.substr(0, 80)));
     }
     if (is_race) rules_.push_back({std::string(pattern), kind == "race_top"});
   }
 }
 
 void Suppressions::read_environment() {
-  const char* variable = std::getenv("TSAN_OPTIONS");
-  constexpr std::string_view kSeparators = " ,:\t\r\n";
-  std::string_view path;
-  for (std::string_view rest = variable != nullptr ? variable : "";;) {
-    rest.remove_prefix(std::min(rest.find_first_not_of(kSeparators), rest.size()));
-    const std::size_t equals = rest.find('=');
-    if (equals == std::string_view::npos) break;
-    const std::string_view name = rest.substr(0, equals);
-    rest.remove_prefix(equals + 1);
-    const std::string_view quote = rest.substr(0, rest.starts_with('"') || rest.starts_with('\'') ? 1 : 0);
-    rest.remove_prefix(quote.size());
-    const std::string_view value = rest.substr(0, rest.find_first_of(quote.empty() ? kSeparators : quote));
-    rest.remove_prefix(std::min(value.size() + quote.size(), rest.size()));
-    if (name == "suppressions") path = value;
-  }
-  if (!path.empty()) read(path);
+  const char* options = std::getenv("TSAN_OPTIONS");
+  if (const std::string_view path = file_named_in(options != nullptr ? options : ""); !path.empty())
+    read(path);
+}
+
+void Suppressions::read_built_in(const recorder::Trace& trace) {
+  const recorder::Note* lines = trace.note(NoteKind::default_suppressions);
+  if (lines != nullptr && !std::exchange(has_built_in_lines_, true))
+    add_lines(lines->text, "__tsan_default_suppressions");
+  const recorder::Note* options = trace.note(NoteKind::default_options);
+  if (options == nullptr || has_file_) return;
+  const std::filesystem::path path = file_named_in(options->text);
+  if (path.empty()) return;
+  // ThreadSanitizer also looks beside the executable.
+  std::error_code ignored;
+  const bool is_here = trace.modules.empty() || std::filesystem::exists(path, ignored);
+  read(is_here ? path : std::filesystem::path(trace.modules.front().path).parent_path() / path);
 }
 
 bool Suppressions::match(std::string_view name, bool is_top) const {

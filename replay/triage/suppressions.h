@@ -20,6 +20,10 @@ class Suppressions {
   /// Reads the file that `suppressions=` names in $TSAN_OPTIONS, if it names one.
   void read_environment();
 
+  /// Adds what a program carries for ThreadSanitizer, if this trace of a race has it: its own lines, and the
+  /// file that its options name unless one has been read. Throws as `read` does.
+  void read_built_in(const recorder::Trace& trace);
+
   [[nodiscard]] bool empty() const { return rules_.empty(); }
 
   /// The new_facts that make the engine pass over a race; none if no rule matches it. `race` is the race's
@@ -33,9 +37,12 @@ class Suppressions {
     bool top_only = false;
   };
 
+  void add_lines(std::string_view text, std::string_view source);
   [[nodiscard]] bool match(std::string_view name, bool is_top) const;
 
   std::vector<Rule> rules_;
+  bool has_file_ = false;
+  bool has_built_in_lines_ = false;
 };
 
 /// A pattern matches any part of `text`. `*` stands for any characters, and `^` and `$` for the two ends.

@@ -48,3 +48,13 @@ reweave_test_program(oracle LIBRARIES memory_oracle_operations)
 
 reweave_test_program(bubbles LIBRARIES reweave::reweave)
 reweave_instrument(memory_bubbles)
+
+add_library(memory_allocators OBJECT programs/allocators.cpp)
+target_compile_options(memory_allocators PRIVATE -O1 -g)
+target_include_directories(memory_allocators PRIVATE ${PROJECT_SOURCE_DIR})
+reweave_instrument(memory_allocators)
+foreach(library tcmalloc_minimal mimalloc jemalloc)
+  reweave_test_program(${library} SOURCES $<TARGET_OBJECTS:memory_allocators>)
+  reweave_instrument(memory_${library})
+  target_link_libraries(memory_${library} PRIVATE ${library})
+endforeach()

@@ -55,9 +55,10 @@ TEST_P(Detector, AProgramRunsByItself) {
 }
 
 TEST_P(Detector, FindsRaces) {
-  expect_verdict("race", {"race_under_contention", "relaxed_flag", "plain_write_of_an_atomic",
-                          "copy_against_fill", "free_against_read", "polled_flag", "system_call_against_read",
-                          "shared_text_buffer", "shared_string_stream", "count_without_acquire"});
+  expect_verdict("race",
+                 {"race_under_contention", "relaxed_flag", "plain_write_of_an_atomic", "copy_against_fill",
+                  "free_against_read", "polled_flag", "system_call_against_read", "shared_text_buffer",
+                  "shared_string_stream", "count_without_acquire", "annotation_too_late"});
 }
 
 TEST_P(Detector, AFailedExchangeOrdersOnlyTheAtomicsOfAReleasedNode) {

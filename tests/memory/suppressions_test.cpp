@@ -78,6 +78,39 @@ TEST_F(KnownRaces, TheBugBehindASuppressedRaceReplaysWithoutTheFile) {
   expect_replay(found);
 }
 
+TEST_F(KnownRaces, AProgramMayCarryItsOwn) {
+  write_file(folder() / "own.c", R"(
+    #include <pthread.h>
+    #include <stdlib.h>
+    const char* __tsan_default_suppressions(void) { return getenv("LINES"); }
+    const char* __tsan_default_options(void) { return getenv("OPTIONS"); }
+    int first, second;
+    void* bump(void* unused) {
+      ++first;
+      ++second;
+      return unused;
+    }
+    int main(void) {
+      pthread_t thread;
+      pthread_create(&thread, 0, bump, 0);
+      bump(0);
+      return pthread_join(thread, 0);
+    })");
+  build({REWEAVE_BINARY, "cc", "gcc", "own.c", "-o", "own", "-pthread"});
+  write_file(folder() / "known", "race:second\n");
+  const auto run_with = [this](const std::string& lines, const std::string& options, Words flags = {}) {
+    flags.insert(flags.end(), {"--runs", "5", "--no-shrink"});
+    return run({"./own"}, flags, {.environment = {{"LINES", lines}, {"OPTIONS", options}}});
+  };
+  EXPECT_EQ(run_with("race:bump\n", "")["verdict"], "pass");
+  EXPECT_THAT(finding(run_with("race:first", ""), "data race"), HasSubstr("[second]"));
+  EXPECT_THAT(run_with("race:first", "", {"--races", "report"})["races"].dump(),
+              ::testing::AllOf(HasSubstr("[second]"), ::testing::Not(HasSubstr("[first]"))));
+  EXPECT_EQ(run_with("race:first", "", {"--suppressions", "known"})["verdict"], "pass");
+  EXPECT_EQ(run_with("race:first", "verbosity=0:suppressions=known")["verdict"], "pass");
+  EXPECT_THAT(run_with("#\nbump", "").err, HasSubstr("__tsan_default_suppressions:2:"));
+}
+
 TEST_F(KnownRaces, ABadFileIsRefused) {
   const Result misspelt = run_past("two_races", "race:a\nraces:b\n");
   EXPECT_EQ(misspelt.exit_code, 2);

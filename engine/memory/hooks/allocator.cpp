@@ -10,7 +10,9 @@
 #include "engine/memory/shadow.h"
 #include "engine/platform/real.h"
 
+using reweave::engine::memory::AllocatorCall;
 using reweave::engine::memory::CallFrame;
+using reweave::engine::memory::default_allocator;
 using reweave::engine::memory::forget_range;
 using reweave::engine::memory::kPage;
 using reweave::engine::memory::task_state_if_enabled;
@@ -18,14 +20,21 @@ using reweave::engine::memory::TaskState;
 
 namespace {
 
-/// dlsym frees the message of an earlier lookup that failed, so by then `free` must have been found. The
-/// message comes from malloc, which therefore looks for both.
+/// dlsym frees the message of an earlier lookup that failed, and dlerror calls realloc while it works on that
+/// message. So by then both must have been found. The message comes from malloc, which therefore looks for
+/// them.
 [[gnu::always_inline]] inline auto real_free() { return REAL(free); }
+[[gnu::always_inline]] inline auto real_realloc() { return REAL(realloc); }
 
 template <class Allocate>
 [[gnu::always_inline]] inline void* allocate(std::size_t size, CallFrame call, Allocate real) {
   TaskState* self = task_state_if_enabled();
-  return self == nullptr ? real() : note_allocated(*self, real(), size, call);
+  if (self == nullptr || self->is_in_allocator) return real();
+  void* const block = [&] {
+    const AllocatorCall inside(*self);
+    return real();
+  }();
+  return note_allocated(*self, block, size, call);
 }
 
 void forget_pages(const void* address, std::size_t size) {
@@ -37,6 +46,7 @@ void forget_pages(const void* address, std::size_t size) {
 
 REWEAVE_INTERPOSER void* malloc(std::size_t size) noexcept {
   real_free();
+  real_realloc();
   return allocate(size, REWEAVE_CALL, [=] { return REAL(malloc)(size); });
 }
 
@@ -53,21 +63,25 @@ REWEAVE_INTERPOSER void* memalign(std::size_t alignment, std::size_t size) noexc
 }
 
 REWEAVE_INTERPOSER int posix_memalign(void** result, std::size_t alignment, std::size_t size) noexcept {
-  const int error = REAL(posix_memalign)(result, alignment, size);
-  if (error == 0) allocate(size, REWEAVE_CALL, [=] { return *result; });
+  int error = 0;
+  allocate(size, REWEAVE_CALL, [&] {
+    error = REAL(posix_memalign)(result, alignment, size);
+    return error == 0 ? *result : nullptr;
+  });
   return error;
 }
 
 REWEAVE_INTERPOSER void* realloc(void* pointer, std::size_t size) noexcept {
   TaskState* self = task_state_if_enabled();
-  if (self != nullptr && pointer != nullptr) return resize_block(*self, pointer, size, REWEAVE_CALL);
-  return allocate(size, REWEAVE_CALL, [=] { return REAL(realloc)(pointer, size); });
+  if (self != nullptr && !self->is_in_allocator && pointer != nullptr)
+    return resize_block(*self, pointer, size, REWEAVE_CALL);
+  return allocate(size, REWEAVE_CALL, [=] { return real_realloc()(pointer, size); });
 }
 
 REWEAVE_INTERPOSER void free(void* pointer) noexcept {
   TaskState* self = task_state_if_enabled();
-  if (self == nullptr || pointer == nullptr) return real_free()(pointer);
-  free_block(*self, pointer, REWEAVE_CALL);
+  if (self == nullptr || self->is_in_allocator || pointer == nullptr) return real_free()(pointer);
+  free_block(*self, default_allocator(), pointer, REWEAVE_CALL);
 }
 
 REWEAVE_INTERPOSER void* mmap(void* hint, std::size_t size, int protection, int flags, int descriptor,

@@ -20,6 +20,15 @@ Location* location_for(Address address) {
   return current_task_state() != nullptr ? annotated_location(address) : nullptr;
 }
 
+/// An annotation is no part of the operation that it describes, so another task may run between the two. If
+/// it is on the wrong side of that operation, this is where the race shows. Returns `address`.
+Address after_step(Address address, Code code) {
+  TaskState* self = current_task_state();
+  if (self != nullptr && self->ignores_order == 0 && !peek_cell(address).is_freed())
+    step_on_memory(*self, {Op::annotation, address, 1, code, true});
+  return address;
+}
+
 /// A lock's own code is ignored, so its use is noted here: see Observer::on_use.
 void use(Address address, Code code) {
   if (TaskState* self = current_task_state())
@@ -75,8 +84,8 @@ void ignore(int accesses, int order) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-void __tsan_acquire(Address address) { acquire(address); }
-void __tsan_release(Address address) { release(address); }
+void __tsan_acquire(Address address) { acquire(after_step(address, REWEAVE_CALLER)); }
+void __tsan_release(Address address) { release(after_step(address, REWEAVE_CALLER)); }
 
 void __tsan_mutex_pre_lock(Address /*mutex*/, unsigned /*flags*/) { ignore(1, 1); }
 void __tsan_mutex_post_lock(Address mutex, unsigned flags, int /*recursion*/) {
@@ -108,8 +117,8 @@ void __tsan_external_write(Address object, Code caller, void* /*tag*/) {
 }
 
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter)
-void AnnotateHappensBefore(File, int, Address address) { release(address); }
-void AnnotateHappensAfter(File, int, Address address) { acquire(address); }
+void AnnotateHappensBefore(File, int, Address address) { release(after_step(address, REWEAVE_CALLER)); }
+void AnnotateHappensAfter(File, int, Address address) { acquire(after_step(address, REWEAVE_CALLER)); }
 void AnnotateRWLockAcquired(File, int, Address mutex, long writes) { lock(mutex, writes == 0, REWEAVE_CALL); }
 void AnnotateRWLockReleased(File, int, Address mutex, long writes) { unlock(mutex, writes == 0); }
 void AnnotateBenignRace(File, int, Address address, const char*) { declare_benign(address, 1); }

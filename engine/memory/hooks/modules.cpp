@@ -9,6 +9,8 @@
 #include "engine/memory/findings.h"
 #include "engine/memory/globals.h"
 #include "engine/memory/hooks/abseil.h"
+#include "engine/memory/hooks/allocator_api.h"
+#include "engine/platform/code_owner.h"
 #include "engine/platform/libstdcxx.h"
 #include "engine/platform/real.h"
 
@@ -19,6 +21,17 @@ void acquire_registrations(void* /*unused*/) {
   if (TaskState* self = current_task_state()) self->acquire(detector_state().exit_registrations);
 }
 
+/// The executable's symbols come before the engine's. One that only takes the address of malloc has an
+/// undefined symbol with a value.
+bool defines_own_malloc() {
+  Dl_info found{};
+  Elf64_Sym* symbol = nullptr;
+  void* const function = dlsym(RTLD_DEFAULT, "malloc");
+  return owner_of_code(reinterpret_cast<std::uintptr_t>(function)) == CodeOwner::program &&
+         dladdr1(function, &found, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT) != 0 &&
+         symbol != nullptr && symbol->st_shndx != SHN_UNDEF;
+}
+
 }  // namespace
 
 void prepare_detector() {
@@ -27,6 +40,7 @@ void prepare_detector() {
   DetectorCache& cache = *worker.detector;
   cache.classic_locale = counted_object(std::locale::classic());
   cache.string_code = find_string_code();
+  cache.has_own_malloc = defines_own_malloc();
   // The facet's inline members fill a cache without order, as they do for each std::regex.
   const auto& characters = std::use_facet<std::ctype<char>>(std::locale::classic());
   declare_benign(reinterpret_cast<std::uintptr_t>(&characters), sizeof characters);
@@ -43,6 +57,7 @@ void scan_modules() {
         }
         note_if_without_hooks(*module);
         annotate_abseil(*module);
+        wrap_allocator_calls(*module);
         return 0;
       },
       &is_first);

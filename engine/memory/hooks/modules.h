@@ -7,8 +7,8 @@ namespace reweave::engine::memory {
 /// hooks, and nothing a second time.
 void prepare_detector();
 
-/// Notes the code that has no hooks, and wraps Abseil's functions. Does nothing until there is a
-/// DetectorCache, or unless a module has been loaded since the last call.
+/// Notes the code that has no hooks, and wraps the functions of Abseil and of allocators. Does nothing until
+/// there is a DetectorCache, or unless a module has been loaded since the last call.
 void scan_modules();
 
 }  // namespace reweave::engine::memory

@@ -1,5 +1,6 @@
 // Bugs that only an instrumented build shows. Tests look for the lines that end in a comment.
 #include <fcntl.h>
+#include <sanitizer/tsan_interface.h>
 #include <unistd.h>
 
 #include <array>
@@ -118,6 +119,22 @@ void count_without_acquire() {
     if (holders.fetch_sub(1, std::memory_order_release) == 1) counter = 1;
   };
   in_parallel(leave, leave);
+}
+
+/// Only a task that runs between the store and its annotation misses the order.
+void annotation_too_late() {
+  std::atomic<bool> published = false;
+  in_parallel(
+      [&] {
+        counter = 1;
+        published.store(true, kRelaxed);
+        __tsan_release(&published);
+      },
+      [&] {
+        if (!published.load(kRelaxed)) return;
+        __tsan_acquire(&published);
+        opaque(counter);
+      });
 }
 
 void plain_behind_failed_exchange() {
@@ -313,6 +330,7 @@ int main(int count, char** arguments) {
                        SCENARIO(shared_text_buffer),
                        SCENARIO(shared_string_stream),
                        SCENARIO(count_without_acquire),
+                       SCENARIO(annotation_too_late),
                        SCENARIO(plain_behind_failed_exchange),
                        SCENARIO(unreleased_behind_failed_exchange),
                        SCENARIO(atomic_beside_failed_exchange),
