@@ -88,6 +88,7 @@ enum class Op : std::uint8_t {
   free,
   read_clock,    ///< A step only when a task reads the clock over and over.
   write_intent,  ///< Queues for a writer-preferring lock, which keeps new readers out.
+  annotation,    ///< Tells the race detector of a release or an acquire, as __tsan_release does.
 };
 
 /// How an operation touches its object.
@@ -155,8 +156,9 @@ inline constexpr std::array kOpTraits = std::to_array<OpTraits>({
     {"free", Access::write},
     {"read_clock", Access::none},
     {"write_intent", Access::write},
+    {"annotation", Access::write},
 });
-static_assert(kOpTraits.size() == raw(Op::write_intent) + 1);
+static_assert(kOpTraits.size() == raw(Op::annotation) + 1);
 
 inline constexpr std::array kObjectKindNames =
     std::to_array<std::string_view>({"nothing", "task", "mutex", "read-write lock", "condition variable",

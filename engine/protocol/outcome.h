@@ -122,8 +122,11 @@ enum class NoteKind : std::uint8_t {
   shared_name,   ///< A file or an address that other runs may use too, such as "port 80".
   influence,     ///< Something unrecorded that a replay which diverged had used, the latest first.
   argument,      ///< One of the program's arguments, in a schedule file, which has no command.
+  default_suppressions,  ///< With a race: what the program's __tsan_default_suppressions returns.
+  default_options,       ///< The same for __tsan_default_options.
+  weak_memory,           ///< An atomic operation that did not act on the latest value. Shaped like `cause`.
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::argument) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::weak_memory) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

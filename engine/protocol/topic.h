@@ -197,6 +197,20 @@ enum class Topic : std::uint16_t {
   inputs_discarded,
   calls_explore,
   broken_invariant,
+  own_malloc,
+  undecided_race,
+  undecided_stale_read,
+  undecided_advice,
+  stale_read,
+  stale_initial_value,
+  stale_source,
+  missed_store,
+  early_store,
+  overwriting_store,
+  spurious_failure,
+  x86_can,
+  x86_cannot,
+  x86_never_fails,
   count
 };
 

@@ -64,16 +64,17 @@ bool KnownRaces::wants(const Outcome& outcome) const {
 }
 
 Run KnownRaces::review(Run run) {
+  suppressions_.read_built_in(run.trace);
   if (run.outcome.has(trait::kReportedRace)) collect(detailed(run));
   while (run.outcome.ending == Ending::race) {
     // The run has the stacks' innermost frames, which are all that the standard rules need. They must also do
     // if it does not repeat.
-    Run shown = suppressions_->empty() ? run : detailed(run);
-    if (suppressions_->empty() || shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
+    Run shown = suppressions_.empty() ? run : detailed(run);
+    if (suppressions_.empty() || shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
     const std::vector<Note>& notes = shown.trace.notes;
     const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
     if (cause == notes.end()) break;
-    const Words new_facts = suppressions_->facts_for(shown.trace, first_group({cause, notes.end()}));
+    const Words new_facts = suppressions_.facts_for(shown.trace, first_group({cause, notes.end()}));
     Trial trial = directed_trial(run, directives_of(run.trace));
     if (!merge(trial.learned, new_facts)) break;
     learn(new_facts);
@@ -95,7 +96,7 @@ void KnownRaces::collect(Run run) {
     const std::span<const Note> group = first_group(rest);
     rest = rest.subspan(group.size());
     if (group.front().kind == NoteKind::race) {
-      const Words new_facts = suppressions_->facts_for(run.trace, group);
+      const Words new_facts = suppressions_.facts_for(run.trace, group);
       learn(new_facts);
       std::string cause = cause_of_race(run.trace, group);
       if (!new_facts.empty() || !causes_.insert(cause).second) continue;

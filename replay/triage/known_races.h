@@ -9,6 +9,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "replay/run/session.h"
@@ -21,8 +22,8 @@ using report::ReportedRaces;
 
 class KnownRaces {
  public:
-  KnownRaces(Session& session, const Suppressions& suppressions, std::vector<ReportedRaces>& reported)
-      : session_(&session), suppressions_(&suppressions), reported_(&reported) {}
+  KnownRaces(Session& session, Suppressions suppressions, std::vector<ReportedRaces>& reported)
+      : session_(&session), suppressions_(std::move(suppressions)), reported_(&reported) {}
 
   /// For Lane::learned.
   [[nodiscard]] std::span<const std::uint64_t> learned() const { return learned_; }
@@ -47,7 +48,7 @@ class KnownRaces {
   void collect(recorder::Run run);
 
   Session* session_;
-  const Suppressions* suppressions_;
+  Suppressions suppressions_;
   std::vector<ReportedRaces>* reported_;
   std::vector<std::uint64_t> learned_;
   std::uint64_t revision_ = 0;

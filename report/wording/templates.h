@@ -256,6 +256,28 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
      "the property discarded each of its first {} inputs; use a generator that makes what RC_PRE asks for"},
     {Topic::calls_explore, "the program calls reweave::explore, so only its bubbles can be run"},
     {Topic::broken_invariant, "internal error after step {}: it should hold that {}. Please report this"},
+    {Topic::own_malloc,
+     "The executable has its own malloc, so uses of freed memory were not looked for. Link the allocator as "
+     "a shared library, or leave it out of this build."},
+    {Topic::undecided_race, "reweave cannot tell whether {} orders these two accesses"},
+    {Topic::undecided_stale_read,
+     "reweave cannot tell whether {} keeps the stale value in this run from being read"},
+    {Topic::undecided_advice,
+     "Build {} with `reweave cc`, or make the test smaller. To search past this, use --suppressions, --races "
+     "report or --memory sc."},
+    {Topic::stale_read, "stale read: this {} {} saw {}"},
+    {Topic::stale_initial_value, "stale read: this {} {} saw the initial value, {}"},
+    {Topic::stale_source, "wrote that value, in this {} {}"},
+    {Topic::missed_store, "had since written {}, in this {} {}"},
+    {Topic::early_store, "reordered store: this {} store of {} took effect before one that was made earlier"},
+    {Topic::overwriting_store, "overwrote it with {}, in this {} {}"},
+    {Topic::spurious_failure,
+     "spurious failure: this compare_exchange_weak failed, though it found the expected value, {}"},
+    {Topic::x86_can, "x86 can do this: a store may wait in its processor's store buffer."},
+    {Topic::x86_cannot,
+     "x86 cannot do this, but C++ allows it: a weaker processor such as ARM can, or the compiler by "
+     "reordering."},
+    {Topic::x86_never_fails, "x86 cannot do this, but C++ allows it: a weaker processor such as ARM can."},
 });
 
 static_assert([] {
