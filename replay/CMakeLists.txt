@@ -7,7 +7,11 @@ target_link_libraries(reweave_replay PRIVATE PkgConfig::REWEAVE_RECORDER_DEPENDE
 target_compile_options(reweave_replay PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 # gdb's commands are compiled into the program, so that `debug` needs no installed files.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS commands/gdb_commands.py)
-file(READ commands/gdb_commands.py debugger_commands)
-configure_file(commands/gdb_commands.h.in generated/replay/commands/gdb_commands.h @ONLY)
+set(debugger_modules "")
+foreach(module probe replay tasks watches travel code hits history reverse commands)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS commands/gdb/reweave_${module}.py)
+  file(READ commands/gdb/reweave_${module}.py source)
+  string(APPEND debugger_modules "\n    {\"reweave_${module}\", R\"python(${source})python\"},")
+endforeach()
+configure_file(commands/gdb_modules.h.in generated/replay/commands/gdb_modules.h @ONLY)
 target_include_directories(reweave_replay PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

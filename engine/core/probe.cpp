@@ -41,6 +41,7 @@ class Probed final : public PickerWrapper {
     reweave_probe.ready_index_offset = offsetof(Task, ready_index);
     reweave_probe.outside_offset = offsetof(Task, outside);
     reweave_probe.object_id_offset = offsetof(Object, id);
+    reweave_probe_stop();
   }
 
   Task& pick(const Candidates& from, Task* current) override {

@@ -16,12 +16,13 @@ struct ParkedRegisters {
   std::array<std::uint64_t, kCalleeSavedRegisters.size()> preserved;
 };
 
-/// replay/commands/gdb_commands.py reads this as a row of 64-bit words, so that it works with a stripped
+/// replay/commands/gdb/reweave_probe.py reads this as a row of 64-bit words, so that it works with a stripped
 /// engine.
 struct Probe {
-  // The debugger writes these two. It is always offered the first step.
-  std::uint64_t stop_at_step = 1;
+  // The debugger writes these three. It is always offered a stop at step 0, when the run starts.
+  std::uint64_t stop_at_step = 0;
   std::uint64_t stop_at_switch = 0;
+  std::uint64_t is_muted = 0;  ///< The user has seen the output before.
 
   std::uint64_t step = 0;
   std::uint64_t task = 0;

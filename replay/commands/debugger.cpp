@@ -12,10 +12,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "engine/protocol/debugging.h"
 #include "recorder/archive/file.h"
 #include "recorder/model/error.h"
 #include "recorder/symbols/provenance.h"
-#include "replay/commands/gdb_commands.h"
+#include "replay/commands/gdb_modules.h"
 #include "replay/run/input.h"
 #include "replay/run/job.h"
 #include "replay/run/processes.h"
@@ -32,6 +33,16 @@ namespace {
 using recorder::Error;
 using recorder::Recording;
 using report::shell_word;
+
+constexpr std::string_view kLoader = R"(
+import json, sys, types
+with open(facts_path, encoding="utf-8") as file:
+    facts = json.load(file)
+for name, source in facts["modules"]:
+    sys.modules[name] = types.ModuleType(name)
+    exec(compile(source, name, "exec"), vars(sys.modules[name]))
+sys.modules["reweave_commands"].start(facts)
+)";
 
 Descriptor file_with(const char* name, std::string_view text) {
   Descriptor file = memory_file(name);
@@ -56,8 +67,14 @@ std::string link_of(pid_t process, std::string_view name) {
   return std::filesystem::read_symlink(fmt::format("/proc/{}/{}", process, name));
 }
 
-/// What gdb_commands.py needs to speak in the report's terms.
-std::string facts_of(const recorder::Run& run) {
+/// The last step of a task that never reached a switch point. The watchdog stopped it, and under gdb nothing
+/// will.
+std::optional<std::uint64_t> endless_step(const Outcome& outcome) {
+  return outcome.ending == Ending::computing ? std::optional(outcome.steps) : std::nullopt;
+}
+
+/// The Python modules for gdb, and what they need to speak in the report's terms.
+std::string facts_of(const recorder::Run& run, const DebugOptions& options) {
   const report::Names names(run.trace);
   std::vector<std::string> tasks;
   std::vector<std::string> objects;
@@ -73,12 +90,19 @@ std::string facts_of(const recorder::Run& run) {
   for (const recorder::Module& module : run.trace.modules) {
     if (recorder::is_runtime_module(module.path)) runtime_modules.insert(module.path);
   }
+  std::vector<std::string> changed_files;
+  for (const std::string& path : run.trace.texts(NoteKind::changed_file))
+    changed_files.push_back(report::printable(path));
   const recorder::Note* cause = run.trace.note(NoteKind::cause);
   return report::json_text(
       {{"cause", cause != nullptr ? report::printable(report::sentence_of(cause->message())) : ""},
        {"verdict", name_of(run.outcome.verdict())},
        {"ending", raw(run.outcome.ending)},
        {"steps", run.outcome.steps},
+       {"endless_step", endless_step(run.outcome).value_or(UINT64_MAX)},
+       {"changed_files", changed_files},
+       {"is_interactive", !options.batch},
+       {"modules", kDebuggerModules},
        {"tasks", tasks},
        {"objects", objects},
        {"operations", operations},
@@ -114,6 +138,7 @@ int run_in_foreground(const std::vector<std::string>& command, bool keep_output_
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (keep_output_clear) posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, kDebuggerOutput);
   pid_t child = 0;
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -143,17 +168,14 @@ int debug(Factory& factory, const Recording& recording, const DebugOptions& opti
   const Descriptor lane = lane_for(factory, recording);
   const Descriptor input = factory.input().open();
   const Descriptor starter = file_with("reweave starter", starter_for(factory.pid(), lane, input));
-  const Descriptor script = file_with("reweave commands", kDebuggerCommands);
-  const Descriptor facts = file_with("reweave facts", facts_of(recording.run));
+  const Descriptor loader = file_with("reweave loader", kLoader);
+  const Descriptor facts = file_with("reweave facts", facts_of(recording.run, options));
 
-  // A task that never reaches a switch point was stopped by the watchdog, and here nothing would stop it.
-  const bool never_ends = outcome.ending == Ending::computing;
+  const bool never_ends = endless_step(outcome).has_value();
   const std::uint64_t step = options.at == StepNumber::none && never_ends ? outcome.steps : raw(options.at);
   std::vector<std::string> script_commands{
       "set exec-wrapper /bin/sh " + starter.path(),
-      fmt::format("python reweave = {{}}; exec(compile(open('{}').read(), 'reweave', 'exec'), reweave)",
-                  script.path()),
-      fmt::format("python reweave['start']('{}')", facts.path()),
+      fmt::format("python exec(open('{}').read(), {{'facts_path': '{}'}})", loader.path(), facts.path()),
       "reweave goto " + (step == 0 ? "end" : std::to_string(step))};
   if (never_ends)
     script_commands.emplace_back(R"(echo reweave: to see the hang, `continue` and press Ctrl-C\n)");

@@ -1,5 +1,6 @@
 // A replay under gdb. The program runs its bubble directly, with no fork and no watchdog, so breakpoints
-// and stepping work as in any other process. gdb_commands.py adds the `reweave` commands.
+// and stepping work as in any other process. The modules in gdb/ add the commands for tasks and for
+// going backwards.
 #pragma once
 
 #include <string>
@@ -17,8 +18,8 @@ struct DebugOptions {
   bool keep_output_clear = false;     ///< gdb and the program write to standard error only.
 };
 
-/// `recording` is a dry of the factory's program. gdb starts that program as the command did, with its
-/// arguments, folder and environment. Returns gdb's exit status once it has quit. Throws recorder::Error.
+/// `recording` is a fresh replay of the factory's program. gdb starts that program as the command did, with
+/// its arguments, folder and environment. Returns gdb's exit status once it has quit. Throws recorder::Error.
 int debug(Factory& factory, const recorder::Recording& recording, const DebugOptions& options);
 
 }  // namespace reweave::replay

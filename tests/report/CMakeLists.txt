@@ -1,4 +1,5 @@
 reweave_test(LIBRARIES reweave_replay pugixml TIMEOUT 180)
+reweave_test_program(backwards OPTIONS -O0)
 reweave_test_program(bank OPTIONS -O0)
 reweave_test_program(bank_logging SOURCES programs/bank.cpp DEFINES LOGGING OPTIONS -O2)
 reweave_test_program(bank_suite LIBRARIES GTest::gtest_main)

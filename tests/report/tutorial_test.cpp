@@ -70,7 +70,8 @@ TEST_F(Tutorial, GoesFromTheFlakyProgramToAPinnedFix) {
       if (std::regex_match(line, one_schedules_own)) continue;
       EXPECT_NE(seen.find(without_chance(line)), std::string::npos) << line;
     }
-    if (std::smatch found; id.empty() && std::regex_search(result.out, found, any_id)) id = found.str();
+    if (std::smatch found; command.starts_with("reweave run") && std::regex_search(result.out, found, any_id))
+      id = found.str();
   }
 }
 

@@ -8,7 +8,9 @@
 #include <array>
 
 #include "engine/core/state.h"
+#include "engine/platform/debugger.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/protocol/debugging.h"
 
 namespace reweave::engine {
 
@@ -36,7 +38,8 @@ void note_captured_output() {
 void capture_and_mirror_output() {
   const long file = raw_syscall(SYS_memfd_create, "reweave output", 0);
   raw_syscall(SYS_fcntl, file, F_SETFL, O_APPEND);
-  captured_output().mirror = hidden_duplicate(STDOUT_FILENO);
+  captured_output().mirror = hidden_duplicate(kDebuggerOutput);
+  raw_syscall(SYS_close, kDebuggerOutput);
   captured_output().source = hidden_duplicate(static_cast<int>(file));
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) raw_syscall(SYS_dup2, file, fd);
   raw_syscall(SYS_close, file);
@@ -48,7 +51,9 @@ void mirror_output() {
   std::array<char, 512> buffer{};
   for (long size = 0; (size = raw_syscall(SYS_pread64, captured_output().source, buffer.data(), buffer.size(),
                                           captured_output().mirrored)) > 0;) {
-    const long written = raw_syscall(SYS_write, captured_output().mirror, buffer.data(), size);
+    const long written = reweave_probe.is_muted != 0
+                             ? size
+                             : raw_syscall(SYS_write, captured_output().mirror, buffer.data(), size);
     captured_output().mirrored += written > 0 ? written : size;
   }
 }

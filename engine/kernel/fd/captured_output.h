@@ -9,7 +9,7 @@ namespace reweave::engine {
 /// For a lane, once descriptors 1 and 2 are the supervisor's files.
 void note_captured_output();
 
-/// For a run under a debugger: captures the output as a lane would, and passes it on to where it went before.
+/// For a run under a debugger: captures the output as a lane would, and passes it on to the debugger's.
 void capture_and_mirror_output();
 /// Passes on what has been written since the last call, if the output is mirrored.
 void mirror_output();
