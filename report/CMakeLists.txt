@@ -5,7 +5,7 @@ reweave_component(reweave_report reweave_recorder nlohmann_json::nlohmann_json p
 
 # The timeline page is compiled into the program, so that an export needs no installed files.
 set(page_script "")
-foreach(part style.css body.html model.js lanes.js panels.js main.js)
+foreach(part style.css body.html model.js lanes.js panels.js graph.js main.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${part})
   file(READ page/${part} text)
   if(part MATCHES "js$")

@@ -44,8 +44,8 @@ class Builder {
         break;
       case EventKind::wake:
         if (event.flags == raw(Waker::task)) tasks_[raw(event.task)].arrow = {.from = moment.step};
-        // Another task may take a lock first, so its waiter counts as blocked until it has it.
-        if (!tasks_[raw(event.task)].wants_hold) enter(event.task, position, State::runnable);
+        tasks_[raw(event.task)].woken_at = position;
+        if (!tasks_[raw(event.task)].wants_hold) settle_wake(event.task);
         break;
       case EventKind::spawn:
         tasks_[raw(event.task)].arrow = {.from = moment.step, .is_spawn = true};
@@ -61,10 +61,14 @@ class Builder {
       default:
         break;
     }
+    if (moment.departure() && position >= timeline_.begin) depart(moment);
   }
 
   Timeline finish() && {
-    for (std::uint32_t task = 0; task < tasks_.size(); ++task) leave(TaskId{task}, timeline_.end + 1);
+    for (std::uint32_t task = 0; task < tasks_.size(); ++task) {
+      settle_wake(TaskId{task});
+      leave(TaskId{task}, timeline_.end + 1);
+    }
     return std::move(timeline_);
   }
 
@@ -73,13 +77,33 @@ class Builder {
     std::optional<Timeline::Span> open;
     Timeline::Arrow arrow;
     bool wants_hold = false;
+    std::optional<std::uint64_t> woken_at;
   };
+
+  /// Another task may take a lock before its waiter does. Only the last wake shows, so that one wait is one
+  /// span.
+  void settle_wake(TaskId task) {
+    if (const auto position = std::exchange(tasks_[raw(task)].woken_at, std::nullopt))
+      enter(task, *position, State::runnable);
+  }
+
+  /// A late timer holds up every task that could have run.
+  void depart(const Moment& moment) {
+    const std::uint32_t caption = caption_of(moment);
+    if (moment.has_task()) timeline_.departures.push_back({raw(moment.step), moment.event.task, caption});
+    for (std::uint32_t task = 0; !moment.has_task() && task < tasks_.size(); ++task) {
+      const bool is_ready = tasks_[task].woken_at || is_in(TaskId{task}, State::runnable) ||
+                            is_in(TaskId{task}, State::running);
+      if (is_ready) timeline_.departures.push_back({raw(moment.step), TaskId{task}, caption});
+    }
+  }
 
   void step(const Moment& moment) {
     const TaskId task = moment.event.task;
     const std::uint64_t position = raw(moment.step) - 1;
     if (task != running_ && is_in(running_, State::running)) enter(running_, position, State::runnable);
     running_ = task;
+    settle_wake(task);
     enter(task, position, State::running);
     Timeline::Arrow arrow = std::exchange(tasks_[raw(task)].arrow, {});
     if (position < timeline_.begin) return;
@@ -92,6 +116,7 @@ class Builder {
     const Event& event = moment.event;
     if (!is_blocked(moment)) return;
     const State state = event.flags == raw(Blocking::external) ? State::external : State::durable;
+    tasks_[raw(event.task)].woken_at.reset();
     tasks_[raw(event.task)].wants_hold = takes_hold(moment.op);
     enter(event.task, raw(moment.step), state, caption_of(moment));
   }
@@ -127,7 +152,7 @@ class Builder {
     const Event& event = moment.event;
     const Backtrace* backtrace = &names_->backtrace(moment);
     const auto [entry, is_new] =
-        captions_.try_emplace({event.kind, event.flags, moment.op, event.object(), moment.failed, backtrace},
+        captions_.try_emplace({event.kind, event.flags, moment.op, event.value, moment.failed, backtrace},
                               static_cast<std::uint32_t>(timeline_.captions.size()));
     if (is_new) timeline_.captions.push_back({moment_text(*names_, moment), backtrace});
     return entry->second;
@@ -135,7 +160,7 @@ class Builder {
 
   const Names* names_;
   std::vector<TaskState> tasks_;
-  std::map<std::tuple<EventKind, std::uint8_t, Op, ObjectId, bool, const Backtrace*>, std::uint32_t>
+  std::map<std::tuple<EventKind, std::uint8_t, Op, std::uint64_t, bool, const Backtrace*>, std::uint32_t>
       captions_;
   TaskId running_ = TaskId::root;
   Timeline timeline_;

@@ -50,6 +50,13 @@ struct Timeline {
     std::string text;
   };
 
+  /// Something that a machine does only now and then, such as holding the task up.
+  struct Departure {
+    std::uint64_t position = 0;
+    TaskId task{};
+    std::uint32_t caption = 0;
+  };
+
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
   VirtualTime time_at_begin{};
@@ -58,6 +65,7 @@ struct Timeline {
   std::vector<std::vector<Span>> lanes;  ///< By task. A span past `end` shows how the task was left.
   std::vector<Arrow> arrows;             ///< In the order of `to`.
   std::vector<Mark> marks;
+  std::vector<Departure> departures;
 
   [[nodiscard]] const Step& step(StepNumber number) const { return steps.at(raw(number) - begin - 1); }
 };

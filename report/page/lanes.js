@@ -7,6 +7,7 @@ class LaneView {
   static LANE = 34;
   static BAR = 20;
   static NAMES = 140;
+  static DEPARTURE = 6;
   static MAX_STEP_WIDTH = 220;
   /** More arrows than this would hide the lanes. */
   static MAX_ARROWS = 300;
@@ -16,8 +17,7 @@ class LaneView {
     this.scroller = scroller;
     this.pen = canvas.getContext("2d");
     this.selection = null;
-    this.fullHeight = LaneView.AXIS + lanes.length * LaneView.LANE;
-    canvas.parentElement.style.height = `${this.fullHeight}px`;
+    this.showTasks([...lanes.keys()]);
     // The room after the last step shows how each task was left.
     this.tail = Math.max(1, (timeline.end - timeline.begin) * 0.14);
     this.length = timeline.end - timeline.begin + this.tail;
@@ -29,7 +29,29 @@ class LaneView {
   get width() { return Math.max(this.scroller.clientWidth, 2 * LaneView.NAMES); }
   get scale() { return (this.width - LaneView.NAMES) / this.visible; }
   positionAt(x) { return this.left + (x - LaneView.NAMES) / this.scale; }
-  taskAt(y) { return y < LaneView.AXIS ? -1 : Math.floor((y + this.scroller.scrollTop - LaneView.AXIS) / LaneView.LANE); }
+  rowAt(y) { return Math.floor((y + this.scroller.scrollTop - LaneView.AXIS) / LaneView.LANE); }
+  taskAt(y) { return y < LaneView.AXIS ? null : this.tasks[this.rowAt(y)] ?? null; }
+  shows(task) { return this.rows.has(task); }
+
+  showTasks(tasks) {
+    this.tasks = tasks;
+    this.rows = new Map(tasks.map((task, row) => [task, row]));
+    this.canvas.parentElement.style.height = `${LaneView.AXIS + tasks.length * LaneView.LANE}px`;
+    this.redraw();
+  }
+
+  scrollTo(task) {
+    if (!this.shows(task)) return;
+    const top = this.rows.get(task) * LaneView.LANE;
+    const lowest = top + LaneView.LANE + LaneView.AXIS - this.scroller.clientHeight;
+    this.scroller.scrollTop = clamp(this.scroller.scrollTop, lowest, top);
+  }
+
+  departureAt(x, y) {
+    const task = this.taskAt(y);
+    const isNear = ({ position }) => Math.abs(position - this.positionAt(x)) * this.scale <= LaneView.DEPARTURE;
+    return x >= LaneView.NAMES ? departures.find((each) => each.task === task && isNear(each)) : undefined;
+  }
 
   show(left, visible) {
     this.visible = visible;
@@ -53,9 +75,7 @@ class LaneView {
       if (selection.begin < this.left || selection.end > this.left + this.visible) {
         this.show(selection.begin - this.visible / 2, this.visible);
       }
-      const top = selection.task * LaneView.LANE;
-      const lowest = top + LaneView.LANE + LaneView.AXIS - this.scroller.clientHeight;
-      this.scroller.scrollTop = clamp(this.scroller.scrollTop, lowest, top);
+      this.scrollTo(selection.task);
     }
     this.redraw();
   }
@@ -84,15 +104,16 @@ class LaneView {
       width, height, scale, colour,
       right: left + this.visible,
       x: (position) => LaneView.NAMES + (position - left) * scale,
-      y: (task) => LaneView.AXIS + (task + 0.5) * LaneView.LANE - scrolled,
+      // A hidden task is at NaN, where a canvas draws nothing.
+      y: (task) => LaneView.AXIS + (this.rows.get(task) + 0.5) * LaneView.LANE - scrolled,
     };
-    const shown = [];
-    for (let task = this.taskAt(LaneView.AXIS); task <= this.taskAt(height) && task < lanes.length; task++) shown.push(task);
+    const shown = this.tasks.slice(this.rowAt(LaneView.AXIS), this.rowAt(height) + 1);
 
     this.clipped(LaneView.NAMES, LaneView.AXIS, frame, () => {
       for (const task of shown) this.drawLane(frame, task);
       this.drawSteps(frame);
       this.drawArrows(frame);
+      this.drawDepartures(frame);
       this.drawHighlights(frame);
     });
     this.clipped(LaneView.NAMES - 6, 0, frame, () => {
@@ -115,10 +136,8 @@ class LaneView {
 
   label(text, x, y, room, colour) {
     if (room < 22) return;
-    let shown = text.slice(0, room / 3);
-    while (shown.length > 2 && this.pen.measureText(shown).width > room) shown = `${shown.slice(0, -2)}\u2026`;
     this.pen.fillStyle = colour;
-    this.pen.fillText(shown, x, y);
+    this.pen.fillText(shortened(text, (part) => part.length < room / 2 && this.pen.measureText(part).width <= room), x, y);
   }
 
   line(x0, y0, x1, y1, colour, dashes = []) {
@@ -167,7 +186,7 @@ class LaneView {
     if (firstWhere(arrows, (arrow) => arrow.to > right) - first > LaneView.MAX_ARROWS) return;
     for (let index = first; index < Math.min(arrows.length, first + 2 * LaneView.MAX_ARROWS); index++) {
       const { from, to, isSpawn } = arrows.at(index);
-      if (from > right + 1) continue;
+      if (from > right + 1 || !this.shows(stepAt(from).task) || !this.shows(stepAt(to).task)) continue;
       const [source, target] = [y(stepAt(from).task), y(stepAt(to).task)];
       const edge = (Math.sign(target - source) * LaneView.BAR) / 2;
       // A spawn points to where the new lane begins, and a wake to the woken task's next step.
@@ -180,13 +199,27 @@ class LaneView {
     }
   }
 
+  drawDepartures({ x, y, right, colour }) {
+    const drawnUpTo = new Map();
+    for (let index = firstWhere(departures, (each) => each.position >= this.left); index < departures.length; index++) {
+      const { position, task } = departures[index];
+      if (position > right) break;
+      if (!this.shows(task) || x(position) < drawnUpTo.get(task)) continue;
+      drawnUpTo.set(task, x(position) + LaneView.DEPARTURE);
+      this.pen.fillStyle = colour("clock");
+      this.pen.beginPath();
+      this.pen.arc(x(position), y(task), LaneView.DEPARTURE, 0, 2 * Math.PI);
+      this.pen.fill();
+    }
+  }
+
   drawHighlights({ x, y, height, width, colour }) {
     const { pen, selection } = this;
     for (const row of criticalRows) {
       // A row about the task that took the step marks the step; any other marks the switch after it.
       const at = x(row.before_next ? row.step : row.step - 0.5);
       if (row.before_next) this.line(at, 0, at, height, colour("critical"));
-      if (row.task === null) continue;
+      if (!this.shows(row.task)) continue;
       pen.save();
       pen.translate(at, y(row.task) - LaneView.BAR / 2);
       pen.rotate(Math.PI / 4);

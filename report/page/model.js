@@ -26,6 +26,9 @@ const lanes = timeline.lanes.map(({ name, spans }) => ({
   name,
   spans: table(spans, 4, (n, i) => ({ begin: n[i], end: n[i + 1], state: n[i + 2], caption: timeline.captions[n[i + 3]] })),
 }));
+const departures = timeline.departures.map(([position, task, caption]) => ({ position, task, caption: timeline.captions[caption] }));
+const involved = report.involved.map(({ task }) => task);
+const failingTask = report.findings.find(({ task }) => task !== null)?.task ?? report.cycle[0] ?? report.waits[0]?.task ?? null;
 const criticalRows = report.story.filter((row) => row.critical && row.step > timeline.begin);
 
 const stepAt = (number) => steps.at(number - timeline.begin - 1);
@@ -48,4 +51,27 @@ function switchFrom(number, direction) {
   let at = number + direction;
   while (at > timeline.begin + 1 && at <= timeline.end && stepAt(at).task === stepAt(at - 1).task) at += direction;
   return at;
+}
+
+/** The task's last step up to `number`, or else its first after that. Null if it took none. */
+function ownStepNear(task, number) {
+  const { spans } = lanes[task];
+  const later = firstWhere(spans, (span) => span.begin >= number);
+  for (let index = later - 1; index >= 0; index--) {
+    if (spans.at(index).state === State.running) return Math.min(spans.at(index).end, number, timeline.end);
+  }
+  for (let index = later; index < spans.length; index++) {
+    if (spans.at(index).state === State.running) return spans.at(index).begin + 1;
+  }
+  return null;
+}
+
+/** Shortens a text until `fits` accepts it. A task's "#N" stays, since it is what tells tasks apart. */
+function shortened(text, fits) {
+  if (fits(text)) return text;
+  const number = text.match(/#\d+$/)?.[0] ?? "";
+  const letters = [...text.slice(0, Math.min(text.length - number.length, 200))];
+  do letters.pop();
+  while (letters.length > 1 && !fits(`${letters.join("")}\u2026${number}`));
+  return `${letters.join("")}\u2026${number}`;
 }

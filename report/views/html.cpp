@@ -43,6 +43,10 @@ Json to_json(const Timeline& timeline, const Names& names) {
   for (const Timeline::Mark& mark : timeline.marks) {
     marks.push_back({mark.position, mark.is_settle, duration_text(mark.time.time_since_epoch()), mark.text});
   }
+  Json departures = Json::array();
+  for (const Timeline::Departure& each : timeline.departures) {
+    departures.push_back({each.position, raw(each.task), each.caption});
+  }
   return {{"begin", timeline.begin},
           {"end", timeline.end},
           {"time_at_begin", duration_text(timeline.time_at_begin.time_since_epoch())},
@@ -51,7 +55,8 @@ Json to_json(const Timeline& timeline, const Names& names) {
           {"steps", steps},
           {"lanes", std::move(lanes)},
           {"arrows", arrows},
-          {"marks", std::move(marks)}};
+          {"marks", std::move(marks)},
+          {"departures", std::move(departures)}};
 }
 
 }  // namespace

@@ -115,4 +115,21 @@ recorder::Recording crossed_locks(const std::string& writer_name) {
       .end(Ending::deadlock);
 }
 
+recorder::Recording ping_pong(int rounds) {
+  Script script;
+  const ObjectId turn = script.object(ObjectKind::semaphore, "turn");
+  const std::array tasks{script.spawn(TaskId::root, "ping", 5), script.spawn(TaskId::root, "pong", 6)};
+  script.block(TaskId::root, Op::read, {}, 7, Blocking::external);
+  for (int round = 0; round < rounds; ++round) {
+    const TaskId task = tasks.at(round % 2);
+    script.step(task, Op::acquire, turn, 10).step(task, Op::release, turn, 11);
+    script.event({EventKind::wake, raw(Waker::task), tasks.at(1 - round % 2), 0, raw(task)});
+    script.block(task, Op::acquire, turn, 10);
+    if (round % 10 != 9) continue;
+    script.event({.kind = EventKind::settle});
+    script.event({.kind = EventKind::clock, .value = 100'000'000ULL * (round + 1)});
+  }
+  return script.end(Ending::external_wait);
+}
+
 }  // namespace reweave::test

@@ -41,4 +41,7 @@ class Script {
 /// them the other way round at lines 52 and 54, and main joins the writer at line 70.
 recorder::Recording crossed_locks(const std::string& writer_name = "writer");
 
+/// Two tasks hand a semaphore to and fro, and the clock jumps now and then.
+recorder::Recording ping_pong(int rounds);
+
 }  // namespace reweave::test
