@@ -55,12 +55,10 @@ bool may_be_part_of_spin(Op op) {
   }
 }
 
-/// A step after which the task waits until another has got somewhere, or none can.
 void give_way(Task& task, const Operation& operation) {
   if (take_free_spin(task)) return;
-  task.spin_round = this_run().spinning.progress_count;
-  task.spins = std::max(task.spins, bubble().spins_before_rest);
-  spin(task, operation.op, operation.code, operation.object);
+  if (makes_every_step()) return spin(task, operation.op, operation.code, operation.object);
+  rest(task, operation);
 }
 
 }  // namespace

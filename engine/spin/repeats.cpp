@@ -37,7 +37,9 @@ RepeatCounts& repeat_counts() { return *this_run().repeat_counts; }
 
 void note_miss(Task& task, Code code) {
   record_failed_attempt(task);
-  if (!makes_every_step() && ++task.misses > kMissesBeforeSpinning) spin(task, Op::yield, code);
+  if (makes_every_step() || ++task.misses <= kMissesBeforeSpinning) return;
+  note_costly_turn();
+  spin(task, Op::yield, code);
 }
 
 VirtualTime read_clock(Task& task, Code code) {
@@ -57,6 +59,7 @@ void note_look(Task& task, std::uint64_t target, Code code) {
   if (looks.target != target || looks.step != lane().outcome.steps) looks = {target, lane().outcome.steps, 0};
   if (++looks.count < kLooksBeforeSpinning) return;
   add_trait(trait::kUnmodelledOrder);
+  note_costly_turn();
   spin(task, Op::yield, code);
   repeat_counts().looks_by_task[key].step = lane().outcome.steps;
 }

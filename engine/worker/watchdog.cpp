@@ -35,10 +35,7 @@ bool Watchdog::check() {
   if (is_asleep()) asleep_ += elapsed;
   const Nanoseconds computed = cpu - cpu_at_activity_;
   if (verdict_ != Ending::completed) return computed < kGrace && asleep_ < kGrace;
-  // Such a run is never repeated with a higher limit, so it gets that at once.
-  const bool runs_once = !shared.outcome.has(trait::kStartedThread) &&
-                         shared.outcome.has(trait::kChangedFiles | trait::kStartedChild);
-  if (computed >= settings().compute_limit * (runs_once ? kLongComputeFactor : 1)) {
+  if (computed >= settings().compute_limit * kLongComputeFactor) {
     signal(Ending::computing);
   } else if (asleep_ >= settings().hang_timeout) {
     signal(Ending::escaped);

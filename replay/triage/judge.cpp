@@ -9,48 +9,14 @@ namespace {
 
 using recorder::Run;
 
-constexpr std::uint32_t kHighPatience = 100'000;
-
-TaskId last_task(const recorder::Trace& trace) {
-  TaskId task{};
-  Event event;
-  for (EventReader reader = trace.read(); reader.next(event);) {
-    if (event.kind == EventKind::step) task = event.task;
-  }
-  return task;
-}
-
-/// Half the limit, so that a computation which ends just past it is not taken for a wait.
-bool is_freed_by_others(Session& session, const Run& run) {
-  const std::vector<TaskName> names = task_names(run.trace);
-  const std::size_t task = raw(last_task(run.trace));
-  if (run.outcome.steps == 0 || run.outcome.tasks < 2 || task >= names.size()) return false;
-  Trial trial = directed_trial(run, directives_of(run.trace, run.outcome.steps - 1));
-  trial.directives.push_back({.kind = Directive::Kind::hold, .task = names[task]});
-  trial.settings.compute_limit /= 2;
-  const Run held = session.run(trial);
-  if (held.outcome.ending != Ending::computing) return true;
-  // Another task may wait in the same way, further on.
-  return task_names(held.trace).at(raw(last_task(held.trace))) != names[task] &&
-         is_freed_by_others(session,
-                            {.settings = run.settings, .outcome = held.outcome, .trace = held.trace});
-}
-
-Run reconsider_computing(Session& session, Run run) {
-  if (is_freed_by_others(session, run)) {
-    run.outcome.ending = Ending::escaped;
-    add_note(run, NoteKind::insight, {Topic::hidden_loop});
-    return run;
-  }
-  const Nanoseconds long_limit = run.settings.hang_timeout * kLongComputeFactor;
-  Nanoseconds allowed = run.settings.compute_limit;
-  if (run.settings.clock != Clock::strict && allowed < long_limit) {
-    Trial trial = directed_trial(run, directives_of(run.trace));
-    allowed = trial.settings.compute_limit = long_limit;
-    if (Run longer = session.run(trial); longer.outcome.ending != Ending::computing) return longer;
-  }
-  add_note(run, NoteKind::insight, message(Topic::still_computing, allowed));
-  return run;
+/// The same hang, ended after its first few wake-ups. The steps that showed it would fill many megabytes.
+Run with_few_wake_ups(Session& session, Run run) {
+  constexpr std::uint64_t kMostDirectedSteps = 1 << 20;
+  Trial trial = directed_trial(run, directives_of(run.trace, kMostDirectedSteps));
+  trial.settings.sleep_limit = static_cast<std::uint64_t>(run.outcome.code);
+  Run shorter = session.run(trial);
+  const bool is_same = shorter.outcome.ending == Ending::sleeping && shorter.outcome.code == run.outcome.code;
+  return is_same ? std::move(shorter) : std::move(run);
 }
 
 /// The same failure without Settings::unmerged_steps, if it does not need them. A loop that spins to the end
@@ -85,17 +51,15 @@ bool ends_alike(const Run& run, const Run& again) {
 Run second_opinion(Session& session, Run run) {
   if (run.settings.unmerged_steps != 0 && run.outcome.ending == Ending::spin)
     run = with_usual_steps(session, run);
-  if (run.outcome.ending == Ending::computing) run = reconsider_computing(session, std::move(run));
-  const bool clock_may_have_rushed =
-      run.outcome.has(trait::kPassedSpinners) && run.settings.patience < kHighPatience;
-  if (run.outcome.verdict() == Verdict::pass || run.outcome.verdict() == Verdict::hang ||
-      !clock_may_have_rushed) {
+  if (run.outcome.ending == Ending::sleeping && run.settings.sleep_limit == 0)
+    return with_few_wake_ups(session, std::move(run));
+  const bool was_hurried = run.outcome.has(trait::kPassedSpinners) && run.settings.hurries_clock();
+  if (run.outcome.verdict() == Verdict::pass || run.outcome.verdict() == Verdict::hang || !was_hurried)
     return run;
-  }
   Trial trial = directed_trial(run, directives_of(run.trace));
-  trial.settings.patience = kHighPatience;
-  Run patient = session.run(trial);
-  return patient.outcome.verdict() == Verdict::pass ? patient : run;
+  trial.settings.patience = Settings().patience;
+  Run unhurried = session.run(trial);
+  return unhurried.outcome.verdict() == Verdict::pass ? unhurried : run;
 }
 
 bool fails_on_leftovers(Session& session, const Run& failure, const Run& pass) {
@@ -119,9 +83,6 @@ Confirmation confirm(Session& session, Run run) {
   Trial exact = exact_trial(run);
   exact.sets_folder_aside = true;
   Run again = session.run(exact);
-  if (run.outcome.ending == Ending::escaped && again.outcome.ending == Ending::computing) {
-    again.outcome.ending = Ending::escaped;
-  }
   if (ends_alike(run, again)) {
     for (const recorder::Note& note : run.trace.notes) {
       if (note.kind == NoteKind::insight) again.trace.notes.push_back(note);

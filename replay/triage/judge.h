@@ -8,9 +8,8 @@
 
 namespace reweave::replay {
 
-/// Two limits are kept short so that most campaigns are quick: how long busy tasks hold the clock, and how
-/// long a task may compute. A run that one of them may have broken is made again with the limit raised.
-/// Returns the run to believe, which may be a pass. Its settings are the ones to go on with.
+/// Returns the run to believe in place of one that did not pass. A failure under a hurried clock may pass at
+/// the native pace, and a hang may have a much shorter trace.
 recorder::Run second_opinion(Session& session, recorder::Run run);
 
 struct Confirmation {

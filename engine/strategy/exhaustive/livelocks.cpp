@@ -1,7 +1,7 @@
 #include "engine/strategy/exhaustive/livelocks.h"
 
+#include "engine/spin/state_hash.h"
 #include "engine/strategy/exhaustive/loops.h"
-#include "engine/strategy/exhaustive/snapshot.h"
 
 namespace reweave::engine::exhaustive {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "engine/strategy/exhaustive/snapshot.h"
+#include "engine/spin/state_hash.h"
 
 namespace reweave::engine::exhaustive {
 namespace {

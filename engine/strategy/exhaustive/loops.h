@@ -14,7 +14,7 @@
 
 namespace reweave::engine::exhaustive {
 
-/// Whether all the operands of an operation are in what snapshot.h hashes.
+/// Whether all the operands of an operation are in what spin/state_hash.h hashes.
 bool may_begin_iteration(Op op);
 
 /// A hash of a task's pending operation, with its object and its place in the code.
