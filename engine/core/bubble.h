@@ -12,6 +12,15 @@ namespace reweave::engine {
 /// Above the few yields that libraries make before they block, since switching at each of those hides bugs.
 inline constexpr std::uint32_t kSpinsBeforeRest = 16;
 
+/// A stretch of a run in which its tasks have reached nothing new. See spin.h.
+struct Sleeping {
+  std::uint64_t reached = 0;  ///< Counts the run's sites, and the starts and ends of its tasks.
+  VirtualTime since{};
+  std::uint64_t wake_ups = 0;
+  Nanoseconds longest{};
+  std::uint64_t most_earlier_wake_ups = 0;
+};
+
 struct Spinning {
   /// Counts the times that something happened which a spinning task could be waiting for.
   std::uint64_t progress_count = 0;
@@ -20,6 +29,11 @@ struct Spinning {
   VirtualTime busy_start{};
   std::uint64_t stuck_since = 0;  ///< In steps and free spins.
   std::uint64_t stuck_at_progress = ~std::uint64_t{0};
+  std::uint64_t overdue_at_progress = ~std::uint64_t{0};
+  std::uint64_t costly_turns = 0;
+  bool has_spent_native_pace = false;
+  void (*at_next_switch_point)() = nullptr;
+  Sleeping sleep;
 };
 
 enum class Handled : std::uint8_t;

@@ -39,7 +39,8 @@ void record_pending(Task& task) {
 /// A task that ends the run itself is in the middle of its last step, and has nothing pending.
 bool stops_in_the_scheduler(Ending ending) {
   return ending == Ending::deadlock || ending == Ending::leak || ending == Ending::external_wait ||
-         ending == Ending::spin || ending == Ending::step_limit || ending == Ending::diverged;
+         ending == Ending::spin || ending == Ending::sleeping || ending == Ending::step_limit ||
+         ending == Ending::diverged;
 }
 
 void conclude(Ending ending, std::int32_t code) {

@@ -19,6 +19,7 @@ constexpr std::uint64_t kMaxTraceBytes = std::uint64_t{3} << 30;
 void run_periodic_checks() {
   const std::uint64_t steps = lane().outcome.steps;
   if (steps >= settings().max_steps && !is_preparation()) {
+    check_sleepers_at_step_limit();
     add_note(NoteKind::cause, Message(Topic::too_many_steps, steps), {bubble().running->id});
     add_note(NoteKind::advice, Topic::raise_max_steps);
     end_run(Ending::step_limit);
@@ -27,7 +28,7 @@ void run_periodic_checks() {
   bubble().next_check = std::min(steps + kStepsBetweenChecks, settings().max_steps);
   if (steps == 0) return;
   if (!bubble().external.empty()) bubble().picker->consult_outside(false);
-  if (!bubble().ready.empty()) check_busy_tasks();
+  check_busy_tasks();
 }
 
 void release_settling_tasks() {
@@ -45,6 +46,7 @@ void settle() {
   } else if (bubble().closing) {
     end_run(Ending::leak);
   } else if (next_deadline() != kNever) {
+    check_sleepers();
     keep_pace_with_peers(next_deadline() - now());
     move_clock(next_deadline(), ClockMove::jump);
   } else {

@@ -20,6 +20,7 @@
 
 namespace reweave::engine {
 
+class MappingList;
 class Observer;
 struct BoundSockets;
 struct CapturedOutput;
@@ -36,10 +37,12 @@ struct GeneratorState;
 struct Influences;
 struct InputPipe;
 struct LibraryState;
+struct LoopSample;
 struct NamedPipes;
 struct OtherProcesses;
 struct OutsideWaits;
 struct PendingSignals;
+struct PollWatches;
 struct Ports;
 struct ProbeState;
 struct ProgramTimers;
@@ -72,6 +75,7 @@ struct Worker {
   std::uint64_t first_signal_mask = 0;  ///< The mask that the program had before the bubble began.
   char** arguments = nullptr;           ///< For `main`. See kernel/host/invocation.h.
   Observer* observer = nullptr;         ///< The race detector. Null in a plain build.
+  LoopSample* loop_sample = nullptr;    ///< Set while a task is being single-stepped.
   /// How many modules had been loaded when they were last listed. A forked worker inherits it with the list.
   unsigned long long loads_listed = 0;
 
@@ -91,6 +95,7 @@ struct Worker {
   Lazy<DetectorCache, Lifetime::worker> detector;
   Lazy<GeneratorState, Lifetime::worker> generator;
   Lazy<SearchCache, Lifetime::worker> search;
+  Lazy<MappingList, Lifetime::worker> mappings;
 };
 
 struct Run {
@@ -114,6 +119,7 @@ struct Run {
   Lazy<FileTimes> file_times;
   Lazy<NamedPipes> named_pipes;
   Lazy<RepeatCounts> repeat_counts;
+  Lazy<PollWatches> poll_watches;
   Lazy<Influences> influences;
   Lazy<SharedNames> shared_names;
   Lazy<RandomStreams> random_streams;

@@ -91,6 +91,7 @@ struct Task {
   std::uint32_t misses = 0;
   std::uint32_t clock_reads = 0;
   bool resting = false;
+  bool may_be_working = false;  ///< While it rests.
 
   Outside* outside = nullptr;
   Timer timeout;

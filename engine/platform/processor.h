@@ -9,6 +9,9 @@ namespace reweave::engine {
 /// The registers that a call preserves, as DWARF numbers them: rbx, rbp and r12 to r15.
 inline constexpr std::array kCalleeSavedRegisters{3, 6, 12, 13, 14, 15};
 
+/// A function may keep this much below its stack pointer.
+inline constexpr std::uintptr_t kRedZoneBytes = 128;
+
 [[gnu::always_inline]] inline std::uintptr_t stack_pointer() {
   std::uintptr_t address = 0;
   asm("movq %%rsp, %0" : "=r"(address));

@@ -11,6 +11,7 @@
 #include "engine/base/arena.h"
 #include "engine/platform/code_owner.h"
 #include "engine/platform/glibc.h"
+#include "engine/platform/processor.h"
 #include "engine/platform/raw_syscall.h"
 
 asm(R"(
@@ -42,8 +43,6 @@ constexpr std::size_t kStackPage = 4096;
 /// Wider than a thread's one page, since a large frame can step over that.
 constexpr std::size_t kGuardBytes = 16 * kStackPage;
 constexpr std::size_t kSecondStackBytes = std::size_t{256} << 10;
-/// What a function may use below its stack pointer.
-constexpr std::size_t kRedZoneBytes = 128;
 constexpr std::string_view kSystemCallInstruction = "\x0f\x05";
 
 constinit std::uintptr_t next_stack = kStacksAddress;

@@ -107,6 +107,7 @@ struct Order {
 struct Tally {
   std::uint64_t runs = 0;
   std::uint64_t steps = 0;
+  std::uint64_t free_spins = 0;  ///< Turns that made no step, weighted by their cost. See core/spin.h.
   std::uint64_t most_choices = 0;
   std::uint32_t most_tasks = 0;
   std::uint32_t traits = 0;

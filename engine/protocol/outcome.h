@@ -30,6 +30,8 @@ enum class Ending : std::uint8_t {
   left_over,   ///< It failed, but so does a schedule that had passed: an earlier run has changed its
                ///< surroundings.
   unmodelled,  ///< It used a feature whose answers reweave does not know: see the `cause` note.
+  /// Tasks only woke and slept again. Outcome::code is a Settings::sleep_limit that ends the run sooner.
+  sleeping,
   // The rest are messages to the supervisor, and are never stored.
   refused,       ///< A stated limit was passed, or the environment is broken: see the `cause` note.
   uses_library,  ///< The program called reweave::explore.
@@ -50,7 +52,7 @@ constexpr Verdict verdict_of(Ending ending) {
     case Ending::external_wait:
     case Ending::spin:
     case Ending::step_limit:
-    case Ending::computing:
+    case Ending::sleeping:
       return Verdict::hang;
     case Ending::race:
       return Verdict::race;
@@ -81,6 +83,8 @@ inline constexpr std::uint32_t kServedOutside =
 inline constexpr std::uint32_t kWrapper = 1 << 13;
 inline constexpr std::uint32_t kRandomAddresses = 1
                                                   << 14;  ///< Address randomisation could not be turned off.
+/// It made a loop a switch point as it went, so a run that knows that from its start may make other steps.
+inline constexpr std::uint32_t kFoundLoop = 1 << 26;
 }  // namespace trait
 
 struct Outcome {

@@ -15,6 +15,12 @@ inline constexpr std::uint32_t kFormatVersion = 2;
 /// A task that seems only to be computing gets this many times the hang timeout.
 inline constexpr int kLongComputeFactor = 10;
 
+/// Tasks that only sleep get this many times the hang timeout, in virtual time.
+inline constexpr int kSleepFactor = 3600;
+
+/// The Settings::patience of a hurried clock.
+inline constexpr std::uint32_t kHurried = 0;
+
 /// The clock counts nanoseconds in 64 bits, which end in 2262. This is the start of 2200.
 inline constexpr std::chrono::seconds kLatestStart{7'258'118'400};
 
@@ -23,10 +29,11 @@ struct Settings {
   Races races = Races::fail;
   /// The number of CPUs that the program is told of.
   std::uint32_t cpus = 1;
-  /// Multiplies how long running tasks hold the clock before it moves past them.
+  /// See hurries_clock.
   std::uint32_t patience = 1;
   Nanoseconds hang_timeout = std::chrono::seconds(2);
-  /// The CPU time that a task may use between two switch points.
+  /// The hang timeout as the user gave it, which shrinking leaves alone. The bounds on computing and on
+  /// sleeping are multiples of it.
   Nanoseconds compute_limit = std::chrono::seconds(2);
   std::uint64_t max_steps = 50'000'000;
   /// Seeds the bytes that the program gets when it asks the system for randomness.
@@ -42,6 +49,11 @@ struct Settings {
   std::chrono::seconds start_time = kStartOfTime;
   /// How far a clock that is not strict moves each time that it is read.
   Nanoseconds reading_cost{};
+  /// If not zero, tasks are known to sleep for ever once they have woken this often to no effect.
+  std::uint64_t sleep_limit = 0;
+
+  /// Whether the clock races ahead of running tasks: see core/spin.h. In version 1 that was the default.
+  [[nodiscard]] bool hurries_clock() const { return patience == kHurried || (version < 2 && patience == 1); }
 
   bool operator==(const Settings&) const = default;
 };

@@ -15,10 +15,13 @@ class DelayedExit final : public PickerWrapper {
 
   Task& pick(const Candidates& from, Task* current) override {
     Task& chosen = inner_.pick(from, current);
-    if (is_delaying_ && steps_left_ != 0) --steps_left_;
+    if (delayed_ != nullptr && steps_left_ != 0) --steps_left_;
+    // The strategy has been told to pass over that task, and might never come back to it.
+    if (steps_left_ == 0 && delayed_ != nullptr && delayed_->ready() && delayed_->pending.op == Op::exit)
+      return *std::exchange(delayed_, nullptr);
     if (chosen.pending.op != Op::exit || steps_left_ == 0 || from.ready.size() == 1) [[likely]]
       return chosen;
-    is_delaying_ = true;
+    delayed_ = &chosen;
     inner_.on_overruled(chosen);
     Task* other = from.ready[random_.below(from.ready.size() - 1)];
     return other != &chosen ? *other : *from.ready.back();
@@ -26,7 +29,7 @@ class DelayedExit final : public PickerWrapper {
 
  private:
   RandomSource random_;
-  bool is_delaying_ = false;
+  Task* delayed_ = nullptr;
   std::uint32_t steps_left_ = kLongestExitDelay;
 };
 

@@ -9,9 +9,9 @@
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
 #include "engine/core/state.h"
+#include "engine/spin/state_hash.h"
 #include "engine/strategy/exhaustive/cache.h"
 #include "engine/strategy/exhaustive/searched_run.h"
-#include "engine/strategy/exhaustive/snapshot.h"
 #include "engine/strategy/replayed_run.h"
 #include "engine/sync/once.h"
 
@@ -20,7 +20,6 @@ namespace reweave::engine {
 struct SearchCache {
   bool checks_invariants = find_variable(environ, kInvariantsVariable) != nullptr;
   Lazy<exhaustive::Cache, Lifetime::worker> exhaustive;
-  Lazy<MappingList, Lifetime::worker> mappings;
 };
 
 /// Implements the part of `View` that is a RunView.
@@ -86,8 +85,8 @@ class LiveSearchedRun final : public Live<exhaustive::SearchedRun> {
     }
   }
   [[nodiscard]] std::optional<std::uint64_t> hash_memory(const Task& task,
-                                                         const exhaustive::Frame& frame) const override {
-    return exhaustive::hash_memory(task, frame, tasks(), *(*worker.search).mappings);
+                                                         const Frame& frame) const override {
+    return engine::hash_memory(task, frame);
   }
 
   void conclude(bool is_redundant, bool ends_batch) override {

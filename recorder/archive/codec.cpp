@@ -62,7 +62,7 @@ Origin read(const stored::Origin& in) {
 
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
-               unmerged_steps, version, has_peers, start_time, reading_cost] = settings;
+               unmerged_steps, version, has_peers, start_time, reading_cost, sleep_limit] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -76,6 +76,7 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_has_peers(has_peers);
   out.set_start_time((start_time - kStartOfTime).count());
   out.set_reading_cost(reading_cost.count());
+  out.set_sleep_limit(sleep_limit);
 }
 
 Settings read(const stored::Settings& in) {
@@ -93,7 +94,8 @@ Settings read(const stored::Settings& in) {
       .has_peers = in.has_peers(),
       .start_time = kStartOfTime + std::chrono::seconds(std::clamp(in.start_time(), -kStartOfTime.count(),
                                                                    (kLatestStart - kStartOfTime).count())),
-      .reading_cost = Nanoseconds{std::max<std::int64_t>(in.reading_cost(), 0)}};
+      .reading_cost = Nanoseconds{std::max<std::int64_t>(in.reading_cost(), 0)},
+      .sleep_limit = in.sleep_limit()};
 }
 
 /// Applies a reader's limits to a message with repeated items.

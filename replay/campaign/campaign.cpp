@@ -14,6 +14,7 @@
 #include "replay/run/program.h"
 #include "replay/run/target.h"
 #include "replay/schedule/portable.h"
+#include "replay/search/clock_pace.h"
 #include "replay/search/exhaustive.h"
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
@@ -189,10 +190,11 @@ class Campaign {
       if (job.busy()) continue;
       const std::uint64_t wanted =
           std::min({searched_ / kBatchGrowth, left / jobs, std::uint64_t{kMaxBatchRuns}});
-      const std::uint64_t runs = options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1);
       job.clear();
       Lane& lane = job.lane();
       lane.order = {.settings = settings_, .sets_folder_aside = true, .clears_folders = true};
+      const std::uint64_t runs =
+          pace_.choose(lane.order.settings, options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1));
       lane.learned.size = 0;
       lane.learned.append(races_.learned());
       if (options_->from)
@@ -219,6 +221,7 @@ class Campaign {
     const Lane& lane = job.lane();
     const std::uint64_t runs = planner_->learn(lane);
     searched_ += lane.tally.runs;
+    pace_.learn(lane.order.settings, lane.tally);
     count(lane.tally, runs);
     for (const std::uint64_t hash : lane.hashes.view()) distinct_.add(hash);
     races_.learn(lane.new_facts.view());
@@ -244,6 +247,7 @@ class Campaign {
     const std::uint64_t number = std::max<std::uint64_t>(result_.runs, 1);
     if (run.outcome.ending != Ending::completed) {
       if (findings_.count_if_known(run)) return;
+      const bool was_hurried = run.settings.hurries_clock();
       is_judging_ = true;
       run = reconsider(std::move(run));
       is_judging_ = false;
@@ -254,14 +258,17 @@ class Campaign {
       if (run.outcome.ending != Ending::completed) {
         // Every later run would meet what a failure that cannot be repeated has left behind.
         const bool may_have_left_files = run.outcome.has(trait::kChangedFiles);
-        const bool can_repeat =
-            run.outcome.ending != Ending::left_over && run.outcome.ending != Ending::killed;
+        const bool can_repeat = run.outcome.ending != Ending::left_over &&
+                                run.outcome.ending != Ending::killed &&
+                                run.outcome.ending != Ending::computing;
         if (!findings_.add_failure(std::move(run), number, can_repeat) && may_have_left_files)
           is_spent_ = true;
         return;
       }
-      settings_.patience = std::max(settings_.patience, run.settings.patience);
-      settings_.compute_limit = std::max(settings_.compute_limit, run.settings.compute_limit);
+      if (was_hurried) {
+        pace_.never_hurry();
+        settings_.patience = run.settings.patience;
+      }
     }
     if (!result_.first_pass || options_->record_all) findings_.add_pass(std::move(run), number, true);
   }
@@ -383,6 +390,7 @@ class Campaign {
   CampaignResult result_;
   Findings findings_;
   KnownRaces races_;
+  ClockPace pace_;
   std::unique_ptr<Planner> planner_;
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.

@@ -19,7 +19,7 @@ Settings adapted(Settings settings, const recorder::Run& like) {
   const Settings& earlier = like.settings;
   settings.cpus = earlier.cpus;
   settings.data_seed = earlier.data_seed;
-  settings.patience = earlier.patience;
+  settings.patience = earlier.hurries_clock() ? kHurried : Settings().patience;
   // With them the clock could be made late where its policy forbids that, if the program has changed.
   const bool has_late_clock = like.outcome.late_timers != 0 && settings.clock != Clock::late;
   settings.unmerged_steps = has_late_clock ? 0 : earlier.unmerged_steps;

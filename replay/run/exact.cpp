@@ -71,10 +71,6 @@ Recording replay_exactly(Session& session, const Recording& recording,
   Run run = session.run(trial);
   if (run.outcome.has(trait::kWrapper)) return {.run = std::move(run)};
   const Outcome& expected = recording.run.outcome;
-  // The engine cannot know that a task which computes for ever was found to be waiting for another.
-  if (expected.ending == Ending::escaped && run.outcome.ending == Ending::computing) {
-    run.outcome.ending = Ending::escaped;
-  }
   const bool same =
       pinned ? run.outcome.trace_hash == expected.trace_hash && run.outcome.verdict() == expected.verdict()
              : repeats(expected, run.outcome);

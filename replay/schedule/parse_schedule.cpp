@@ -204,7 +204,9 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
   } else if (key == "cpus") {
     settings.cpus = line.number<std::uint32_t>(1);
   } else if (key == "patience") {
-    settings.patience = line.number<std::uint32_t>(1);
+    settings.patience = line.number<std::uint32_t>(0);
+  } else if (key == "sleep-limit") {
+    settings.sleep_limit = line.number();
   } else if (key == "hang-timeout") {
     settings.hang_timeout = line.duration();
   } else if (key == "compute-limit") {

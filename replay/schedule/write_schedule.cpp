@@ -77,6 +77,7 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
   add(settings.races != usual.races, "races", name_of(settings.races));
   add(settings.cpus != usual.cpus, "cpus", settings.cpus);
   add(settings.patience != usual.patience, "patience", settings.patience);
+  add(settings.sleep_limit != usual.sleep_limit, "sleep-limit", settings.sleep_limit);
   add(settings.hang_timeout != usual.hang_timeout, "hang-timeout", exact_duration(settings.hang_timeout));
   add(settings.compute_limit != usual.compute_limit, "compute-limit", exact_duration(settings.compute_limit));
   add(settings.max_steps != usual.max_steps, "max-steps", settings.max_steps);

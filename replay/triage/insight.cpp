@@ -9,11 +9,13 @@
 namespace reweave::replay {
 namespace {
 
-/// A spinner is seen at its yield, and what it waits for is on the line before.
+/// A spinner is seen at its yield or its sleep, and what it waits for is on the line before.
 std::vector<report::Frame> first_spinner(const recorder::Run& failure) {
   const report::Names names(failure.trace);
   for (const report::WaitGraph::Task& task : report::wait_graph_of(names).tasks) {
-    if (!report::is_blocked(task.pending)) return {names.backtrace(task.pending).place()};
+    if (!report::is_blocked(task.pending) ||
+        (failure.outcome.ending == Ending::sleeping && task.pending.op == Op::sleep))
+      return {names.backtrace(task.pending).place()};
   }
   return {};
 }
@@ -40,7 +42,7 @@ bool add_insights(Session& session, recorder::Run& failure) {
                                    .address = raw(order->step),
                                    .text = order->advice.arguments,
                                    .topic = order->advice.topic});
-  } else if (failure.outcome.ending == Ending::spin) {
+  } else if (failure.outcome.ending == Ending::spin || failure.outcome.ending == Ending::sleeping) {
     places = first_spinner(failure);
   }
   const std::string excerpt = excerpt_around(places);

@@ -140,7 +140,10 @@ class Shrinker {
 
   /// Runs it under the real settings, and replays that.
   std::optional<Run> confirm(const Schedule& schedule) {
-    const Run run = session_->run(directed_trial(failure_->run, schedule));
+    Trial trial = directed_trial(failure_->run, schedule);
+    trial.settings.sleep_limit = 0;  // Under another schedule the sleep may yet end.
+    Run run = session_->run(trial);
+    if (run.outcome.ending == Ending::sleeping) run = second_opinion(*session_, std::move(run));
     const Outcome& original = failure_->run.outcome;
     if (run.outcome.verdict() != original.verdict() || departures(run.outcome) > departures(original))
       return {};
@@ -163,9 +166,7 @@ class Shrinker {
 std::optional<Run> shrink_failure(Session& session, const recorder::Recording& failure,
                                   ShrinkBudget& budget) {
   const Outcome& outcome = failure.run.outcome;
-  // Each run of a task that never comes back takes the whole compute limit, which cannot be shortened.
-  const bool is_slow = outcome.ending == Ending::computing || outcome.verdict() == Verdict::inconclusive;
-  if (is_slow || departures(outcome) == 0) return std::nullopt;
+  if (outcome.verdict() == Verdict::inconclusive || departures(outcome) == 0) return std::nullopt;
   return Shrinker(session, failure, budget).run();
 }
 

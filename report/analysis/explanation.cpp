@@ -69,11 +69,13 @@ std::string summary_of(const Run& run) {
       return fmt::format("Nothing could run, and nothing came from outside for {}.", timeout);
     case Ending::spin:
       return "Only spinning tasks could run, and none of them got anywhere.";
+    case Ending::sleeping:
+      return "The tasks only wake and go back to sleep, and reach no new place in the code.";
     case Ending::step_limit:
       return fmt::format("The run had not ended after {}.", counted(run.settings.max_steps, "step"));
     case Ending::computing:
-      return fmt::format("A task used the CPU for {} without reaching a switch point.",
-                         duration_text(run.settings.compute_limit));
+      return fmt::format("A task was still computing after {} of CPU time without a switch point.",
+                         duration_text(run.settings.compute_limit * kLongComputeFactor));
     case Ending::diverged:
       return "The replay could not follow its recording.";
     case Ending::escaped:
@@ -93,7 +95,12 @@ std::string default_advice(const Run& run) {
     case Ending::step_limit:
       return "If the program only needs longer, raise --max-steps.";
     case Ending::computing:
-      return "The task may only be computing: if so, raise --hang-timeout.";
+      return "Its state kept changing, so it may only be slow. If so, raise --hang-timeout.";
+    case Ending::sleeping:
+      return fmt::format(
+          "Check that every path sets what the loop tests. If it is meant to go on for more than {} of "
+          "virtual time, raise --hang-timeout and --max-steps.",
+          duration_text(run.settings.compute_limit * kSleepFactor));
     case Ending::diverged:
       return "If the program was changed, use `reweave verify`, which follows the switches by task and "
              "operation. If not, it depends on something outside, such as a file or its environment.";

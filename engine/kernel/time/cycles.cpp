@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "engine/core/interrupt.h"
+#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/platform/cycle_counter.h"
 #include "engine/platform/raw_syscall.h"
@@ -59,6 +60,7 @@ bool handle_cycle_fault(ucontext_t& context) {
 
 bool read_cycle_counter(Task& task, ucontext_t& context) {
   if (!is_at_cycle_counter_read(context)) return false;
+  note_costly_turn();
   const VirtualTime time = read_clock(task, reinterpret_cast<Code>(instruction_pointer(context) + 1));
   finish_cycle_counter_read(
       context,

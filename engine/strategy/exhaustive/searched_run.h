@@ -6,11 +6,10 @@
 #include <span>
 
 #include "engine/protocol/exploration.h"
+#include "engine/spin/state_hash.h"
 #include "engine/strategy/run_view.h"
 
 namespace reweave::engine::exhaustive {
-
-struct Frame;
 
 class SearchedRun : public RunView {
  public:
@@ -31,7 +30,7 @@ class SearchedRun : public RunView {
 
   /// Has LoopFinder::before_step called on the stack of `task`, which has been picked, before its step.
   virtual void show_loop_finder(Task& task) = 0;
-  /// As in snapshot.h.
+  /// As in spin/state_hash.h.
   [[nodiscard]] virtual std::optional<std::uint64_t> hash_memory(const Task& task,
                                                                  const Frame& frame) const = 0;
 
