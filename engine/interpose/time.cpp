@@ -10,7 +10,6 @@
 #include "engine/kernel/host/machine.h"
 #include "engine/kernel/time/time.h"
 #include "engine/platform/real.h"
-#include "engine/spin/repeats.h"
 
 using namespace reweave;
 using namespace reweave::engine;
@@ -18,7 +17,7 @@ using namespace reweave::engine;
 namespace {
 
 timespec time_for(Task* task, Code code) {
-  return task != nullptr ? to_absolute(read_clock(*task, code)) : time_before_serving();
+  return task != nullptr ? time_on(*task, CLOCK_REALTIME, code) : time_before_serving();
 }
 
 Task* sleeping_task() {
@@ -67,7 +66,7 @@ REWEAVE_INTERPOSER int timespec_get(timespec* time, int base) noexcept {
   Task* task = current_task();
   if (task == nullptr) return REAL(timespec_get)(time, base);
   if (base != TIME_UTC) return 0;
-  *time = to_absolute(read_clock(*task, REWEAVE_CALLER));
+  *time = time_on(*task, CLOCK_REALTIME, REWEAVE_CALLER);
   return base;
 }
 

@@ -7,31 +7,25 @@ namespace {
 
 /// A kind of departure is turned on in one run of this many.
 constexpr std::uint64_t kRunsPerDepartingRun = 3;
-constexpr std::uint64_t kMostDepartures = 2;
 
-/// A late clock that aims at no timer is late by a millisecond, doubled up to 15 times.
-constexpr std::uint64_t kLatenessDoublings = 16;
-
-std::uint8_t draw_allowance(RandomSource& random) {
-  return random.below(kRunsPerDepartingRun) == 0
-             ? static_cast<std::uint8_t>(1 + random.below(kMostDepartures))
-             : 0;
+std::uint8_t draw_allowance(RandomSource& random, ChoiceKind kind) {
+  if (random.below(kRunsPerDepartingRun) != 0) return 0;
+  std::uint8_t allowance = 1;
+  while (allowance < traits_of(kind).most_in_run && random.below(2) != 0) ++allowance;
+  return allowance;
 }
 
 }  // namespace
 
 Randomized::Randomized(RunView& run, const Plan& plan, std::uint64_t seed) : run_(run), random_(seed) {
-  left_[raw(ChoiceKind::spurious_wakeup)] = draw_allowance(random_);
-  // A late clock has been asked for, so most runs use it.
-  if (run.settings().clock == Clock::late)
-    left_[raw(ChoiceKind::late_timer)] = static_cast<std::uint8_t>(random_.below(kMostDepartures + 1));
+  left_[raw(ChoiceKind::spurious_wakeup)] = draw_allowance(random_, ChoiceKind::spurious_wakeup);
   // Some runs make their departures at once, and others save them for any point in the run.
   odds_bits_ = static_cast<std::uint32_t>(1 + random_.below(std::bit_width(plan.length | 8)));
   // These have generators of their own, so that a new kind changes no run of a program that never meets it.
   for (const ChoiceTraits& traits : kChoiceTraits) {
     if (traits.role != ChoiceRole::departure || traits.is_between_steps) continue;
     RandomSource own(fold(seed, raw(traits.kind)));
-    left_[raw(traits.kind)] = draw_allowance(own);
+    left_[raw(traits.kind)] = draw_allowance(own, traits.kind);
   }
 }
 
@@ -47,19 +41,9 @@ std::uint32_t Randomized::choose(Task& /*task*/, ChoiceKind kind, std::uint32_t 
   return draws_departure(kind) ? 1 + static_cast<std::uint32_t>(random_.below(alternatives - 1)) : 0;
 }
 
-Task* Randomized::depart_between_steps(const Candidates& from) {
-  const bool time_matters = run_.outcome().has(trait::kUsedTimers) && !run_.is_closing();
-  if (time_matters && draws_departure(ChoiceKind::late_timer)) run_late();
-  if (from.may_wake_spuriously.empty() || !draws_departure(ChoiceKind::spurious_wakeup)) return nullptr;
+Task* Randomized::draw_sleeper(const Candidates& from) {
+  if (!draws_departure(ChoiceKind::spurious_wakeup)) return nullptr;
   return from.may_wake_spuriously[random_.below(from.may_wake_spuriously.size())];
-}
-
-/// An event loop shows the engine only its first timer, so the clock must sometimes go past all that are
-/// known.
-void Randomized::run_late() {
-  const bool aims_at_timer = run_.next_deadline() != kNever && random_.below(4) != 0;
-  const Nanoseconds delay = std::chrono::milliseconds(std::int64_t{1} << random_.below(kLatenessDoublings));
-  run_.move_clock(aims_at_timer ? run_.next_deadline() : run_.deadline_after(delay), ClockMove::late);
 }
 
 }  // namespace reweave::engine

@@ -11,7 +11,9 @@
 namespace reweave::engine {
 
 /// A switch here seldom gives an order that a switch at the task's next operation would not.
-inline bool is_minor(Op op) { return op == Op::resume || op == Op::unlock || op == Op::read_unlock; }
+inline bool is_minor(Op op) {
+  return op == Op::resume || op == Op::unlock || op == Op::read_unlock || op == Op::reread_clock;
+}
 
 /// Each run allows itself a few departures of some kinds and none of the rest, since one departure can hide
 /// a bug that needs another: a spurious wakeup rescues a task whose wakeup was lost.
@@ -23,10 +25,10 @@ class Randomized : public Picker {
   Randomized(RunView& run, const Plan& plan, std::uint64_t seed);
   ~Randomized() = default;
 
-  /// Call first in pick(). Now and then it makes the clock run late, or returns a task to wake spuriously.
+  /// Call first in pick(). Now and then it returns a task to wake spuriously.
   Task* depart(const Candidates& from) {
     const bool may_wake = left_[raw(ChoiceKind::spurious_wakeup)] != 0 && !from.may_wake_spuriously.empty();
-    return may_wake || left_[raw(ChoiceKind::late_timer)] != 0 ? depart_between_steps(from) : nullptr;
+    return may_wake ? draw_sleeper(from) : nullptr;
   }
 
   Task& any_ready(const Candidates& from) { return *from.ready[random_.below(from.ready.size())]; }
@@ -37,8 +39,7 @@ class Randomized : public Picker {
  private:
   /// Whether to depart at this opportunity. If so, that uses up one of the kind.
   bool draws_departure(ChoiceKind kind);
-  Task* depart_between_steps(const Candidates& from);
-  void run_late();
+  Task* draw_sleeper(const Candidates& from);
 
   std::array<std::uint8_t, kChoiceKinds> left_{};  ///< The departures of each kind that the run may yet make.
   std::uint32_t odds_bits_ = 0;                    ///< One opportunity in 2^this is taken.

@@ -1,4 +1,4 @@
-// ChoiceKind::synthetic has a row in engine/protocol/choice.h and one call of engine::choose, and no other
+// ChoiceKind::custom has a row in engine/protocol/choice.h and one call of engine::choose, and no other
 // code knows of it. These tests follow it through everything that is done with a choice.
 #include "tests/core/fixture.h"
 
@@ -41,7 +41,7 @@ TEST_F(NewKindOfChoice, IsShrunkToTheOneDepartureThatMattersAndPinned) {
         cli("run", arguments({"--strategy", "random", "--runs", "5000"}, {"search/faults", "fragile"}, seed));
     EXPECT_EQ(found["preemptions"], 0);
     const std::string text = pin(found);
-    EXPECT_THAT(text, ContainsRegex("\nchoose main.2 synthetic at 3 take [23] "));
+    EXPECT_THAT(text, ContainsRegex("\nchoose main.2 custom at 3 take [23] "));
     EXPECT_EQ(text.find("\nchoose"), text.rfind("\nchoose")) << text;
     EXPECT_EQ(replay_pin()["trace_hash"], found["trace_hash"]);
   }
@@ -49,22 +49,21 @@ TEST_F(NewKindOfChoice, IsShrunkToTheOneDepartureThatMattersAndPinned) {
 
 TEST_F(NewKindOfChoice, APinCountsItApartFromOtherKinds) {
   std::string text = pin(find());
-  write_file(folder() / "bug.schedule", text.erase(text.find("synthetic at"), sizeof "synthetic"));
+  write_file(folder() / "bug.schedule", text.erase(text.find("custom at"), sizeof "custom"));
   EXPECT_EQ(replay_pin().exit_code, 3);
 }
 
 TEST_F(NewKindOfChoice, IsWordedInTheReport) {
   const std::string report = report_of(find());
-  EXPECT_THAT(report, ContainsRegex("SYNTHETIC FAULT [23] of 4 +faults.cpp:"));
-  EXPECT_THAT(report, HasSubstr("Passes without the synthetic fault of "));
-  EXPECT_THAT(report, HasSubstr("The program asked for this fault"));
+  EXPECT_THAT(report, ContainsRegex("CHOOSE\\(4\\) returns [23] +faults.cpp:"));
+  EXPECT_THAT(report, HasSubstr("Passes without the custom choice of "));
 }
 
 TEST_F(NewKindOfChoice, ExhaustiveSearchTriesEachDepartureAndStatesItsBound) {
   const Words flags{"--strategy", "exhaustive"};
   const Result passed = hunt(flags, {"search/faults", "sturdy"});
   EXPECT_EQ(passed["exhausted"], true) << passed;
-  const std::string bound = "at most 1 synthetic fault in a run";
+  const std::string bound = "at most 1 custom choice in a run";
   EXPECT_THAT(passed.out, HasSubstr(bound));
   EXPECT_THAT(hunt(flags, {"search/orders", "correct"}).out, Not(HasSubstr(bound)));
 }

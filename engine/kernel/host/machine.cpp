@@ -31,6 +31,7 @@ struct StartUp {
   std::optional<std::chrono::seconds> date;
   int clock_reads = 0;
   std::uint64_t random_state = 0;
+  bool asked_for_cpus = false;
   bool is_over = false;
 };
 
@@ -50,8 +51,12 @@ void fill(std::uint64_t& state, void* bytes, std::size_t size) {
 }  // namespace
 
 void fill_randomly(Task& task, void* bytes, std::size_t size) {
-  std::uint64_t& state = random_streams().streams[raw(task.id)];
-  if (state == 0) state = fold(fold(1, settings().data_seed), raw(task.name));
+  const bool is_past_setup =
+      settings().run_seed != 0 && (!bubble().whole_program || bubble().tasks.size() > 1);
+  std::uint64_t seed = is_past_setup ? settings().run_seed : settings().setup.seed;
+  if (!varies(Variation::randomness)) seed = 0;
+  std::uint64_t& state = random_streams().streams[std::uint64_t{raw(task.id)} * 2 + (is_past_setup ? 1 : 0)];
+  if (state == 0) state = fold(fold(1, settings().data_seed ^ seed), raw(task.name));
   fill(state, bytes, size);
 }
 
@@ -59,6 +64,13 @@ void note_constructors_done() { start_up.is_over = true; }
 
 bool is_about_to_serve() {
   return !start_up.is_over && find_variable(environ, kCpusVariable) != nullptr && role() != Role::native;
+}
+
+VariationSet seen_by_constructors() {
+  VariationSet seen;
+  if (start_up.clock_reads != 0) seen.add(Variation::time_of_day);
+  if (start_up.asked_for_cpus) seen.add(Variation::cpus);
+  return seen;
 }
 
 void fill_before_serving(void* bytes, std::size_t size) { fill(start_up.random_state, bytes, size); }
@@ -84,10 +96,11 @@ void note_sleep_outside() {
 }
 
 std::uint32_t cpu_count() {
-  if (current_task() != nullptr) return settings().cpus;
-  return is_about_to_serve()
-             ? static_cast<std::uint32_t>(std::strtoul(find_variable(environ, kCpusVariable), nullptr, 10))
-             : 0;
+  if (current_task() != nullptr)
+    return varies(Variation::cpus) && settings().setup.cpus != 0 ? settings().setup.cpus : settings().cpus;
+  if (!is_about_to_serve()) return 0;
+  start_up.asked_for_cpus = true;
+  return static_cast<std::uint32_t>(std::strtoul(find_variable(environ, kCpusVariable), nullptr, 10));
 }
 
 long fill_cpu_mask(std::size_t bytes, void* mask) {

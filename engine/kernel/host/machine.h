@@ -9,7 +9,8 @@
 
 namespace reweave::engine {
 
-/// Each task has a stream of its own, which depends on its name and on Settings::data_seed.
+/// Each task has a stream of its own, which depends on its name, on Settings::data_seed and on the seed in
+/// force: the set-up's until the first spawn, and then the run's.
 void fill_randomly(Task& task, void* bytes, std::size_t size);
 
 /// Call when the constructors of the libraries have run.
@@ -17,6 +18,9 @@ void note_constructors_done();
 
 /// Whether this process is to become a factory, and is still running the constructors of its libraries.
 bool is_about_to_serve();
+
+/// What those constructors have learned, and every run must therefore agree with.
+VariationSet seen_by_constructors();
 
 /// A fixed stream, for those constructors.
 void fill_before_serving(void* bytes, std::size_t size);

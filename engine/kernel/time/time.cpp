@@ -6,11 +6,65 @@
 #include <cerrno>
 
 #include "engine/core/interrupt.h"
+#include "engine/core/log.h"
+#include "engine/core/scheduler.h"
 #include "engine/core/state.h"
+#include "engine/platform/fiber.h"
+#include "engine/platform/processor.h"
 #include "engine/spin/repeats.h"
 
 namespace reweave::engine {
+
+/// How often each place in the code has read the clock. The depth of the stack tells apart the callers of
+/// a wrapper, such as std::chrono's `now`.
+struct ClockPlaces {
+  struct Counts {
+    std::uint32_t steps;
+    std::uint32_t listed;
+  };
+
+  Map<Counts> counts;
+  std::uint64_t step_of_last_reading = UINT64_MAX;
+};
+
 namespace {
+
+/// Beyond these a place is taken for a loop, whose further readings would only lengthen the run.
+constexpr std::uint32_t kMostStepsAtPlace = 8;
+constexpr std::uint32_t kMostListedAtPlace = 16;
+
+ClockPlaces::Counts& counts_at(const Task& task, Code code) {
+  const std::uint64_t depth = task.fiber->stack_high - stack_pointer();
+  return (*this_run().clock_places).counts[fold(reinterpret_cast<std::uint64_t>(code), depth)];
+}
+
+bool tells_time_of_day(clockid_t clock) {
+  return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_REALTIME_ALARM ||
+         clock == CLOCK_TAI;
+}
+
+/// A task is held up only at a step, so code that times a computation needs one between its two readings.
+void allow_lateness_since_last_reading(Task& task, Code code) {
+  if (settings().clock != Clock::loaded || settings().without.has(Variation::lateness)) return;
+  ClockPlaces& places = *this_run().clock_places;
+  if (places.step_of_last_reading == lane().outcome.steps) {
+    if (std::uint32_t& steps = counts_at(task, code).steps; steps < kMostStepsAtPlace) {
+      ++steps;
+      perform(task, {Op::reread_clock, nullptr, code});
+    }
+  }
+  places.step_of_last_reading = lane().outcome.steps;
+}
+
+/// The search aims the start of a second or a day between two of these.
+void list_reading(const Task& task, VirtualTime time, Code code) {
+  auto& readings = lane().clock_readings;
+  if (readings.size == readings.items.size()) return;
+  std::uint32_t& listed = counts_at(task, code).listed;
+  if (listed == kMostListedAtPlace) return;
+  ++listed;
+  readings.push({time, lane().order.detailed ? capture_stack() : StackId::none});
+}
 
 bool is_a_clock(clockid_t clock) {
   constexpr clockid_t kRetired = 10;  // Once CLOCK_SGI_CYCLE.
@@ -20,12 +74,22 @@ bool is_a_clock(clockid_t clock) {
 
 }  // namespace
 
+timespec time_on(Task& task, clockid_t clock, Code code) {
+  allow_lateness_since_last_reading(task, code);
+  const VirtualTime time = read_clock(task, code);
+  if (varies(Variation::time_of_day) && tells_time_of_day(clock)) list_reading(task, time, code);
+  return to_absolute(time);
+}
+
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
   if (!is_a_clock(clock)) return EINVAL;
-  const VirtualTime reading = read_clock(task, code);
+  if (!counts_cpu_time(clock)) {
+    time = time_on(task, clock, code);
+    return 0;
+  }
+  read_clock(task, code);
   // Each reading costs a little, so that a loop which works and sleeps until it has used some CPU time ends.
-  time = counts_cpu_time(clock) ? to_timespec(this_run().clock.cpu_time += std::chrono::microseconds(1))
-                                : to_absolute(reading);
+  time = to_timespec(this_run().clock.cpu_time += std::chrono::microseconds(1));
   return 0;
 }
 
@@ -66,7 +130,7 @@ int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, times
 long tell_time(const Call& call) {
   if (call.number == SYS_clock_gettime)
     return -get_clock_time(call.task, call.get<clockid_t>(0), *call.get<timespec*>(1), call.code);
-  const timespec time = to_absolute(read_clock(call.task, call.code));
+  const timespec time = time_on(call.task, CLOCK_REALTIME, call.code);
   if (call.number == SYS_time) {
     if (auto* out = call.get<time_t*>(0)) *out = time.tv_sec;
     return time.tv_sec;

@@ -12,6 +12,9 @@ inline bool counts_cpu_time(clockid_t clock) {
   return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
 }
 
+/// What `clock` reads, which is not one of CPU time. The task may be held up first.
+timespec time_on(Task& task, clockid_t clock, Code code);
+
 /// These two return 0 or an error's number, as clock_nanosleep does.
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code);
 int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code);
