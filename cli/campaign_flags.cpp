@@ -1,6 +1,6 @@
 #include "cli/campaign_flags.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -21,6 +21,8 @@ namespace reweave::cli {
 namespace {
 
 constexpr std::uint64_t kMostJobs = 256;
+/// As many as fit a cpu_set_t.
+constexpr std::uint64_t kMostCpus = 1024;
 constexpr std::uint64_t kMostShards = 1'000'000;
 constexpr std::array kRecordNames = std::to_array<std::string_view>({"failures", "all"});
 
@@ -33,6 +35,41 @@ replay::Shard parse_shard(std::string_view text) {
   }
   const std::uint64_t count = parse_count("the N of --shard I/N", text.substr(slash + 1), 1, kMostShards);
   return {parse_count("the I of --shard I/N", text.substr(0, slash), 1, count), count};
+}
+
+VariationSet parse_variations(std::string_view option, std::string_view text) {
+  VariationSet kinds;
+  for (std::size_t begin = 0; begin <= text.size();) {
+    const std::size_t end = std::min(text.find(',', begin), text.size());
+    kinds.add(static_cast<Variation>(parse_name(option, text.substr(begin, end - begin), kVariationNames)));
+    begin = end + 1;
+  }
+  return kinds;
+}
+
+/// Sets the clock, and which kinds are varied.
+void apply_variation_flags(const CampaignFlags& flags, Settings& settings) {
+  const bool is_exhaustive = flags.options.strategy == Strategy::exhaustive;
+  if (is_exhaustive && (flags.clock == Clock::loaded || flags.max_late)) {
+    throw recorder::Error(
+        "an exhaustive search cannot bound lateness in time: use --clock late, and --max-late-timers");
+  }
+  if (is_exhaustive && settings.clock == Clock::loaded) settings.clock = Clock::relaxed;
+  settings.clock = flags.clock.value_or(settings.clock);
+  const bool has_lateness = settings.clock == Clock::loaded || settings.clock == Clock::late;
+  if (!has_lateness && (flags.max_late || flags.with.has(Variation::lateness))) {
+    throw recorder::Error(fmt::format("{} needs --clock loaded or late, and the clock is {}",
+                                      flags.max_late ? "--max-late" : "--with lateness",
+                                      name_of(settings.clock)));
+  }
+  if (flags.max_late) settings.max_late = flags.max_late;
+  settings.without = (settings.without - flags.with) | flags.without;
+  if (is_exhaustive && settings.clock == Clock::late && settings.without.has(Variation::lateness))
+    settings.clock = Clock::relaxed;
+  if (flags.cpus) {
+    settings.cpus = *flags.cpus;
+    settings.without.add(Variation::cpus);
+  }
 }
 
 std::optional<std::uint64_t> slurm_number(const char* name) {
@@ -82,8 +119,9 @@ struct ProgressLine {
 
 void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
   const auto add = [&command](Text name, Text type, Text help, const std::function<void(Text, Text)>& take) {
-    command.add_option_function<std::string>(
-               name, [name, take](Text text) { take(name, text); }, help)
+    return command
+        .add_option_function<std::string>(
+            name, [name, take](Text text) { take(name, text); }, help)
         ->type_name(type);
   };
   replay::CampaignOptions& options = flags.options;
@@ -120,8 +158,28 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
             bounds.preemptions);
   add_bound("--max-spurious-wakeups", "exhaustive: in one run (default: 1)", bounds.spurious_wakeups);
   add_bound("--max-late-timers", "exhaustive with --clock late: in one run (default: 1)", bounds.late_timers);
-  add("--clock", "POLICY", "When virtual time may move: strict, relaxed (default) or late",
+  add("--clock", "POLICY", "When virtual time may move: strict, relaxed, loaded (default) or late",
       [&](Text name, Text text) { flags.clock = static_cast<Clock>(parse_name(name, text, kClockNames)); });
+  add("--max-late", "TIME",
+      "How late tasks may be in one run, in all (default: 250ms; no limit with --clock late)",
+      [&](Text name, Text text) { flags.max_late = parse_duration(name, text); });
+  add("--cpus", "N", "Tell the program of this many CPUs (default: 2, 4, 8 and the real number)",
+      [&](Text name, Text text) {
+        flags.cpus = static_cast<std::uint32_t>(parse_count(name, text, 1, kMostCpus));
+      });
+  add("--without", "KINDS",
+      fmt::format("Do not vary these, separated by commas: {}", fmt::join(kVariationNames, ", ")),
+      [&](Text name, Text text) {
+        flags.without = flags.without | parse_variations(name, text);
+        flags.with = flags.with - flags.without;
+      })
+      ->trigger_on_parse();
+  add("--with", "KINDS", "Vary these, although the library or a recording has them off",
+      [&](Text name, Text text) {
+        flags.with = flags.with | parse_variations(name, text);
+        flags.without = flags.without - flags.with;
+      })
+      ->trigger_on_parse();
   add("--races", "MODE", "Data races in an instrumented build: off, report or fail (default)",
       [&](Text name, Text text) { flags.races = static_cast<Races>(parse_name(name, text, kRacesNames)); });
   add("--suppressions", "FILE",
@@ -170,7 +228,9 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
   options.seed =
       flags.seed.value_or(shard ? slurm_number("SLURM_ARRAY_JOB_ID").value_or(0) : std::random_device()());
   options.settings = base;
-  options.settings.clock = flags.clock.value_or(base.clock);
+  apply_variation_flags(flags, options.settings);
+  if (options.settings.without.has(Variation::spurious_wakeups))
+    options.exhaustive.bounds.spurious_wakeups = 0;
   options.settings.races = flags.races.value_or(base.races);
   options.settings.max_steps = flags.max_steps.value_or(base.max_steps);
   options.settings.hang_timeout = flags.hang_timeout.value_or(base.hang_timeout);

@@ -11,6 +11,10 @@ struct CampaignFlags {
   std::optional<std::uint64_t> seed;
   std::optional<replay::Shard> shard;
   std::optional<Clock> clock;
+  std::optional<Nanoseconds> max_late;
+  std::optional<std::uint32_t> cpus;
+  VariationSet with;  ///< No kind is in both of these.
+  VariationSet without;
   std::optional<Races> races;
   std::optional<Nanoseconds> hang_timeout;
   std::optional<std::uint64_t> max_steps;

@@ -58,7 +58,12 @@ class Layers {
       flags_.shard.emplace();
       if (!flags_.seed) flags_.seed = std::random_device()();
     }
-    replay::CampaignOptions options = campaign_options(invocation_, flags_);
+    if (flags_.with.has(Variation::addresses))
+      throw Error("the runs of reweave::explore share their addresses, so those cannot be varied");
+    Settings base = replay::default_settings();
+    // The clock says whether there is lateness.
+    base.without = kOffInLibrary - VariationSet::of({Variation::lateness});
+    replay::CampaignOptions options = campaign_options(invocation_, flags_, base);
     if (call.second_try_runs != 0) options.runs = std::max(call.second_try_runs, options.shard.count);
     options.exhaustive.shares_process = !call.isolated;
     if (call.generates_input && options.strategy == Strategy::exhaustive) {

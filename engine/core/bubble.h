@@ -73,6 +73,8 @@ struct Bubble : Candidates {
   Fiber* inspector = nullptr;
   /// If set, it is called once, on the stack of the next task that is switched back to.
   void (*on_resume)(Task&) = nullptr;
+  /// If set, it is called just before the root gets the first other task, and may replace `picker`.
+  void (*before_first_spawn)() = nullptr;
   /// If set, it is called when the bubble is about to settle, and may return true after making a task ready.
   bool (*before_settling)() = nullptr;
   /// Runs the handlers of the calling task's deliverable signals. Set once a signal has been sent.

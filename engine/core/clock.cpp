@@ -11,7 +11,7 @@ namespace {
 
 /// The program's clocks count nanoseconds from 1970 in 64 bits. Their last second stands for "never".
 VirtualTime end_of_time() {
-  return VirtualTime{Nanoseconds::max() - settings().start_time - std::chrono::seconds(1)};
+  return VirtualTime{Nanoseconds::max() - settings().first_reading() - std::chrono::seconds(1)};
 }
 
 /// Timers that are no further apart than this may fire together, as under Linux's timer slack.
@@ -133,7 +133,10 @@ void move_clock(VirtualTime to, ClockMove reason) {
   record({.kind = EventKind::clock,
           .flags = raw(reason),
           .value = static_cast<std::uint64_t>(this_run().clock.present.time_since_epoch().count())});
-  if (reason == ClockMove::late) ++lane().outcome.late_timers;
+  if (reason == ClockMove::late) {
+    ++lane().outcome.late_timers;
+    lane().outcome.lateness += this_run().clock.present - from;
+  }
   if (reason != ClockMove::past_spin) note_rest();
   if (next_deadline() > this_run().clock.present) return;
   note_progress();
@@ -162,12 +165,12 @@ VirtualTime deadline_after(Nanoseconds delay) {
 VirtualTime deadline_after(const timespec& delay) { return deadline_after(saturated(delay)); }
 
 VirtualTime deadline_at(const timespec& absolute) {
-  const VirtualTime time{std::max(saturated(absolute) - settings().start_time, Nanoseconds::zero())};
+  const VirtualTime time{std::max(saturated(absolute) - settings().first_reading(), Nanoseconds::zero())};
   return time >= end_of_time() ? kNever : time;
 }
 
 timespec to_absolute(VirtualTime time) {
-  return to_timespec(std::min(time, end_of_time()).time_since_epoch() + settings().start_time);
+  return to_timespec(std::min(time, end_of_time()).time_since_epoch() + settings().first_reading());
 }
 
 }  // namespace reweave::engine

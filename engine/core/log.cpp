@@ -157,6 +157,8 @@ void reset_log() {
   shared.choices = 0;
   shared.input.read = 0;
   shared.directives_followed = 0;
+  shared.setup_steps = 0;
+  shared.clock_readings.size = 0;
   shared.sites.size = 0;
   shared.objects.size = 0;
   shared.events.size = 0;

@@ -20,6 +20,13 @@ inline const Settings& settings() { return lane().order.settings; }
 
 inline void add_trait(std::uint32_t bit) { lane().outcome.traits |= bit; }
 
+/// Notes that this kind could make a difference to the run here, and says whether it is turned on.
+inline bool varies(Variation variation) {
+  lane().outcome.met.add(variation);
+  lane().tally.met.add(variation);
+  return !settings().without.has(variation);
+}
+
 /// See Order::may_be_preparation.
 inline bool is_preparation() {
   return lane().order.may_be_preparation && !lane().outcome.has(trait::kStartedThread);

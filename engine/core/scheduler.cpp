@@ -143,7 +143,8 @@ Woken park(Task& task, const Operation& operation, const Wait& wait) {
     task.spins = 0;
     block(task, wait.outside != nullptr ? Blocking::external : Blocking::durable);
     if (wait.deadline != kNever) arm_timeout(task, wait.deadline);
-    if (wait.may_be_spurious) bubble().may_wake_spuriously.insert(task);
+    if (wait.may_be_spurious && varies(Variation::spurious_wakeups))
+      bubble().may_wake_spuriously.insert(task);
     if (wait.outside != nullptr) start_watching(task, *wait.outside);
   }
   yield_to_scheduler(task);
@@ -184,6 +185,7 @@ void await_settle(Task& task, Code code) {
 std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) {
   if (alternatives == 1) return 0;
   const ChoiceTraits& traits = traits_of(kind);
+  if (traits.variation && !varies(*traits.variation)) return 0;
   const std::uint32_t taken = bubble().picker->choose(task, kind, alternatives);
   if (traits.role == ChoiceRole::departure) {
     ++lane().choices;

@@ -25,6 +25,7 @@ class Observer;
 struct BoundSockets;
 struct CapturedOutput;
 struct ChildProcesses;
+struct ClockPlaces;
 struct CycleCounter;
 struct DescriptorTable;
 struct DescriptorWaits;
@@ -124,6 +125,7 @@ struct Run {
   Lazy<SharedNames> shared_names;
   Lazy<RandomStreams> random_streams;
   Lazy<CycleCounter> cycle_counter;
+  Lazy<ClockPlaces> clock_places;
   Lazy<UntracedUses> untraced;
   Lazy<SpareEntries> spare_entries;
   Lazy<OutsideWaits> outside_waits;

@@ -11,7 +11,9 @@
 #include "engine/core/state.h"
 #include "engine/interpose/thread.h"
 #include "engine/kernel/host/invocation.h"
+#include "engine/kernel/host/layout.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/platform/fiber.h"
 #include "engine/platform/processor.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/real.h"
@@ -73,7 +75,9 @@ REWEAVE_INTERPOSER int __libc_start_main(Main main, int count, char** arguments,
   }
   if (worker.arguments != nullptr) arguments = worker.arguments;
   main_call.function = main;
-  void* gap = alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % kStackAlignment);
+  const std::size_t shift = main_stack_gap();
+  host_fiber().stack_high -= shift;  // The search tells places apart by their depth below it.
+  void* gap = alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % kStackAlignment + shift);
   const int status = REAL(__libc_start_main)(run_main, count, arguments, init, fini, loader_fini, stack_end);
   keep_alive(gap);
   return status;

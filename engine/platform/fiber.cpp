@@ -23,6 +23,7 @@
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/stack.h"
 #include "engine/platform/thread_block.h"
+#include "engine/protocol/ids.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,7 +40,7 @@ constexpr std::size_t kMostAtOnce = 128;
 
 /// Stacks are whole pages, so their tops would all compete for the same few cache sets. Each is shifted by a
 /// multiple of this, which is the alignment that Boost gives its context.
-constexpr std::size_t kShiftBytes = 256;
+constexpr std::size_t kShiftBytes = kStackShiftBytes;
 
 struct Pool {
   std::size_t stack_bytes;

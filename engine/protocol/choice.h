@@ -9,14 +9,16 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "engine/protocol/ids.h"
+#include "engine/protocol/variation.h"
 
 namespace reweave {
 
 /// Recordings store these numbers, so enumerators are only ever appended.
-enum class ChoiceKind : std::uint8_t { waiter, select, input, spurious_wakeup, late_timer, synthetic };
+enum class ChoiceKind : std::uint8_t { waiter, select, input, spurious_wakeup, late_timer, custom };
 
 enum class ChoiceRole : std::uint8_t {
   /// Every alternative is as usual as the first. A search draws them evenly, or tries them all.
@@ -47,6 +49,10 @@ struct ChoiceTraits {
   /// The strategy makes it while it picks a task, and no task calls engine::choose. Only its departures are
   /// in a trace (see Event::choice), and a schedule gives each by its place among the `run` directives.
   bool is_between_steps = false;
+  /// What turns it off, and stands for it in the report of a pass.
+  std::optional<Variation> variation;
+  /// The most departures of this kind that a random run makes. Each further one is half as likely.
+  std::uint8_t most_in_run = 2;
 
   /// Older recordings lack the ordinary outcomes of a later kind. So these stay out of the trace hash, and a
   /// replay assumes one wherever its recording is silent.
@@ -72,7 +78,8 @@ inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
      .keyword = "wake",
      .noun = "spurious wakeup",
      .phrase = "SPURIOUS WAKEUP on {object}",
-     .is_between_steps = true},
+     .is_between_steps = true,
+     .variation = Variation::spurious_wakeups},
     {.kind = ChoiceKind::late_timer,
      .role = ChoiceRole::departure,
      .keyword = "late",
@@ -81,14 +88,15 @@ inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
      .advice =
          "A sleep or timeout ran out while other tasks still had work, as on a loaded machine. Wait for "
          "the event itself, or handle both coming at once.",
-     .is_between_steps = true},
-    // Only reweave's own tests make this one, to check that a row is all that a kind needs.
-    {.kind = ChoiceKind::synthetic,
+     .is_between_steps = true,
+     .variation = Variation::lateness},
+    {.kind = ChoiceKind::custom,
      .role = ChoiceRole::departure,
-     .keyword = "synthetic",
-     .noun = "synthetic fault",
-     .phrase = "SYNTHETIC FAULT {value} of {count}",
-     .advice = "The program asked for this fault with reweave_synthetic_choice."},
+     .keyword = "custom",
+     .noun = "custom choice",
+     .phrase = "CHOOSE({count}) returns {value}",
+     .variation = Variation::custom,
+     .most_in_run = 8},
 });
 inline constexpr std::size_t kChoiceKinds = kChoiceTraits.size();
 

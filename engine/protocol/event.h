@@ -42,7 +42,7 @@ enum class ClockMove : std::uint8_t {
   jump,       ///< The bubble had settled.
   past_spin,  ///< Tasks kept running without getting anywhere.
   real,       ///< It followed real time while a task was externally blocked.
-  late,       ///< Chosen under Clock::late, while tasks were runnable.
+  late,       ///< Chosen by the strategy, while tasks were runnable.
 };
 
 struct Event {

@@ -35,14 +35,21 @@ inline constexpr std::size_t kMaxDelays = 8;
 /// Method::surw: the data is a header, the keys of the sites that count, and a record for each task.
 namespace walk {
 
-/// The address of the object. If 0, whatever is used at the sites stands in for it.
-inline constexpr std::size_t kAddress = 0;
+/// The object_key of the object. If 0, whatever is used at the sites stands in for it.
+inline constexpr std::size_t kObject = 0;
 inline constexpr std::size_t kSiteCount = 1;
-inline constexpr std::size_t kHeaderWords = 2;
+inline constexpr std::size_t kAddressMask = 2;
+inline constexpr std::size_t kHeaderWords = 3;
 inline constexpr std::size_t kMaxSites = 16;
 
 /// A task's name, its accesses, and the accesses of all its descendants.
 inline constexpr std::size_t kTaskWords = 3;
+
+/// Names an object under every layout. `mask` selects the bits of its address that no layout changes. Objects
+/// that share a key pass for one, which costs the search little.
+constexpr std::uint64_t object_key(ObjectKind kind, std::uint64_t address, std::uint64_t mask) {
+  return (address & mask) << 8 | raw(kind);
+}
 
 /// `code` is as a trace has it.
 constexpr std::uint64_t site_key(Op op, std::uint64_t code) { return (code << 8) | raw(op); }

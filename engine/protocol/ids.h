@@ -38,6 +38,11 @@ constexpr TaskName child_name(TaskName parent, std::uint32_t ordinal) {
   return TaskName{fold(fold(0x7461736bULL, raw(parent)), ordinal)};
 }
 
+/// From one layout to another, the heap and the main stack move by multiples of the first, and threads'
+/// stacks by multiples of the second. What is left of an address is the same in every run.
+inline constexpr std::uint64_t kLayoutPageBytes = 4096;
+inline constexpr std::uint64_t kStackShiftBytes = 256;
+
 using Nanoseconds = std::chrono::nanoseconds;
 
 /// A bubble's clock. Its epoch is the start of the run.

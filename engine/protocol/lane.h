@@ -111,6 +111,9 @@ struct Tally {
   std::uint64_t most_choices = 0;
   std::uint32_t most_tasks = 0;
   std::uint32_t traits = 0;
+  VariationSet met;  ///< See Outcome::met.
+  /// The kinds that a library's constructor has seen before the first run, so that no run may contradict it.
+  VariationSet seen_early;
 };
 
 enum class Phase : std::uint8_t {
@@ -167,9 +170,11 @@ struct Lane {
   std::uint64_t choices;    ///< Steps at which more than one task was ready.
   std::uint64_t heartbeat;  ///< Counts activity that makes no step.
   std::uint64_t directives_followed;
-  bool batch_ends;  ///< The run has something for the supervisor, so no other may follow it.
+  std::uint64_t setup_steps;  ///< Those before a whole program's first spawn, once it has made that.
+  bool batch_ends;            ///< The run has something for the supervisor, so no other may follow it.
   /// The sizes of the tables below are all in different pages, so this says which need clearing.
   bool has_notes;
+  Table<ClockReading, 256> clock_readings;  ///< The first few from each place in the code.
 
   FolderPath folder;
   FolderPath folder_set_aside;  ///< By the last run. It goes with the lane unless it is in `kept_folders`.

@@ -89,6 +89,8 @@ enum class Op : std::uint8_t {
   read_clock,    ///< A step only when a task reads the clock over and over.
   write_intent,  ///< Queues for a writer-preferring lock, which keeps new readers out.
   annotation,    ///< Tells the race detector of a release or an acquire, as __tsan_release does.
+  reread_clock,  ///< Reads the clock again with no step since the last time, so it may be held up in between.
+  choose,        ///< reweave::choose()
 };
 
 /// How an operation touches its object.
@@ -157,8 +159,10 @@ inline constexpr std::array kOpTraits = std::to_array<OpTraits>({
     {"read_clock", Access::none},
     {"write_intent", Access::write},
     {"annotation", Access::write},
+    {"reread_clock", Access::none},
+    {"choose", Access::none},
 });
-static_assert(kOpTraits.size() == raw(Op::annotation) + 1);
+static_assert(kOpTraits.size() == raw(Op::choose) + 1);
 
 inline constexpr std::array kObjectKindNames =
     std::to_array<std::string_view>({"nothing", "task", "mutex", "read-write lock", "condition variable",

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "engine/protocol/ids.h"
+#include "engine/protocol/variation.h"
 #include "reweave/verdict.h"
 
 namespace reweave {
@@ -100,10 +101,20 @@ struct Outcome {
   /// Of each decision's task, kind of operation and, from version 2, object. No address, and no real time,
   /// goes into it.
   std::uint64_t trace_hash = 0;
+  Nanoseconds lateness{};  ///< How far the late timers moved the clock, in all.
+  VariationSet met;        ///< The kinds that could have made a difference to it, turned off or not.
 
   [[nodiscard]] Verdict verdict() const { return verdict_of(ending); }
   [[nodiscard]] bool has(std::uint32_t bit) const { return (traits & bit) != 0; }
   bool operator==(const Outcome&) const = default;
+};
+
+/// A reading of the time of day. Only detailed runs have the stack.
+struct ClockReading {
+  VirtualTime time;
+  StackId stack;
+
+  bool operator==(const ClockReading&) const = default;
 };
 
 /// Recordings store these numbers, so enumerators are only ever appended.
@@ -129,12 +140,14 @@ enum class NoteKind : std::uint8_t {
   default_suppressions,  ///< With a race: what the program's __tsan_default_suppressions returns.
   default_options,       ///< The same for __tsan_default_options.
   weak_memory,           ///< An atomic operation that did not act on the latest value. Shaped like `cause`.
+  interruption,          ///< A signal made a call of `task` fail, in the step `address`. Detailed runs only.
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::weak_memory) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::interruption) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});
-inline constexpr std::array kClockNames = std::to_array<std::string_view>({"strict", "relaxed", "late"});
+inline constexpr std::array kClockNames =
+    std::to_array<std::string_view>({"strict", "relaxed", "late", "loaded"});
 inline constexpr std::array kRacesNames = std::to_array<std::string_view>({"off", "report", "fail"});
 inline constexpr std::array kStrategyNames = std::to_array<std::string_view>(
     {"portfolio", "random", "sticky", "pct", "pos", "surw", "guided", "exhaustive"});

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "engine/protocol/settings.h"
+
 namespace reweave {
 
 enum class Method : std::uint8_t {
@@ -38,6 +40,20 @@ struct Plan {
   Slice data;
   /// Of Lane::directives: what to follow before the method takes over.
   Slice directives;
+
+  /// Its runs have `setup`, and each draws a Settings::run_seed. Otherwise they have those of the order.
+  /// Plans with equal set-ups make the same steps up to the first spawn, whatever their methods and seeds.
+  bool is_varied = false;
+  Setup setup;
+  /// About how many steps come before the first spawn, and whether the task may be late among them.
+  std::uint64_t setup_steps = 0;
+  bool is_setup_late = false;
+  /// About how many steps follow, among which some runs hold a task up. 0 if none is to.
+  std::uint64_t late_steps = 0;
+
+  [[nodiscard]] bool is_random() const {
+    return method != Method::default_policy && method != Method::replay && method != Method::exhaustive;
+  }
 };
 
 /// A hash of an operation's kind, its code address and the depth of the stack there. The depth tells apart

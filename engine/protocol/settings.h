@@ -3,8 +3,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 #include "engine/protocol/ids.h"
+#include "engine/protocol/variation.h"
 #include "reweave/verdict.h"
 
 namespace reweave {
@@ -23,6 +25,24 @@ inline constexpr std::uint32_t kHurried = 0;
 
 /// The clock counts nanoseconds in 64 bits, which end in 2262. This is the start of 2200.
 inline constexpr std::chrono::seconds kLatestStart{7'258'118'400};
+
+/// Long enough to overtake a sleep that stands in for synchronisation, and too short for a timeout of
+/// seconds.
+inline constexpr std::chrono::milliseconds kDefaultMaxLate{250};
+
+/// What a program may see before its first spawn, and is varied all the same. A search draws it all from
+/// `seed`, and shrinking resets each member that a failure does not need. Zero is the ordinary value.
+struct Setup {
+  /// Also decides the random bytes and, in a search, the choices before the first spawn.
+  std::uint64_t seed = 0;
+  std::uint64_t layout_seed = 0;  ///< See kernel/host/layout.h.
+  Nanoseconds clock_offset{};     ///< Added to Settings::start_time. Less than kMostClockOffset.
+  std::uint32_t cpus = 0;         ///< In place of Settings::cpus.
+
+  bool operator==(const Setup&) const = default;
+};
+
+inline constexpr std::chrono::hours kMostClockOffset{25};
 
 struct Settings {
   Clock clock = Clock::relaxed;
@@ -51,9 +71,24 @@ struct Settings {
   Nanoseconds reading_cost{};
   /// If not zero, tasks are known to sleep for ever once they have woken this often to no effect.
   std::uint64_t sleep_limit = 0;
+  VariationSet without;  ///< The kinds that are turned off.
+  /// See most_lateness.
+  std::optional<Nanoseconds> max_late;
+  Setup setup;
+  /// Decides the random bytes from the first spawn on. With 0, they go on as before it.
+  std::uint64_t run_seed = 0;
 
   /// Whether the clock races ahead of running tasks: see core/spin.h. In version 1 that was the default.
   [[nodiscard]] bool hurries_clock() const { return patience == kHurried || (version < 2 && patience == 1); }
+
+  /// How far in all the clock may move in one run while tasks could run.
+  [[nodiscard]] Nanoseconds most_lateness() const {
+    if (without.has(Variation::lateness) || (clock != Clock::late && clock != Clock::loaded)) return {};
+    return max_late.value_or(clock == Clock::loaded ? kDefaultMaxLate : Nanoseconds::max());
+  }
+
+  /// What the program's clocks read at the start of the run, with the set-up's offset.
+  [[nodiscard]] Nanoseconds first_reading() const { return start_time + setup.clock_offset; }
 
   bool operator==(const Settings&) const = default;
 };

@@ -121,11 +121,6 @@ class Directed final : public PickerWrapper {
         }
         return task;
       case Directive::Kind::late:
-        // An exhaustive search passes idle tasks in this way under the relaxed clock too.
-        if (run_.settings().clock <
-                (run_.steps() < run_.settings().unmerged_steps ? Clock::relaxed : Clock::late) ||
-            run_.is_closing())
-          return nullptr;
         run_late(Nanoseconds(static_cast<std::int64_t>(directive.count)));
         return nullptr;
       case Directive::Kind::hold:
@@ -144,13 +139,18 @@ class Directed final : public PickerWrapper {
     return nullptr;
   }
 
-  /// An `amount` of zero means up to the next timer.
+  /// An `amount` of zero means up to the next timer. The clock stops short where the run's lateness is spent.
   void run_late(Nanoseconds amount) {
+    // An exhaustive search passes idle tasks in this way under the relaxed clock too.
+    const bool passes_idlers = run_.settings().clock == Clock::relaxed && !run_.is_closing() &&
+                               run_.steps() < run_.settings().unmerged_steps;
+    const Nanoseconds left = passes_idlers ? Nanoseconds::max() : run_.lateness_left();
     const VirtualTime until =
         amount == Nanoseconds::zero() ? run_.next_deadline() : run_.deadline_after(amount);
-    if (until == kNever) return;
-    ++followed_;
-    run_.move_clock(until, ClockMove::late);
+    if (until == kNever || left == Nanoseconds::zero()) return;
+    const VirtualTime limit = run_.deadline_after(left);
+    if (until <= limit) ++followed_;
+    run_.move_clock(std::min(until, limit), ClockMove::late);
   }
 
   Task* next_for(const Candidates& from, const Directive& run, const Progress& progress, Task* current) {

@@ -20,8 +20,8 @@ class Random final : public Randomized {
       return *sleeper;
     const bool has_just_begun = std::exchange(has_just_begun_, false);
     if (current != nullptr && (has_just_begun || is_minor(current->pending.op))) {
-      if (stays_ != 0) {
-        --stays_;
+      if (minor_stays != 0) {
+        --minor_stays;
         return *current;
       }
       draw_stays();
@@ -37,19 +37,16 @@ class Random final : public Randomized {
     constexpr std::uint32_t kTossesPerWord = 64 / kMinorSwitchBits;
     constexpr std::uint64_t kFirstBits = 0x1249'2492'4924'9249;
     static_assert(kMinorSwitchBits == 3);
-    for (stays_ = 0;; stays_ += kTossesPerWord) {
+    for (minor_stays = 0;; minor_stays += kTossesPerWord) {
       const std::uint64_t bits = random_.next();
       if (const std::uint64_t heads = bits & (bits >> 1) & (bits >> 2) & kFirstBits) {
-        stays_ += static_cast<std::uint32_t>(std::countr_zero(heads)) / kMinorSwitchBits;
+        minor_stays += static_cast<std::uint32_t>(std::countr_zero(heads)) / kMinorSwitchBits;
         return;
       }
     }
   }
 
   bool has_just_begun_ = false;
-  std::uint32_t own_stays_ = 0;
-  /// The clock may run late at any point, so then the scheduler has to ask at each.
-  std::uint32_t& stays_ = run_.settings().clock == Clock::late ? own_stays_ : minor_stays;
 };
 
 }  // namespace

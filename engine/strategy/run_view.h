@@ -2,6 +2,7 @@
 // state in any other way, so a test can stand in for the run. worker/live_run.h has the real one.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "engine/base/containers.h"
@@ -26,6 +27,11 @@ class RunView {
   [[nodiscard]] std::uint64_t steps() const { return facts_.outcome.steps; }
   [[nodiscard]] std::uint64_t choice_points() const { return facts_.choice_points; }
   [[nodiscard]] const Vector<Task*>& tasks() const { return facts_.tasks; }
+
+  /// How much further the clock may move in this run while tasks could run.
+  [[nodiscard]] Nanoseconds lateness_left() const {
+    return is_closing() ? Nanoseconds{} : std::max(settings().most_lateness() - outcome().lateness, {});
+  }
 
   /// The body has returned, so the clock has stopped.
   [[nodiscard]] virtual bool is_closing() const = 0;

@@ -49,6 +49,10 @@ Picker& make_directed(RunView& run, const Directions& directions, Picker& rest);
 /// Leaves the choices to `inner`, but puts off the program's exit for a while.
 Picker& make_delayed_exit(Picker& inner, std::uint64_t seed);
 
+/// Leaves the choices to `inner`, but holds up a task or two within about the next `steps` steps, while the
+/// clock moves.
+Picker& make_late_tasks(RunView& run, Picker& inner, std::uint64_t steps, std::uint64_t seed);
+
 struct SurveyOutput {
   decltype(Lane::pairs)& pairs;
   decltype(Lane::seen_pairs)& seen;

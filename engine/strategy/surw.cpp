@@ -1,7 +1,7 @@
 // Selectively uniform random walk (Zhao, Wolff, Mathur and Roychoudhury, ASPLOS 2025): every order of the
 // accesses to one chosen object is equally likely, given how many each task has left. One task is intended to
 // make the next access, and any other that reaches the object is held. Departures: partial order sampling
-// decides the rest; an object whose address varies is known by the code that uses it; and a hold ends after a
+// decides the rest; an object may be known by the code that uses it; and a hold ends after a
 // while, in case the running task polls.
 #include <algorithm>
 
@@ -26,7 +26,8 @@ class Surw final : public Pos {
  public:
   Surw(RunView& run, const Plan& plan, std::span<const std::uint64_t> words, std::uint64_t seed)
       : Pos(run, plan, seed) {
-    address_ = words[walk::kAddress];
+    object_ = words[walk::kObject];
+    mask_ = words[walk::kAddressMask];
     sites_ = words.subspan(walk::kHeaderWords, words[walk::kSiteCount]);
     for (words = words.subspan(walk::kHeaderWords + sites_.size()); !words.empty();
          words = words.subspan(walk::kTaskWords)) {
@@ -96,7 +97,8 @@ class Surw final : public Pos {
 
   [[nodiscard]] bool is_access(const Operation& operation) const {
     if (operation.object == nullptr || !contends(operation.op)) return false;
-    if (address_ != 0) return operation.object->address == address_;
+    if (object_ != 0)
+      return walk::object_key(operation.object->kind, operation.object->address, mask_) == object_;
     const std::uint64_t key = walk::site_key(operation.op, traced_code(operation));
     return std::ranges::find(sites_, key) != sites_.end();
   }
@@ -113,7 +115,8 @@ class Surw final : public Pos {
     return drawn;
   }
 
-  std::uint64_t address_ = 0;
+  std::uint64_t object_ = 0;
+  std::uint64_t mask_ = 0;
   std::span<const std::uint64_t> sites_;
   Map<Weight> profile_;  ///< By TaskName.
   PerTask<Weight> weights_;

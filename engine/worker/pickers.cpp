@@ -20,10 +20,17 @@ bool is_surveyed(const Plan& plan, std::uint32_t run) {
 }
 
 /// One run in four exits whenever its strategy says, since a thread may race with the static destructors.
-bool delays_exit(const Plan& plan, std::uint64_t seed) {
-  const bool is_random = plan.method != Method::default_policy && plan.method != Method::replay &&
-                         plan.method != Method::exhaustive;
-  return is_random && seed >> 62 != 0;
+bool delays_exit(const Plan& plan, std::uint64_t seed) { return plan.is_random() && seed >> 62 != 0; }
+
+/// One run in three has late tasks, or two if the user has asked for a late clock.
+bool has_late_tasks(const Plan& plan, std::uint64_t seed) {
+  return plan.late_steps != 0 && fold(seed, 1) % 3 < (settings().clock == Clock::late ? 2 : 1);
+}
+
+std::uint64_t seed_of_run() { return fold(fold(lane().plan.seed, lane().run_in_plan), lane().plan.seed); }
+
+Picker& checked_if_asked(Picker& picker) {
+  return (*worker.search).checks_invariants ? make_checked(picker) : picker;
 }
 
 Picker& make_method(RunView& run, const Plan& plan, std::uint64_t seed) {
@@ -53,14 +60,13 @@ Picker& make_method(RunView& run, const Plan& plan, std::uint64_t seed) {
   }
 }
 
-}  // namespace
-
-Picker& make_picker(Scope scope) {
+Picker& make_planned_picker(Scope scope) {
   const Plan& plan = lane().plan;
-  const std::uint64_t seed = fold(fold(plan.seed, lane().run_in_plan), plan.seed);
+  const std::uint64_t seed = seed_of_run();
   RunView& run = make_for_run<Live<RunView>>();
   Picker* picker = &make_method(run, plan, seed);
   if (scope == Scope::whole_program && delays_exit(plan, seed)) picker = &make_delayed_exit(*picker, ~seed);
+  if (has_late_tasks(plan, seed)) picker = &make_late_tasks(run, *picker, plan.late_steps, fold(seed, 2));
   if (plan.directives.size != 0) {
     const Directions directions{lane().directives.view(plan.directives), lane().modules,
                                 lane().directives_followed};
@@ -68,8 +74,39 @@ Picker& make_picker(Scope scope) {
   }
   if (is_surveyed(plan, lane().run_in_plan))
     picker = &make_survey(run, *picker, {lane().pairs, lane().seen_pairs, lane().plan_index});
-  if ((*worker.search).checks_invariants) picker = &make_checked(*picker);
+  picker = &checked_if_asked(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;
+}
+
+/// For the one task that there is before the first spawn. It depends on nothing of the plan but its set-up.
+Picker& make_setup_picker() {
+  const Plan& plan = lane().plan;
+  RunView& run = make_for_run<Live<RunView>>();
+  Picker* picker = &make_random(run, {.length = plan.setup_steps}, plan.setup.seed);
+  if (plan.is_setup_late) picker = &make_late_tasks(run, *picker, plan.setup_steps + 1, ~plan.setup.seed);
+  return checked_if_asked(*picker);
+}
+
+/// From here on, runs with one set-up differ.
+void begin_search() {
+  adopt_plan();
+  bubble().picker = &make_planned_picker(Scope::whole_program);
+  bubble().picker->on_spawn(nullptr, *bubble().tasks[0]);
+}
+
+}  // namespace
+
+void adopt_plan() {
+  if (!lane().plan.is_varied) return;
+  Settings& given = lane().order.settings;
+  given.setup = lane().plan.setup;
+  given.run_seed = given.without.has(Variation::randomness) ? 0 : fold(seed_of_run(), 3);
+}
+
+Picker& make_picker(Scope scope) {
+  if (scope != Scope::whole_program || !lane().plan.is_varied) return make_planned_picker(scope);
+  bubble().before_first_spawn = begin_search;
+  return make_setup_picker();
 }
 
 }  // namespace reweave::engine

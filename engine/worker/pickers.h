@@ -13,4 +13,7 @@ enum class Scope : std::uint8_t { body, whole_program };
 /// The picker for the lane's present plan and run.
 Picker& make_picker(Scope scope);
 
+/// Gives the lane's settings the set-up and the seed of the present run, if its plan varies them.
+void adopt_plan();
+
 }  // namespace reweave::engine

@@ -20,6 +20,8 @@
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/layout.h"
+#include "engine/kernel/host/machine.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/net/socket.h"
@@ -39,6 +41,7 @@
 #include "engine/worker/batch.h"
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
+#include "engine/worker/pickers.h"
 
 namespace reweave::engine {
 namespace {
@@ -127,7 +130,10 @@ void prepare_worker() {
 }
 
 void prepare_run() {
+  adopt_plan();
   begin_run();
+  lane().tally.seen_early = seen_by_constructors();
+  shift_layout();
   if (worker.has_random_addresses) add_trait(trait::kRandomAddresses);
   renew_scratch_folder_if_touched();
   if (settings().has_peers) note_peers();

@@ -14,7 +14,7 @@ constexpr std::int64_t kLastSecond = 253'402'300'799;
 
 void write(const Outcome& outcome, stored::Outcome& out) {
   const auto& [ending, code, traits, tasks, steps, preemptions, spurious_wakeups, late_timers,
-               other_departures, trace_hash] = outcome;
+               other_departures, trace_hash, lateness, met] = outcome;
   out.set_ending(raw(ending));
   out.set_code(code);
   out.set_traits(traits);
@@ -25,6 +25,8 @@ void write(const Outcome& outcome, stored::Outcome& out) {
   out.set_late_timers(late_timers);
   out.set_other_departures(other_departures);
   out.set_trace_hash(trace_hash);
+  out.set_lateness(lateness.count());
+  out.set_met(met.bits);
 }
 
 Outcome read(const stored::Outcome& in) {
@@ -38,7 +40,9 @@ Outcome read(const stored::Outcome& in) {
           .spurious_wakeups = in.spurious_wakeups(),
           .late_timers = in.late_timers(),
           .other_departures = in.other_departures(),
-          .trace_hash = in.trace_hash()};
+          .trace_hash = in.trace_hash(),
+          .lateness = Nanoseconds{in.lateness()},
+          .met = {in.met()}};
 }
 
 void write(const Origin& origin, stored::Origin& out) {
@@ -62,7 +66,8 @@ Origin read(const stored::Origin& in) {
 
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
-               unmerged_steps, version, has_peers, start_time, reading_cost, sleep_limit] = settings;
+               unmerged_steps, version, has_peers, start_time, reading_cost, sleep_limit, without, max_late,
+               setup, run_seed] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -77,6 +82,13 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_start_time((start_time - kStartOfTime).count());
   out.set_reading_cost(reading_cost.count());
   out.set_sleep_limit(sleep_limit);
+  out.set_without(without.bits);
+  out.set_max_late(max_late.value_or(Nanoseconds{}).count());
+  out.set_setup_seed(setup.seed);
+  out.set_layout_seed(setup.layout_seed);
+  out.set_clock_offset(setup.clock_offset.count());
+  out.set_setup_cpus(setup.cpus);
+  out.set_run_seed(run_seed);
 }
 
 Settings read(const stored::Settings& in) {
@@ -95,7 +107,14 @@ Settings read(const stored::Settings& in) {
       .start_time = kStartOfTime + std::chrono::seconds(std::clamp(in.start_time(), -kStartOfTime.count(),
                                                                    (kLatestStart - kStartOfTime).count())),
       .reading_cost = Nanoseconds{std::max<std::int64_t>(in.reading_cost(), 0)},
-      .sleep_limit = in.sleep_limit()};
+      .sleep_limit = in.sleep_limit(),
+      .without = {in.without()},
+      .max_late = in.max_late() > 0 ? std::optional(Nanoseconds{in.max_late()}) : std::nullopt,
+      .setup = {.seed = in.setup_seed(),
+                .layout_seed = in.layout_seed(),
+                .clock_offset = std::clamp<Nanoseconds>(Nanoseconds{in.clock_offset()}, {}, kMostClockOffset),
+                .cpus = in.setup_cpus()},
+      .run_seed = in.run_seed()};
 }
 
 /// Applies a reader's limits to a message with repeated items.

@@ -43,6 +43,11 @@ void add_surroundings(Hasher& hash, const Recording& recording) {
   hash.text(launch.wrapped);
   hash.numbers(launch.start, recording.input.is_pipe, recording.input.unread,
                recording.run.settings.has_peers);
+  if (const Settings& settings = recording.run.settings;
+      settings.setup != Setup{} || settings.run_seed != 0) {
+    const auto& [seed, layout_seed, clock_offset, cpus] = settings.setup;
+    hash.numbers(seed, layout_seed, clock_offset.count(), cpus, settings.run_seed);
+  }
   hash.text(recording.cause);
   hash.text(without_folder_names(recording.run.output));
 }

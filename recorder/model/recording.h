@@ -52,6 +52,7 @@ struct LiveRun {
   std::uint64_t input_read = 0;
   std::string kept_folder;  ///< Its TMPDIR, if that was set aside with files in it.
   std::shared_ptr<const Streams> streams;
+  std::vector<ClockReading> clock_readings;  ///< See Lane::clock_readings.
 
   bool operator==(const LiveRun&) const = default;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 #include <tuple>
 
 #include "replay/campaign/distinct.h"
@@ -18,6 +19,7 @@
 #include "replay/search/exhaustive.h"
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
+#include "replay/search/setups.h"
 #include "replay/triage/judge.h"
 #include "report/wording/sentences.h"
 
@@ -36,6 +38,17 @@ constexpr std::uint64_t kBatchGrowth = 16;
 /// What is still going when the time is up gets this long: enough for a hang to show, and to be confirmed.
 constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
 
+/// After a failure that needs lateness, up to this many runs go on without it.
+constexpr std::uint64_t kRunsWithoutLateness = 500;
+
+bool needs_lateness(const Finding& finding) { return finding.recording.run.outcome.late_timers != 0; }
+
+SetupScope scope_of(const Factory& factory, const CampaignOptions& options) {
+  return {.is_varied = options.strategy != Strategy::exhaustive,
+          .is_whole_program = factory.launch().test.empty(),
+          .may_start_later = factory.position() < Position::script};
+}
+
 Schedule schedule_of(const StartingPoint& origin, const recorder::Launch& launch) {
   if (origin.is_portable) return portable_schedule(origin.source, explored_program(launch));
   return origin.source.pinned ? *origin.source.pinned : directives_of(origin.source.recording.run.trace);
@@ -49,11 +62,16 @@ class Campaign {
         settings_(options.settings),
         budget_(share_of(options.runs, options.shard)),
         findings_(session, options, result_),
-        races_(session, options.suppressions, result_.races) {
+        races_(session, options.suppressions, result_.races),
+        setups_(scope_of(session.factory(), options), ~seed()) {
     result_.seed = options.seed;
     result_.clock = settings_.clock;
     result_.start_time = settings_.start_time;
+    result_.most_lateness = settings_.most_lateness();
     settings_.data_seed = seed();
+    // A recording of version 1 does not say what the library left alone.
+    if (settings_.version < 2 && !session.factory().launch().test.empty())
+      settings_.without = settings_.without | (kOffInLibrary - VariationSet::of({Variation::lateness}));
     settings_.version = kFormatVersion;
     settings_.has_peers = session.factory().has_peers();
     one_at_a_time_ = settings_.has_peers;
@@ -66,6 +84,7 @@ class Campaign {
       while (!search()) {
       }
       stop_jobs();
+      search_without_lateness();
       findings_.leave_reported_files();
     } catch (const Interrupted& interruption) {
       note(interruption.reason);
@@ -84,8 +103,13 @@ class Campaign {
   [[nodiscard]] std::uint64_t seed() const { return fold(fold(options_->seed, 1), options_->shard.index); }
   [[nodiscard]] Nanoseconds elapsed() const { return Stopwatch::now() - start_; }
 
+  /// Whether there is a failure, other than those that the search without lateness began with.
+  [[nodiscard]] bool has_new_finding() const {
+    return result_.findings.size() > late_findings_ || !std::ranges::all_of(result_.findings, needs_lateness);
+  }
+
   [[nodiscard]] bool is_over() const {
-    if (is_spent_ || (!result_.findings.empty() && !options_->keep_going)) return true;
+    if (is_spent_ || (has_new_finding() && !options_->keep_going)) return true;
     return result_.runs >= budget_ || is_late();
   }
 
@@ -158,7 +182,7 @@ class Campaign {
     searched_ = 0;
     // When the time is up, the runs that have started are left to end, since one that is killed does not
     // clean up.
-    while (!is_over() || (is_late() && result_.findings.empty() && !is_spent_)) {
+    while (!is_over() || (is_late() && !has_new_finding() && !is_spent_)) {
       if (!is_late()) dispatch();
       findings_.flush(false);
       if (ordered_.empty()) break;
@@ -177,6 +201,28 @@ class Campaign {
       abandoned_ = abandoned_ || races_.revision() != revision;
     }
     return true;
+  }
+
+  /// A bound on time that is too tight fails at once, and would hide a deadlock that takes longer to find.
+  void search_without_lateness() {
+    const bool is_due = settings_.clock == Clock::loaded && !options_->keep_going && !options_->from &&
+                        result_.findings.size() == 1 && needs_lateness(result_.findings.front());
+    if (!is_due) return;
+    const std::uint64_t runs = result_.runs;
+    late_findings_ = 1;
+    budget_ = std::min(budget_, runs + kRunsWithoutLateness);
+    settings_.without.add(Variation::lateness);
+    while (!search()) {
+    }
+    stop_jobs();
+    if (result_.findings.size() > 1) {
+      std::ranges::stable_partition(result_.findings, std::not_fn(needs_lateness));
+      return;
+    }
+    if (result_.runs != runs && needs_lateness(result_.findings.front()))
+      result_.remarks.push_back(message(Topic::passed_without_lateness, result_.runs - runs));
+    result_.findings.front().count = 1;
+    result_.runs = runs;
   }
 
   /// The first run goes alone: it may show that the command is a wrapper, and the planners build on it.
@@ -200,6 +246,7 @@ class Campaign {
       if (options_->from)
         lane.test_input.append(directed_trial(options_->from->source.recording.run, {}).test_input);
       if (!planner_->fill(lane, runs)) return;
+      setups_.assign(lane);
       session_->factory().start(job);
       ordered_[&job] = runs;
     }
@@ -220,6 +267,7 @@ class Campaign {
   void take(const Job& job) {
     const Lane& lane = job.lane();
     const std::uint64_t runs = planner_->learn(lane);
+    setups_.learn(lane);
     searched_ += lane.tally.runs;
     pace_.learn(lane.order.settings, lane.tally);
     count(lane.tally, runs);
@@ -365,6 +413,14 @@ class Campaign {
       result_.verdict = Verdict::inconclusive;
     }
     result_.distinct = std::min(distinct_.count(), result_.tally.runs);
+    if (late_findings_ != 0) result_.distinct = std::min(result_.distinct, result_.runs);
+    Settings asked = options_->settings;
+    asked.without = asked.without | (settings_.without - VariationSet::of({Variation::lateness}));
+    result_.varied = setups_.varied(asked);
+    result_.turned_off = setups_.met() & asked.without;
+    if (asked.most_lateness() == Nanoseconds{})
+      result_.turned_off = result_.turned_off | (setups_.met() & VariationSet::of({Variation::lateness}));
+    result_.seen_early = (setups_.met() & setups_.seen_early()) - asked.without;
     result_.distinct_is_exact = distinct_.is_exact();
     if (planner_) result_.coverage = planner_->coverage();
     if (const std::optional<Exhaustion>& search = result_.coverage.exhaustion) {
@@ -391,6 +447,8 @@ class Campaign {
   Findings findings_;
   KnownRaces races_;
   ClockPace pace_;
+  Setups setups_;
+  std::size_t late_findings_ = 0;  ///< How many there were when the search without lateness began.
   std::unique_ptr<Planner> planner_;
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.
@@ -412,7 +470,8 @@ std::size_t available_cpus() {
 
 /// A program that sizes its pool by the number of CPUs would have nothing to explore with one.
 Settings default_settings() {
-  return {.cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2)),
+  return {.clock = Clock::loaded,
+          .cpus = static_cast<std::uint32_t>(std::max<std::size_t>(available_cpus(), 2)),
           .version = kFormatVersion};
 }
 

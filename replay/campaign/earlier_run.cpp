@@ -1,5 +1,6 @@
 #include "replay/campaign/earlier_run.h"
 
+#include "replay/search/setups.h"
 #include "replay/triage/judge.h"
 
 namespace reweave::replay {
@@ -17,13 +18,15 @@ bool has_other_bug(Session& session, const recorder::Run& run, const recorder::R
 
 Settings adapted(Settings settings, const recorder::Run& like) {
   const Settings& earlier = like.settings;
-  settings.cpus = earlier.cpus;
+  if (!settings.without.has(Variation::cpus)) settings.cpus = earlier.cpus;
+  settings.setup = earlier.setup;
+  settings.run_seed = earlier.run_seed;
   settings.data_seed = earlier.data_seed;
   settings.patience = earlier.hurries_clock() ? kHurried : Settings().patience;
   // With them the clock could be made late where its policy forbids that, if the program has changed.
   const bool has_late_clock = like.outcome.late_timers != 0 && settings.clock != Clock::late;
   settings.unmerged_steps = has_late_clock ? 0 : earlier.unmerged_steps;
-  return settings;
+  return with_only_allowed_setup(settings);
 }
 
 FollowedRun follow_earlier(Session& session, const Settings& settings, const recorder::Recording& earlier,

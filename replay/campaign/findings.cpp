@@ -28,6 +28,12 @@ constexpr std::size_t kMostHistory = 16;
 constexpr std::size_t kPassesPerCommit = 256;
 constexpr std::size_t kMostUnstoredBytes = std::size_t{8} << 20;
 
+/// A failure that needs no lateness is the stronger evidence, however many preemptions it has.
+bool is_plainer(const Outcome& one, const Outcome& other) {
+  return std::pair(one.late_timers != 0, departures(one)) <
+         std::pair(other.late_timers != 0, departures(other));
+}
+
 }  // namespace
 
 Findings::Findings(Session& session, const CampaignOptions& options, CampaignResult& result)
@@ -99,7 +105,7 @@ bool Findings::count_if_known(const Run& run) {
   const auto known = by_fingerprint_.find(fingerprint(run));
   if (known == by_fingerprint_.end()) return false;
   Finding& finding = result_->findings[known->second];
-  if (departures(run.outcome) < departures(finding.recording.run.outcome)) return false;
+  if (is_plainer(run.outcome, finding.recording.run.outcome)) return false;
   ++finding.count;
   return true;
 }
@@ -129,7 +135,7 @@ bool Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
   const bool is_new = finding == findings.end();
   if (!is_new) ++finding->count;
   by_fingerprint_[print] = static_cast<std::size_t>(finding - findings.begin());
-  if (!is_new && departures(outcome) >= departures(finding->recording.run.outcome)) return is_confirmed;
+  if (!is_new && !is_plainer(outcome, finding->recording.run.outcome)) return is_confirmed;
   store(recording);
   if (is_new) finding = findings.insert(finding, {.original = outcome, .first_run = number, .count = 1});
   finding->recording = std::move(recording);

@@ -35,6 +35,9 @@ void add_campaign(CampaignResult& total, CampaignResult next) {
   total.tally.steps += next.tally.steps;
   total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
   total.tally.traits |= next.tally.traits;
+  total.varied = total.varied | next.varied;
+  total.turned_off = total.turned_off | next.turned_off;
+  total.seen_early = total.seen_early | next.seen_early;
   total.coverage.exhausted &= next.coverage.exhausted;
   total.coverage.exhaustion = combined(total.coverage.exhaustion, next.coverage.exhaustion);
   total.deterministic &= next.deterministic;

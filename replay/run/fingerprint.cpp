@@ -19,7 +19,8 @@ std::uint64_t fingerprint(const recorder::Run& run) {
   Event event;
   for (EventReader reader = run.trace.read(); reader.next(event);) {
     if (event.kind != EventKind::pending) continue;
-    waits.insert(fold(run.trace.site(event.site()).code, run.trace.object(event.object()).address));
+    const std::uint64_t object = run.trace.object(event.object()).address % kStackShiftBytes;
+    waits.insert(fold(run.trace.site(event.site()).code, object));
   }
   for (const std::uint64_t wait : waits) hash = fold(hash, wait);
   return hash;

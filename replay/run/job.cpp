@@ -63,13 +63,15 @@ Lane* map_lane(const Descriptor& memory) {
 
 recorder::Run read_run(const Lane& lane) {
   const std::span<const std::uint64_t> learned = lane.learned.view();
-  return {.settings = lane.order.settings,
-          .outcome = lane.outcome,
-          .trace = read_trace(lane),
-          .learned = {learned.begin(), learned.end()},
-          .live = {.input_read = lane.input.read,
-                   .kept_folder = {lane.folder_set_aside.begin(),
-                                   std::ranges::find(lane.folder_set_aside, '\0')}}};
+  const std::span<const ClockReading> readings = lane.clock_readings.view();
+  return {
+      .settings = lane.order.settings,
+      .outcome = lane.outcome,
+      .trace = read_trace(lane),
+      .learned = {learned.begin(), learned.end()},
+      .live = {.input_read = lane.input.read,
+               .kept_folder = {lane.folder_set_aside.begin(), std::ranges::find(lane.folder_set_aside, '\0')},
+               .clock_readings = {readings.begin(), readings.end()}}};
 }
 
 void Job::Unmap::operator()(Lane* lane) const { munmap(lane, sizeof(Lane)); }

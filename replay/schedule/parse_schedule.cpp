@@ -223,6 +223,23 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.start_time = time.value_or(kStartOfTime);
   } else if (key == "reading-cost") {
     settings.reading_cost = line.duration();
+  } else if (key == "without") {
+    do settings.without.add(line.one_of<Variation>(kVariationNames));
+    while (!line.at_end());
+  } else if (key == "max-late") {
+    settings.max_late = line.duration();
+  } else if (key == "setup-seed") {
+    settings.setup.seed = line.number();
+  } else if (key == "layout-seed") {
+    settings.setup.layout_seed = line.number();
+  } else if (key == "clock-offset") {
+    settings.setup.clock_offset = line.duration();
+    if (settings.setup.clock_offset > kMostClockOffset)
+      line.fail(fmt::format("clock-offset is at most {} hours", kMostClockOffset.count()));
+  } else if (key == "setup-cpus") {
+    settings.setup.cpus = line.number<std::uint32_t>(1);
+  } else if (key == "run-seed") {
+    settings.run_seed = line.number();
   } else if (key == "has-peers") {
     settings.has_peers = true;
   } else {

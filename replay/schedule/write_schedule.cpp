@@ -10,6 +10,7 @@
 #include "report/analysis/names.h"
 #include "report/wording/dates.h"
 #include "report/wording/terminal.h"
+#include "report/wording/words.h"
 
 namespace reweave::replay {
 namespace {
@@ -82,6 +83,15 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
   add(settings.compute_limit != usual.compute_limit, "compute-limit", exact_duration(settings.compute_limit));
   add(settings.max_steps != usual.max_steps, "max-steps", settings.max_steps);
   add(settings.data_seed != usual.data_seed, "data-seed", settings.data_seed);
+  add(!settings.without.empty(), "without",
+      fmt::to_string(fmt::join(report::names_of(settings.without), " ")));
+  if (settings.max_late) add(true, "max-late", exact_duration(*settings.max_late));
+  const auto& [setup_seed, layout_seed, clock_offset, setup_cpus] = settings.setup;
+  add(setup_seed != 0, "setup-seed", setup_seed);
+  add(layout_seed != 0, "layout-seed", layout_seed);
+  add(clock_offset != Nanoseconds{}, "clock-offset", exact_duration(clock_offset));
+  add(setup_cpus != 0, "setup-cpus", setup_cpus);
+  add(settings.run_seed != 0, "run-seed", settings.run_seed);
   add(settings.unmerged_steps != usual.unmerged_steps, "literal-steps", settings.unmerged_steps);
   add(!recording.input.bytes.empty(), "stdin", in_quotes(recording.input.bytes));
   add(!recording.input.ended, "stdin-stays", "open");

@@ -1,6 +1,7 @@
 #include "replay/search/profile.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "engine/protocol/event.h"
 #include "engine/protocol/guidance.h"
@@ -10,6 +11,18 @@ namespace {
 
 constexpr std::size_t kMostEvents = 1 << 17;
 constexpr std::size_t kMostTasks = 1 << 12;
+
+/// The bits of an address that are the same under every layout. The heap follows the executable, threads'
+/// stacks are mapped just below the libraries, and the main stack lies above them all.
+std::uint64_t lasting_bits(std::span<const RawModule> modules, std::uint64_t address) {
+  std::uint64_t top = 0;
+  for (const RawModule& module : modules) {
+    if (address >= module.begin && address < module.end) return ~std::uint64_t{0};
+    top = std::max(top, module.end);
+  }
+  const bool is_mapped = address < top && address > std::midpoint(modules.front().end, top);
+  return (is_mapped ? kStackShiftBytes : kLayoutPageBytes) - 1;
+}
 
 }  // namespace
 
@@ -30,7 +43,10 @@ Profile::Profile(const Lane& lane) {
     if (raw(site.op) >= kOpTraits.size() || !contends(site.op)) continue;
     const std::uint64_t key = walk::site_key(site.op, site.code);
     Object& object = objects[event.value];
-    object.address = known[event.value - 1].address;
+    if (const auto [address, kind] = known[event.value - 1]; object.accesses == 0 && address != 0) {
+      object.mask = lasting_bits(lane.modules.view(), address);
+      object.key = walk::object_key(kind, address, object.mask);
+    }
     object.written = object.written || access_of(site.op) == Access::write;
     ++object.accesses;
     ++object.counts[event.task];
@@ -54,12 +70,13 @@ std::vector<std::uint64_t> Profile::walk(std::uint64_t draw, bool by_code) const
   const auto count = [&own](const Counts& counts) {
     for (const auto& [task, accesses] : counts) own[raw(task)] += accesses;
   };
-  if (by_code || object.address == 0) {
+  if (by_code || object.key == 0) {
     words[walk::kSiteCount] = object.sites.size();
     words.insert(words.end(), object.sites.begin(), object.sites.end());
     for (const std::uint64_t site : object.sites) count(by_site_.at(site));
   } else {
-    words[walk::kAddress] = object.address;
+    words[walk::kObject] = object.key;
+    words[walk::kAddressMask] = object.mask;
     count(object.counts);
   }
   std::vector<std::uint64_t> below(tasks_.size());

@@ -27,7 +27,8 @@ class Profile {
   using Counts = std::map<TaskId, std::uint64_t>;
 
   struct Object {
-    std::uint64_t address = 0;
+    std::uint64_t key = 0;  ///< See walk::object_key. 0 if it has no address.
+    std::uint64_t mask = 0;
     bool written = false;
     std::uint64_t accesses = 0;
     Counts counts;

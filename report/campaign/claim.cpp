@@ -96,7 +96,8 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
     lines.emplace_back(
         "no run depends on what another left in statics or captured variables (Options::isolate ensures it)");
   }
-  lines.emplace_back("this input, these random bytes and this number of CPUs");
+  lines.emplace_back(
+      "this input, these random bytes and addresses, this time of day and this number of CPUs");
   lines.emplace_back(
       "tasks do not communicate through the captured output, or through what another process does with a "
       "file");

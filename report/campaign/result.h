@@ -49,6 +49,12 @@ struct CampaignResult {
   bool distinct_is_exact = true;
   Tally tally;  ///< Of all the runs.
   Clock clock = Clock::relaxed;
+  Nanoseconds most_lateness{};  ///< In one run.
+  /// Of the kinds that the program met: those that differed between runs, those that the options kept the
+  /// same, and those that a library's constructor had seen. See Tally::seen_early.
+  VariationSet varied;
+  VariationSet turned_off;
+  VariationSet seen_early;
   Coverage coverage;
   /// False if the same schedule, run twice, gave different steps. A remark says where.
   bool deterministic = true;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "report/campaign/claim.h"
+#include "report/campaign/variety.h"
 #include "report/views/text.h"
 #include "report/wording/dates.h"
 #include "report/wording/sentences.h"
@@ -57,16 +58,15 @@ std::string finding_text(const CampaignResult& result, const Finding& finding, c
 }
 
 std::vector<std::string> coverage_lines(const CampaignResult& result) {
-  if (result.tally.most_tasks < 2) return {"The program never had two tasks, so nothing was explored."};
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = variety_lines(result);
+  if (result.tally.most_tasks < 2) {
+    lines.emplace_back("The program never had two tasks, so there were no orders to explore.");
+    return lines;
+  }
   lines.emplace_back(has(result, trait::kInstrumented)
                          ? "Instrumented build: atomics and shared plain accesses were switch points."
                          : "Plain build: atomics and plain accesses were not switch points. Build with "
                            "`reweave cc` to explore them and to find data races.");
-  if (has(result, trait::kUsedTimers) && result.clock != Clock::late) {
-    lines.emplace_back(
-        "It used sleeps or timeouts, and no task was ever late for one. `--clock late` tries that.");
-  }
   if (result.coverage.last_novelty != 0) {
     lines.push_back(
         fmt::format(was_still_finding(result)
@@ -183,6 +183,7 @@ Json summary_json(const CampaignResult& result) {
         recording->origin.shrunk_from.empty() ? Json() : Json(recording->origin.shrunk_from);
     json["spurious_wakeups"] = recording->run.outcome.spurious_wakeups;
     json["late_timers"] = recording->run.outcome.late_timers;
+    json["late_seconds"] = seconds(recording->run.outcome.lateness);
   }
   json["verdict"] = name_of(result.verdict);
   json["exhausted"] = result.coverage.exhausted;
@@ -196,6 +197,7 @@ Json summary_json(const CampaignResult& result) {
   json["level"] = has(result, trait::kInstrumented) ? "instrumented" : "plain";
   json["races"] = races_json(result);
   json["clock"] = name_of(result.clock);
+  json.update(variety_json(result));
   json["deterministic"] = result.deterministic;
   json["interrupted"] = result.interrupted;
   json["still_finding"] = result.coverage.last_novelty != 0 ? Json(was_still_finding(result)) : Json();

@@ -64,6 +64,14 @@ std::string action_text(Op op, std::string_view object) {
                               : fmt::format("does {} on {}", reweave::name_of(op), object);
 }
 
+std::vector<std::string_view> names_of(VariationSet variations) {
+  std::vector<std::string_view> names;
+  for (const VariationTraits& row : kVariationTraits) {
+    if (variations.has(row.variation)) names.push_back(row.name);
+  }
+  return names;
+}
+
 std::string_view name_of(Blocking blocking) {
   constexpr auto kNames = std::to_array<std::string_view>({"durable", "external", "runnable", "spinning"});
   return kNames.at(raw(blocking));

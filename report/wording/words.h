@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/protocol/event.h"
 
@@ -18,6 +19,8 @@ std::string capitals(std::string_view word);
 
 /// An operation as part of a sentence, such as "takes mutex orders".
 std::string action_text(Op op, std::string_view object);
+
+std::vector<std::string_view> names_of(VariationSet variations);
 
 std::string_view name_of(Blocking blocking);
 std::string_view name_of(EventKind kind);

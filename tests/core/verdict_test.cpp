@@ -43,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(
     Examples, KnownBug,
     ::testing::Values(Bug{"philosophers", "deadlock", "forks[4]", {}},
                       Bug{"pool_lost_wakeup", "deadlock", "notif", {}},
-                      Bug{"notify_after_destroy", "failure", "destroyed", {}},
+                      Bug{"notify_after_destroy", "failure", "in WakeCaller", {}},
                       Bug{"stdin_reader", "hang", "standard input", {}},
                       Bug{"spin_forever", "hang", "spin", {}},
                       Bug{"outside_holds_clock", "hang", "clock", {"--clock", "strict"}}));
@@ -103,7 +103,7 @@ TEST_F(Verdicts, APassSaysWhatItCovered) {
               AllOf(HasSubstr("PASS: 40 runs"), HasSubstr("distinct schedules"), HasSubstr("6 tasks"),
                     HasSubstr("atomics and plain accesses were not switch points")));
   EXPECT_THAT(cli_text("run", arguments({"--runs", "5"}, {"core/endings", "alone"})).out,
-              HasSubstr("nothing was explored"));
+              HasSubstr("no orders to explore"));
 }
 
 TEST_F(Verdicts, TheCrashInStockLevelDbIsFoundAndShrunk) {

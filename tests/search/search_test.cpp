@@ -64,11 +64,12 @@ TEST_F(Search, AnExitMostlyWaitsForOtherTasksButNotAlways) {
   EXPECT_THAT(run["failures"][0]["count"].get<int>(), AllOf(::testing::Gt(20), ::testing::Lt(40)));
 }
 
-TEST_F(Search, OnlyALateClockFindsASleepUsedAsSynchronisation) {
-  EXPECT_THAT(cli_text("run", arguments({"--runs", "100"}, {"search/sleep_as_sync"})).out,
-              AllOf(HasSubstr("PASS"), HasSubstr("--clock late")));
+TEST_F(Search, OnlyLatenessFindsASleepUsedAsSynchronisation) {
+  EXPECT_THAT(
+      cli_text("run", arguments({"--runs", "100", "--clock", "relaxed"}, {"search/sleep_as_sync"})).out,
+      AllOf(HasSubstr("PASS"), HasSubstr("Met and not varied: lateness")));
   EXPECT_THAT(cli_text("run", arguments({"--runs", "5"}, {"search/orders", "correct"})).out,
-              Not(HasSubstr("--clock late")));
+              Not(HasSubstr("lateness")));
 
   const Result found = hunt({"--clock", "late"}, {"search/sleep_as_sync"});
   ASSERT_EQ(found["verdict"], "failure") << found;

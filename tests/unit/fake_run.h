@@ -68,7 +68,10 @@ class FakeRun final : public FakeFacts, public ReplayedRun {
   [[nodiscard]] VirtualTime now() const override { return moves.empty() ? VirtualTime{} : moves.back(); }
   [[nodiscard]] VirtualTime next_deadline() const override { return kNever; }
   [[nodiscard]] VirtualTime deadline_after(Nanoseconds delay) const override { return now() + delay; }
-  void move_clock(VirtualTime to, ClockMove /*reason*/) override { moves.push_back(to); }
+  void move_clock(VirtualTime to, ClockMove /*reason*/) override {
+    so_far.lateness += to - now();
+    moves.push_back(to);
+  }
 
   SiteId site_of(const Operation& /*operation*/) override { return SiteId::none; }
   void collect_stacks() override {}

@@ -19,7 +19,7 @@ using Kind = Directive::Kind;
 constexpr TaskName kChild = child_name(TaskName::root, 1);
 constexpr Directive kPreemption{.op = Op::lock, .count = 2};
 constexpr Directive kRunChild{.task = kChild};
-constexpr Directive kFault{.kind = Kind::choose, .choice = ChoiceKind::synthetic, .count = 1, .value = 4};
+constexpr Directive kFault{.kind = Kind::choose, .choice = ChoiceKind::custom, .count = 1, .value = 4};
 
 Event step_of(std::uint32_t task, std::uint8_t flags = 0) {
   return {EventKind::step, flags, TaskId{task}, 1};
@@ -74,7 +74,7 @@ TEST(Directives, APreemptedTaskRunsUntilItsNextOperation) {
 TEST(Directives, ALaterKindOfChoiceShiftsNoCountOfTheFirstKinds) {
   const recorder::Trace trace =
       trace_of({step_of(0), choice_of(ChoiceKind::waiter, 0), choice_of(ChoiceKind::input, 9),
-                choice_of(ChoiceKind::synthetic, 4), choice_of(ChoiceKind::select, 1)});
+                choice_of(ChoiceKind::custom, 4), choice_of(ChoiceKind::select, 1)});
   EXPECT_THAT(directives_of(trace),
               ElementsAre(Directive{}, kFault, Directive{.kind = Kind::choose, .count = 2, .value = 1}));
 }
@@ -136,7 +136,7 @@ TEST(Edits, BringADepartureNearerToTheOrdinaryOutcome) {
 }
 
 TEST(ScheduleText, AChoiceMayNameItsKind) {
-  EXPECT_THAT(parsed("choose main synthetic at 1 take 4\nchoose main.1 at 2 take 1"),
+  EXPECT_THAT(parsed("choose main custom at 1 take 4\nchoose main.1 at 2 take 1"),
               ElementsAre(kFault, Directive{.kind = Kind::choose, .task = kChild, .count = 2, .value = 1}));
 }
 
@@ -144,7 +144,7 @@ TEST(ScheduleText, OnlyAKindThatATaskChoosesCanBeNamed) {
   EXPECT_EQ(complaint_about("choose main late at 1 take 1"), "pin:3: expected 'at', but found 'late'");
   EXPECT_EQ(complaint_about("choose main other at 1 take 1"), "pin:3: expected 'at', but found 'other'");
   EXPECT_EQ(complaint_about("choose main"), "pin:3: expected 'at', but found the end of the line");
-  EXPECT_EQ(complaint_about("choose main synthetic 1"), "pin:3: expected 'at', but found '1'");
+  EXPECT_EQ(complaint_about("choose main custom 1"), "pin:3: expected 'at', but found '1'");
 }
 
 }  // namespace

@@ -55,32 +55,36 @@ TEST_P(RandomizedStrategy, ReachesEveryOrderOfThreeSteps) {
   EXPECT_EQ(orders.size(), 8);
 }
 
-TEST_P(RandomizedStrategy, MakesAtMostTwoDeparturesOfEachKindAndOftenNone) {
+TEST_P(RandomizedStrategy, MakesFewDeparturesOfEachKindAndOftenNone) {
   std::set<std::size_t> wakeups;
-  std::set<std::size_t> late_timers;
   std::set<std::size_t> faults;
   for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
     FakeRun fake;
-    fake.given.clock = Clock::late;
-    fake.so_far.traits = trait::kUsedTimers;
     start(fake, seed, 3);
     fake.park(2);
     wakeups.insert(std::ranges::count(fake.step(100), '2'));
-    late_timers.insert(fake.moves.size());
     std::size_t taken = 0;
-    for (int call = 0; call < 100; ++call) taken += fake.choose(0, ChoiceKind::synthetic, 2);
+    for (int call = 0; call < 100; ++call) taken += fake.choose(0, ChoiceKind::custom, 2);
     faults.insert(taken);
   }
-  for (const auto& counts : {wakeups, late_timers, faults}) EXPECT_THAT(counts, ElementsAre(0, 1, 2));
+  EXPECT_THAT(wakeups, ElementsAre(0, 1, 2));
+  EXPECT_THAT(faults, testing::IsSupersetOf({0, 1, 2, 3}));
+  EXPECT_LE(*faults.rbegin(), traits_of(ChoiceKind::custom).most_in_run);
 }
 
-TEST_P(RandomizedStrategy, LeavesAClockAloneThatIsNotLate) {
-  for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
-    FakeRun fake;
-    fake.so_far.traits = trait::kUsedTimers;
-    start(fake, seed, 2);
-    fake.step(20);
-    ASSERT_TRUE(fake.moves.empty());
+TEST_P(RandomizedStrategy, TasksAreLateOnlyAsFarAsTheClockAllows) {
+  using namespace std::chrono_literals;
+  for (const auto& [clock, most] : {std::pair(Clock::relaxed, 0ms), std::pair(Clock::loaded, 250ms)}) {
+    Nanoseconds latest{};
+    for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
+      FakeRun fake;
+      fake.given.clock = clock;
+      fake.so_far.met.add(Variation::time_of_day);
+      fake.start(make_late_tasks(fake, GetParam()(fake, kPlan, fold(seed, 1)), 20, fold(seed, 2)), 2);
+      fake.step(40);
+      latest = std::max(latest, fake.now().time_since_epoch());
+    }
+    EXPECT_EQ(latest, most);
   }
 }
 
@@ -112,7 +116,7 @@ TEST_F(Strategies, ABoundedWalkKeepsWithinItsPreemptionsAndNeverDeparts) {
     FakeRun fake;
     fake.start(make_bounded_walk(fake, {.parameter = 2, .length = 20}, fold(seed, 1)), 3);
     most = std::max(most, switches_in(fake.step(50)));
-    ASSERT_EQ(fake.choose(0, ChoiceKind::synthetic, 4), 0);
+    ASSERT_EQ(fake.choose(0, ChoiceKind::custom, 4), 0);
   }
   EXPECT_EQ(most, 2);
 }
@@ -169,10 +173,10 @@ TEST_F(DirectedStrategy, MakesDeparturesBetweenStepsAtTheirPlaces) {
 
 TEST_F(DirectedStrategy, CountsWaitersAndSelectsTogetherAndALaterKindApart) {
   follow({{.kind = Kind::choose, .task = kFirst, .count = 2, .value = 1},
-          {.kind = Kind::choose, .choice = ChoiceKind::synthetic, .task = kFirst, .count = 2, .value = 2}});
+          {.kind = Kind::choose, .choice = ChoiceKind::custom, .task = kFirst, .count = 2, .value = 2}});
   std::vector<std::uint32_t> taken;
   for (const ChoiceKind kind :
-       {ChoiceKind::waiter, ChoiceKind::synthetic, ChoiceKind::select, ChoiceKind::synthetic})
+       {ChoiceKind::waiter, ChoiceKind::custom, ChoiceKind::select, ChoiceKind::custom})
     taken.push_back(fake.choose(1, kind, 3));
   EXPECT_THAT(taken, ElementsAre(0, 0, 1, 2));
 }
@@ -203,7 +207,7 @@ TEST_F(ReplayStrategy, RepeatsStepsAndChoicesAndDivergesAtAnotherOperation) {
 TEST_F(ReplayStrategy, ARecordingFromBeforeAKindGetsItsOrdinaryOutcome) {
   replay({{}, {}});
   fake.step(1);
-  EXPECT_EQ(fake.choose(0, ChoiceKind::synthetic, 2), 0);
+  EXPECT_EQ(fake.choose(0, ChoiceKind::custom, 2), 0);
   EXPECT_THROW(fake.choose(0, ChoiceKind::waiter, 2), FakeRun::Diverged);
 }
 

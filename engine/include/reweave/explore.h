@@ -62,6 +62,11 @@ struct Options {
   /// Give each run a new process, so that none sees what another did to statics or captured variables. A run
   /// then costs a fork.
   bool isolate = false;
+  /// For Clock::loaded and Clock::late: the most lateness in one run. Zero stands for the clock's default.
+  std::chrono::nanoseconds max_late{};
+  /// Kinds of variation to turn on or off, as in "files,streams". docs/variation.md lists them.
+  std::string with{};
+  std::string without{};
 };
 
 // NOLINTEND(readability-redundant-member-init)
@@ -93,7 +98,10 @@ inline reweave_options to_c(const Options& options, const std::int64_t& time) {
           .history = options.history,
           .keep_going = options.keep_going,
           .record_all = options.record_all,
-          .isolate = options.isolate};
+          .isolate = options.isolate,
+          .max_late = options.max_late.count(),
+          .with = to_c(options.with),
+          .without = to_c(options.without)};
 }
 
 inline Result from_c(const reweave_result& result) {

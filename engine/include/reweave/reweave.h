@@ -4,6 +4,7 @@
 
 // IWYU pragma: begin_exports
 #include "reweave/chan.h"
+#include "reweave/choose.h"
 #include "reweave/connection.h"
 #include "reweave/context.h"
 #include "reweave/explore.h"

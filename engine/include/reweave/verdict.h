@@ -21,7 +21,8 @@ enum class Verdict : std::uint8_t {
 enum class Clock : std::uint8_t {
   strict,   ///< Only when the bubble has settled.
   relaxed,  ///< Also past spinning tasks, and with real time while a task is externally blocked.
-  late,     ///< As relaxed, and also while runnable tasks have not run, as on a loaded machine.
+  late,     ///< As relaxed, and also while runnable tasks have not run, for any length of time.
+  loaded,   ///< As late, but for a limited time in each run, as on a loaded machine.
 };
 
 /// How schedules are chosen.

@@ -1,4 +1,4 @@
-// Two threads each make four calls that may suffer a fault of the synthetic kind. With "fragile", the program
+// Two threads each make four calls that may suffer a fault from reweave_choose. With "fragile", the program
 // fails if the second thread's third call has any of the faults from 2 up.
 #include <dlfcn.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 std::uint32_t fault() {
   using Choose = std::uint32_t (*)(std::uint32_t);
-  return reinterpret_cast<Choose>(dlsym(RTLD_DEFAULT, "reweave_synthetic_choice"))(4);
+  return reinterpret_cast<Choose>(dlsym(RTLD_DEFAULT, "reweave_choose"))(4);
 }
 
 std::mutex mutex;

@@ -232,6 +232,9 @@ typedef struct reweave_options {
   bool keep_going;
   bool record_all;
   bool isolate;
+  int64_t max_late;
+  reweave_string with;
+  reweave_string without;
 } reweave_options;
 
 /// reweave::Result. Its strings last until it is freed.
