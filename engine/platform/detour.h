@@ -1,0 +1,105 @@
+// Makes one instruction of the program call the engine, before and after it runs.
+//
+// The instruction is replaced in memory by a jump to its **stub**, which calls the engine, runs a copy of the
+// instruction, calls the engine again, and jumps back. The calls are made on the task's own stack with every
+// register saved, so they may switch tasks, and an unwinder sees them as calls from the instruction's place.
+//
+// An instruction that is too short for a jump is replaced by `int $4`. Its SIGSEGV comes with the address
+// after it, which is where the stub ends as well, so that gdb's `next` keeps track. The handler only points
+// the task at the stub. A jump costs about 0.4 us and a trap 3 us more.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "engine/base/containers.h"
+#include "engine/platform/instruction.h"
+
+namespace reweave::engine {
+
+struct Stub;
+
+/// Called with the `owner` of the detour. `has_run` tells the second call from the first.
+using DetourHandler = void (*)(void* owner, const GeneralRegisters& registers, bool has_run);
+
+/// False if the processor cannot save all of its registers at once.
+bool can_make_detours();
+
+/// Memory for stubs, which must lie within 2 GiB of their instructions and of what those refer to.
+class StubPool {
+ public:
+  /// Null if the system refuses.
+  Stub* take_near(std::uintptr_t address);
+
+  /// Null unless `address` is in a stub. Otherwise its detour's owner.
+  [[nodiscard]] void* owner_at(std::uintptr_t address) const;
+
+ private:
+  struct Chunk {
+    std::uintptr_t begin;
+    std::size_t used;
+  };
+  LastingVector<Chunk> chunks_;
+};
+
+/// Makes a stretch of code writable at the first change, for as long as it lives. No file is changed.
+class CodeWriter {
+ public:
+  CodeWriter(std::uintptr_t begin, std::uintptr_t end, int protection);
+  ~CodeWriter();
+  CodeWriter(const CodeWriter&) = delete;
+  CodeWriter& operator=(const CodeWriter&) = delete;
+
+  /// False if the system refuses.
+  bool write(std::uintptr_t address, std::span<const std::uint8_t> bytes);
+
+ private:
+  std::uintptr_t begin_;
+  std::size_t size_;
+  int protection_;
+  bool is_open_ = false;
+};
+
+class Detour {
+ public:
+  /// The instruction must be movable. Under a debugger, `must_trap` keeps stepping from entering the stub.
+  /// Nothing if there is no memory within reach.
+  static std::optional<Detour> make(StubPool& pool, std::uintptr_t address, const Instruction& instruction,
+                                    DetourHandler handler, void* owner, bool must_trap);
+
+  [[nodiscard]] std::uintptr_t address() const { return address_; }
+  [[nodiscard]] std::uintptr_t end() const { return address_ + instruction_.length; }
+  [[nodiscard]] const Instruction& instruction() const { return instruction_; }
+
+  /// Replaces the instruction, or puts it back. False if the system refuses.
+  bool set_armed(CodeWriter& writer, bool is_armed) const;
+
+  /// While an armed detour is muted, it calls nothing. For a jump, that takes no system call.
+  void set_muted(CodeWriter& writer, bool is_muted) const;
+
+  /// For the handler of a SIGSEGV at end(). False if that was no trap of this detour.
+  bool enter_from_trap(ucontext_t& context) const;
+
+  /// For the handler of a fault in the stub. If the copy has caused it, blames the instruction itself.
+  void leave_on_fault(ucontext_t& context) const;
+
+ private:
+  Detour() = default;
+
+  std::uintptr_t address_ = 0;
+  Instruction instruction_;
+  Stub* stub_ = nullptr;
+  bool traps_ = false;
+};
+
+/// The value of up to 8 bytes, or a digest of the first 16. It is 0 where reading faults, so that the fault
+/// is left to the program's own instruction.
+std::uint64_t peek_value(std::uintptr_t address, std::size_t size);
+
+/// For the handler of a fault. True if it was peek_value's, which then goes on.
+bool skip_failed_peek(ucontext_t& context);
+
+}  // namespace reweave::engine

@@ -1,0 +1,35 @@
+// What the files of this folder share.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/platform/detour.h"
+#include "engine/protocol/site.h"
+#include "engine/sites/sites.h"
+
+namespace reweave::engine {
+
+/// Lasts as long as the worker. Runs only mute it, and undo that.
+struct Site {
+  Detour detour;
+  SiteName name{};
+  int protection = 0;           ///< Of its page.
+  bool is_locked_step = false;  ///< It is locked, and not known to touch only private memory.
+  bool is_polled = false;
+  bool is_watched = false;
+  bool is_armed = false;
+
+  [[nodiscard]] bool is_wanted() const { return is_locked_step || is_polled || is_watched; }
+  [[nodiscard]] CodeWriter writer() const { return {detour.address(), detour.end(), protection}; }
+};
+
+/// Null unless there is one.
+SiteWatcher* site_watcher();
+
+/// The DetourHandler of every site.
+void on_site(void* owner, const GeneralRegisters& registers, bool has_run);
+
+/// For Worker::before_spawn.
+void renew_limits_if_alone();
+
+}  // namespace reweave::engine
