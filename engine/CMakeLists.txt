@@ -1,4 +1,7 @@
 find_package(Boost 1.74 REQUIRED COMPONENTS fiber context)
+# Debian has no pkg-config file for it, and its CMake package would link a library that it does not use.
+find_library(REWEAVE_ZYDIS Zydis REQUIRED)
+find_path(REWEAVE_ZYDIS_HEADERS Zydis/Decoder.h REQUIRED)
 
 reweave_sources(sources)
 add_library(reweave SHARED ${sources})
@@ -10,7 +13,9 @@ set_target_properties(reweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${
 target_link_options(reweave PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(reweave PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(reweave PUBLIC cxx_std_20)
-target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal> Boost::fiber Boost::context)
+target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal> Boost::fiber Boost::context
+                      ${REWEAVE_ZYDIS})
+target_include_directories(reweave SYSTEM PRIVATE ${REWEAVE_ZYDIS_HEADERS})
 # Fortified headers define inline versions of functions that the engine interposes.
 target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition
                        $<$<CONFIG:Release>:-O2>)

@@ -96,6 +96,7 @@ Task& create_task(Task* parent, void (*entry)(Task&), Code code, std::size_t sta
   if (bubble().unfinished + this_process().unclaimed.size() >= kMaxTasks) {
     refuse(Message(Topic::too_many_tasks, kMaxTasks));
   }
+  if (worker.before_spawn != nullptr) worker.before_spawn();
   if (bubble().tasks.size() == 1 && bubble().whole_program) {
     lane().setup_steps = lane().outcome.steps;
     if (bubble().before_first_spawn != nullptr) bubble().before_first_spawn();

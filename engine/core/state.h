@@ -54,6 +54,8 @@ struct SearchCache;
 struct SharedNames;
 struct SharedSockets;
 struct SignalFiles;
+struct SiteTable;
+struct SiteUses;
 struct SpareBuffers;
 struct SpareEntries;
 struct TrapRanges;
@@ -87,12 +89,14 @@ struct Worker {
   // How the core reaches the parts above it. See worker/stages.cpp.
   void (*on_run_end)() = nullptr;
   void (*on_fork)() = nullptr;
+  void (*before_spawn)() = nullptr;
 
   Lazy<CapturedOutput, Lifetime::worker> captured_output;
   Lazy<InputPipe, Lifetime::worker> input_pipe;
   Lazy<ScratchFolders, Lifetime::worker> scratch;
   Lazy<WrapperFiles, Lifetime::worker> wrapper_files;
   Lazy<TrapRanges, Lifetime::worker> trap_ranges;
+  Lazy<SiteTable, Lifetime::worker> sites;
   Lazy<DetectorCache, Lifetime::worker> detector;
   Lazy<GeneratorState, Lifetime::worker> generator;
   Lazy<SearchCache, Lifetime::worker> search;
@@ -141,6 +145,7 @@ struct Process {
   Lazy<ProgramTimers> program_timers;
   Lazy<SignalFiles> signal_files;
   Lazy<DescriptorTable> descriptor_table;
+  Lazy<SiteUses> site_uses;
   Lazy<DetectorState> detector;
 };
 

@@ -15,6 +15,7 @@
 #include "engine/kernel/time/cycles.h"
 #include "engine/platform/real.h"
 #include "engine/platform/stack.h"
+#include "engine/sites/sites.h"
 #include "engine/worker/start.h"
 
 using namespace reweave;
@@ -64,7 +65,7 @@ int reweave::engine::start_thread(pthread_t* thread, const pthread_attr_t* attri
   Task* task = current_task();
   if (task == nullptr) {
     note_native_thread();
-    if (is_worker()) worker.has_outside_threads = true;
+    if (is_worker() && !std::exchange(worker.has_outside_threads, true)) remove_sites();
     const RealCycleCounter real;
     return REAL(pthread_create)(thread, attributes, routine, argument);
   }

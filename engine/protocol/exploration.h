@@ -170,8 +170,9 @@ enum class Gap : std::uint8_t {
   unmodelled,
   cut_short,
   shared_statics,
+  muted_sites,
 };
-inline constexpr std::uint8_t kGaps = raw(Gap::shared_statics) + 1;
+inline constexpr std::uint8_t kGaps = raw(Gap::muted_sites) + 1;
 
 /// What the runs of a batch, or of a whole search, have met with.
 struct Observations {

@@ -19,6 +19,7 @@
 #include "engine/protocol/outcome.h"
 #include "engine/protocol/plan.h"
 #include "engine/protocol/settings.h"
+#include "engine/protocol/site.h"
 #include "engine/protocol/topic.h"
 
 namespace reweave {
@@ -192,6 +193,10 @@ struct Lane {
   Table<RawModule, 1 << 12> modules;
   Table<char, 1 << 22> module_text;
 
+  // The engine's own, for all runs of the lane.
+  Table<ScannedCode, 1 << 12> scanned_code;
+  Table<std::uint32_t, 1 << 24> locked_offsets;
+
   // From the supervisor.
   StandardInput input;
   Table<FolderPath, 1 << 12> kept_folders;
@@ -206,6 +211,7 @@ struct Lane {
   // To the supervisor, for the whole batch.
   Table<std::uint64_t, kMaxBatchRuns> hashes;  ///< Of each run.
   Table<std::uint64_t, 1 << 20> new_facts;     ///< To add to `learned` for later batches.
+  Table<BusySite, 1 << 16> busy_sites;         ///< Sorted.
   Table<Pair, 1 << 16> pairs;
   Table<std::uint64_t, 1 << 26> findings;  ///< What the words mean is up to the method.
 

@@ -91,6 +91,13 @@ enum class Op : std::uint8_t {
   annotation,    ///< Tells the race detector of a release or an acquire, as __tsan_release does.
   reread_clock,  ///< Reads the clock again with no step since the last time, so it may be held up in between.
   choose,        ///< reweave::choose()
+  // Instructions in code without hooks. See engine/sites/sites.h.
+  locked_add,
+  locked_update,  ///< An exchange, a seq_cst store or a change of bits.
+  locked_compare,
+  locked_fence,
+  after_locked,  ///< A task goes on after one of the first three.
+  polled_load,
 };
 
 /// How an operation touches its object.
@@ -161,8 +168,14 @@ inline constexpr std::array kOpTraits = std::to_array<OpTraits>({
     {"annotation", Access::write},
     {"reread_clock", Access::none},
     {"choose", Access::none},
+    {"locked_add", Access::write},
+    {"locked_update", Access::write},
+    {"locked_compare", Access::write},
+    {"locked_fence", Access::none},
+    {"after_locked", Access::write},
+    {"polled_load", Access::read},
 });
-static_assert(kOpTraits.size() == raw(Op::choose) + 1);
+static_assert(kOpTraits.size() == raw(Op::polled_load) + 1);
 
 inline constexpr std::array kObjectKindNames =
     std::to_array<std::string_view>({"nothing", "task", "mutex", "read-write lock", "condition variable",
@@ -185,6 +198,11 @@ constexpr bool takes_hold(Op op) {
   return op == Op::lock || op == Op::try_lock || op == Op::read_lock || op == Op::try_read_lock ||
          op == Op::enter_once;
 }
+
+constexpr bool is_locked(Op op) { return op >= Op::locked_add && op <= Op::after_locked; }
+
+/// Whether a step of this kind is only the switch point after the task's step before.
+constexpr bool is_sequel(Op op) { return op == Op::resume || op == Op::after_locked; }
 
 constexpr bool ends_hold(Op op) { return op == Op::unlock || op == Op::read_unlock || op == Op::leave_once; }
 

@@ -86,6 +86,8 @@ inline constexpr std::uint32_t kRandomAddresses = 1
                                                   << 14;  ///< Address randomisation could not be turned off.
 /// It made a loop a switch point as it went, so a run that knows that from its start may make other steps.
 inline constexpr std::uint32_t kFoundLoop = 1 << 26;
+inline constexpr std::uint32_t kLockedSteps = 1 << 28;  ///< Locked instructions were visible.
+inline constexpr std::uint32_t kMutedSites = 1 << 29;   ///< One of them reached Settings::locked_limit.
 }  // namespace trait
 
 struct Outcome {

@@ -15,6 +15,11 @@ enum class RaceFact : std::uint8_t {
   reported,        ///< A race between two places has been reported. The rest of the word is a hash of both.
   variable_begin,  ///< Races are ignored on the variable that begins here...
   variable_end,    ///< ...and ends just before this.
+
+  // These two name a site. See site.h.
+  polled = 8,    ///< A waiting loop goes round this instruction.
+  private_site,  ///< This locked instruction is no step, since only one task was seen to touch its memory.
+  waited,        ///< How long a loop at this code address has waited. See engine/spin.
 };
 
 inline constexpr unsigned kFactKindShift = 60;

@@ -77,6 +77,9 @@ struct Settings {
   Setup setup;
   /// Decides the random bytes from the first spawn on. With 0, they go on as before it.
   std::uint64_t run_seed = 0;
+  /// How many steps each locked instruction that adds may make, and other kinds a multiple. With 0, none
+  /// does.
+  std::uint32_t locked_limit = 0;
 
   /// Whether the clock races ahead of running tasks: see core/spin.h. In version 1 that was the default.
   [[nodiscard]] bool hurries_clock() const { return patience == kHurried || (version < 2 && patience == 1); }

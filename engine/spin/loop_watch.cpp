@@ -46,6 +46,12 @@ bool may_be_part_of_spin(Op op) {
     case Op::atomic_update:
     case Op::compare_exchange:
     case Op::fence:
+    case Op::locked_add:
+    case Op::locked_update:
+    case Op::locked_compare:
+    case Op::locked_fence:
+    case Op::after_locked:
+    case Op::polled_load:
     case Op::load:
     case Op::yield:
     case Op::read_clock:

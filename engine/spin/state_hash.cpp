@@ -97,7 +97,8 @@ Frame frame_of_caller(const Task& task) {
   if (!stack_of(*task.fiber).has(caller.stack)) return {};
   Frame frame{caller.stack, caller.code};
   for (const std::uint64_t value : caller.preserved) frame.registers = fold(frame.registers, value);
-  if (task.pending.op == Op::atomic_update || task.pending.op == Op::compare_exchange) {
+  if (task.pending.op == Op::atomic_update || task.pending.op == Op::compare_exchange ||
+      is_locked(task.pending.op)) {
     frame.registers = fold(frame.registers, task.operands);
   }
   return frame;

@@ -18,10 +18,10 @@ class Ignored {
                   return directive.kind != Directive::Kind::ignore;
                 })) {}
 
-  /// A `resume` has no object, and goes with the operation before it.
+  /// A `resume` or the like goes with the operation before it.
   [[nodiscard]] bool covers(const Operation& operation, bool covered_last) const {
     if (ranges_.empty()) return false;
-    if (operation.op == Op::resume) return covered_last;
+    if (is_sequel(operation.op)) return covered_last;
     if (operation.object == nullptr) return false;
     const std::uintptr_t address = operation.object->address;
     const std::span<const RawModule> modules = modules_.view();

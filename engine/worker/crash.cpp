@@ -15,6 +15,7 @@
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/signal_context.h"
 #include "engine/platform/stack.h"
+#include "engine/sites/sites.h"
 #include "engine/worker/start.h"
 #include "engine/worker/watchdog.h"
 
@@ -26,14 +27,29 @@ constexpr std::size_t kHandlerStackBytes = std::size_t{256} << 10;
 /// A fault this close to the stack pointer is the stack's own.
 constexpr std::uintptr_t kOverflowReach = 1 << 16;
 
+/// The kernel's SS_AUTODISARM, without which a handler cannot change its stack.
+constexpr int kDisarmsItself = static_cast<int>(1U << 31);
+
+/// The program's handler may be switched from, and another task's trap would then overwrite its frames. So
+/// there are two stacks side by side. The return from the handler goes back to the first.
+void use_other_handler_stack(const ucontext_t& context) {
+  stack_t stack = context.uc_stack;
+  if (stack.ss_size != kHandlerStackBytes) return;
+  stack.ss_sp = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(stack.ss_sp) ^ kHandlerStackBytes);
+  raw_syscall(SYS_sigaltstack, &stack, nullptr);
+}
+
 void on_crash(int signal, siginfo_t* info, void* data) {
   auto& context = *static_cast<ucontext_t*>(data);
+  if (serve_site_signal(*info, context)) return;
   if (signal == SIGSEGV) {
     const Uncontrolled uncontrolled;
     if (grow_stack_for_engine(*info, context)) return;
   }
+  blame_original_instruction(context);
   if (!is_worker()) return forward_or_die(signal, info, context);
   if (signal == SIGSEGV && info->si_code == SI_KERNEL && handle_cycle_fault(context)) return;
+  if (program_action(signal).has_handler()) use_other_handler_stack(context);
   if (lane().phase != Phase::concluded && forward_to_program(signal, info, context)) return;
   if (info->si_code <= 0 && info->si_pid != raw_syscall(SYS_getpid) &&
       !lane().outcome.has(trait::kStartedChild))
@@ -65,8 +81,14 @@ void on_watchdog(int /*signal*/, siginfo_t* info, void* /*context*/) {
 }  // namespace
 
 void catch_crashes() {
-  const stack_t stack{.ss_sp = allocate_lasting(kHandlerStackBytes), .ss_size = kHandlerStackBytes};
-  raw_syscall(SYS_sigaltstack, &stack, nullptr);
+  constexpr std::size_t kPairBytes = 2 * kHandlerStackBytes;
+  const auto memory = reinterpret_cast<std::uintptr_t>(allocate_lasting(2 * kPairBytes));
+  stack_t stack{reinterpret_cast<void*>((memory / kPairBytes + 1) * kPairBytes), kDisarmsItself,
+                kHandlerStackBytes};
+  if (raw_syscall(SYS_sigaltstack, &stack, nullptr) != 0) {
+    stack.ss_flags = 0;  // Valgrind does not know the flag.
+    raw_syscall(SYS_sigaltstack, &stack, nullptr);
+  }
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
     claim_signal(signal, on_crash, SA_ONSTACK);
   claim_signal(kWatchdogSignal, on_watchdog, SA_ONSTACK);

@@ -15,6 +15,7 @@
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/sites/sites.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/watchdog.h"
 
@@ -114,6 +115,7 @@ void serve_lane(const LaneFiles& files, Workers workers) {
     empty_output();
     lane().input.request = StandardInput::Request::none;
     reset_log();
+    arm_sites();
     lane().phase = Phase::running;
     const pid_t process = _Fork();
     if (process < 0) give_up("cannot fork a worker");

@@ -38,6 +38,7 @@
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/explore_call.h"
 #include "engine/protocol/offer.h"
+#include "engine/sites/sites.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
@@ -55,6 +56,7 @@ constexpr std::size_t kReadyFibers = 4;
 /// The trace can still be written. Not called if the worker is killed.
 void end_run_of_parts() {
   stop_trapping();
+  finish_sites();
   note_last_input_position();
   close_all_gateways();
   if (lane().outcome.ending == Ending::completed) leave_sockets_to_later_runs();
@@ -70,6 +72,7 @@ void end_run_of_parts() {
 
 /// In a process that a task has forked. It has left the bubble, and must hold nothing of the engine's open.
 void release_parts_in_child() {
+  remove_sites();
   release_claimed_signals();
   close_all_gateways();
   close_input_writer();
@@ -141,6 +144,7 @@ void prepare_run() {
   trap_cycle_counter();
   memory::prepare_detector();  // A test's set-up may have loaded the first module with hooks.
   memory::start_detector();
+  start_sites();
   start_trapping();
 }
 

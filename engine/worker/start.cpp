@@ -22,6 +22,7 @@
 #include "engine/kernel/host/scratch.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/sites/sites.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/factory.h"
 #include "engine/worker/lane_server.h"
@@ -48,6 +49,7 @@ void become_worker_for(const Body& body) {
   prepare_worker();
   if (body.setup == nullptr) return;
   reset_log();
+  remove_sites();  // Nothing would mute them until the first run.
   body.setup(body.argument);
 }
 

@@ -67,7 +67,7 @@ Origin read(const stored::Origin& in) {
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
                unmerged_steps, version, has_peers, start_time, reading_cost, sleep_limit, without, max_late,
-               setup, run_seed] = settings;
+               setup, run_seed, locked_limit] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -89,6 +89,7 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_clock_offset(setup.clock_offset.count());
   out.set_setup_cpus(setup.cpus);
   out.set_run_seed(run_seed);
+  out.set_locked_limit(locked_limit);
 }
 
 Settings read(const stored::Settings& in) {
@@ -114,7 +115,8 @@ Settings read(const stored::Settings& in) {
                 .layout_seed = in.layout_seed(),
                 .clock_offset = std::clamp<Nanoseconds>(Nanoseconds{in.clock_offset()}, {}, kMostClockOffset),
                 .cpus = in.setup_cpus()},
-      .run_seed = in.run_seed()};
+      .run_seed = in.run_seed(),
+      .locked_limit = in.locked_limit()};
 }
 
 /// Applies a reader's limits to a message with repeated items.

@@ -20,6 +20,7 @@
 #include "replay/search/nearby.h"
 #include "replay/search/portfolio.h"
 #include "replay/search/setups.h"
+#include "replay/search/site_policy.h"
 #include "replay/triage/judge.h"
 #include "report/wording/sentences.h"
 
@@ -63,7 +64,8 @@ class Campaign {
         budget_(share_of(options.runs, options.shard)),
         findings_(session, options, result_),
         races_(session, options.suppressions, result_.races),
-        setups_(scope_of(session.factory(), options), ~seed()) {
+        setups_(scope_of(session.factory(), options), ~seed()),
+        sites_(options.has_locked_steps ? kUsualLockedLimit : 0, options.strategy == Strategy::exhaustive) {
     result_.seed = options.seed;
     result_.clock = settings_.clock;
     result_.start_time = settings_.start_time;
@@ -142,6 +144,7 @@ class Campaign {
       origin_ = schedule_of(*options_->from, session_->factory().launch());
       const Run& like = options_->from->source.recording.run;
       races_.adopt(like);
+      sites_.adopt(like);
       settings_ = adapted(settings_, like);
       result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(
           origin_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
@@ -239,14 +242,16 @@ class Campaign {
       job.clear();
       Lane& lane = job.lane();
       lane.order = {.settings = settings_, .sets_folder_aside = true, .clears_folders = true};
-      const std::uint64_t runs =
+      std::uint64_t runs =
           pace_.choose(lane.order.settings, options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1));
       lane.learned.size = 0;
       lane.learned.append(races_.learned());
+      runs = sites_.prepare(lane, runs);
       if (options_->from)
         lane.test_input.append(directed_trial(options_->from->source.recording.run, {}).test_input);
       if (!planner_->fill(lane, runs)) return;
       setups_.assign(lane);
+      sites_.fit_plans(lane);
       session_->factory().start(job);
       ordered_[&job] = runs;
     }
@@ -273,6 +278,7 @@ class Campaign {
     count(lane.tally, runs);
     for (const std::uint64_t hash : lane.hashes.view()) distinct_.add(hash);
     races_.learn(lane.new_facts.view());
+    sites_.learn(lane);
     const bool is_wanted = (!result_.first_pass || options_->record_all) && runs != 0;
     if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome)) {
       judge(session_->last_run(job));
@@ -449,6 +455,7 @@ class Campaign {
   ClockPace pace_;
   Setups setups_;
   std::size_t late_findings_ = 0;  ///< How many there were when the search without lateness began.
+  SitePolicy sites_;
   std::unique_ptr<Planner> planner_;
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.

@@ -1,5 +1,6 @@
 #include "replay/campaign/earlier_run.h"
 
+#include "replay/search/rebuilt_sites.h"
 #include "replay/search/setups.h"
 #include "replay/triage/judge.h"
 
@@ -23,6 +24,7 @@ Settings adapted(Settings settings, const recorder::Run& like) {
   settings.run_seed = earlier.run_seed;
   settings.data_seed = earlier.data_seed;
   settings.patience = earlier.hurries_clock() ? kHurried : Settings().patience;
+  settings.locked_limit = earlier.locked_limit;
   // With them the clock could be made late where its policy forbids that, if the program has changed.
   const bool has_late_clock = like.outcome.late_timers != 0 && settings.clock != Clock::late;
   settings.unmerged_steps = has_late_clock ? 0 : earlier.unmerged_steps;
@@ -37,7 +39,8 @@ FollowedRun follow_earlier(Session& session, const Settings& settings, const rec
   trial.sets_folder_aside = true;
   const auto run_at = [&](std::chrono::seconds date) {
     trial.settings.start_time = date;
-    return FollowedRun{session.run(trial), session.directives_followed()};
+    return FollowedRun{run_with_private_sites(session, trial, earlier.run.outcome.verdict()),
+                       session.directives_followed()};
   };
   FollowedRun followed = run_at(start_time.value_or(earlier.run.settings.start_time));
   if (trial.settings.start_time == settings.start_time || !has_other_bug(session, followed.run, earlier))

@@ -3,6 +3,7 @@
 #include "replay/run/exact.h"
 #include "replay/run/program.h"
 #include "replay/schedule/portable.h"
+#include "replay/search/rebuilt_sites.h"
 
 namespace reweave::replay {
 
@@ -14,7 +15,7 @@ recorder::Recording replay_or_follow(Session& session, const Source& source) {
   Trial trial =
       trial_for(recorded, portable_schedule(source, explored_program(session.factory().launch())), false);
   trial.sets_folder_aside = true;
-  recorder::Run followed = session.run(trial);
+  recorder::Run followed = run_with_private_sites(session, trial, recorded.run.outcome.verdict());
   if (followed.outcome.verdict() != recorded.run.outcome.verdict()) return exact;
   recorder::Recording result = session.recording_of(std::move(followed), recorded.origin);
   result.id = recorded.id;

@@ -101,6 +101,7 @@ void Job::clear() {
   shared.script_ops.size = 0;
   shared.test_input.size = 0;
   shared.new_facts.size = 0;
+  shared.busy_sites.size = 0;
   shared.pairs.size = 0;
   shared.findings.size = 0;
 }

@@ -46,6 +46,8 @@ Run Session::run_once(const Trial& trial) {
     throw;
   }
   directives_followed_ = job.lane().directives_followed;
+  new_facts_.assign(job.lane().new_facts.view().begin(), job.lane().new_facts.view().end());
+  busy_sites_.assign(job.lane().busy_sites.view().begin(), job.lane().busy_sites.view().end());
   Run run = last_run(job);
   if (!run.trace.modules.empty()) build_id_ = run.trace.modules.front().build_id;
   return run;

@@ -29,6 +29,10 @@ class Session {
   /// How many of the last trial's directives could be followed.
   [[nodiscard]] std::uint64_t directives_followed() const { return directives_followed_; }
 
+  /// What the last trial has added to Lane::new_facts and Lane::busy_sites.
+  [[nodiscard]] std::span<const std::uint64_t> new_facts() const { return new_facts_; }
+  [[nodiscard]] std::span<const BusySite> busy_sites() const { return busy_sites_; }
+
   /// The last run of a job's batch. Throws if it ended with a message to the supervisor.
   [[nodiscard]] recorder::Run last_run(const Job& job) const;
 
@@ -47,6 +51,8 @@ class Session {
   Factory* factory_;
   recorder::Symbolizer symbolizer_;
   std::uint64_t directives_followed_ = 0;
+  std::vector<std::uint64_t> new_facts_;
+  std::vector<BusySite> busy_sites_;
   std::string build_id_;
 };
 

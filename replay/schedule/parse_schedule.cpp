@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 
+#include "engine/protocol/site.h"
 #include "recorder/model/error.h"
 #include "replay/schedule/schedule_file.h"
 #include "replay/schedule/schedule_syntax.h"
@@ -217,6 +218,8 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.data_seed = line.number();
   } else if (key == "literal-steps") {
     settings.unmerged_steps = line.number();
+  } else if (key == "locked-limit") {
+    settings.locked_limit = line.number<std::uint32_t>(0);
   } else if (key == "start-time") {
     const std::optional<std::chrono::seconds> time = report::parse_start_time(line.word());
     if (!time) line.fail(fmt::format("start-time wants {}", report::kStartTimeHint));
@@ -330,6 +333,8 @@ PinnedSchedule parse_schedule(std::string_view text, std::string_view name) {
   const Line last({}, name, std::max<std::size_t>(number, 1));
   if (seen.empty()) last.fail("the file has no schedule in it");
   if (!seen.contains("verdict")) last.fail("the schedule ends without a 'verdict' line");
+  if (!seen.contains("locked-limit") && std::ranges::any_of(schedule.directives, is_locked, &Directive::op))
+    schedule.recording.run.settings.locked_limit = kUsualLockedLimit;
   return schedule;
 }
 

@@ -93,6 +93,7 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
   add(setup_cpus != 0, "setup-cpus", setup_cpus);
   add(settings.run_seed != 0, "run-seed", settings.run_seed);
   add(settings.unmerged_steps != usual.unmerged_steps, "literal-steps", settings.unmerged_steps);
+  add(settings.locked_limit != usual.locked_limit, "locked-limit", settings.locked_limit);
   add(!recording.input.bytes.empty(), "stdin", in_quotes(recording.input.bytes));
   add(!recording.input.ended, "stdin-stays", "open");
   add(recording.input.is_pipe, "stdin-is", "pipe");

@@ -54,8 +54,10 @@ void KnownRaces::learn(std::span<const std::uint64_t> new_facts) {
 
 void KnownRaces::adopt(const Run& run) {
   Words racy;
-  std::ranges::copy_if(run.learned, back_inserter(racy),
-                       [](auto word) { return kind_of_fact(word) == RaceFact::racy; });
+  std::ranges::copy_if(run.learned, back_inserter(racy), [](auto word) {
+    const RaceFact kind = kind_of_fact(word);
+    return kind == RaceFact::racy || kind == RaceFact::polled || kind == RaceFact::waited;
+  });
   learn(racy);
 }
 

@@ -18,6 +18,7 @@
 #include "replay/run/fingerprint.h"
 #include "replay/triage/edits.h"
 #include "replay/triage/judge.h"
+#include "replay/triage/locked_steps.h"
 #include "replay/triage/regroup.h"
 
 namespace reweave::replay {
@@ -167,7 +168,16 @@ std::optional<Run> shrink_failure(Session& session, const recorder::Recording& f
                                   ShrinkBudget& budget) {
   const Outcome& outcome = failure.run.outcome;
   if (outcome.verdict() == Verdict::inconclusive || departures(outcome) == 0) return std::nullopt;
-  return Shrinker(session, failure, budget).run();
+  // The search may have needed locked steps where the failure does not, which can show before or after.
+  if (std::optional<Run> simpler = without_locked_steps(session, failure.run, failure.cause)) {
+    recorder::Recording start = failure;
+    start.run = *simpler;
+    std::optional<Run> shrunk = Shrinker(session, start, budget).run();
+    return shrunk ? shrunk : simpler;
+  }
+  std::optional<Run> shrunk = Shrinker(session, failure, budget).run();
+  std::optional<Run> simpler = shrunk ? without_locked_steps(session, *shrunk, failure.cause) : std::nullopt;
+  return simpler ? simpler : shrunk;
 }
 
 }  // namespace reweave::replay

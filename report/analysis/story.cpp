@@ -25,8 +25,8 @@ constexpr int kLostWakeup = 70;
 
 /// Whether a step says something by itself, rather than being the tail of another or mere bookkeeping.
 bool is_significant_op(Op op) {
-  return op != Op::start && op != Op::spawn && op != Op::resume && op != Op::join && op != Op::fence &&
-         !ends_hold(op);
+  return op != Op::start && op != Op::spawn && !is_sequel(op) && op != Op::join && op != Op::fence &&
+         op != Op::locked_fence && !ends_hold(op);
 }
 
 /// Which objects more than one task comes to.
@@ -179,7 +179,7 @@ class StoryBuilder {
     task.is_running = true;
     resume(moment);
     if (moment.op == Op::spawn) task.turn = moment.step;
-    if (moment.op != Op::resume) task.last = moment;
+    if (!is_sequel(moment.op)) task.last = moment;
     follow_order(moment);
     if (moment.op == Op::notify_one || moment.op == Op::notify_all) {
       notify_ = &(last_notifies_[event.object()] = {

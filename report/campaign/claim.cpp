@@ -29,7 +29,7 @@ constexpr std::array kGapWordings = std::to_array<GapWording>({
      "a loop ended for no reason that the search could see: it waits for code built without `reweave cc` or "
      "for a file, or it retries in step with another task"},
     {"hidden-atomics",
-     "the program synchronises through atomics, which a plain build hides; build it with `reweave cc`"},
+     "the program synchronises through atomics, whose loads a plain build hides; build it with `reweave cc`"},
     {"clock", "tasks read the clock, or one that never blocks outlasts a timer, so their speed matters"},
     {"outside", "the program waits on the outside, whose timing is not part of a schedule"},
     {"unmodelled",
@@ -37,6 +37,7 @@ constexpr std::array kGapWordings = std::to_array<GapWording>({
      "a file or the working directory that two tasks use, or a library's own writes to an atomic"},
     {"cut-short", "a run did not come to its end"},
     {"shared-statics", "a run initialised a static variable, which later runs in its process found ready"},
+    {"busy-atomics", "one atomic operation in the code ran more than a thousand times, and was then no step"},
 });
 static_assert(kGapWordings.size() == exploration::kGaps);
 static_assert(exploration::kMaxDepth == 65'536 && exploration::kMaxSearchedTasks == 255);
@@ -67,17 +68,24 @@ bool has_claim(const CampaignResult& result) {
 std::vector<std::string> assumptions_of(const CampaignResult& result) {
   const Exhaustion& search = exhaustion_of(result);
   std::vector<std::string> lines;
-  if ((result.tally.traits & trait::kInstrumented) == 0) {
+  const bool has_locked_steps = (result.tally.traits & trait::kLockedSteps) != 0;
+  if ((result.tally.traits & trait::kInstrumented) == 0 && has_locked_steps) {
+    lines.emplace_back(
+        "plain build: tasks share data only under locks and the like, or through atomic read-modify-writes "
+        "and seq_cst stores; data races, atomic loads and weaker stores are invisible (`reweave cc` shows "
+        "them)");
+  } else if ((result.tally.traits & trait::kInstrumented) == 0) {
     lines.emplace_back(
         "plain build: tasks share data only under locks and the like, with no data races and no atomics "
         "(`reweave cc` checks the first and explores the second)");
   } else {
-    lines.emplace_back(
+    lines.push_back(fmt::format(
+        "instrumented build: {} to use no atomics{}",
         search.races == Races::fail
-            ? "instrumented build: it is free of data races, and any code built without "
-              "`reweave cc` is assumed to be, and to use no atomics"
-            : "instrumented build: it is assumed to be free of data races, since they were not "
-              "failures, and any code built without `reweave cc` to use no atomics");
+            ? "it is free of data races, and any code built without `reweave cc` is assumed to be, and"
+            : "it is assumed to be free of data races, since they were not failures, and any code built "
+              "without `reweave cc`",
+        has_locked_steps ? " but read-modify-writes and seq_cst stores" : ""));
   }
   lines.emplace_back("sequential consistency: a load sees the latest store, whatever its memory order");
   lines.push_back(
@@ -111,8 +119,9 @@ std::vector<std::string> warnings_of(const CampaignResult& result) {
   const std::vector<recorder::Module>& modules = result.first_pass->run.trace.modules;
   if (modules.empty() || !recorder::has_code_for_atomics(modules.front())) return {};
   return {
-      "the program has code from <atomic>, which a plain build hides, so a schedule that depends on it may "
-      "still fail; build the program with `reweave cc`"};
+      "the program has code from <atomic>, whose loads a plain build hides, so a schedule that depends on "
+      "them "
+      "may still fail; build the program with `reweave cc`"};
 }
 
 std::string headline(const CampaignResult& result) {

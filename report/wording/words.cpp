@@ -57,6 +57,11 @@ std::string action_text(Op op, std::string_view object) {
       {Op::store, "writes"},
       {Op::atomic_update, "updates"},
       {Op::compare_exchange, "compares and swaps"},
+      {Op::locked_add, "adds to"},
+      {Op::locked_update, "writes"},
+      {Op::locked_compare, "compares and swaps"},
+      {Op::after_locked, "goes on after writing"},
+      {Op::polled_load, "reads"},
       {Op::free, "frees"},
   });
   const auto* verb = std::ranges::find(kVerbs, op, &Verb::first);

@@ -59,6 +59,7 @@ Recording sample_of_version_2() {
   settings.has_peers = true;
   settings.start_time = kSampleDate.time_since_epoch();
   settings.reading_cost = std::chrono::microseconds(1);
+  settings.locked_limit = 512;
   recording.run.outcome.other_departures = 4;
   recorder::Note& note = recording.run.trace.notes.emplace_back();
   note.kind = NoteKind::advice;

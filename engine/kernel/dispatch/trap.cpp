@@ -1,6 +1,7 @@
 #include "engine/kernel/dispatch/trap.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@
 #include "engine/platform/real.h"
 #include "engine/platform/signal_context.h"
 #include "engine/platform/trap_selector.h"
+#include "engine/sites/sites.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,6 +41,7 @@ struct Range {
 struct TrapRanges {
   Range engine_code;
   Range glibc_code;
+  Range loader_code;
 };
 
 namespace {
@@ -56,6 +59,11 @@ long serve(Task& task, long number, const CallWords& words, Code code) {
   // glibc ends every one-time initialisation with a wake-up, and only a process's first run makes those.
   if (number == SYS_futex && trap_ranges().glibc_code.holds(code) && is_idle_wake(words))
     return pass_to_kernel(number, words);
+  // The loader seals a library's tables after it has listed the library, and before it runs its constructors.
+  if (trap_ranges().loader_code.holds(code)) {
+    if (number == SYS_mprotect) arm_sites();
+    if (number == SYS_munmap) forget_code(words[0], words[1]);
+  }
   return dispatch({task, number, words, code, number != SYS_futex && is_at_cancellation_point()});
 }
 
@@ -104,6 +112,7 @@ bool is_unwanted() {
 void prepare_traps() {
   trap_ranges().engine_code = module_around(reinterpret_cast<void*>(on_trap));
   trap_ranges().glibc_code = module_around(reinterpret_cast<void*>(REAL(pthread_setcanceltype)));
+  trap_ranges().loader_code = module_around(reinterpret_cast<void*>(_r_debug.r_brk));
   is_at_cancellation_point();  // Looks the function up once, rather than in each worker.
   worker.can_trap = !is_unwanted() && set_dispatch(PR_SYS_DISPATCH_ON) == 0;
   if (!worker.can_trap) return;

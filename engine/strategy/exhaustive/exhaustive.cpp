@@ -178,6 +178,7 @@ class Exhaustive final : public Picker {
     const Tracker::Closed closed = tracker_.close(ends_run);
     const Outcome& outcome = run_.outcome();
     if (outcome.has(trait::kWaitedOutside)) return give_up(Gap::outside);
+    if (outcome.has(trait::kMutedSites)) return give_up(Gap::muted_sites);
     if (outcome.has(trait::kUnmodelledOrder)) return give_up(Gap::unmodelled);
     if (closed.gap) return give_up(*closed.gap);
     analysis_.add(closed.step);

@@ -23,6 +23,10 @@ bool may_begin_iteration(Op op) {
     case Op::atomic_load:
     case Op::atomic_update:
     case Op::compare_exchange:
+    case Op::locked_add:
+    case Op::locked_update:
+    case Op::locked_compare:
+    case Op::polled_load:
     case Op::load:
     case Op::lock:
     case Op::try_lock:
