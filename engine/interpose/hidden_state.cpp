@@ -1,11 +1,26 @@
 // Interposes the functions of libc that keep state of their own between calls, such as the buffer that
-// `gmtime` returns. POSIX lists most of them as not thread-safe.
+// `gmtime` returns, and those that use the environment. POSIX lists most of them as not thread-safe.
+//
+// Each is a step. One that returns libc's own memory is followed by another, in which the caller reads it. In
+// an instrumented build the call is also an access, unless glibc guards the state with a lock, as it does for
+// `rand`. A function that is on POSIX's list but shares nothing in glibc, such as `strerror`, is left alone.
 #include <dlfcn.h>
+#include <grp.h>
+#include <netdb.h>
+#include <pwd.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
+#include <ctime>
+#include <string_view>
 
 #include "engine/base/environment.h"
+#include "engine/core/log.h"
+#include "engine/core/objects.h"
+#include "engine/core/observer.h"
+#include "engine/core/scheduler.h"
 #include "engine/kernel/dispatch/untraced.h"
 #include "engine/platform/real.h"
 
@@ -14,75 +29,256 @@ namespace {
 
 /// Functions that share state have the same value.
 enum class LibcState : std::uint8_t {
+  environment,
   calendar,
+  time_zone,
   random,
   random48,
   users,
   groups,
   network,
+  logins,
   tokens,
+  options,
+  hash_table,
   text,
   locale,
-  environment
 };
 
-/// Integers and pointers are passed in the same registers, so one signature serves for any four or fewer.
+/// A function by which a report names each state.
+constexpr auto kLibcStateNames = std::to_array<std::string_view>(
+    {"getenv", "gmtime", "tzset", "rand", "drand48", "getpwnam", "getgrnam", "gethostbyname", "getutxent",
+     "strtok", "getopt", "hsearch", "ttyname", "setlocale"});
+static_assert(kLibcStateNames.size() == raw(LibcState::locale) + 1);
+
+/// What makes two calls a data race.
+enum class Hazard : std::uint8_t {
+  none,    ///< glibc has a lock.
+  state,   ///< The state itself.
+  result,  ///< Only the buffer that the call returns.
+};
+
+struct LibcFunction {
+  LibcState state;
+  Access access = Access::write;
+  Hazard hazard = Hazard::state;
+  std::size_t result_bytes = 0;  ///< Of libc's own memory that it returns a pointer to, at least.
+  bool reads_environment = false;
+};
+
+struct HiddenState : Object {
+  static constexpr ObjectKind kKind = ObjectKind::other;
+  bool is_named = false;
+  Map<std::uint64_t> calls_by_code;
+};
+
+/// A simulation may call `rand` a billion times. So once a place in the code has made this many calls, only
+/// one in so many of its later calls is a step.
+constexpr std::uint64_t kStepsAtOnePlace = 2048;
+
+/// Integers and pointers are passed in the same registers, so one signature serves for any five or fewer.
 using Word = std::uintptr_t;
 
-void use_libc_state(LibcState state, Access access) {
-  if (Task* task = current_task()) note_untraced_use(*task, Untraced::libc, raw(state), access);
+HiddenState& object_for(LibcState state) {
+  // Any number will do as the address that makes it an object of this process.
+  auto& object = object_at<HiddenState>(reinterpret_cast<void*>(std::uintptr_t{1} + raw(state)));
+  if (!std::exchange(object.is_named, true)) {
+    add_note(NoteKind::object_name,
+             state == LibcState::environment ? Message(Topic::environment)
+                                             : Message(Topic::libc_state, kLibcStateNames[raw(state)]),
+             {.object = object.id});
+  }
+  return object;
 }
+
+/// One call of such a function. Outside the bubble it does nothing.
+class LibcCall {
+ public:
+  LibcCall(const LibcFunction& function, Code code)
+      : function_(function), code_(code), task_(current_task()) {
+    if (task_ == nullptr) return;
+    is_varied_ = bubble().tasks.size() > 1 && varies(Variation::libc);
+    if (is_varied_) {
+      const std::uint64_t calls = object_for(function.state).calls_by_code[reinterpret_cast<Word>(code)]++;
+      makes_steps_ = calls < kStepsAtOnePlace || calls % kStepsAtOnePlace == 0;
+      if (!makes_steps_) add_trait(trait::kUnmodelledOrder);
+    }
+    if (makes_steps_) step(function.access == Access::write ? Op::libc_write : Op::libc_read);
+    use(function.state, function.access, function.hazard == Hazard::state);
+    if (function.reads_environment) use(LibcState::environment, Access::read, true);
+  }
+
+  template <class Result>
+  Result finish(Result result) {
+    if constexpr (std::is_same_v<Result, Word>) {
+      if (task_ == nullptr || function_.result_bytes == 0 || result == 0) return result;
+      if (function_.hazard == Hazard::result)
+        access(reinterpret_cast<const void*>(result), function_.result_bytes, Access::write);
+      if (makes_steps_) step(Op::libc_read);
+    }
+    return result;
+  }
+
+ private:
+  void step(Op op) {
+    ++this_run().steps_on_system_state;
+    perform(*task_, {op, &object_for(function_.state), code_});
+  }
+
+  void use(LibcState state, Access how, bool can_race) {
+    if (!makes_steps_) {
+      note_untraced_use(*task_, Untraced::libc, raw(state), how);
+    } else if (state != function_.state) {
+      record_also(*task_, object_for(state), how);
+    }
+    // glibc does not export its other variables, so the engine's object stands for them.
+    if (can_race && is_varied_)
+      access(state == LibcState::environment ? static_cast<void*>(&environ) : &object_for(state), 1, how);
+  }
+
+  void access(const void* bytes, std::size_t size, Access how) {
+    if (is_varied_ && worker.observer != nullptr)
+      worker.observer->on_transfer(*task_, code_, bytes, size, how);
+  }
+
+  LibcFunction function_;
+  Code code_;
+  Task* task_;
+  bool is_varied_ = false;
+  bool makes_steps_ = false;
+};
+
+constexpr LibcFunction changes(LibcState state) { return {state}; }
+constexpr LibcFunction locks(LibcState state) { return {state, Access::write, Hazard::none}; }
+constexpr LibcFunction fills(LibcState state, std::size_t bytes) {
+  return {state, Access::write, Hazard::result, bytes};
+}
+constexpr LibcFunction reading_environment(LibcFunction function) {
+  function.reads_environment = true;
+  return function;
+}
+
+constexpr LibcFunction kReadsEnvironment{LibcState::environment, Access::read};
+/// Those that end in _r look at TZ only the first time.
+constexpr LibcFunction kReadsTimeZone{LibcState::time_zone, Access::read, Hazard::none};
+constexpr LibcFunction kSetsTimeZone = reading_environment(locks(LibcState::time_zone));
+/// Every call of localeconv writes the same values, unless the locale has changed.
+constexpr LibcFunction kReadsLocale{LibcState::locale, Access::read};
+
+constexpr std::size_t kDateTextBytes = 26;
 
 }  // namespace
 
-#define REWEAVE_HIDDEN_STATE(name, Result, state, access)                                                \
-  REWEAVE_INTERPOSER Result reweave_##name(Word, Word, Word, Word) REWEAVE_SYMBOL(#name);                \
-  Result reweave_##name(Word first, Word second, Word third, Word fourth) {                              \
-    use_libc_state(LibcState::state, Access::access);                                                    \
-    return REAL_FOUND_BY(reweave::engine::reweave_##name, dlsym(RTLD_NEXT, #name))(first, second, third, \
-                                                                                   fourth);              \
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define REWEAVE_LIBC_CALL(name, Result, parameters, arguments, function)                                   \
+  REWEAVE_INTERPOSER Result reweave_##name parameters REWEAVE_SYMBOL(#name);                               \
+  Result reweave_##name parameters {                                                                       \
+    using enum LibcState;                                                                                  \
+    LibcCall call(function, REWEAVE_CALLER);                                                               \
+    return call.finish(REAL_FOUND_BY(reweave::engine::reweave_##name, dlsym(RTLD_NEXT, #name)) arguments); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
-REWEAVE_HIDDEN_STATE(asctime, Word, calendar, write)
-REWEAVE_HIDDEN_STATE(ctime, Word, calendar, write)
-REWEAVE_HIDDEN_STATE(getdate, Word, calendar, write)
-REWEAVE_HIDDEN_STATE(gmtime, Word, calendar, write)
-REWEAVE_HIDDEN_STATE(localtime, Word, calendar, write)
-REWEAVE_HIDDEN_STATE(rand, Word, random, write)
-REWEAVE_HIDDEN_STATE(random, Word, random, write)
-REWEAVE_HIDDEN_STATE(srand, Word, random, write)
-REWEAVE_HIDDEN_STATE(srandom, Word, random, write)
-REWEAVE_HIDDEN_STATE(drand48, double, random48, write)
-REWEAVE_HIDDEN_STATE(lrand48, Word, random48, write)
-REWEAVE_HIDDEN_STATE(mrand48, Word, random48, write)
-REWEAVE_HIDDEN_STATE(srand48, Word, random48, write)
-REWEAVE_HIDDEN_STATE(getlogin, Word, users, write)
-REWEAVE_HIDDEN_STATE(getpwent, Word, users, write)
-REWEAVE_HIDDEN_STATE(getpwnam, Word, users, write)
-REWEAVE_HIDDEN_STATE(getpwuid, Word, users, write)
-REWEAVE_HIDDEN_STATE(getgrent, Word, groups, write)
-REWEAVE_HIDDEN_STATE(getgrgid, Word, groups, write)
-REWEAVE_HIDDEN_STATE(getgrnam, Word, groups, write)
-REWEAVE_HIDDEN_STATE(gethostbyaddr, Word, network, write)
-REWEAVE_HIDDEN_STATE(gethostbyname, Word, network, write)
-REWEAVE_HIDDEN_STATE(getprotobyname, Word, network, write)
-REWEAVE_HIDDEN_STATE(getservbyname, Word, network, write)
-REWEAVE_HIDDEN_STATE(getservbyport, Word, network, write)
-REWEAVE_HIDDEN_STATE(strtok, Word, tokens, write)
-REWEAVE_HIDDEN_STATE(l64a, Word, text, write)
-REWEAVE_HIDDEN_STATE(ptsname, Word, text, write)
-REWEAVE_HIDDEN_STATE(ttyname, Word, text, write)
-REWEAVE_HIDDEN_STATE(localeconv, Word, locale, write)
-REWEAVE_HIDDEN_STATE(setlocale, Word, locale, write)
-REWEAVE_HIDDEN_STATE(clearenv, Word, environment, write)
-REWEAVE_HIDDEN_STATE(putenv, Word, environment, write)
-REWEAVE_HIDDEN_STATE(setenv, Word, environment, write)
-REWEAVE_HIDDEN_STATE(unsetenv, Word, environment, write)
+#define REWEAVE_HIDDEN_STATE_AS(name, Result, function)                                           \
+  REWEAVE_LIBC_CALL(name, Result, (Word first, Word second, Word third, Word fourth, Word fifth), \
+                    (first, second, third, fourth, fifth), function)
+#define REWEAVE_HIDDEN_STATE(name, function) REWEAVE_HIDDEN_STATE_AS(name, Word, function)
+
+REWEAVE_HIDDEN_STATE(clearenv, changes(environment))
+REWEAVE_HIDDEN_STATE(putenv, changes(environment))
+REWEAVE_HIDDEN_STATE(setenv, changes(environment))
+REWEAVE_HIDDEN_STATE(unsetenv, changes(environment))
+REWEAVE_HIDDEN_STATE(getaddrinfo, kReadsEnvironment)
+
+REWEAVE_HIDDEN_STATE(asctime, fills(calendar, kDateTextBytes))
+REWEAVE_HIDDEN_STATE(ctime, reading_environment(fills(calendar, kDateTextBytes)))
+REWEAVE_HIDDEN_STATE(getdate, reading_environment(fills(calendar, sizeof(tm))))
+REWEAVE_HIDDEN_STATE(gmtime, fills(calendar, sizeof(tm)))
+REWEAVE_HIDDEN_STATE(localtime, reading_environment(fills(calendar, sizeof(tm))))
+REWEAVE_HIDDEN_STATE(tzset, kSetsTimeZone)
+REWEAVE_HIDDEN_STATE(mktime, kSetsTimeZone)
+REWEAVE_HIDDEN_STATE(timelocal, kSetsTimeZone)
+REWEAVE_HIDDEN_STATE(ctime_r, kReadsTimeZone)
+REWEAVE_HIDDEN_STATE(localtime_r, kReadsTimeZone)
+
+REWEAVE_HIDDEN_STATE(rand, locks(random))
+REWEAVE_HIDDEN_STATE(random, locks(random))
+REWEAVE_HIDDEN_STATE(srand, locks(random))
+REWEAVE_HIDDEN_STATE(srandom, locks(random))
+REWEAVE_HIDDEN_STATE(initstate, locks(random))
+REWEAVE_HIDDEN_STATE(setstate, locks(random))
+REWEAVE_HIDDEN_STATE_AS(drand48, double, changes(random48))
+REWEAVE_HIDDEN_STATE(lrand48, changes(random48))
+REWEAVE_HIDDEN_STATE(mrand48, changes(random48))
+REWEAVE_HIDDEN_STATE(srand48, changes(random48))
+REWEAVE_HIDDEN_STATE(seed48, changes(random48))
+REWEAVE_HIDDEN_STATE(lcong48, changes(random48))
+
+REWEAVE_HIDDEN_STATE(getlogin, fills(users, 1))
+REWEAVE_HIDDEN_STATE(getpwent, fills(users, sizeof(passwd)))
+REWEAVE_HIDDEN_STATE(getpwnam, fills(users, sizeof(passwd)))
+REWEAVE_HIDDEN_STATE(getpwuid, fills(users, sizeof(passwd)))
+REWEAVE_HIDDEN_STATE(setpwent, locks(users))
+REWEAVE_HIDDEN_STATE(endpwent, locks(users))
+REWEAVE_HIDDEN_STATE(getgrent, fills(groups, sizeof(group)))
+REWEAVE_HIDDEN_STATE(getgrgid, fills(groups, sizeof(group)))
+REWEAVE_HIDDEN_STATE(getgrnam, fills(groups, sizeof(group)))
+REWEAVE_HIDDEN_STATE(setgrent, locks(groups))
+REWEAVE_HIDDEN_STATE(endgrent, locks(groups))
+
+REWEAVE_HIDDEN_STATE(gethostbyaddr, fills(network, sizeof(hostent)))
+REWEAVE_HIDDEN_STATE(gethostbyname, fills(network, sizeof(hostent)))
+REWEAVE_HIDDEN_STATE(gethostbyname2, fills(network, sizeof(hostent)))
+REWEAVE_HIDDEN_STATE(gethostent, fills(network, sizeof(hostent)))
+REWEAVE_HIDDEN_STATE(getnetbyaddr, fills(network, sizeof(netent)))
+REWEAVE_HIDDEN_STATE(getnetbyname, fills(network, sizeof(netent)))
+REWEAVE_HIDDEN_STATE(getnetent, fills(network, sizeof(netent)))
+REWEAVE_HIDDEN_STATE(getprotobyname, fills(network, sizeof(protoent)))
+REWEAVE_HIDDEN_STATE(getprotobynumber, fills(network, sizeof(protoent)))
+REWEAVE_HIDDEN_STATE(getprotoent, fills(network, sizeof(protoent)))
+REWEAVE_HIDDEN_STATE(getservbyname, fills(network, sizeof(servent)))
+REWEAVE_HIDDEN_STATE(getservbyport, fills(network, sizeof(servent)))
+REWEAVE_HIDDEN_STATE(getservent, fills(network, sizeof(servent)))
+
+REWEAVE_HIDDEN_STATE(getutxent, fills(logins, 1))
+REWEAVE_HIDDEN_STATE(getutxid, fills(logins, 1))
+REWEAVE_HIDDEN_STATE(getutxline, fills(logins, 1))
+REWEAVE_HIDDEN_STATE(pututxline, locks(logins))
+REWEAVE_HIDDEN_STATE(setutxent, locks(logins))
+REWEAVE_HIDDEN_STATE(endutxent, locks(logins))
+
+REWEAVE_HIDDEN_STATE(strtok, changes(tokens))
+REWEAVE_HIDDEN_STATE(getopt, changes(options))
+REWEAVE_HIDDEN_STATE(getopt_long, changes(options))
+REWEAVE_HIDDEN_STATE(getopt_long_only, changes(options))
+REWEAVE_HIDDEN_STATE(hcreate, changes(hash_table))
+REWEAVE_HIDDEN_STATE(hdestroy, changes(hash_table))
+REWEAVE_HIDDEN_STATE(l64a, fills(text, 1))
+REWEAVE_HIDDEN_STATE(ptsname, fills(text, 1))
+REWEAVE_HIDDEN_STATE(ttyname, fills(text, 1))
+REWEAVE_LIBC_CALL(ecvt, Word, (double value, int digits, int* point, int* sign), (value, digits, point, sign),
+                  fills(text, 1))
+REWEAVE_LIBC_CALL(fcvt, Word, (double value, int digits, int* point, int* sign), (value, digits, point, sign),
+                  fills(text, 1))
+REWEAVE_HIDDEN_STATE(localeconv, kReadsLocale)
+REWEAVE_HIDDEN_STATE(nl_langinfo, kReadsLocale)
+
+// What these do depends on an argument. hsearch takes a structure of two words, and then whether to add it.
+REWEAVE_HIDDEN_STATE(setlocale, second != 0 ? changes(locale) : kReadsLocale)
+REWEAVE_HIDDEN_STATE(tmpnam, first != 0 ? locks(text) : fills(text, 1))
+REWEAVE_HIDDEN_STATE(hsearch,
+                     (LibcFunction{hash_table, static_cast<int>(third) != 0 ? Access::write : Access::read}))
 
 }  // namespace reweave::engine
 
-// Allocators call this before dlsym can be used.
+// Allocators call these before dlsym can be used.
+
 REWEAVE_INTERPOSER char* getenv(const char* name) noexcept {
-  reweave::engine::use_libc_state(reweave::engine::LibcState::environment, reweave::Access::read);
+  const reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);
   return *name != '\0' ? reweave::engine::find_variable(environ, name) : nullptr;
+}
+
+REWEAVE_INTERPOSER char* secure_getenv(const char* name) noexcept {
+  const reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);
+  return *name != '\0' && getauxval(AT_SECURE) == 0 ? reweave::engine::find_variable(environ, name) : nullptr;
 }

@@ -10,6 +10,7 @@
 #include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/waiting.h"
+#include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/fs/paths.h"
@@ -144,10 +145,14 @@ long open_file(const Call& call) {
   if ((target.flags & (O_CREAT | O_TRUNC)) != 0) step_on_paths(call);
   Fifo* fifo = (target.flags & (O_PATH | O_DIRECTORY | O_EXCL)) == 0 ? target.fifo() : nullptr;
   if (fifo != nullptr) return open_fifo(call, target, *fifo);
+  struct stat status{};
+  const bool is_new = (target.flags & O_CREAT) != 0 && steps_on_files() &&
+                      raw_syscall(SYS_newfstatat, target.folder, target.path, &status, 0) == -ENOENT;
   const long fd = open_in_kernel(call);
   if (fd != -EFAULT && (target.flags & (O_ACCMODE | O_CREAT)) != O_RDONLY)
     note_path_changed(target.folder, target.path, fd >= 0);
   if (fd < 0) return look_at_path(call, target.first, fd);
+  if (is_new) note_file_made(call.task, static_cast<int>(fd), target.path);
   note_file_opened(target.path);
   note_if_file_is_new(static_cast<int>(fd), target.flags);
   return fd;

@@ -94,7 +94,7 @@ long watch_file(const Call& call) {
   const long result = call.pass_on();
   const Description* watcher = result >= 0 ? describe(call.fd()) : nullptr;
   if (watcher == nullptr || watcher->link == nullptr) return result;
-  // Reading and writing files are not steps, and the order of the events shows theirs.
+  // The events show the order of calls on different files, which do not conflict in the trace.
   add_trait(trait::kUnmodelledOrder);
   if (!is_own_path(AT_FDCWD, call.get<const char*>(1),
                    (call.get<unsigned>(2) & IN_DONT_FOLLOW) != 0 ? O_NOFOLLOW : 0))

@@ -7,31 +7,21 @@
 #include <string_view>
 
 #include "engine/core/log.h"
-#include "engine/core/objects.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/state.h"
+#include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/host/shared_names.h"
 #include "engine/spin/repeats.h"
 
 namespace reweave::engine {
-namespace {
-
-struct Paths : Object {
-  static constexpr ObjectKind kKind = ObjectKind::other;
-  bool is_named = false;
-};
-
-}  // namespace
 
 void step_on_paths(const Call& call) {
   if (bubble().unfinished < 2) return;
-  add_trait(trait::kUnmodelledOrder);  // What other tasks see of the change, they see without a step.
-  auto& paths = object_at<Paths>(nullptr);
-  if (!std::exchange(paths.is_named, true))
-    add_note(NoteKind::object_name, Topic::file_system, {.object = paths.id});
-  perform(call.task, {Op::write, &paths, call.code});
+  // Other tasks would then see the change without a step.
+  if (!varies(Variation::files)) add_trait(trait::kUnmodelledOrder);
+  perform(call.task, {Op::write, &file_names(), call.code});
 }
 
 long change_path(const Call& call, std::size_t path, bool has_folder) {
@@ -40,7 +30,9 @@ long change_path(const Call& call, std::size_t path, bool has_folder) {
   const long result = call.pass_on();
   const auto note = [&](std::size_t which, bool is_relative) {
     note_change(call, which, is_relative, result);
-    if (result == 0) note_entry_changed(call, which, is_relative);
+    if (result != 0) return;
+    note_entry_changed(call, which, is_relative);
+    note_name_changed(call.task, call.get<const char*>(which));
   };
   note(path, has_folder);
   // What is renamed is gone from where it was.

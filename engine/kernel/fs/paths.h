@@ -1,7 +1,7 @@
 // Calls that name a file by its path. The kernel carries them out.
 //
-// Making, renaming or removing a name is a step, so that a check and the change that relies on it can be
-// parted. Looking at one is not, since glibc does that for itself once in each process.
+// Making, renaming or removing a name is a step, even where the other steps on files are turned off, so that
+// a check and the change that relies on it can be parted. file_steps.h has those others.
 #pragma once
 
 #include "engine/kernel/host/call.h"

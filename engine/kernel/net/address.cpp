@@ -58,6 +58,11 @@ bool is_wildcard(const in6_addr& host) {
   return is_v4(host) ? host.s6_addr32[3] == 0 : IN6_IS_ADDR_UNSPECIFIED(&host);
 }
 
+bool takes_in(const in6_addr& own, bool is_v6_only, const in6_addr& host) {
+  if (!is_wildcard(own)) return IN6_ARE_ADDR_EQUAL(&own, &host);
+  return is_v4(own) == is_v4(host) || (!is_v4(own) && !is_v6_only);
+}
+
 in6_addr resolved(in6_addr host) {
   if (is_wildcard(host)) host.s6_addr32[3] = htonl(is_v4(host) ? INADDR_LOOPBACK : 1);
   return host;

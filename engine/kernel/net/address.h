@@ -44,6 +44,9 @@ inline bool is_v4(const in6_addr& host) { return IN6_IS_ADDR_V4MAPPED(&host); }
 
 bool is_wildcard(const in6_addr& host);
 
+/// Whether a socket that is bound to `own` takes in what goes to `host`.
+bool takes_in(const in6_addr& own, bool is_v6_only, const in6_addr& host);
+
 /// Where a connection to `host` goes: loopback, if it is a wildcard.
 in6_addr resolved(in6_addr host);
 

@@ -5,6 +5,7 @@
 
 #include "engine/core/clock.h"
 #include "engine/core/log.h"
+#include "engine/core/scheduler.h"
 #include "engine/core/state.h"
 #include "engine/kernel/host/other_processes.h"
 #include "engine/kernel/net/tcp.h"
@@ -46,10 +47,8 @@ namespace {
 
 Ports& ports() { return *this_run().ports; }
 
-/// Whether a socket that is bound to `own` takes in `host`.
 bool covers(const TcpSocket& socket, const in6_addr& own, const in6_addr& host) {
-  if (!is_wildcard(own)) return IN6_ARE_ADDR_EQUAL(&own, &host);
-  return is_v4(own) == is_v4(host) || (!is_v4(own) && !socket.settings.is_v6_only);
+  return takes_in(own, socket.settings.is_v6_only, host);
 }
 
 bool covers(const Socket& socket, const in6_addr& host) {
@@ -81,14 +80,8 @@ bool conflicts(const TcpSocket& socket, const Address& name) {
   });
 }
 
-/// 0 if there is none.
 std::uint16_t free_port() {
-  for (int tries = kFirstPort; tries <= kLastPort; ++tries) {
-    const std::uint16_t port =
-        std::exchange(ports().next_port, ports().next_port == kLastPort ? kFirstPort : ports().next_port + 1);
-    if (!has_use(port, [](const PortUse&) { return true; })) return port;
-  }
-  return 0;
+  return pick_port([](std::uint16_t port) { return !has_use(port, [](const PortUse&) { return true; }); });
 }
 
 void use_port(Socket& socket, const Address& name, bool is_chosen) {
@@ -98,6 +91,15 @@ void use_port(Socket& socket, const Address& name, bool is_chosen) {
 }
 
 }  // namespace
+
+std::uint16_t pick_port(bool (*is_free)(std::uint16_t)) {
+  for (int tries = kFirstPort; tries <= kLastPort; ++tries) {
+    const std::uint16_t port =
+        std::exchange(ports().next_port, ports().next_port == kLastPort ? kFirstPort : ports().next_port + 1);
+    if (is_free(port)) return port;
+  }
+  return 0;
+}
 
 long bind_port(Socket& socket, const Address& address) {
   const bool is_chosen = address.port() != 0;
@@ -145,6 +147,18 @@ Description* find_tcp_listener(const Address& address) {
     if (wildcard == nullptr) wildcard = server;
   }
   return wildcard;
+}
+
+Description& choose_tcp_listener(Task& task, Description& found) {
+  const Socket& first = *found.socket;
+  if (!first.tcp->settings.reuses_port) return found;
+  Vector<Description*> group;
+  for (Description* server = &found; server != nullptr; server = server->socket->next_server) {
+    const Socket& socket = *server->socket;
+    const bool is_open = server == &found || server->descriptors != 0;
+    if (socket.tcp != nullptr && is_open && socket.name.has_same_bytes(first.name)) group.push(server);
+  }
+  return *group[choose(task, ChoiceKind::listener, group.size())];
 }
 
 Address on_loopback(const Socket& listener, int family) {

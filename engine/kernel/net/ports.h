@@ -5,6 +5,9 @@
 
 namespace reweave::engine {
 
+/// The next port for a TCP or UDP socket that has not chosen one. 0 if none is free.
+std::uint16_t pick_port(bool (*is_free)(std::uint16_t));
+
 /// Gives a TCP socket its name, with a free port if the address has none. Returns 0 or -EADDRINUSE.
 long bind_port(Socket& socket, const Address& address);
 
@@ -26,6 +29,10 @@ bool is_private_port(const Address& address);
 
 /// Null if no task listens there.
 Description* find_tcp_listener(const Address& address);
+
+/// Linux gives a connection to any of the listeners that share an address through SO_REUSEPORT. `found` is
+/// the result of find_tcp_listener.
+Description& choose_tcp_listener(Task& task, Description& found);
 
 /// The loopback address of that family at which a listener can be reached. Empty if there is none.
 Address on_loopback(const Socket& listener, int family);

@@ -8,21 +8,23 @@
 namespace reweave::engine {
 
 class TcpSocket;
+class UdpSocket;
 struct SocketOption;
 
 /// What lies under the descriptor of a TCP socket.
 enum class Carrier : std::uint8_t {
   model,   ///< An unconnected TCP socket, which only keeps the options. See tcp.h.
   shared,  ///< A Unix socket, which a child can use too. See tcp_sharing.h.
-  kernel,  ///< A real socket, which does everything. All sockets but TCP within the run are such.
+  kernel,  ///< A real socket, which does everything. Only TCP has the other two.
 };
 
 struct Socket {
   int family = AF_UNSPEC;  ///< Only set for a TCP or Unix socket that the bubble made.
   Carrier carrier = Carrier::kernel;
   TcpSocket* tcp = nullptr;
+  UdpSocket* udp = nullptr;         ///< Kept after the socket has been left to the kernel.
   SocketOption* options = nullptr;  ///< See socket_options.h.
-  bool takes_datagrams = false;
+  bool takes_datagrams = false;     ///< Of a Unix socket.
   bool listening = false;
 
   Address name;  ///< Empty unless it is bound within the bubble.
@@ -50,6 +52,15 @@ struct Socket {
 inline TcpSocket* modelled_tcp(const Description& description) {
   const Socket* socket = description.socket;
   return socket != nullptr && socket->carrier == Carrier::model ? socket->tcp : nullptr;
+}
+
+inline bool is_udp(const Description& description) {
+  return description.socket != nullptr && description.socket->udp != nullptr;
+}
+
+/// Null unless the description is a UDP socket whose state the run keeps.
+inline UdpSocket* modelled_udp(const Description& description) {
+  return description.model != nullptr && description.socket != nullptr ? description.socket->udp : nullptr;
 }
 
 /// The sockets that others can reach by name, through Socket::next_server: TCP listeners and bound Unix

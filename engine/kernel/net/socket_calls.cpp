@@ -1,26 +1,30 @@
 #include "engine/kernel/net/socket_calls.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
+#include "engine/base/environment.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/waiting.h"
+#include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/host/other_processes.h"
 #include "engine/kernel/host/shared_names.h"
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/net/tcp_calls.h"
+#include "engine/kernel/net/udp.h"
+#include "engine/kernel/net/udp_calls.h"
 
 namespace reweave::engine {
 namespace {
 
 /// REWEAVE_REAL_SOCKETS makes every named socket external.
 bool wants_real_sockets() {
-  const char* value = std::getenv("REWEAVE_REAL_SOCKETS");
+  const char* value = find_variable(environ, "REWEAVE_REAL_SOCKETS");
   return value != nullptr && *value != '\0' && *value != '0';
 }
 
@@ -145,6 +149,7 @@ long accept_in_kernel(const Call& call, Description& listener) {
 void close_socket(Task& task, Description& description) {
   Socket& socket = *description.socket;
   if (socket.tcp != nullptr) return close_tcp(task, description);
+  if (socket.udp != nullptr) return close_udp(task, description);
   while (socket.first_pending != nullptr) notify(task, *take_pending(socket).link);
   if (remove_server(description)) use_socket_names(task, Access::write);
   if (socket.takes_datagrams) wake_all_watchers();  // Senders may be waiting for room.
@@ -165,10 +170,14 @@ long make_socket(const Call& call) {
   Description& description = adopt_socket(static_cast<int>(fd));
   const int family = call.get<int>(0);
   const int type = call.get<int>(1) & ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
-  const bool tcp = (family == AF_INET || family == AF_INET6) && type == SOCK_STREAM &&
-                   (call.get<int>(2) == 0 || call.get<int>(2) == IPPROTO_TCP);
-  if (tcp && worker.can_trap && !wants_real_sockets()) {
+  const int protocol = call.get<int>(2);
+  const bool may_model =
+      (family == AF_INET || family == AF_INET6) && worker.can_trap && !wants_real_sockets();
+  if (may_model && type == SOCK_STREAM && (protocol == 0 || protocol == IPPROTO_TCP)) {
     model_as_tcp(description, family);
+  } else if (may_model && type == SOCK_DGRAM && (protocol == 0 || protocol == IPPROTO_UDP) &&
+             varies(Variation::udp)) {
+    adopt_udp_socket(static_cast<int>(fd), description, family);
   } else if (family == AF_UNIX && !wants_real_sockets()) {
     description.socket->family = family;
     // Taking a datagram makes room for every sender.
@@ -190,6 +199,10 @@ long make_socket_pair(const Call& call) {
 
 long bind_socket(const Call& call) {
   Description* description = step_on_socket(call, Op::control);
+  if (description != nullptr && is_udp(*description)) {
+    if (const std::optional<long> result = bind_udp(call.task, *description, address_in(call)))
+      return *result;
+  }
   if (description == nullptr || description->socket->family == AF_UNSPEC) return bind_outside(call);
   use_socket_names(call.task, Access::write);
   Socket& socket = *description->socket;
@@ -201,6 +214,7 @@ long bind_socket(const Call& call) {
     leave_tcp_to_kernel(*description);
     return 0;
   }
+  use_file_names(call.task, Access::write);
   socket.name.size = sizeof socket.name.local;
   raw_syscall(SYS_getsockname, call.fd(), &socket.name.any, &socket.name.size);
   socket.inode = inode_at(socket.name);
@@ -232,7 +246,9 @@ long connect_socket(const Call& call) {
     if (socket.carrier == Carrier::model) leave_tcp_to_kernel(*client);
     return connect_outside(call, *client);
   }
+  if (const std::optional<long> result = connect_udp(call.task, *client, address)) return *result;
   if (client->link->two_ended || socket.listening) return call.pass_on();
+  if (socket.family == AF_UNIX) use_file_names(call.task, Access::read);
   if (socket.takes_datagrams) return connect_for_datagrams(call, *client, address);
   if (socket.family != AF_UNIX || address.any.sa_family != AF_UNIX) return connect_outside(call, *client);
   use_socket_names(call.task, Access::read);
@@ -254,7 +270,12 @@ long shut_down_socket(const Call& call) {
   if (description == nullptr) return call.pass_on();
   const Socket& socket = *description->socket;
   if (socket.listening) use_socket_names(call.task, Access::write);
-  const long result = socket.carrier != Carrier::kernel ? shut_down_tcp(call, *description) : call.pass_on();
+  long result = 0;
+  if (UdpSocket* udp = modelled_udp(*description)) {
+    result = udp->shut_down(call.get<int>(1));
+  } else {
+    result = socket.carrier != Carrier::kernel ? shut_down_tcp(call, *description) : call.pass_on();
+  }
   order_release(call.task, description->written);
   notify(call.task, *description->link);
   resume(call.task, call.code);
@@ -263,6 +284,8 @@ long shut_down_socket(const Call& call) {
 
 long name_socket(const Call& call) {
   const Description* description = find_description(call.fd());
+  if (UdpSocket* udp = description != nullptr ? modelled_udp(*description) : nullptr)
+    return name_udp(call, *udp);
   const Socket* socket = description != nullptr ? description->socket : nullptr;
   return socket != nullptr && socket->carrier != Carrier::kernel ? name_tcp(call, *socket) : call.pass_on();
 }
@@ -270,6 +293,7 @@ long name_socket(const Call& call) {
 Description* find_destination(Task& task, Description& sender, const msghdr& message) {
   use_socket_names(task, Access::read);
   const Address address = Address::at(message.msg_name, message.msg_namelen);
+  if (address.size != 0) use_file_names(task, Access::read);
   Description* found = address.size != 0 ? find_unix_listener(address) : sender.socket->destination;
   if (found == nullptr) {
     // Sending to a path that has yet to be bound fails, and reaches nothing.

@@ -1,5 +1,5 @@
-// The system calls that make, name and connect sockets. The kernel carries them out, except for TCP within
-// the run: see tcp_calls.h.
+// The system calls that make, name and connect sockets. The kernel carries them out, except for TCP and UDP
+// within the run: see tcp_calls.h and udp_calls.h.
 #pragma once
 
 #include "engine/kernel/net/socket.h"

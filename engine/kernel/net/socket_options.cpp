@@ -6,6 +6,7 @@
 
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/net/tcp.h"
+#include "engine/kernel/net/udp_calls.h"
 
 namespace reweave::engine {
 
@@ -112,6 +113,11 @@ std::optional<int> modelled_option(const Call& call, TcpSocket& tcp, int name) {
   return error;
 }
 
+UdpSocket* find_modelled_udp(int fd) {
+  const Description* description = find_description(fd);
+  return description != nullptr ? modelled_udp(*description) : nullptr;
+}
+
 /// Null unless `fd` is a TCP socket that the bubble made.
 Description* find_tcp_socket(int fd) {
   Description* description = find_description(fd);
@@ -123,6 +129,7 @@ Description* find_tcp_socket(int fd) {
 }  // namespace
 
 long set_socket_option(const Call& call) {
+  if (UdpSocket* udp = find_modelled_udp(call.fd())) return set_udp_option(call, *udp);
   Description* description = find_tcp_socket(call.fd());
   if (description == nullptr) return call.pass_on();
   Socket& socket = *description->socket;
@@ -148,6 +155,7 @@ long set_socket_option(const Call& call) {
 }
 
 long get_socket_option(const Call& call) {
+  if (UdpSocket* udp = find_modelled_udp(call.fd())) return get_udp_option(call, *udp);
   const Description* description = find_tcp_socket(call.fd());
   if (description == nullptr || description->socket->carrier == Carrier::kernel) return call.pass_on();
   TcpSocket& tcp = *description->socket->tcp;

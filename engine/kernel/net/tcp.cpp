@@ -14,6 +14,11 @@ constexpr short kWritable = POLLOUT | POLLWRNORM;
 constexpr std::uint32_t kNewBytes = kReadable | POLLPRI | POLLRDBAND;
 constexpr std::uint32_t kNewState = ~std::uint32_t{0};
 
+// Linux makes a segment no larger than half of the first window that the peer offers, which is half of its
+// receive buffer. By default, TCP_MAXSEG shows these sizes on loopback.
+constexpr std::size_t kSegmentOfClient = 32'741;
+constexpr std::size_t kSegmentOfServer = 32'768;
+
 }  // namespace
 
 short TcpSocket::events() const {
@@ -47,6 +52,8 @@ void TcpSocket::start_connect(TcpSocket* accepted) {
   peer_ = accepted;
   accepted->peer_ = this;
   accepted->establish();
+  segment_size_ = std::min(kSegmentOfClient, accepted->settings.receive_buffer / 4);
+  accepted->segment_size_ = std::min(kSegmentOfServer, settings.receive_buffer / 4);
   announce(kNewState);
 }
 
@@ -130,9 +137,20 @@ bool TcpSocket::has_unsent_fin() const {
   return state_ == TcpState::fin_wait1 || state_ == TcpState::closing || state_ == TcpState::last_ack;
 }
 
-void TcpSocket::transmit(std::size_t count, int flags) {
+std::size_t TcpSocket::open_window() const {
+  return peer_ != nullptr ? peer_->window() - std::min(peer_->window(), peer_->incoming_.size()) : 0;
+}
+
+void TcpSocket::deliver_rest() {
+  if (peer_ == nullptr) return;
+  peer_->withheld_ = 0;
+  peer_->take_delivery();
+}
+
+void TcpSocket::transmit(std::size_t count, int flags, std::size_t first_part) {
   TcpSocket& receiver = *peer_;
   receiver.incoming_.grow(count);
+  receiver.withheld_ = count - std::min(count, first_part);
   if ((flags & MSG_OOB) != 0) {
     // A new urgent byte makes the last one ordinary, unless that is next to be read.
     if (receiver.has_urgent_byte() && receiver.skips_first_byte()) receiver.drop_front(1);
@@ -194,7 +212,7 @@ void TcpSocket::apply_settings() {
 
 void TcpSocket::drop_in_flight() {
   incoming_.drop_back(incoming_.size());
-  arrived_ = 0;
+  arrived_ = withheld_ = 0;
   urgent_.reset();
 }
 
@@ -207,7 +225,7 @@ void TcpSocket::add_in_flight(std::span<const char> bytes) {
 /// Moves what fits from the peer's send buffer to this end's receive buffer.
 void TcpSocket::take_delivery() {
   if (peer_ == nullptr) return;
-  if (const std::size_t fits = std::min(incoming_.size(), window()); fits > arrived_) {
+  if (const std::size_t fits = std::min(incoming_.size() - withheld_, window()); fits > arrived_) {
     // Bytes for an end that has finished both reading and writing are answered with a reset.
     if (has_shut_reading_ && (state_ == TcpState::fin_wait1 || state_ == TcpState::fin_wait2)) {
       error_ = ECONNRESET;
@@ -227,7 +245,7 @@ void TcpSocket::take_delivery() {
 void TcpSocket::send_fin() {
   if (peer_ == nullptr || (state_ != TcpState::established && state_ != TcpState::close_wait)) return;
   state_ = state_ == TcpState::established ? TcpState::fin_wait1 : TcpState::last_ack;
-  peer_->take_delivery();
+  deliver_rest();
 }
 
 /// The sender gets the acknowledgement at once.
@@ -256,6 +274,7 @@ void TcpSocket::enter_closed(bool waits) {
   peer_ = nullptr;
   has_shut_reading_ = has_shut_writing_ = true;
   incoming_.drop_back(incoming_.size() - arrived_);
+  withheld_ = 0;
   if (!has_urgent_byte()) urgent_.reset();
   release_port(*this, waits);
   announce(kNewState);

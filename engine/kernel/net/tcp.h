@@ -84,16 +84,23 @@ class TcpSocket final : public FileModel {
   void abort();
 
   /// Sends up to `size` bytes, which `fill(std::span<char>)` supplies, with a result like read's.
-  /// `done` is how many the call has sent already.
+  /// `done` is how many the call has sent already. Those beyond `first_part` wait for deliver_rest(), or for
+  /// whatever this end sends next.
   template <class Fill>
-  long send(std::size_t size, int flags, std::size_t done, Fill fill) {
+  long send(std::size_t size, int flags, std::size_t done, Fill fill, std::size_t first_part = SIZE_MAX) {
     if (!may_send()) return done > 0 ? 0 : error_ != 0 ? -take_error() : -EPIPE;
     if (size == 0) return 0;
     if (room() == 0) return -EAGAIN;
     const long count = fill(peer_->incoming_.reserve(std::min(size, room())));
-    if (count > 0) transmit(static_cast<std::size_t>(count), flags);
+    if (count > 0) transmit(static_cast<std::size_t>(count), flags, first_part);
     return count;
   }
+  void deliver_rest();
+
+  /// The bytes in each segment of a long send, or 0 if it cannot send.
+  [[nodiscard]] std::size_t segment_size() const { return may_send() ? segment_size_ : 0; }
+  /// How many more bytes could arrive at the peer before it reads any.
+  [[nodiscard]] std::size_t open_window() const;
 
   /// Receives up to `size` bytes, which `drain(std::span<char>)` takes, with a result like write's.
   /// `done` is how many the call has received or peeked at already.
@@ -156,7 +163,7 @@ class TcpSocket final : public FileModel {
   [[nodiscard]] bool skips_first_byte() const { return is_at_mark() && !settings.has_urgent_inline; }
   [[nodiscard]] bool has_unsent_fin() const;
 
-  void transmit(std::size_t count, int flags);
+  void transmit(std::size_t count, int flags, std::size_t first_part);
   [[nodiscard]] std::span<char> next_bytes(int flags, std::size_t done) const;
   long answer_without_bytes(int flags, std::size_t done);
   void consume(std::size_t count);
@@ -181,6 +188,9 @@ class TcpSocket final : public FileModel {
   /// The first `arrived_` bytes are this end's receive buffer, and the rest are the peer's send buffer.
   ByteQueue incoming_;
   std::size_t arrived_ = 0;
+  std::size_t withheld_ =
+      0;  ///< The last bytes of `incoming_`, which the peer is still in the middle of sending.
+  std::size_t segment_size_ = 0;
   std::optional<UrgentByte> urgent_;
 };
 

@@ -183,7 +183,7 @@ std::optional<long> connect_tcp(const Call& call, Description& client, const Add
   if (socket.family == AF_INET6 && tcp.settings.is_v6_only && is_v4(address.host())) return -ENETUNREACH;
   name_client(socket, address);
   if (listener != nullptr) {
-    join_listener(call.task, client, *listener);
+    join_listener(call.task, client, choose_tcp_listener(call.task, *listener));
   } else {
     tcp.start_connect(nullptr);
   }
