@@ -206,6 +206,10 @@ std::uint64_t observe(Task& task, std::uint64_t observed) {
 
 void record_failed_attempt(Task& task) { record({.kind = EventKind::fail, .task = task.id}); }
 
+void record_result(Task& task, ResultKind kind, std::uint64_t value) {
+  record({.kind = EventKind::result, .flags = raw(kind), .task = task.id, .value = value});
+}
+
 void record_also(Task& task, Object& object, Access access) {
   record({.kind = EventKind::also, .flags = raw(access), .task = task.id, .value = raw(object.id)});
 }

@@ -60,6 +60,9 @@ std::uint64_t observe(Task& task, std::uint64_t observed);
 /// The attempt in the task's last step did not succeed, or timed out.
 void record_failed_attempt(Task& task);
 
+/// What the task's last step gave. Call it before any other step is made.
+void record_result(Task& task, ResultKind kind, std::uint64_t value);
+
 /// The task's last step touched another object as well.
 void record_also(Task& task, Object& object, Access access);
 

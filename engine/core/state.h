@@ -31,6 +31,8 @@ struct DescriptorTable;
 struct DescriptorWaits;
 struct DetectorCache;
 struct DetectorState;
+struct DroppedDatagrams;
+struct FileObjects;
 struct FileTimes;
 struct FileWatchers;
 struct Gateways;
@@ -59,6 +61,7 @@ struct SiteUses;
 struct SpareBuffers;
 struct SpareEntries;
 struct TrapRanges;
+struct UdpPorts;
 struct UntracedUses;
 struct WrapperFiles;
 
@@ -109,11 +112,15 @@ struct Run {
   Spinning spinning;
   Map<SiteId> site_ids;
   Map<StackId> stack_ids;
+  /// The steps on files, descriptors and libc's state, which a loop makes even if it only waits for a file.
+  std::uint64_t steps_on_system_state = 0;
   bool has_forked = false;       ///< Another process may share memory with this one.
   bool has_made_static = false;  ///< A task initialised a static variable while there were other tasks.
 
   Lazy<Gateways> gateway_state;
   Lazy<Ports> ports;
+  Lazy<UdpPorts> udp_ports;
+  Lazy<DroppedDatagrams> dropped_datagrams;
   Lazy<SharedSockets> shared_sockets;
   Lazy<SpareBuffers> spare_buffers;
   Lazy<FileWatchers> file_watchers;
@@ -121,6 +128,7 @@ struct Run {
   Lazy<ChildProcesses> child_processes;
   Lazy<OtherProcesses> other_processes;
   Lazy<DescriptorWaits> descriptor_waits;
+  Lazy<FileObjects> file_objects;
   Lazy<FileTimes> file_times;
   Lazy<NamedPipes> named_pipes;
   Lazy<RepeatCounts> repeat_counts;
@@ -140,6 +148,8 @@ struct Run {
 struct Process {
   Map<Object*> objects;  ///< See objects.h.
   TaskQueue unclaimed;   ///< Finished tasks that nobody has joined or detached.
+
+  Object* descriptor_numbers = nullptr;  ///< See kernel/fs/file_steps.h.
 
   Lazy<PendingSignals> signal_state;
   Lazy<ProgramTimers> program_timers;

@@ -113,6 +113,7 @@ struct Task {
   void* argument = nullptr;
   void* result = nullptr;
   ExitHandler* exit_handlers = nullptr;
+  Code exit_call = nullptr;  ///< Set while it runs the static destructors. See kernel/thread/exiting.h.
 
   // Each is null at first, and belongs to that part of the engine.
   void* memory_state = nullptr;

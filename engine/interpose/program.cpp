@@ -13,6 +13,7 @@
 #include "engine/kernel/host/invocation.h"
 #include "engine/kernel/host/layout.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/thread/exiting.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/processor.h"
 #include "engine/platform/raw_syscall.h"
@@ -42,6 +43,7 @@ void announce_exit(int status, Code code) {
   Task* task = current_task();
   if (task == nullptr) return;
   perform(*task, {Op::exit, nullptr, code});
+  begin_exit(*task, status);
   if ((status & 0xff) != 0) {
     add_note(NoteKind::cause, Message(Topic::exit_status, status & 0xff),
              {.task = task->id, .stack = task->stack});

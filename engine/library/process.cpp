@@ -11,6 +11,7 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "engine/base/environment.h"
 #include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
@@ -35,7 +36,7 @@ const link_map& own_module() {
 }  // namespace
 
 std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
+  const char* value = find_variable(environ, name);
   return value != nullptr ? value : "";
 }
 

@@ -18,7 +18,16 @@
 namespace reweave {
 
 /// Recordings store these numbers, so enumerators are only ever appended.
-enum class ChoiceKind : std::uint8_t { waiter, select, input, spurious_wakeup, late_timer, custom };
+enum class ChoiceKind : std::uint8_t {
+  waiter,
+  select,
+  input,
+  spurious_wakeup,
+  late_timer,
+  custom,
+  partial_send,
+  listener
+};
 
 enum class ChoiceRole : std::uint8_t {
   /// Every alternative is as usual as the first. A search draws them evenly, or tries them all.
@@ -97,6 +106,20 @@ inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
      .phrase = "CHOOSE({count}) returns {value}",
      .variation = Variation::custom,
      .most_in_run = 8},
+    {.kind = ChoiceKind::partial_send,
+     .role = ChoiceRole::departure,
+     .keyword = "parts",
+     .noun = "partial delivery",
+     .phrase = "DELIVERS IN PARTS, {value} of {count} at first",
+     .advice = "A large send on a stream can reach its receiver in parts. Read until the whole message has "
+               "come, and let one task send at a time.",
+     .variation = Variation::streams},
+    {.kind = ChoiceKind::listener,
+     .role = ChoiceRole::even,
+     .keyword = "listener",
+     .noun = "listener",
+     .phrase = "reaches socket {number} of {count} that share the port",
+     .variation = Variation::streams},
 });
 inline constexpr std::size_t kChoiceKinds = kChoiceTraits.size();
 

@@ -15,20 +15,38 @@ namespace reweave {
 
 /// Recordings store these numbers, so enumerators are only ever appended.
 enum class EventKind : std::uint8_t {
-  step,     ///< `task` was chosen, and performs site() on object(). Flags: step_flag.
-  choice,   ///< `task` took alternative `value` of `detail`. Flags: a ChoiceKind.
-  block,    ///< `task` cannot perform site() on object() yet. Flags: a Blocking.
-  wake,     ///< `task` can go on. Flags: a Waker; for Waker::task, `value` is that task.
-  clock,    ///< The clock moved to `value` nanoseconds after the start. Flags: a ClockMove.
-  settle,   ///< Every task is durably blocked or finished.
-  spawn,    ///< `task` was started by the task `value`.
-  finish,   ///< `task` ended.
-  fail,     ///< The attempt in `task`'s last step did not succeed, or timed out.
-  also,     ///< `task`'s last step touched object() as well. Flags: an Access.
-  stack,    ///< `task`'s next step, block or pending event has the stack `value`. Detailed runs only.
+  step,    ///< `task` was chosen, and performs site() on object(). Flags: step_flag.
+  choice,  ///< `task` took alternative `value` of `detail`. Flags: a ChoiceKind.
+  block,   ///< `task` cannot perform site() on object() yet. Flags: a Blocking.
+  wake,    ///< `task` can go on. Flags: a Waker; for Waker::task, `value` is that task.
+  clock,   ///< The clock moved to `value` nanoseconds after the start. Flags: a ClockMove.
+  settle,  ///< Every task is durably blocked or finished.
+  spawn,   ///< `task` was started by the task `value`.
+  finish,  ///< `task` ended.
+  fail,    ///< The attempt in `task`'s last step did not succeed, or timed out.
+  also,    ///< `task`'s last step touched object() as well. Flags: an Access.
+  stack,   ///< `task`'s next step, block, pending or handler event has the stack `value`. Detailed runs only.
   pending,  ///< When the run ended, `task` was about to perform site() on object(). Flags: a Blocking.
+  result,   ///< `task`'s last step gave `value`. Flags: a ResultKind.
+  handler,  ///< About `task`'s handler of the signal `value`. Flags: a HandlerStage.
 };
-inline constexpr std::uint8_t kEventKinds = raw(EventKind::pending) + 1;
+inline constexpr std::uint8_t kEventKinds = raw(EventKind::handler) + 1;
+
+/// What the value of a result is. It is never a byte of the program's data.
+enum class ResultKind : std::uint8_t {
+  error,       ///< Linux's number for it.
+  bytes,       ///< How many were read or written.
+  descriptor,  ///< The one that was made.
+  ready,       ///< How many descriptors a poll found ready.
+  signal,      ///< The one that was sent or taken.
+  dropped,     ///< The datagram found its receiver's buffer full. There is no value.
+};
+
+enum class HandlerStage : std::uint8_t {
+  enter,       ///< It begins.
+  leave,       ///< It returns.
+  break_call,  ///< The call that the last one interrupted fails with EINTR. There is no value.
+};
 
 namespace step_flag {
 inline constexpr std::uint8_t kPreemption = 1;  ///< The task before could have gone on, and had not yielded.

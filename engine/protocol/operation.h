@@ -98,6 +98,20 @@ enum class Op : std::uint8_t {
   locked_fence,
   after_locked,  ///< A task goes on after one of the first three.
   polled_load,
+  open_file,    ///< Of a name that is there or not. Opening with O_CREAT or O_TRUNC is a `write`.
+  stat,         ///< Any look at a name or at a file's status.
+  change_file,  ///< Of its mode, owner, dates or size.
+  read_file,
+  write_file,
+  seek,
+  close_file,
+  control_file,    ///< Gets or sets the flags or options of a descriptor.
+  new_descriptor,  ///< Makes a pipe, a socket, a duplicate or the like.
+  send_rest,       ///< A send goes on after its first part has arrived.
+  exit_handler,    ///< Runs a static destructor, or a function that was given to atexit.
+  terminate,       ///< The process ends after the last of those.
+  libc_read,       ///< Of state that libc keeps between calls, such as the environment.
+  libc_write,
 };
 
 /// How an operation touches its object.
@@ -174,8 +188,22 @@ inline constexpr std::array kOpTraits = std::to_array<OpTraits>({
     {"locked_fence", Access::none},
     {"after_locked", Access::write},
     {"polled_load", Access::read},
+    {"open_file", Access::read},
+    {"stat", Access::read},
+    {"change_file", Access::write},
+    {"read_file", Access::read},
+    {"write_file", Access::write},
+    {"seek", Access::read},
+    {"close_file", Access::read},
+    {"control_file", Access::read},
+    {"new_descriptor", Access::write},
+    {"send_rest", Access::write},
+    {"exit_handler", Access::none},
+    {"terminate", Access::none},
+    {"libc_read", Access::read},
+    {"libc_write", Access::write},
 });
-static_assert(kOpTraits.size() == raw(Op::polled_load) + 1);
+static_assert(kOpTraits.size() == raw(Op::libc_write) + 1);
 
 inline constexpr std::array kObjectKindNames =
     std::to_array<std::string_view>({"nothing", "task", "mutex", "read-write lock", "condition variable",
@@ -186,6 +214,9 @@ static_assert(kObjectKindNames.size() == raw(ObjectKind::other) + 1);
 constexpr std::string_view name_of(Op op) { return kOpTraits[raw(op)].name; }
 constexpr std::string_view name_of(ObjectKind kind) { return kObjectKindNames[raw(kind)]; }
 constexpr Access access_of(Op op) { return kOpTraits[raw(op)].access; }
+
+/// Whether a step of this kind may be the last of its process.
+constexpr bool may_end_process(Op op) { return op == Op::exit || op == Op::terminate; }
 
 /// Whether the order of two accesses to one object can matter.
 constexpr bool conflict(Access first, Access second) {

@@ -232,6 +232,14 @@ enum class Topic : std::uint16_t {
   turned_off_by,
   passes_without_kind,
   passed_without_lateness,
+  file_name,
+  open_file,
+  descriptor_number,
+  descriptor_numbers,
+  environment,
+  libc_state,
+  datagrams_dropped,
+  failed_during_exit,
   count
 };
 

@@ -56,12 +56,13 @@ bool reading_clock_may_switch(const Task& task) { return task.clock_reads >= kRe
 void note_look(Task& task, std::uint64_t target, Code code) {
   const std::uint64_t key = raw(task.id);
   RepeatCounts::Looks& looks = repeat_counts().looks_by_task[key];
-  if (looks.target != target || looks.step != lane().outcome.steps) looks = {target, lane().outcome.steps, 0};
+  const auto other_steps = [] { return lane().outcome.steps - this_run().steps_on_system_state; };
+  if (looks.target != target || looks.step != other_steps()) looks = {target, other_steps(), 0};
   if (++looks.count < kLooksBeforeSpinning) return;
   add_trait(trait::kUnmodelledOrder);
   note_costly_turn();
   spin(task, Op::yield, code);
-  repeat_counts().looks_by_task[key].step = lane().outcome.steps;
+  repeat_counts().looks_by_task[key].step = other_steps();
 }
 
 std::uint32_t count_wait_at(Code code) {

@@ -26,10 +26,12 @@
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/net/socket.h"
 #include "engine/kernel/net/tcp_sharing.h"
+#include "engine/kernel/net/udp_calls.h"
 #include "engine/kernel/process/children.h"
 #include "engine/kernel/process/leak_check.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
+#include "engine/kernel/thread/exiting.h"
 #include "engine/kernel/time/cycles.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/hooks/modules.h"
@@ -64,6 +66,8 @@ void end_run_of_parts() {
   if (lane().outcome.ending == Ending::completed) return remark_on_children();
   explain_missing_gateways();
   explain_private_listeners();
+  explain_dropped_datagrams();
+  explain_exit_in_progress();
   explain_signal_waits();
   name_influences();
   if (worker.has_outside_threads && !bubble().whole_program && lane().outcome.ending == Ending::deadlock)

@@ -20,6 +20,7 @@
 #include "engine/kernel/host/invocation.h"
 #include "engine/kernel/host/role.h"
 #include "engine/kernel/host/scratch.h"
+#include "engine/kernel/thread/exiting.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/sites/sites.h"
@@ -66,6 +67,7 @@ void serve_program_if_asked() {
   // Handlers run in reverse, so this one comes after all the program's destructors.
   on_exit(
       [](int status, void*) {
+        step_before_process_ends();
         if (current_task() != nullptr || (is_worker() && bubble().unfinished == 0)) end_program(status);
       },
       nullptr);

@@ -216,6 +216,7 @@ class ExplanationBuilder {
       }
       for (const TaskId other : task.waits_for) mention(other);
       if (!task.obstacles.empty()) wait.text += holders_text(task);
+      if (task.handler) result_.insights.insert(result_.insights.begin(), handler_text(task.handler));
       for (const Moment& hold : task.holds) {
         wait.holds.push_back(
             {event.task, names_->name(hold.event.object()), names_->backtrace(hold).place()});
@@ -251,6 +252,13 @@ class ExplanationBuilder {
     }
     if (task.obstacles.size() > 1) text += " and " + counted(task.obstacles.size() - 1, "other");
     return text;
+  }
+
+  [[nodiscard]] std::string handler_text(const Moment& start) const {
+    const Frame& place = names_->backtrace(start).place();
+    return fmt::format("{} is in the handler of {}, which interrupted {} at {}.",
+                       names_->name(start.event.task), signal_name(start.event.value),
+                       place.function.empty() ? "it" : place.function, place.where);
   }
 
   [[nodiscard]] std::string lost_wakeup_text(const WaitGraph::LostWakeup& lost) const {

@@ -299,6 +299,9 @@ std::string Names::name(ObjectId object) const {
 }
 
 const Backtrace& Names::backtrace(const Moment& moment) const {
+  // The stack of these has only libc's frames, and their site is the destructor or the call of exit.
+  if (moment.op == Op::exit_handler || moment.op == Op::terminate)
+    return backtraces_.of(StackId::none, moment.site);
   const bool is_start = moment.is(EventKind::spawn) || moment.is(EventKind::finish) ||
                         (moment.has_operation() && moment.op == Op::start);
   return backtraces_.of(is_start ? tasks_.at(raw(moment.event.task)).spawned : moment);

@@ -2,14 +2,44 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+#include <cstring>
+
 #include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
 
+std::string result_text(const StepResult& result) {
+  const auto number = static_cast<int>(result.value);
+  switch (result.kind) {
+    case ResultKind::error:
+      return strerrorname_np(number) != nullptr ? strerrorname_np(number) : fmt::format("error {}", number);
+    case ResultKind::bytes:
+      return counted(result.value, "byte");
+    case ResultKind::descriptor:
+      return fmt::format("descriptor {}", number);
+    case ResultKind::ready:
+      return fmt::format("{} ready", number);
+    case ResultKind::signal:
+      return signal_name(result.value);
+    case ResultKind::dropped:
+      return "DROPPED";
+  }
+  return std::to_string(result.value);
+}
+
+std::string handler_text(const Moment& moment) {
+  const std::string signal = signal_name(moment.event.value);
+  if (moment.is(HandlerStage::break_call))
+    return fmt::format("{} makes {} return EINTR", signal, reweave::name_of(moment.op));
+  return fmt::format("{} the handler of {}", moment.is(HandlerStage::enter) ? "enters" : "leaves", signal);
+}
+
 std::string step_text(const Names& names, const Moment& moment) {
   if (moment.event.choice()) return "time out on " + names.brief_name(moment.object);
   if (moment.op == Op::sleep) return "sleep ends";
+  if (moment.result) return fmt::format("{}: {}", operation_text(names, moment), result_text(*moment.result));
   return operation_text(names, moment) + (moment.failed ? " (fails)" : "");
 }
 
@@ -50,7 +80,13 @@ std::string choice_text(const Names& names, const Moment& moment, Choice choice)
 
 }  // namespace
 
+std::string signal_name(std::uint64_t signal) {
+  const char* name = signal < NSIG ? sigabbrev_np(static_cast<int>(signal)) : nullptr;
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
 std::string operation_text(const Names& names, const Moment& moment) {
+  if (moment.op == Op::new_descriptor) return std::string(reweave::name_of(moment.op));
   const std::string object = names.brief_name(moment.event.object());
   return fmt::format("{}{}{}", reweave::name_of(moment.op), object.empty() ? "" : " ", object);
 }
@@ -114,6 +150,8 @@ std::string moment_text(const Names& names, const Moment& moment) {
       return "the bubble settles";
     case EventKind::spawn:
       return "spawned by " + names.name(static_cast<TaskId>(event.value));
+    case EventKind::handler:
+      return handler_text(moment);
     case EventKind::also:
       return "also touches " + names.name(event.object());
     default:

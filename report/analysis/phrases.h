@@ -8,6 +8,9 @@
 
 namespace reweave::report {
 
+/// Such as "SIGTERM".
+std::string signal_name(std::uint64_t signal);
+
 /// An operation with its object, such as "lock orders".
 std::string operation_text(const Names& names, const Moment& moment);
 

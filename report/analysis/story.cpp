@@ -54,6 +54,8 @@ class StoryBuilder {
 
   void observe(const Moment& moment) {
     if (moment.departure()) offer(moment, weight::kDeparture);
+    if (moment.is(EventKind::choice) && moment.event.flags == raw(ChoiceKind::listener))
+      offer(moment, weight::kOrder);
     if (moment.is(EventKind::clock)) {
       if (moment.departure()) ++late_timers_;
       last_clock_ = moment;
@@ -66,6 +68,10 @@ class StoryBuilder {
     if (moment.is(EventKind::wake) && notify_ != nullptr && notify_->moment.step == moment.step)
       notify_->after = moment;
     if (moment.is(EventKind::step)) step(moment);
+    if (moment.is(HandlerStage::enter) || moment.is(HandlerStage::break_call))
+      tasks_[raw(moment.event.task)].last_signal = moment;
+    if (moment.result && moment.result->kind == ResultKind::dropped && !std::exchange(has_dropped_, true))
+      offer(moment, weight::kEnding);
     if (moment.is(EventKind::pending)) resume(moment);
   }
 
@@ -77,6 +83,7 @@ class StoryBuilder {
       if (in_cycle[raw(pending.event.task)] || (graph.cycle.empty() && culprit == TaskId::none)) {
         for (const Moment& obstacle : task.obstacles) offer(obstacle, weight::kEnding);
       }
+      if (task.handler) offer(task.handler, weight::kEnding);
       if (!is_blocked(pending) && is_late(tasks_[raw(pending.event.task)]))
         offer(pending, weight::kInterference);
     }
@@ -98,6 +105,8 @@ class StoryBuilder {
     if (names_->has(culprit)) {
       for (const Moment& moment : tasks_[raw(culprit)].recent) offer(moment, weight::kBackground);
       offer(tasks_[raw(culprit)].recent.back(), weight::kApproach);
+      if (const TaskState& task = tasks_[raw(culprit)]; task.last_signal.step >= task.recent.front().step)
+        offer(task.last_signal, weight::kEnding);
       for (const Moment& moment : tasks_[raw(culprit)].influences) offer(moment, weight::kBackground);
     }
   }
@@ -124,6 +133,7 @@ class StoryBuilder {
     std::array<Moment, 3> recent;      ///< Its last significant steps, the latest last.
     std::array<Moment, 3> influences;  ///< For each of those, the step before it on its object, if another's.
     Moment last;                       ///< Its last step other than a `resume`.
+    Moment last_signal;                ///< Where it last entered a handler, or a signal broke its call.
     Moment approach;                   ///< What it did last before its preemption, in the same turn.
     StepNumber turn{};                 ///< The step at which it was last switched to, or spawned a task.
     std::uint64_t late_timers = 0;     ///< How many had fired when it last became runnable or did something.
@@ -295,6 +305,7 @@ class StoryBuilder {
   std::uint64_t preemptions_ = 0;
   std::size_t preempted_ = 0;  ///< Tasks that have not gone on since theirs.
   std::array<Moment, 2> last_finishes_;
+  bool has_dropped_ = false;  ///< A datagram has been dropped.
 };
 
 }  // namespace

@@ -151,16 +151,18 @@ class Builder {
   std::uint32_t caption_of(const Moment& moment) {
     const Event& event = moment.event;
     const Backtrace* backtrace = &names_->backtrace(moment);
-    const auto [entry, is_new] =
-        captions_.try_emplace({event.kind, event.flags, moment.op, event.value, moment.failed, backtrace},
-                              static_cast<std::uint32_t>(timeline_.captions.size()));
+    const auto [entry, is_new] = captions_.try_emplace(
+        {event.kind, event.flags, moment.op, event.value, moment.failed, moment.result, backtrace},
+        static_cast<std::uint32_t>(timeline_.captions.size()));
     if (is_new) timeline_.captions.push_back({moment_text(*names_, moment), backtrace});
     return entry->second;
   }
 
   const Names* names_;
   std::vector<TaskState> tasks_;
-  std::map<std::tuple<EventKind, std::uint8_t, Op, std::uint64_t, bool, const Backtrace*>, std::uint32_t>
+  std::map<std::tuple<EventKind, std::uint8_t, Op, std::uint64_t, bool, std::optional<StepResult>,
+                      const Backtrace*>,
+           std::uint32_t>
       captions_;
   TaskId running_ = TaskId::root;
   Timeline timeline_;

@@ -149,6 +149,9 @@ WaitGraph wait_graph_of(const Names& names) {
     if (moment.is(EventKind::pending)) pending.push_back(moment);
   }
   WaitGraph graph = tracker.close(pending);
+  for (WaitGraph::Task& task : graph.tasks) {
+    if (const Moment* handler = reader.handler_of(task.pending.event.task)) task.handler = *handler;
+  }
   graph.cycle = find_cycle(graph.tasks, names.tasks().size());
   // A cycle explains the graph by itself, and its bystanders wait for notifies that it keeps from
   // coming.

@@ -14,6 +14,7 @@ struct WaitGraph {
     std::vector<Moment> holds;      ///< The steps that took what it still holds.
     std::vector<Moment> obstacles;  ///< The steps by which tasks took what it waits for.
     std::vector<TaskId> waits_for;  ///< Those tasks, or the one that it joins.
+    Moment handler;                 ///< The start of the signal handler that it is in, if any.
   };
 
   /// The object's last notify came before the wait that was never woken.

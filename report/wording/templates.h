@@ -303,6 +303,16 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::turned_off_by, "`--without {}` keeps {} the same in every run."},
     {Topic::passes_without_kind, "This schedule passes with `--without {}`, which leaves out {}."},
     {Topic::passed_without_lateness, "{further run} without lateness found nothing else."},
+    {Topic::file_name, "\"{}\""},
+    {Topic::open_file, "the offset and flags of \"{}\""},
+    {Topic::descriptor_number, "descriptor {}"},
+    {Topic::descriptor_numbers, "the descriptor table"},
+    {Topic::environment, "the environment"},
+    {Topic::libc_state, "the state behind {}"},
+    {Topic::datagrams_dropped, "The receive buffer of UDP port {} was full, so the run lost {datagram}."},
+    {Topic::failed_during_exit,
+     "Another task was exiting the program, and threads run on during and after the static destructors. Join "
+     "them first, or leak what they use. --without exit turns this off."},
 });
 
 static_assert([] {

@@ -49,6 +49,17 @@ std::string action_text(Op op, std::string_view object) {
       {Op::write, "writes to"},
       {Op::poll, "polls"},
       {Op::close, "closes"},
+      {Op::open_file, "opens"},
+      {Op::stat, "looks at"},
+      {Op::change_file, "changes"},
+      {Op::read_file, "reads"},
+      {Op::write_file, "writes to"},
+      {Op::seek, "seeks in"},
+      {Op::close_file, "closes"},
+      {Op::new_descriptor, "adds to"},
+      {Op::send_rest, "sends the rest to"},
+      {Op::libc_read, "reads"},
+      {Op::libc_write, "changes"},
       {Op::send, "sends on"},
       {Op::receive, "receives from"},
       {Op::atomic_load, "reads"},
@@ -85,7 +96,7 @@ std::string_view name_of(Blocking blocking) {
 std::string_view name_of(EventKind kind) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"step", "choice", "block", "wake", "clock", "settle", "spawn",
-                                       "finish", "fail", "also", "stack", "pending"});
+                                       "finish", "fail", "also", "stack", "pending", "result", "handler"});
   static_assert(kNames.size() == kEventKinds);
   return kNames.at(raw(kind));
 }

@@ -19,6 +19,7 @@
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/fd/timer_file.h"
 #include "engine/kernel/fd/waiting.h"
+#include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/fs/named_pipe.h"
 #include "engine/kernel/fs/own_files.h"
@@ -29,6 +30,7 @@
 #include "engine/kernel/net/socket_options.h"
 #include "engine/kernel/net/tcp_calls.h"
 #include "engine/kernel/net/tcp_sharing.h"
+#include "engine/kernel/net/udp_calls.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,6 +41,7 @@ long release(const Call& call, int fd, Close close_in_kernel) {
   const Description* known = find_description(fd);
   if ((known != nullptr ? known->link : closed_link(fd)) != nullptr) step_on(call, Op::close, fd);
   Description* description = find_description(fd);
+  note_descriptor_closed(call.task, description);
   if (description == nullptr || description->link == nullptr) {
     uninstall(fd);
     const long result = close_in_kernel();
@@ -63,7 +66,12 @@ long pass_on_in_a_step(const Call& call) {
   Description* description = step_on(call, Op::control, call.fd());
   const TcpSocket* tcp = description != nullptr ? modelled_tcp(*description) : nullptr;
   const bool is_query = tcp != nullptr && call.number == SYS_ioctl && is_tcp_query(call.get<unsigned>(1));
+  const UdpSocket* udp = description != nullptr ? modelled_udp(*description) : nullptr;
+  if (udp != nullptr && call.number == SYS_ioctl && call.get<unsigned>(1) == FIONREAD)
+    return query_udp(call, *udp);
   const long result = is_query ? query_tcp(call, *tcp) : call.pass_on();
+  if (udp != nullptr && (raw_syscall(SYS_fcntl, call.fd(), F_GETFL) & O_ASYNC) != 0)
+    leave_udp_to_kernel(*description);
   if (tcp != nullptr && (raw_syscall(SYS_fcntl, call.fd(), F_GETFL) & O_ASYNC) != 0)
     end_as_unmodelled("O_ASYNC on a TCP socket");
   if (description != nullptr && description->link != nullptr) notify(call.task, *description->link);

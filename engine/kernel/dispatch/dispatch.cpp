@@ -11,9 +11,11 @@
 #include "engine/core/spin.h"
 #include "engine/kernel/dispatch/descriptor_calls.h"
 #include "engine/kernel/dispatch/passed_calls.h"
+#include "engine/kernel/dispatch/results.h"
 #include "engine/kernel/dispatch/untraced.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/standard_input.h"
+#include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/host/call.h"
 #include "engine/kernel/host/influences.h"
@@ -192,9 +194,12 @@ long find_server(const Call& call) {
 
 long serve_call(const Call& call) {
   if (call.cancellable) cancellation_point(call.task);
-  note_untraced_uses(call);
+  const std::uint64_t step_before = call.task.last_step;
+  note_untraced_uses(call, step_before_file_call(call));
   long result = find_server(call);
   if (result == -ENOENT) result = retry_in_task_folder(call, find_server);
+  note_file_result(call, result);
+  if (call.task.last_step != step_before) record_call_result(call, result);
   if (result > 0) note_input_taken(call, result);
   notice_file_events(call.task);
   mirror_output();

@@ -8,6 +8,7 @@
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/net/socket.h"
 #include "engine/kernel/net/tcp.h"
+#include "engine/kernel/net/udp_calls.h"
 
 namespace reweave::engine {
 namespace {
@@ -68,6 +69,7 @@ long splice_some(const Call& call, int from, int to, std::size_t done) {
     if (source->is_standard_input)
       use_standard_input(from, StandardInput::Demand::read, call.get<std::size_t>(count_argument(call)));
     note_file_written(to);
+    for (Description* end : {source, target}) leave_udp_to_kernel(*end);
     if (source->link == nullptr && target->link == nullptr) return call.pass_on();
     const long result = attempt_splice(call, from, to, done);
     if (result != -EAGAIN) {

@@ -19,8 +19,10 @@
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/machine.h"
 #include "engine/kernel/net/socket_calls.h"
+#include "engine/kernel/net/stream_parts.h"
 #include "engine/kernel/net/tcp.h"
 #include "engine/kernel/net/tcp_sharing.h"
+#include "engine/kernel/net/udp_calls.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/kernel/time/time.h"
 
@@ -82,6 +84,7 @@ class Transfer {
   bool is_vector = false;  ///< readv or writev
   std::size_t size = 0;
   std::size_t done = 0;
+  std::size_t first_part = kEverything;  ///< What arrives before other tasks may run. See stream_parts.h.
 
  private:
   iovec single_;
@@ -117,8 +120,9 @@ long send_on_tcp(int fd, TcpSocket& tcp, const Transfer& transfer, std::span<iov
       raw_syscall(SYS_fcntl, tcp.peer()->description.fd, F_GETOWN) > 0) {
     end_as_unmodelled("SIGURG from a TCP socket");
   }
-  return tcp.send(transfer.size - transfer.done, transfer.flags, transfer.done,
-                  [&](std::span<char> room) { return copy_from_program(room, buffers); });
+  return tcp.send(
+      transfer.size - transfer.done, transfer.flags, transfer.done,
+      [&](std::span<char> room) { return copy_from_program(room, buffers); }, transfer.first_part);
 }
 
 long receive_on_tcp(TcpSocket& tcp, Transfer& transfer, std::span<iovec> buffers) {
@@ -137,7 +141,11 @@ long receive_on_tcp(TcpSocket& tcp, Transfer& transfer, std::span<iovec> buffers
   return transfer.size == 0 ? 0 : drain({&byte, 1});
 }
 
-long attempt_on_socket(int fd, Description& description, Transfer& transfer, std::span<iovec> buffers) {
+long attempt_on_socket(Task& task, int fd, Description& description, Transfer& transfer,
+                       std::span<iovec> buffers) {
+  if (UdpSocket* udp = modelled_udp(description))
+    return transfer.reads ? receive_datagram(fd, *udp, transfer.message, transfer.size, transfer.flags)
+                          : send_datagram(task, *udp, transfer.message, transfer.size, transfer.flags);
   if (TcpSocket* tcp = modelled_tcp(description))
     return transfer.reads ? receive_on_tcp(*tcp, transfer, buffers)
                           : send_on_tcp(fd, *tcp, transfer, buffers);
@@ -159,8 +167,12 @@ long attempt_on_socket(int fd, Description& description, Transfer& transfer, std
 }
 
 long attempt(Task& task, int fd, Description& description, Transfer& transfer) {
-  const std::span<iovec> buffers = transfer.rest(most_to_move(task, fd, description, transfer.reads));
-  if (description.kind == FileKind::socket) return attempt_on_socket(fd, description, transfer, buffers);
+  // TCP takes all the bytes at once, and holds back those after the first part.
+  const std::size_t part = description.model != nullptr ? kEverything : transfer.first_part;
+  const std::span<iovec> buffers =
+      transfer.rest(std::min(part, most_to_move(task, fd, description, transfer.reads)));
+  if (description.kind == FileKind::socket)
+    return attempt_on_socket(task, fd, description, transfer, buffers);
   if (description.kind == FileKind::signals)
     return transfer.reads ? read_signal_file(task, description, buffers) : -EINVAL;
   const auto move = [&] {
@@ -185,6 +197,7 @@ void note_passed_descriptors(msghdr& message) {
       Description* description = find_description(fd);
       if (description == nullptr || description->link == nullptr) continue;
       share_tcp_socket(*description);
+      leave_udp_to_kernel(*description);
       make_external(*description->link);
     }
   }
@@ -213,6 +226,18 @@ Link* link_to_wait_on(int fd, Description& description, const Transfer& transfer
   return transfer.done > 0 && transfer.reads && (transfer.flags & MSG_PEEK) != 0 ? description.link : nullptr;
 }
 
+/// Lets the receiver see the first part of a send before the rest.
+void pause_after_first_part(const Call& call, BlockingCall& blocking, Description& description,
+                            Transfer& transfer) {
+  record_result(call.task, ResultKind::bytes,
+                std::min(transfer.done, std::exchange(transfer.first_part, kEverything)));
+  blocking.pause(Op::send_rest);
+  if (TcpSocket* tcp = modelled_tcp(description)) {
+    tcp->deliver_rest();
+    notify(call.task, *description.link);
+  }
+}
+
 long move_data(const Call& call, Description& description, Transfer& transfer) {
   BlockingCall blocking(call, transfer.reads ? Op::read : Op::write, call.fd(), description,
                         transfer.reads ? POLLIN : POLLOUT);
@@ -221,6 +246,10 @@ long move_data(const Call& call, Description& description, Transfer& transfer) {
   Description* receiver =
       sends_datagram ? find_destination(call.task, description, transfer.message) : nullptr;
   const bool never_waits = transfer.size == 0 && description.kind != FileKind::socket;
+  if (!transfer.reads && (transfer.flags & MSG_OOB) == 0) {
+    const std::size_t part = choose_first_part(call.task, call.fd(), description, transfer.size);
+    if (part < transfer.size) transfer.first_part = part;
+  }
   for (;;) {
     long result = never_waits || blocking.may_try() ? attempt(call.task, blocking.fd(), description, transfer)
                                                     : -EAGAIN;
@@ -235,6 +264,7 @@ long move_data(const Call& call, Description& description, Transfer& transfer) {
     }
     if (result <= 0) return transfer.done > 0 ? static_cast<long>(transfer.done) : result;
     transfer.done += static_cast<std::size_t>(result);
+    if (transfer.first_part != kEverything) pause_after_first_part(call, blocking, description, transfer);
     if (!wants_more(description, transfer, blocking.fd())) return static_cast<long>(transfer.done);
   }
 }
@@ -277,13 +307,16 @@ long carry_out(const Call& call, Transfer& transfer) {
   if (description->link == nullptr) return transfer.reads ? read_file(call) : change_file(call);
   if (description->kind == FileKind::timer && !transfer.reads) return -EINVAL;
   if (description->kind == FileKind::socket && transfer.size == 0 && !is_socket_call(call.number) &&
-      transfer.reads) {
+      (transfer.reads || (transfer.is_vector && is_udp(*description)))) {
     return 0;
   }
   if (!transfer.reads) note_passed_descriptors(transfer.message);
+  if (!transfer.reads && is_udp(*description))
+    route_datagram(call.task, call.fd(), *description, transfer.message, transfer.flags);
 
   const long result = move_data(call, *description, transfer);
-  if (!transfer.reads) return finish_write(call, result, transfer.flags);
+  if (!transfer.reads)
+    return finish_write(call, result, transfer.flags | (is_udp(*description) ? MSG_NOSIGNAL : 0));
   if (result >= 0) report_back(call, transfer.message);
   return result;
 }
@@ -351,6 +384,7 @@ long finish_write(const Call& call, long result, int flags) {
   if (result == -EPIPE && (flags & MSG_NOSIGNAL) == 0) {
     raise_broken_pipe(call.task);
   } else if (result > 0) {
+    record_result(call.task, ResultKind::bytes, static_cast<std::uint64_t>(result));
     resume(call.task, call.code);
   }
   return result;

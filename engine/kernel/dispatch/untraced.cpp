@@ -3,10 +3,14 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <array>
+
 #include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/descriptors.h"
+#include "engine/platform/system_call_source.h"
 
 namespace reweave::engine {
 namespace {
@@ -25,6 +29,8 @@ struct UntracedUses {
   Map<Uses> untraced_uses;
   /// The files that have been written since the run first had two tasks.
   Map<bool> written_files;
+  /// How the program can use each file that it has mapped.
+  Map<Access> mapped_files;
 };
 
 namespace {
@@ -36,9 +42,9 @@ bool is_searched() { return lane().plan.method == Method::exhaustive; }
 /// Reading moves the offset, which the duplicates of a descriptor share.
 void use_file(Task& task, int fd, Access contents, bool moves_offset) {
   const Description* description = describe(fd);
-  if (description != nullptr && (description->link != nullptr || is_captured_output(*description))) return;
+  if (description != nullptr && description->link != nullptr) return;
   note_untraced_use(task, Untraced::descriptor, static_cast<std::uint64_t>(fd), Access::read);
-  if (description == nullptr || description->file == 0) return;
+  if (description == nullptr || description->file == 0 || is_captured_output(*description)) return;
   if (moves_offset)
     note_untraced_use(task, Untraced::descriptor, reinterpret_cast<std::uintptr_t>(description),
                       Access::write);
@@ -48,6 +54,39 @@ void use_file(Task& task, int fd, Access contents, bool moves_offset) {
     untraced().written_files[description->file] = true;
   if (contents == Access::read && untraced().written_files.find(description->file) != nullptr)
     add_trait(trait::kUnmodelledOrder);
+}
+
+/// A step leaves out what goes through a mapping of the file, or through a stream's buffer on its way there.
+void use_traced_file(const Call& call) {
+  const bool reads = call.task.pending.op == Op::read_file;
+  const Description* description = find_description(call.fd());
+  if ((!reads && call.task.pending.op != Op::write_file) || description == nullptr) return;
+  const Access* mapped = untraced().mapped_files.find(description->file);
+  if (mapped != nullptr && bubble().unfinished > 1 && conflict(*mapped, reads ? Access::read : Access::write))
+    add_trait(trait::kUnmodelledOrder);
+  // The program's own calls of write come through the interposer.
+  if (call.number == SYS_write && source_of_system_call(call.code) == SystemCallSource::libc)
+    untraced().written_files[description->file] = true;
+  if (reads && description->file != 0 && untraced().written_files.find(description->file) != nullptr)
+    add_trait(trait::kUnmodelledOrder);
+}
+
+/// The commonest calls that need nothing of their process but the descriptor.
+bool is_on_open_descriptor(long number) {
+  constexpr auto kCalls = std::to_array<long>({SYS_read, SYS_readv, SYS_write, SYS_writev, SYS_close,
+                                               SYS_fcntl, SYS_ioctl, SYS_lseek, SYS_pread64, SYS_setsockopt});
+  return std::ranges::count(kCalls, number) != 0;
+}
+
+void use_mapping(const Call& call) {
+  if ((call.get<int>(3) & MAP_ANONYMOUS) != 0) return;
+  const Access access = (call.get<int>(3) & MAP_SHARED) != 0 ? Access::write : Access::read;
+  use_file(call.task, call.get<int>(4), access, false);
+  if (const Description* description = describe(call.get<int>(4));
+      description != nullptr && description->file != 0) {
+    Access& mapped = untraced().mapped_files[description->file];
+    mapped = std::max(mapped, access);
+  }
 }
 
 /// How a call uses what all threads of a process have in common. A call that is not listed may change it.
@@ -157,9 +196,15 @@ void note_untraced_use(Task& task, Untraced kind, std::uint64_t which, Access ac
   if (uses.has_others && uses.is_changed) add_trait(trait::kUnmodelledOrder);
 }
 
-void note_untraced_uses(const Call& call) {
+void note_untraced_uses(const Call& call, bool is_traced) {
   if (!is_searched()) return;
   Task& task = call.task;
+  if (is_traced) {
+    use_traced_file(call);
+    // A path starts at the working directory, and making a file or a descriptor depends on the limits.
+    return note_untraced_use(task, Untraced::process, 0,
+                             is_on_open_descriptor(call.number) ? Access::none : Access::read);
+  }
   switch (call.number) {
     case SYS_read:
     case SYS_readv:
@@ -182,10 +227,7 @@ void note_untraced_uses(const Call& call) {
     case SYS_ioctl:
       return use_file(task, call.fd(), Access::none, true);
     case SYS_mmap:
-      if ((call.get<int>(3) & MAP_ANONYMOUS) == 0)
-        use_file(task, call.get<int>(4), (call.get<int>(3) & MAP_SHARED) != 0 ? Access::write : Access::read,
-                 false);
-      return;
+      return use_mapping(call);
     case SYS_close:
     case SYS_dup2:
     case SYS_dup3:

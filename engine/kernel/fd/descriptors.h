@@ -40,7 +40,7 @@ struct Link : Object {
 };
 
 enum class FileKind : std::uint8_t {
-  plain,   ///< Never blocks, and makes no step: a regular file, a directory, /dev/null.
+  plain,   ///< Never blocks: a regular file, a directory, /dev/null.
   random,  ///< /dev/random and /dev/urandom
   input,   ///< The run's standard input, while it is a pipe.
   pipe,
@@ -70,6 +70,7 @@ class FileModel {
 struct Description {
   FileKind kind = FileKind::plain;
   bool is_standard_input = false;
+  bool is_of_runtime = false;  ///< glibc, the loader or a sanitizer opened it for itself.
   std::uint32_t descriptors = 0;
   int fd = -1;             ///< One of them.
   int withheld_flags = 0;  ///< Flags of open that the kernel was not given.
@@ -84,6 +85,7 @@ struct Description {
   ReadyList* ready_list = nullptr;  ///< Of an epoll set that has had a modelled member.
   std::uint64_t signals = 0;        ///< Of a signalfd.
   std::uint64_t file = 0;           ///< Of a regular file: its device and inode, folded.
+  Object* open_file = nullptr;      ///< Stands for it in steps, if it has no link. See fs/file_steps.h.
 
   /// Whether an eventfd stands in for it. That can be written, and a timerfd or a signalfd cannot.
   [[nodiscard]] bool is_never_writable() const {

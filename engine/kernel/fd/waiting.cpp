@@ -10,6 +10,7 @@
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
+#include "engine/core/step.h"
 #include "engine/kernel/fd/epoll.h"
 #include "engine/kernel/fd/ready_list.h"
 #include "engine/spin/repeats.h"
@@ -313,6 +314,15 @@ long BlockingCall::wait_until(VirtualTime deadline, Link* instead) {
                                          : park_on(call_, {op_, {&wanted_, 1}, description_.link, deadline});
   link_out(parked);
   return after_wait(call_, woken);
+}
+
+void BlockingCall::pause(Op op) {
+  ParkedCall parked{this, nullptr, nullptr};
+  link_in(descriptor_waits().waiting_calls, parked);
+  announce(call_.task, {op, description_.link, call_.code});
+  call_.task.yielding = true;
+  step::yield_to_scheduler(call_.task);
+  link_out(parked);
 }
 
 void BlockingCall::keep_file_open(int fd) {

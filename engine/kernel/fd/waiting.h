@@ -15,7 +15,7 @@
 namespace reweave::engine {
 
 /// Makes a step on what `fd` stands for, and returns what it stands for afterwards: null if it is not open.
-/// A description without a link takes no step.
+/// A description without a link takes none here: see fs/file_steps.h.
 Description* step_on(const Call& call, Op op, int fd);
 
 /// Call after changing a link. Wakes the calls that it has made ready.
@@ -75,6 +75,9 @@ class BlockingCall {
 
   /// The same for a call with a timeout of its own. Returns as wait_for_descriptors does.
   long wait_until(VirtualTime deadline, Link* instead = nullptr);
+
+  /// A step in the middle of the call, which gives way to other tasks. No signal's handler runs in it.
+  void pause(Op op);
 
   /// Call before closing `fd`. Gives each call that waits on it a hidden duplicate.
   static void keep_file_open(int fd);

@@ -10,6 +10,7 @@
 #include "engine/kernel/net/ports.h"
 #include "engine/kernel/net/socket_options.h"
 #include "engine/kernel/net/tcp.h"
+#include "engine/kernel/net/udp_calls.h"
 
 namespace reweave::engine {
 
@@ -158,12 +159,14 @@ void change_carrier(Description& description, long fresh, Carrier carrier) {
 void share_all_tcp_sockets() {
   (*this_run().shared_sockets).newest_child = children_started() + 1;
   for_each_tcp_socket(share_tcp_socket);
+  leave_all_udp_to_kernel();
 }
 
 void leave_sockets_to_later_runs() {
   if (bubble().whole_program || this_process().descriptor_table.if_made() == nullptr) return;
   (*this_run().shared_sockets).has_run_ended = true;
   for_each_tcp_socket(share_tcp_socket);
+  leave_all_udp_to_kernel();
   for (int fd = 0; fd <= highest_descriptor(); ++fd) {
     if (Description* description = find_description(fd)) close_ready_list(*description);
   }

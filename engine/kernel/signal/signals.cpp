@@ -108,6 +108,15 @@ void drop_if(Condition condition) {
   end_run(Ending::signal, signal);
 }
 
+void record_handler(const Task& task, HandlerStage stage, int signal) {
+  if (stage == HandlerStage::enter && lane().outcome.steps < bubble().stacks_until)
+    record({.kind = EventKind::stack, .task = task.id, .value = raw(capture_stack())});
+  record({.kind = EventKind::handler,
+          .flags = raw(stage),
+          .task = task.id,
+          .value = static_cast<std::uint64_t>(signal)});
+}
+
 void call_handler(Task& task, const SignalAction& action, siginfo_t& info) {
   const int signal = info.si_signo;
   if ((action.flags & SA_RESETHAND) != 0) {
@@ -125,12 +134,14 @@ void call_handler(Task& task, const SignalAction& action, siginfo_t& info) {
   context.uc_stack = signal_stack_of(task);
   const FloatEnvironment interrupted = float_environment();
   set_float_environment({});
+  record_handler(task, HandlerStage::enter, signal);
   const auto handle = [&] { action.handler(signal, &info, &context); };
   if (const std::uintptr_t top = (action.flags & SA_ONSTACK) != 0 ? stack_for_handler(task) : 0) {
     run_on_stack(top, handle);
   } else {
     handle();
   }
+  record_handler(task, HandlerStage::leave, signal);
   set_float_environment(interrupted);
   blocked = mask_in(context);
 }
@@ -169,6 +180,7 @@ void send(Task& task, Task* target, const siginfo_t& info, Code code) {
   const TaskId id = target != nullptr ? target->id : TaskId::none;
   if (!to_itself) perform(task, {Op::send_signal, &signal_object(), code});
   if (target != nullptr && bubble().tasks[raw(id)] == nullptr) return;
+  if (!to_itself) record_result(task, ResultKind::signal, static_cast<std::uint64_t>(info.si_signo));
   order_release(task, signal_object().order);
   post_signal(target, info);
   if (task.interrupted) handle_interruptions(task);

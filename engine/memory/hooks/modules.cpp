@@ -4,6 +4,7 @@
 
 #include <locale>
 
+#include "engine/kernel/thread/exiting.h"
 #include "engine/memory/callbacks.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/findings.h"
@@ -70,9 +71,10 @@ int register_at_exit(void (*handler)(void*), void* argument, void* module) {
   const auto real =
       REAL_FOUND_BY(reweave::engine::memory::register_at_exit, dlsym(RTLD_NEXT, "__cxa_atexit"));
   const int result = real(handler, argument, module);
+  // Handlers run in reverse order, so these two come just before the program's.
+  real(step_before_exit_handler, reinterpret_cast<void*>(handler), module);
   if (TaskState* self = task_state_if_enabled()) {
     self->release(detector_state().exit_registrations);
-    // Handlers run in reverse order.
     real(acquire_registrations, nullptr, module);
   }
   return result;

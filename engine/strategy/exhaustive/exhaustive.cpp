@@ -18,7 +18,7 @@ bool is_joining(const Task& task) { return task.pending.op == Op::join && task.g
 
 /// Nothing that another task does can depend on when this step is made.
 bool is_private(const Task& task) {
-  return access_of(task.pending.op) == Access::none && task.pending.op != Op::exit;
+  return access_of(task.pending.op) == Access::none && !may_end_process(task.pending.op);
 }
 
 /// The order in which moves are taken when nothing else decides. A run that exits early has to be made again.
@@ -112,7 +112,7 @@ class Exhaustive final : public Picker {
   [[nodiscard]] Preference preference_for(Move move, const Task* current) const {
     if (move == Move::clock) return Preference::clock;
     const Task& task = task_making(move);
-    if (task.pending.op == Op::exit) return Preference::exit;
+    if (may_end_process(task.pending.op)) return Preference::exit;
     if (!task.ready()) return Preference::spurious_wakeup;
     if (&task == current) return Preference::staying;
     return is_joining(task) ? Preference::join : Preference::step;

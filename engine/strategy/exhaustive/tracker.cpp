@@ -122,6 +122,8 @@ void Tracker::read_events(Closed& closed) {
       touch(history_->number_of(event.object()), static_cast<Access>(event.flags));
     } else if (event.kind == EventKind::fail) {
       closed.step.failed = true;
+    } else if (event.kind == EventKind::result && event.flags == raw(ResultKind::bytes)) {
+      closed.is_eventful = closed.is_eventful || event.value != 0;
     } else if (event.kind == EventKind::finish) {
       finished = true;
     }
