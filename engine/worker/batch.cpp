@@ -7,6 +7,7 @@
 
 #include <stdio_ext.h>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 
@@ -14,6 +15,7 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/worker/restart.h"
 
 namespace reweave::engine {
 namespace {
@@ -29,9 +31,9 @@ bool has_leaked_too_much() {
   return usage.ru_maxrss - worker.first_peak_kibibytes > kMostGrowthKibibytes;
 }
 
-[[noreturn]] void hand_back() {
-  lane().phase = Phase::handed_back;
-  exit_process(0);
+bool may_share_statics(bool is_restorable) {
+  const std::uint64_t most = lane().order.shared_steps;
+  return most != 0 && worker.tasks_left > 0 && (worker.steps_on_statics < most || !is_restorable);
 }
 
 }  // namespace
@@ -66,6 +68,7 @@ bool count_run() {
   tally.steps += shared.outcome.steps;
   tally.most_choices = std::max(tally.most_choices, shared.choices);
   tally.most_tasks = std::max(tally.most_tasks, shared.outcome.tasks);
+  tally.restored += shared.start == RunStart::restored ? 1 : 0;
   tally.traits |= shared.outcome.traits;
   shared.hashes.push(shared.outcome.trace_hash);
   shared.phase = Phase::idle;
@@ -90,24 +93,50 @@ void empty_output() {
 
 void retire_worker_after(std::int64_t tasks) { worker.tasks_left = std::min(worker.tasks_left, tasks); }
 
-/// A run may take two microseconds, so there is no time for a system call between two of them. Their output
-/// piles up instead; the run that confirms a failure has a worker of its own, and so only its own output.
+void note_input_offset(const LaneFiles& files) {
+  StandardInput& input = lane().input;
+  input.offset = input.is_pipe ? input.read
+                               : static_cast<std::uint64_t>(raw_syscall(SYS_lseek, files.input, 0, SEEK_CUR));
+  input.read = std::max(input.read, input.offset);
+}
+
+void hand_back() {
+  lane().phase = Phase::handed_back;
+  exit_process(0);
+}
+
+void finish_order(const LaneFiles& files) {
+  // The lane kills a worker that is not idle once its batch is cancelled, and then answers for it. With the
+  // fence, a worker that the lane may be about to kill always sees that here, and so only one of them
+  // answers.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (lane().cancelled) exit_process(1);
+  tell_supervisor(files, LaneMessage::done);
+  await_order(files);
+  if (lane().order.fresh) hand_back();
+}
+
+/// A run may take two microseconds, so there is no time for a system call between two that share statics.
+/// Their output piles up instead; the run that confirms a failure has a worker of its own, and so only its
+/// own output.
 void go_to_next_run(const LaneFiles& files) {
   const bool used_input = lane().outcome.has(trait::kReadInput);
   worker.tasks_left -= lane().outcome.tasks;
-  const bool more = count_run();
-  if (more && !used_input && worker.tasks_left > 0 && lane().tally.runs % kRunsBetweenMemoryChecks != 0)
-      [[likely]]
-    return;
-  if (__fpending(stdout) != 0) std::fflush(stdout);
-  if (!more) {
-    tell_supervisor(files, LaneMessage::done);
-    await_order(files);
-    if (lane().order.fresh) hand_back();
+  worker.steps_on_statics += lane().outcome.steps;
+  const bool is_restorable = can_restore();
+  if (!count_run()) {
+    if (__fpending(stdout) != 0) std::fflush(stdout);
+    finish_order(files);
+    restart();
   }
-  if (worker.tasks_left <= 0 || has_leaked_too_much()) hand_back();
-  empty_output();
+  if (!may_share_statics(is_restorable)) restart();
+  lane().start = RunStart::shared;
   if (used_input) reset_standard_input(files.input);
+  if (lane().tally.runs % kRunsBetweenMemoryChecks != 0 || is_restorable) [[likely]]
+    return;
+  if (has_leaked_too_much()) hand_back();
+  if (__fpending(stdout) != 0) std::fflush(stdout);
+  empty_output();
 }
 
 }  // namespace reweave::engine

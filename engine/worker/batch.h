@@ -1,5 +1,5 @@
-// Steps through the runs of an order. A lane does this for workers that make one run; others do it
-// themselves.
+// Steps through the runs of an order. A worker does this itself, and its lane for a run that it did not
+// outlive.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,16 @@ void empty_output();
 /// The worker is replaced at the end of the run in which it has had this many tasks. Every run has one.
 void retire_worker_after(std::int64_t tasks);
 
-/// For a worker whose run has passed. Returns when it is to make another, and exits if a new worker should.
+/// The worker and its children share the file's offset with the lane.
+void note_input_offset(const LaneFiles& files);
+
+/// For a worker. Leaves the lane's next run to a new one.
+[[noreturn]] void hand_back();
+
+/// For a worker that has made the last run of an order. Returns once there is another that it may serve.
+void finish_order(const LaneFiles& files);
+
+/// For a worker whose body has passed. Returns if the next run is to go on from its statics.
 void go_to_next_run(const LaneFiles& files);
 
 }  // namespace reweave::engine

@@ -17,6 +17,7 @@
 #include "engine/platform/raw_syscall.h"
 #include "engine/sites/sites.h"
 #include "engine/worker/batch.h"
+#include "engine/worker/restart.h"
 #include "engine/worker/watchdog.h"
 
 namespace reweave::engine {
@@ -73,14 +74,6 @@ int watch(pid_t process, const LaneFiles& files, Watchdog& watchdog) {
   return status;
 }
 
-/// The worker and its children share the file's offset with the lane.
-void note_input_offset(const LaneFiles& files) {
-  StandardInput& input = lane().input;
-  input.offset = input.is_pipe ? input.read
-                               : static_cast<std::uint64_t>(raw_syscall(SYS_lseek, files.input, 0, SEEK_CUR));
-  input.read = std::max(input.read, input.offset);
-}
-
 void conclude(int status, const Watchdog& watchdog, Workers workers) {
   Outcome& outcome = lane().outcome;
   if (lane().phase == Phase::concluded && outcome.ending != Ending::completed) return;
@@ -117,7 +110,9 @@ void serve_lane(const LaneFiles& files, Workers workers) {
     reset_log();
     arm_sites();
     lane().phase = Phase::running;
-    const pid_t process = _Fork();
+    lane().start = RunStart::fresh;
+    pid_t process = fork_from_snapshot();
+    if (process == 0) process = _Fork();
     if (process < 0) give_up("cannot fork a worker");
     if (process == 0) break;
     Watchdog watchdog(process);
