@@ -64,8 +64,6 @@ class Layers {
     // The clock says whether there is lateness.
     base.without = kOffInLibrary - VariationSet::of({Variation::lateness});
     replay::CampaignOptions options = campaign_options(invocation_, flags_, base);
-    if (call.second_try_runs != 0) options.runs = std::max(call.second_try_runs, options.shard.count);
-    options.exhaustive.shares_process = !call.isolated;
     if (call.generates_input && options.strategy == Strategy::exhaustive) {
       throw Error("a property has a new input in each run, so its schedules cannot be exhausted");
     }
@@ -105,7 +103,7 @@ int serve(const Invocation& invocation) {
     Layers layers = layers_of(invocation, caller->call());
     const replay::CampaignOptions options = layers.options_for(caller->call());
     has_options = true;
-    caller->answer(caller->run(options, borrow_input(options)), options, layers.archive_to_name());
+    caller->answer(caller->run(options, borrow_input(options)), layers.archive_to_name());
   } catch (const std::exception& error) {
     has_options ? caller->give_up(error.what()) : caller->reject(error.what());
   }
@@ -127,7 +125,6 @@ Words flags_given_to(const CLI::App& command, const Invocation& invocation) {
 replay::CampaignResult explore_bubbles(const Invocation& invocation, const replay::Descriptor& socket,
                                        const CLI::App& command) {
   replay::CampaignResult total;
-  std::optional<replay::CampaignResult> first_try;
   unsigned calls = 0;
   while (std::optional<replay::Caller> caller = replay::Caller::accept(socket.number())) {
     Layers layers = layers_of(invocation, caller->call());
@@ -137,13 +134,7 @@ replay::CampaignResult explore_bubbles(const Invocation& invocation, const repla
     if (command.count("--time") != 0)
       options.time = std::max<Nanoseconds>(*options.time - total.elapsed, {}) / 2;
     replay::CampaignResult result = caller->run(options, borrow_input(options));
-    if (caller->answer(result, options, layers.archive_to_name())) {
-      first_try = std::move(result);
-      continue;
-    }
-    if (first_try && result.verdict == Verdict::pass && first_try->verdict != Verdict::pass)
-      result = *first_try;
-    first_try.reset();
+    caller->answer(result, layers.archive_to_name());
     if (result.interrupted || (result.verdict != Verdict::pass && !options.keep_going)) return result;
     replay::add_campaign(total, std::move(result));
     ++calls;

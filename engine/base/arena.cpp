@@ -33,6 +33,8 @@ void* allocate_for_run(std::size_t bytes) {
   return reinterpret_cast<void*>(std::exchange(arena().run_high, arena().run_high + rounded(bytes)));
 }
 
+AddressRange arena_in_use() { return {arena().lasting_low, arena().run_high}; }
+
 void reset_run_memory() {
   arena().run_high = kFirstRunAllocation;
   ++run_epoch;

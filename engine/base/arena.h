@@ -10,6 +10,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "engine/base/address_range.h"
+
 namespace reweave::engine {
 
 /// Fixed, and clear of what the kernel and the sanitizers hand out.
@@ -17,6 +19,8 @@ inline constexpr std::uintptr_t kLaneAddress = 0x2e00'0000'0000;
 inline constexpr std::uintptr_t kInvocationAddress = 0x2e0f'0000'0000;
 inline constexpr std::uintptr_t kArenaAddress = 0x2e10'0000'0000;
 inline constexpr std::uintptr_t kStacksAddress = 0x2e20'0000'0000;
+inline constexpr std::uintptr_t kSnapshotAddress = 0x2e70'0000'0000;
+inline constexpr std::size_t kSnapshotBytes = std::size_t{512} << 30;
 
 inline constexpr std::size_t kArenaBytes = std::size_t{32} << 30;
 /// Lasting memory grows down from here and a run's memory up, so that a small run needs one page table.
@@ -35,6 +39,9 @@ void* allocate_for_run(std::size_t bytes);
 
 /// Takes back the last run's memory, and moves to the next epoch.
 void reset_run_memory();
+
+/// From the lowest address that has been handed out to the highest.
+AddressRange arena_in_use();
 
 /// Differs from run to run within a process, and is never 0 during one.
 inline constinit std::uint32_t run_epoch = 0;

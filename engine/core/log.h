@@ -103,4 +103,16 @@ void list_modules();
 /// Empties the trace and the outcome.
 void reset_log();
 
+/// Calls `visit` with each table and value of the lane that a run writes for itself alone. A snapshot in the
+/// middle of a run keeps them, so all that reset_log empties must be listed.
+template <class Visit>
+void for_each_log_part(Visit visit) {
+  Lane& shared = lane();
+  const auto visit_all = [&](auto&... parts) { (visit(parts), ...); };
+  visit_all(shared.outcome, shared.choices, shared.input.read, shared.directives_followed, shared.has_notes);
+  visit_all(shared.setup_steps, shared.clock_readings);
+  visit_all(shared.sites, shared.objects, shared.events, shared.stacks, shared.frames, shared.notes,
+            shared.text);
+}
+
 }  // namespace reweave::engine

@@ -1,6 +1,7 @@
 // All of the engine's state has one of three owners, which this header lists.
 //
 //   Worker   lasts across runs: what the operating system's process holds, such as its scratch folder.
+//            Restoring a snapshot takes it back too, so what must outlast that belongs in the lane.
 //   Run      lasts for one run, and is what all processes of that run would have in common.
 //   Process  lasts for one run, and belongs to one process of it: what Linux keeps for each process.
 //
@@ -39,6 +40,7 @@ struct Gateways;
 struct GeneratorState;
 struct Influences;
 struct InputPipe;
+struct LaneFiles;
 struct LibraryState;
 struct LoopSample;
 struct NamedPipes;
@@ -88,6 +90,7 @@ struct Worker {
   // A worker that makes many runs is replaced when it has had this many more tasks, or has grown too much.
   std::int64_t tasks_left = INT64_MAX;
   long first_peak_kibibytes = 0;
+  std::uint64_t steps_on_statics = 0;  ///< Since they were fresh. See Order::shared_steps.
 
   // How the core reaches the parts above it. See worker/stages.cpp.
   void (*on_run_end)() = nullptr;
@@ -95,6 +98,7 @@ struct Worker {
   void (*before_spawn)() = nullptr;
 
   Lazy<CapturedOutput, Lifetime::worker> captured_output;
+  Lazy<LaneFiles, Lifetime::worker> lane_files;  ///< Unless it runs under a debugger.
   Lazy<InputPipe, Lifetime::worker> input_pipe;
   Lazy<ScratchFolders, Lifetime::worker> scratch;
   Lazy<WrapperFiles, Lifetime::worker> wrapper_files;
@@ -114,8 +118,7 @@ struct Run {
   Map<StackId> stack_ids;
   /// The steps on files, descriptors and libc's state, which a loop makes even if it only waits for a file.
   std::uint64_t steps_on_system_state = 0;
-  bool has_forked = false;       ///< Another process may share memory with this one.
-  bool has_made_static = false;  ///< A task initialised a static variable while there were other tasks.
+  bool has_forked = false;  ///< Another process may share memory with this one.
 
   Lazy<Gateways> gateway_state;
   Lazy<Ports> ports;

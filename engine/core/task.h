@@ -132,7 +132,8 @@ inline Task* current_task() { return this_task; }
 class Uncontrolled {
  public:
   Uncontrolled()
-      : task_(std::exchange(this_task, nullptr)), trapped_(task_ != nullptr && traps_system_calls) {
+      : task_(std::exchange(this_task, nullptr)),
+        trapped_(task_ != nullptr && traps_system_calls && system_call_watcher == nullptr) {
     if (trapped_) traps_system_calls = false;
   }
   ~Uncontrolled() {

@@ -34,6 +34,8 @@ class OnceScope {
   OnceScope(const pthread_once_t* flag, Code code) : flag_(flag), code_(code) {
     Task* task = current_task();
     if (task == nullptr) return;
+    has_left_ = has_run(flag) && skip_finished_once(*task, flag);
+    if (has_left_) return;
     enter_once(*task, flag, has_run(flag), code);
     // The engine's own calls, which only some runs make, must not decide the steps.
     has_left_ = makes_every_step() && has_run(flag) && was_once_left(flag);

@@ -91,18 +91,9 @@ Result skip(const std::string& key) {
   return {.verdict = Verdict::pass, .report = notice};
 }
 
-Result run_campaign(ExploreCall call, TestCall test_call, int supervisor) {
+Result run_campaign(const ExploreCall& call, const TestCall& test_call, int supervisor) {
   Answer answer = ask(call, test_call, supervisor);
   if (!answer.wrong_call.empty()) misuse("reweave::explore: " + answer.wrong_call);
-  if (answer.second_try_runs == 0) return std::move(answer.result);
-  call.isolated = test_call.isolated = true;
-  call.second_try_runs = answer.second_try_runs;
-  Result isolated = ask(call, test_call, supervisor).result;
-  if (!isolated.passed() || answer.result.passed()) return isolated;
-  answer.result.report.insert(
-      0, "With a new process for each, " + std::to_string(isolated.runs) +
-             " runs passed. So this failure seems to need state that an earlier run left in a static or a "
-             "captured variable. Make that state in the body, or set Options::isolate.\n");
   return std::move(answer.result);
 }
 
@@ -123,10 +114,9 @@ Result explore_test(const reweave_test& test, const reweave_options& options, co
       if (const int socket = offer_to_supervisor(); socket >= 0) serve_and_exit(socket, test_call);
     }
     if (!variable(kSkipVariable).empty()) return skip(key);
-    ExploreCall call{
-        key, first_directory(), own_command(), flags_of(options), options.isolate, test.generates_input};
+    ExploreCall call{key, first_directory(), own_command(), flags_of(options), test.generates_input};
     if (!framework.argument.empty()) call.command.push_back(framework.argument);
-    return run_campaign(std::move(call), test_call, inherited_control());
+    return run_campaign(call, test_call, inherited_control());
   } catch (const std::runtime_error& error) {
     return {.report = "INCONCLUSIVE in " + key + ": " + error.what() + "\n", .message = error.what()};
   }

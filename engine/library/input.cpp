@@ -21,8 +21,6 @@ struct GeneratorState {
   bool has_walked = false;  ///< The generator stands at `reached`, where `asked` led.
   InputPath asked;
   InputPath reached;
-  bool has_accepted_one = false;
-  int discards = 0;
 };
 
 namespace {
@@ -114,7 +112,8 @@ bool reweave_input_draw(const reweave_generator* generator) {
 
 void reweave_input_report(bool accepted) {
   if (lane().test_input.size != 0) return;
-  inputs().has_accepted_one |= accepted;
-  if (inputs().has_accepted_one || ++inputs().discards < kMostDiscards) return;
+  std::int32_t& discards = lane().discarded_inputs;
+  if (accepted) discards = -1;
+  if (discards < 0 || ++discards < kMostDiscards) return;
   refuse({Topic::inputs_discarded, kMostDiscards});
 }

@@ -59,16 +59,17 @@ bool MappingList::read() {
   return got == 0 && size < text_.size();
 }
 
-std::optional<AddressRange> MappingList::next_writable() {
-  while (!unread_.empty()) {
-    const std::string_view line = unread_.substr(0, unread_.find('\n'));
-    unread_.remove_prefix(std::min(line.size() + 1, unread_.size()));
-    AddressRange mapping;
-    const char* at = std::from_chars(line.begin(), line.end(), mapping.begin, 16).ptr;
-    at = std::from_chars(at + 1, line.end(), mapping.end, 16).ptr;
-    if (std::string_view(at, line.end()).starts_with(" rw")) return mapping;
-  }
-  return std::nullopt;
+std::optional<Mapping> MappingList::next() {
+  if (unread_.empty()) return std::nullopt;
+  const std::string_view line = unread_.substr(0, unread_.find('\n'));
+  unread_.remove_prefix(std::min(line.size() + 1, unread_.size()));
+  AddressRange range;
+  const char* at = std::from_chars(line.begin(), line.end(), range.begin, 16).ptr;
+  at = std::from_chars(at + 1, line.end(), range.end, 16).ptr;
+  const std::string_view rest(at, line.end());  // As " rwxp", and then the file.
+  const auto flag = [rest](char letter, int bit) { return rest.find(letter) < 4 ? bit : 0; };
+  return Mapping{range, flag('r', PROT_READ) | flag('w', PROT_WRITE) | flag('x', PROT_EXEC),
+                 rest.find('s') == 4, rest.ends_with(" [stack]")};
 }
 
 }  // namespace reweave::engine

@@ -1,6 +1,8 @@
 // Where things lie in this process's address space.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -20,13 +22,21 @@ AddressRange thread_locals_around(const void* variable);
 
 AddressRange stack_of(const Fiber& fiber);
 
+struct Mapping {
+  AddressRange range;
+  int protection = 0;  ///< As for mprotect.
+  bool is_shared = false;
+  bool is_first_stack = false;
+
+  [[nodiscard]] bool is_writable() const { return (protection & PROT_WRITE) != 0; }
+};
+
 /// The process's mappings. It takes a mebibyte, of which only what is used is touched.
 class MappingList {
  public:
   /// Reads the list afresh. Returns false if that fails, or if it does not fit.
   bool read();
-  /// The next mapping that can be both read and written.
-  std::optional<AddressRange> next_writable();
+  std::optional<Mapping> next();
 
  private:
   std::string_view unread_;

@@ -8,6 +8,8 @@
 #include <ctime>
 #include <type_traits>
 
+#include "engine/platform/trap_selector.h"
+
 namespace reweave::engine {
 
 template <class T>
@@ -21,10 +23,8 @@ long syscall_word(T value) {
   }
 }
 
-/// Returns the result, or the error's number negated.
-template <class... Arguments>
-long raw_syscall(long number, Arguments... arguments) {
-  const std::array<long, 6> words{syscall_word(arguments)...};
+/// As raw_syscall, but past the watcher.
+inline long plain_syscall(long number, const SystemCallWords& words) {
   long result = 0;
   asm volatile("movq %5, %%r10\n movq %6, %%r8\n movq %7, %%r9\n syscall"
                : "=a"(result)
@@ -32,6 +32,14 @@ long raw_syscall(long number, Arguments... arguments) {
                  "rme"(words[5])
                : "rcx", "r8", "r9", "r10", "r11", "memory");
   return result;
+}
+
+/// Returns the result, or the error's number negated.
+template <class... Arguments>
+long raw_syscall(long number, Arguments... arguments) {
+  const SystemCallWords words{syscall_word(arguments)...};
+  const SystemCallWatcher watcher = system_call_watcher;
+  return watcher != nullptr ? watcher(number, words) : plain_syscall(number, words);
 }
 
 inline std::chrono::nanoseconds real_time(clockid_t clock = CLOCK_MONOTONIC) {

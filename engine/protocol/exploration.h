@@ -169,7 +169,6 @@ enum class Gap : std::uint8_t {
   outside,
   unmodelled,
   cut_short,
-  shared_statics,
   muted_sites,
 };
 inline constexpr std::uint8_t kGaps = raw(Gap::muted_sites) + 1;
@@ -179,14 +178,12 @@ struct Observations {
   std::uint32_t gaps = 0;
   std::uint32_t bounded_kinds = 0;  ///< A bit for each ChoiceKind that met Bounds::other_departures.
   bool met_bound = false;           ///< A schedule was left out for its preemptions.
-  bool made_static = false;         ///< A body initialised a static variable while it had several tasks.
 
   void add(Gap gap) { gaps |= 1U << raw(gap); }
   void add(const Observations& other) {
     gaps |= other.gaps;
     bounded_kinds |= other.bounded_kinds;
     met_bound = met_bound || other.met_bound;
-    made_static = made_static || other.made_static;
   }
   [[nodiscard]] bool has(Gap gap) const { return (gaps & (1U << raw(gap))) != 0; }
 };

@@ -32,26 +32,19 @@ struct ExploreCall {
   std::string directory;
   std::vector<std::string> command;
   std::vector<std::string> flags;  ///< As `reweave run` takes them.
-  bool isolated = false;           ///< Each run gets a worker of its own.
   bool generates_input = false;
-  /// If not 0, this is the second try that an Answer asked for.
-  std::uint64_t second_try_runs = 0;
 
-  void fields(auto& visit) {
-    visit(test, directory, command, flags, isolated, generates_input, second_try_runs);
-  }
+  void fields(auto& visit) { visit(test, directory, command, flags, generates_input); }
 };
 
 struct Answer {
   std::string wrong_call;  ///< If not empty, what is wrong with the options. There is no result then.
-  /// If not 0, the runs seem to have affected each other: call again, isolated and for this many runs.
-  std::uint64_t second_try_runs = 0;
   Result result;
 
   void fields(auto& visit) {
-    visit(wrong_call, second_try_runs, result.verdict, result.runs, result.id, result.report, result.message,
-          result.input, result.remarks, result.seed, result.steps, result.preemptions, result.tasks,
-          result.trace_hash, result.exhausted, result.reproducible);
+    visit(wrong_call, result.verdict, result.runs, result.id, result.report, result.message, result.input,
+          result.remarks, result.seed, result.steps, result.preemptions, result.tasks, result.trace_hash,
+          result.exhausted, result.reproducible);
   }
 };
 

@@ -18,6 +18,7 @@
 #include "engine/protocol/operation.h"
 #include "engine/protocol/outcome.h"
 #include "engine/protocol/plan.h"
+#include "engine/protocol/restart.h"
 #include "engine/protocol/settings.h"
 #include "engine/protocol/site.h"
 #include "engine/protocol/topic.h"
@@ -91,10 +92,12 @@ using FolderPath = std::array<char, PATH_MAX>;
 
 struct Order {
   Settings settings;
-  bool detailed = false;    ///< Collect stacks.
-  bool fresh = false;       ///< Use a worker that has made no run.
-  bool debugged = false;    ///< Keep the probe for a debugger up to date.
-  bool same_build = false;  ///< Method::replay: sites must match as well as operations.
+  bool detailed = false;        ///< Collect stacks.
+  bool fresh = false;           ///< Use a worker that has made no run.
+  bool may_restore = false;     ///< Its runs may start from a snapshot.
+  bool measures_setup = false;  ///< See Tally::setup_pages.
+  bool debugged = false;        ///< Keep the probe for a debugger up to date.
+  bool same_build = false;      ///< Method::replay: sites must match as well as operations.
   /// This is the first run of one command among those of a script. Until it starts a thread it may be a step
   /// of preparation, so it has no limit and sleeps in real time.
   bool may_be_preparation = false;
@@ -102,6 +105,9 @@ struct Order {
   /// If the run fails with files in its TMPDIR, set that folder aside. See Lane::folder_set_aside.
   bool sets_folder_aside = false;
   bool clears_folders = false;  ///< First remove the folders that were set aside, but for Lane::kept_folders.
+  /// A body's runs go on from each other's statics until they have made this many steps. In a worker that
+  /// cannot be restored they then do so for the rest of the batch. With 0, each has fresh statics.
+  std::uint64_t shared_steps = 0;
 };
 
 /// What the runs of a batch came to. The last run is counted whether or not it passed.
@@ -115,6 +121,10 @@ struct Tally {
   VariationSet met;  ///< See Outcome::met.
   /// The kinds that a library's constructor has seen before the first run, so that no run may contradict it.
   VariationSet seen_early;
+  std::uint64_t restored = 0;  ///< The runs with RunStart::restored.
+  /// How many pages a whole program wrote before its first spawn, if the order asked for that.
+  std::uint64_t setup_pages = 0;
+  ForkCause fork_cause;  ///< The last.
 };
 
 enum class Phase : std::uint8_t {
@@ -164,6 +174,7 @@ struct Lane {
 
   // The present run.
   Phase phase;
+  RunStart start;
   std::uint32_t plan_index;
   std::uint32_t run_in_plan;
   Plan plan;
@@ -176,6 +187,9 @@ struct Lane {
   /// The sizes of the tables below are all in different pages, so this says which need clearing.
   bool has_notes;
   Table<ClockReading, 256> clock_readings;  ///< The first few from each place in the code.
+
+  /// New inputs that a property has discarded before it took any. -1 once it has taken one.
+  std::int32_t discarded_inputs;
 
   FolderPath folder;
   FolderPath folder_set_aside;  ///< By the last run. It goes with the lane unless it is in `kept_folders`.

@@ -40,11 +40,15 @@ struct Plan {
   Slice data;
   /// Of Lane::directives: what to follow before the method takes over.
   Slice directives;
+  /// Of Lane::plan_data: the code addresses, sorted, at which the running task is to go on.
+  Slice quiet_sites;
 
   /// Its runs have `setup`, and each draws a Settings::run_seed. Otherwise they have those of the order.
   /// Plans with equal set-ups make the same steps up to the first spawn, whatever their methods and seeds.
   bool is_varied = false;
   Setup setup;
+  /// Enough runs have the same set-up for a snapshot after it to pay.
+  bool shares_setup = false;
   /// About how many steps come before the first spawn, and whether the task may be late among them.
   std::uint64_t setup_steps = 0;
   bool is_setup_late = false;

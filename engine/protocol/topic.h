@@ -240,6 +240,7 @@ enum class Topic : std::uint16_t {
   libc_state,
   datagrams_dropped,
   failed_during_exit,
+  snapshot_differed,
   count
 };
 

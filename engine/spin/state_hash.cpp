@@ -135,12 +135,12 @@ std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame) {
     }
   }
   if (!mappings.read()) return std::nullopt;
-  while (const std::optional<AddressRange> mapping = mappings.next_writable()) {
-    if (kEngineMappings.has(mapping->begin)) continue;
-    if (on_host != nullptr && mapping->has(live_from(*on_host))) {
-      hash.add({live_from(*on_host), mapping->end});
+  while (const std::optional<Mapping> mapping = mappings.next()) {
+    if (!mapping->is_writable() || kEngineMappings.has(mapping->range.begin)) continue;
+    if (on_host != nullptr && mapping->range.has(live_from(*on_host))) {
+      hash.add({live_from(*on_host), mapping->range.end});
     } else {
-      hash.add_mapping(*mapping);
+      hash.add_mapping(mapping->range);
     }
   }
   return hash.value();

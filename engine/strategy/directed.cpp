@@ -34,6 +34,7 @@ class Directed final : public PickerWrapper {
       : PickerWrapper(rest),
         run_(run),
         followed_(directions.followed),
+        has_met_departure_(directions.has_met_departure),
         left_(directions.directives),
         ignored_(left_, directions.modules) {
     for (const Directive& directive : left_) {
@@ -99,6 +100,8 @@ class Directed final : public PickerWrapper {
   Task* follow(const Candidates& from, const Directive& directive, Task* current) {
     Progress& progress = progress_of(directive.task);
     Task* task = live_task(progress);
+    if (has_met_departure_ != nullptr && directive.kind != Directive::Kind::choose && directive.departure())
+      *has_met_departure_ = true;
     switch (directive.kind) {
       case Directive::Kind::run:
         if (Task* next = next_for(from, directive, progress, current)) return next;
@@ -216,6 +219,7 @@ class Directed final : public PickerWrapper {
 
   RunView& run_;
   std::uint64_t& followed_;
+  bool* has_met_departure_;
   std::span<const Directive> left_;
   Ignored ignored_;
   Map<Progress*> by_name_;

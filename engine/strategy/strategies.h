@@ -42,6 +42,8 @@ struct Directions {
   std::span<const Directive> directives;
   const decltype(Lane::modules)& modules;  ///< Where the variables of `ignore` directives lie.
   std::uint64_t& followed;                 ///< Counts the directives that could be followed.
+  /// If set, it becomes true at the first directive that would move the clock or wake a task.
+  bool* has_met_departure = nullptr;
 };
 /// Follows the directives, and then leaves the choices to `rest`.
 Picker& make_directed(RunView& run, const Directions& directions, Picker& rest);
@@ -53,10 +55,14 @@ Picker& make_delayed_exit(Picker& inner, std::uint64_t seed);
 /// clock moves.
 Picker& make_late_tasks(RunView& run, Picker& inner, std::uint64_t steps, std::uint64_t seed);
 
+/// Leaves the choices to `inner`, but for those at the sorted `codes`, which it takes out of `choice_points`.
+Picker& make_quiet_sites(Picker& inner, std::span<const std::uint64_t> codes, std::uint64_t& choice_points);
+
 struct SurveyOutput {
   decltype(Lane::pairs)& pairs;
   decltype(Lane::seen_pairs)& seen;
   std::uint32_t plan_index = 0;
+  std::uint64_t salt = 0;  ///< Surveys with different ones report the same pair once each.
 };
 /// Leaves the choices to `inner`, and reports the pairs of operations that have not been seen before.
 Picker& make_survey(const RunView& run, Picker& inner, const SurveyOutput& output);

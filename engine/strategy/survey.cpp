@@ -69,7 +69,7 @@ class Survey final : public PickerWrapper {
 
  private:
   void report(Place first, Place second, Pair::Kind kind) {
-    const std::uint64_t hash = fold(fold(raw(first), raw(kind)), raw(second));
+    const std::uint64_t hash = fold(fold(raw(first), raw(kind) + output_.salt), raw(second));
     std::uint64_t& word = output_.seen[(hash >> 6) % output_.seen.size()];
     const std::uint64_t bit = std::uint64_t{1} << (hash % 64);
     if ((word & bit) == 0 && output_.pairs.push({first, second, kind, output_.plan_index})) word |= bit;

@@ -13,8 +13,9 @@ void leave_once(Task& task, const void* flag, Code code);
 /// Whether a worker's later runs find the flag as this one leaves it, and so it makes no steps.
 bool is_once_silent(const void* flag);
 
-/// Whether this run of a body has made steps to initialise a static, which the worker's next run could not.
-bool has_made_static();
+/// For a flag whose routine has run. If a task of this run has seen to that, coming by again can change
+/// nothing, so this orders `task` after it and returns true without a step.
+bool skip_finished_once(Task& task, const void* flag);
 
 /// Whether a task of this run has left it before.
 bool was_once_left(const void* flag);

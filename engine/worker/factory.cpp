@@ -27,6 +27,8 @@
 #include "engine/protocol/envelope.h"
 #include "engine/protocol/explore_call.h"
 #include "engine/protocol/offer.h"
+#include "engine/snapshot/keeper.h"
+#include "engine/snapshot/snapshot.h"
 
 namespace reweave::engine {
 namespace {
@@ -73,9 +75,11 @@ LaneFiles become_lane(std::array<int, kLaneFiles> descriptors) {
     raw_syscall(SYS_close, file(used));
   list_modules();
   note_captured_output();
+  if (!snapshot::map_areas())
+    give_up("cannot map the engine's memory; is the address space limited (ulimit -v)?");
   make_scratch_folder();
   copy_invocation();
-  return {file(LaneFile::socket), file(LaneFile::input)};
+  return *worker.lane_files = {file(LaneFile::socket), file(LaneFile::input)};
 }
 
 /// The lanes end when their sockets close. Waiting for them lets the supervisor know that all are gone.
@@ -139,6 +143,7 @@ LaneFiles serve_factory(int control_socket) {
 }
 
 void end_lane() {
+  snapshot::end_keeper();
   remove_scratch_folders();
   exit_process(0);
 }

@@ -65,7 +65,6 @@ class LiveSearchedRun final : public Live<exhaustive::SearchedRun> {
     return lane().objects.items[raw(object) - 1].kind;
   }
   [[nodiscard]] bool has_unfinished_tasks() const override { return bubble().unfinished != 0; }
-  [[nodiscard]] bool has_made_static() const override { return engine::has_made_static(); }
   [[nodiscard]] bool may_compare_clock_readings() const override {
     // So many readings suggest a loop that waits for a deadline, which their own cost then brings about.
     constexpr int kManyReadings = 64;

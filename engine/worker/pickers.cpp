@@ -4,8 +4,11 @@
 #include "engine/core/log.h"
 #include "engine/core/probe.h"
 #include "engine/protocol/bounded_walk.h"
+#include "engine/strategy/setup_log.h"
 #include "engine/strategy/strategies.h"
+#include "engine/worker/batch.h"
 #include "engine/worker/live_run.h"
+#include "engine/worker/restart.h"
 
 namespace reweave::engine {
 namespace {
@@ -14,6 +17,9 @@ namespace {
 constexpr std::uint32_t kRunsPerSurvey = 8;
 /// A random walk's steps are the cheapest, and it makes no use of what a survey finds.
 constexpr std::uint32_t kRandomRunsPerSurvey = 64;
+
+/// A search that leaves out quiet sites learns of pairs by itself.
+constexpr std::uint64_t kQuietSalt = 1 << 8;
 
 bool is_surveyed(const Plan& plan, std::uint32_t run) {
   return plan.survey && run % (plan.method == Method::random ? kRandomRunsPerSurvey : kRunsPerSurvey) == 0;
@@ -72,8 +78,12 @@ Picker& make_planned_picker(Scope scope) {
                                 lane().directives_followed};
     picker = &make_directed(run, directions, *picker);
   }
+  const bool has_quiet_sites = plan.quiet_sites.size != 0;
   if (is_surveyed(plan, lane().run_in_plan))
-    picker = &make_survey(run, *picker, {lane().pairs, lane().seen_pairs, lane().plan_index});
+    picker = &make_survey(
+        run, *picker, {lane().pairs, lane().seen_pairs, lane().plan_index, has_quiet_sites ? kQuietSalt : 0});
+  if (has_quiet_sites)
+    picker = &make_quiet_sites(*picker, lane().plan_data.view(plan.quiet_sites), lane().choices);
   picker = &checked_if_asked(*picker);
   return lane().order.debugged ? make_probed(*picker) : *picker;
 }
@@ -89,9 +99,32 @@ Picker& make_setup_picker() {
 
 /// From here on, runs with one set-up differ.
 void begin_search() {
+  snapshot_at_first_spawn();
   adopt_plan();
   bubble().picker = &make_planned_picker(Scope::whole_program);
   bubble().picker->on_spawn(nullptr, *bubble().tasks[0]);
+}
+
+/// The schedule departs before the first spawn, so it has to be followed from the beginning.
+[[noreturn]] void leave_to_fresh_worker() {
+  lane().order.may_restore = false;
+  hand_back();
+}
+
+/// The same for a directed run, whose set-up has had a SetupLog.
+void begin_directions() {
+  snapshot_at_first_spawn();
+  RunView& run = make_for_run<Live<RunView>>();
+  bool& has_departed = make_for_run<bool>(false);
+  Picker& picker = make_directed(run,
+                                 {lane().directives.view(lane().plan.directives), lane().modules,
+                                  lane().directives_followed, &has_departed},
+                                 make_default_policy(run));
+  Task& root = *bubble().tasks[0];
+  picker.on_spawn(nullptr, root);
+  if (!static_cast<SetupLog*>(bubble().picker)->repeat_for(picker, bubble(), root) || has_departed)
+    leave_to_fresh_worker();
+  bubble().picker = &picker;
 }
 
 }  // namespace
@@ -104,9 +137,17 @@ void adopt_plan() {
 }
 
 Picker& make_picker(Scope scope) {
-  if (scope != Scope::whole_program || !lane().plan.is_varied) return make_planned_picker(scope);
-  bubble().before_first_spawn = begin_search;
-  return make_setup_picker();
+  if (scope != Scope::whole_program) return make_planned_picker(scope);
+  if (lane().plan.is_varied) {
+    bubble().before_first_spawn = begin_search;
+    return make_setup_picker();
+  }
+  if (awaits_late_snapshot()) {
+    bubble().before_first_spawn = begin_directions;
+    return make_for_run<SetupLog>(make_default_policy(make_for_run<Live<RunView>>()), leave_to_fresh_worker);
+  }
+  if (lane().order.measures_setup) bubble().before_first_spawn = measure_setup;
+  return make_planned_picker(scope);
 }
 
 }  // namespace reweave::engine

@@ -53,7 +53,7 @@ namespace {
 constexpr std::int64_t kSanitizedTasksPerWorker = 1024;
 
 /// Made before forking, so that most runs start no real thread. Each one makes every fork a little slower.
-constexpr std::size_t kReadyFibers = 4;
+constexpr std::size_t kReadyFibers = 16;
 
 /// The trace can still be written. Not called if the worker is killed.
 void end_run_of_parts() {
@@ -63,6 +63,8 @@ void end_run_of_parts() {
   close_all_gateways();
   if (lane().outcome.ending == Ending::completed) leave_sockets_to_later_runs();
   stop_mirroring();
+  // The last of a program's exit comes after this, and ends in a restore.
+  if (system_call_watcher != nullptr && bubble().whole_program) start_trapping();
   if (lane().outcome.ending == Ending::completed) return remark_on_children();
   explain_missing_gateways();
   explain_private_listeners();
@@ -134,6 +136,13 @@ void prepare_factory() {
 void prepare_worker() {
   worker.is_serving = true;
   enable_traps();
+}
+
+void prepare_snapshot() {
+  trap_cycle_counter();
+  memory::prepare_detector();
+  memory::start_detector();
+  arm_sites();
 }
 
 void prepare_run() {

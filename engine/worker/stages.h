@@ -10,6 +10,9 @@ void prepare_factory();
 /// In each worker, before its first run.
 void prepare_worker();
 
+/// Does what only the first run of a worker would, so that no run from its snapshot has to.
+void prepare_snapshot();
+
 /// Makes the run's state. No task exists yet.
 void prepare_run();
 

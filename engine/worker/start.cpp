@@ -28,6 +28,7 @@
 #include "engine/worker/factory.h"
 #include "engine/worker/lane_server.h"
 #include "engine/worker/pickers.h"
+#include "engine/worker/restart.h"
 #include "engine/worker/stages.h"
 
 namespace reweave::engine {
@@ -51,7 +52,7 @@ void become_worker_for(const Body& body) {
   if (body.setup == nullptr) return;
   reset_log();
   remove_sites();  // Nothing would mute them until the first run.
-  body.setup(body.argument);
+  set_up_body(body.setup, body.argument);
 }
 
 void run_body(const Body& body) {
@@ -77,6 +78,7 @@ void serve_program_if_asked() {
     open_lane(find_variable(environ, kDirectVariable));
   }
   prepare_worker();
+  snapshot_program();
   prepare_run();
   enter_as_root(make_picker(Scope::whole_program));
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/protocol/outcome.h"
+#include "engine/protocol/restart.h"
 #include "engine/protocol/settings.h"
 #include "recorder/model/trace.h"
 
@@ -53,6 +54,7 @@ struct LiveRun {
   std::string kept_folder;  ///< Its TMPDIR, if that was set aside with files in it.
   std::shared_ptr<const Streams> streams;
   std::vector<ClockReading> clock_readings;  ///< See Lane::clock_readings.
+  RunStart start = RunStart::fresh;
 
   bool operator==(const LiveRun&) const = default;
 };

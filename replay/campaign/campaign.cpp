@@ -10,6 +10,7 @@
 #include "replay/campaign/distinct.h"
 #include "replay/campaign/earlier_run.h"
 #include "replay/campaign/findings.h"
+#include "replay/campaign/restarts.h"
 #include "replay/campaign/totals.h"
 #include "replay/run/interrupt.h"
 #include "replay/run/program.h"
@@ -62,6 +63,7 @@ class Campaign {
         options_(&options),
         settings_(options.settings),
         budget_(share_of(options.runs, options.shard)),
+        restarts_(session, options.strategy != Strategy::exhaustive),
         findings_(session, options, result_),
         races_(session, options.suppressions, result_.races),
         setups_(scope_of(session.factory(), options), ~seed()),
@@ -179,7 +181,7 @@ class Campaign {
     return make_nearby(origin_, seed(), options_->from->nearby_runs, std::move(planner));
   }
 
-  /// Returns false if it has to begin again, since there are new switch points.
+  /// Returns false if it has to begin again, since there are new switch points or its runs are in doubt.
   bool search() {
     planner_ = make_planner();
     searched_ = 0;
@@ -195,6 +197,10 @@ class Campaign {
       if (job->lane().outcome.ending >= Ending::refused) std::ignore = session_->last_run(*job);
       const std::uint64_t revision = races_.revision();
       take(*job);
+      if (std::exchange(is_in_doubt_, false)) {
+        forget_runs();
+        return false;
+      }
       // New switch points make a new tree of schedules.
       if (options_->strategy == Strategy::exhaustive && races_.revision() != revision && !is_over()) {
         stop_jobs();
@@ -244,6 +250,7 @@ class Campaign {
       lane.order = {.settings = settings_, .sets_folder_aside = true, .clears_folders = true};
       std::uint64_t runs =
           pace_.choose(lane.order.settings, options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1));
+      restarts_.assign(lane.order);
       lane.learned.size = 0;
       lane.learned.append(races_.learned());
       runs = sites_.prepare(lane, runs);
@@ -280,15 +287,36 @@ class Campaign {
     races_.learn(lane.new_facts.view());
     sites_.learn(lane);
     const bool is_wanted = (!result_.first_pass || options_->record_all) && runs != 0;
-    if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome)) {
-      judge(session_->last_run(job));
-    }
+    std::optional<Run> last;
+    if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome))
+      last = session_->last_run(job);
+    const RunStart start = lane.start;
+    if (!restarts_.learn(job)) return distrust(start);
+    if (last) judge(std::move(*last));
+    if (!result_.deterministic) restarts_.turn_off(ForkReason::mismatch);
+  }
+
+  /// A run that started so is not what a fresh process makes of the same schedule.
+  void distrust(RunStart start) {
+    restarts_.distrust(start);
+    if (start == RunStart::shared) return;
+    is_in_doubt_ = true;
+    result_.remarks.push_back(message(Topic::snapshot_differed));
+  }
+
+  void forget_runs() {
+    stop_jobs(false);
+    abandoned_ = false;
+    result_.runs = 0;
+    result_.tally = {.traits = result_.tally.traits};
+    distinct_ = {};
   }
 
   void count(const Tally& tally, std::uint64_t runs) {
     result_.runs += runs;
     result_.tally.runs += tally.runs;
     result_.tally.steps += tally.steps;
+    result_.tally.restored += tally.restored;
     result_.tally.most_tasks = std::max(result_.tally.most_tasks, tally.most_tasks);
     result_.tally.traits |= tally.traits;
     if ((tally.traits & trait::kChangedFiles) != 0) one_at_a_time_ = true;
@@ -315,8 +343,10 @@ class Campaign {
         const bool can_repeat = run.outcome.ending != Ending::left_over &&
                                 run.outcome.ending != Ending::killed &&
                                 run.outcome.ending != Ending::computing;
-        if (!findings_.add_failure(std::move(run), number, can_repeat) && may_have_left_files)
-          is_spent_ = true;
+        const RunStart start = run.live.start;
+        const Findings::Added added = findings_.add_failure(std::move(run), number, can_repeat);
+        if (added == Findings::Added::dropped) distrust(start);
+        if (added == Findings::Added::unconfirmed && may_have_left_files) is_spent_ = true;
         return;
       }
       if (was_hurried) {
@@ -427,6 +457,7 @@ class Campaign {
     if (asked.most_lateness() == Nanoseconds{})
       result_.turned_off = result_.turned_off | (setups_.met() & VariationSet::of({Variation::lateness}));
     result_.seen_early = (setups_.met() & setups_.seen_early()) - asked.without;
+    result_.tally.fork_cause = restarts_.fork_cause();
     result_.distinct_is_exact = distinct_.is_exact();
     if (planner_) result_.coverage = planner_->coverage();
     if (const std::optional<Exhaustion>& search = result_.coverage.exhaustion) {
@@ -450,6 +481,7 @@ class Campaign {
   Settings settings_;
   std::uint64_t budget_;
   CampaignResult result_;
+  Restarts restarts_;
   Findings findings_;
   KnownRaces races_;
   ClockPace pace_;
@@ -462,8 +494,9 @@ class Campaign {
   bool abandoned_ = false;                 ///< A batch was cut short behind the planner's back.
   bool one_at_a_time_ = false;             ///< Parallel runs may disturb each other.
   bool has_judged_ = false;
-  bool is_judging_ = false;  ///< A run has not passed, and it is not yet known whether that is a bug.
-  bool is_spent_ = false;    ///< No further run could show anything.
+  bool is_in_doubt_ = false;  ///< The runs so far may not be what they seem. See Restarts.
+  bool is_judging_ = false;   ///< A run has not passed, and it is not yet known whether that is a bug.
+  bool is_spent_ = false;     ///< No further run could show anything.
   Schedule origin_;
   DistinctCount distinct_;
 };

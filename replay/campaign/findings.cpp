@@ -34,6 +34,13 @@ bool is_plainer(const Outcome& one, const Outcome& other) {
          std::pair(other.late_timers != 0, departures(other));
 }
 
+/// Whether the way in which a run started may be why it cannot be repeated. One that dealt with the outside
+/// has a likelier reason.
+bool may_be_artefact(const Run& run) {
+  return run.live.start == RunStart::shared ||
+         (run.live.start != RunStart::fresh && !run.outcome.has(kTouchesOutside));
+}
+
 }  // namespace
 
 Findings::Findings(Session& session, const CampaignOptions& options, CampaignResult& result)
@@ -110,13 +117,14 @@ bool Findings::count_if_known(const Run& run) {
   return true;
 }
 
-bool Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
+Findings::Added Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
   const std::uint64_t print = fingerprint(run);
   bool is_confirmed = false;
   try {
     if (can_repeat) {
       auto [detailed, difference] = confirm(*session_, run);
       run = std::move(detailed);
+      if (difference && may_be_artefact(run)) return Added::dropped;
       is_confirmed = !difference;
       result_->deterministic = result_->deterministic && is_confirmed;
       if (!is_confirmed) add_note(run, NoteKind::remark, message(Topic::not_repeated, *difference));
@@ -125,6 +133,7 @@ bool Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
     add_failure(std::move(run), number, false);
     throw;
   }
+  const Added added = is_confirmed ? Added::confirmed : Added::unconfirmed;
   Recording recording = session_->recording_of(std::move(run), origin(number, is_confirmed));
   const Outcome outcome = recording.run.outcome;
 
@@ -135,15 +144,15 @@ bool Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
   const bool is_new = finding == findings.end();
   if (!is_new) ++finding->count;
   by_fingerprint_[print] = static_cast<std::size_t>(finding - findings.begin());
-  if (!is_new && !is_plainer(outcome, finding->recording.run.outcome)) return is_confirmed;
+  if (!is_new && !is_plainer(outcome, finding->recording.run.outcome)) return added;
   store(recording);
   if (is_new) finding = findings.insert(finding, {.original = outcome, .first_run = number, .count = 1});
   finding->recording = std::move(recording);
   keep_reported_folders();
-  if (!options_->shrink || !is_confirmed) return is_confirmed;
+  if (!options_->shrink || !is_confirmed) return added;
   shrink(*finding);
   if (add_insights(*session_, finding->recording.run)) store(finding->recording);
-  return true;
+  return added;
 }
 
 void Findings::keep_reported_folders() {

@@ -22,9 +22,15 @@ class Findings {
   /// If it `can_repeat`, the first pass is run a second time, as the campaign's check on itself.
   void add_pass(recorder::Run run, std::uint64_t number, bool can_repeat);
 
-  /// Confirms, stores and shrinks it, unless a failure with its cause is known and no larger. Returns whether
-  /// it could be confirmed.
-  bool add_failure(recorder::Run run, std::uint64_t number, bool can_repeat);
+  enum class Added : std::uint8_t {
+    confirmed,
+    unconfirmed,
+    /// It did not start in a fresh process, and does not show in one. So it says nothing of the program.
+    dropped,
+  };
+
+  /// Confirms, stores and shrinks it, unless a failure with its cause is known and no larger.
+  Added add_failure(recorder::Run run, std::uint64_t number, bool can_repeat);
 
   /// Call last. Makes the reported run once more, if the files that the program writes would describe
   /// another.

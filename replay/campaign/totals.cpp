@@ -33,6 +33,8 @@ void add_campaign(CampaignResult& total, CampaignResult next) {
   total.distinct_is_exact &= next.distinct_is_exact;
   total.tally.runs += next.tally.runs;
   total.tally.steps += next.tally.steps;
+  total.tally.restored += next.tally.restored;
+  if (next.tally.fork_cause) total.tally.fork_cause = next.tally.fork_cause;
   total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
   total.tally.traits |= next.tally.traits;
   total.varied = total.varied | next.varied;

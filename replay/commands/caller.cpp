@@ -15,10 +15,6 @@ namespace {
 
 constexpr int kInterruptCheckMilliseconds = 100;
 
-/// An isolated run costs a fork, so a second try goes on for only a few times as long as the first took.
-constexpr std::uint64_t kSecondTryFactor = 4;
-constexpr std::uint64_t kFewestSecondTryRuns = 1000;
-
 Result result_of(const CampaignResult& campaign, std::string_view archive) {
   Result result{.verdict = campaign.verdict,
                 .runs = campaign.runs,
@@ -41,18 +37,6 @@ Result result_of(const CampaignResult& campaign, std::string_view archive) {
     if (note.kind == NoteKind::remark) result.remarks.push_back(report::sentence_of(note.message()));
   }
   return result;
-}
-
-/// Runs that share a worker share its statics. That shows as a failure which a fresh worker does not repeat,
-/// or as an exhaustive search that loses its way.
-std::uint64_t second_try_runs(const CampaignResult& result, const CampaignOptions& options) {
-  if (result.interrupted) return 0;
-  const std::optional<Exhaustion>& search = result.coverage.exhaustion;
-  if (search && search->observations.has(exploration::Gap::shared_statics)) return options.runs;
-  if (result.runs < 2) return 0;
-  if (options.strategy == Strategy::exhaustive && !result.deterministic) return options.runs;
-  if (result.findings.empty() || result.findings.front().recording.origin.confirmed) return 0;
-  return std::min(options.runs, std::max(kFewestSecondTryRuns, kSecondTryFactor * result.runs));
 }
 
 }  // namespace
@@ -81,12 +65,8 @@ CampaignResult Caller::run(const CampaignOptions& options, InputCopy input) {
   return result;
 }
 
-bool Caller::answer(const CampaignResult& result, const CampaignOptions& options,
-                    std::string_view archive) const {
-  const std::uint64_t more = call_.isolated ? 0 : second_try_runs(result, options);
-  wire::send_all(socket_.number(),
-                 wire::pack(Answer{.second_try_runs = more, .result = result_of(result, archive)}));
-  return more != 0;
+void Caller::answer(const CampaignResult& result, std::string_view archive) const {
+  wire::send_all(socket_.number(), wire::pack(Answer{.result = result_of(result, archive)}));
 }
 
 void Caller::reject(std::string_view problem) const {

@@ -21,8 +21,8 @@ class Caller {
   /// Runs the campaign on the caller's factory. Only once. Throws recorder::Error.
   CampaignResult run(const CampaignOptions& options, InputCopy input);
 
-  /// Returns whether the caller was asked for a second try. `archive` is as for summary_text.
-  bool answer(const CampaignResult& result, const CampaignOptions& options, std::string_view archive) const;
+  /// `archive` is as for summary_text.
+  void answer(const CampaignResult& result, std::string_view archive) const;
   /// The options make no sense.
   void reject(std::string_view problem) const;
   /// The campaign could not be made.

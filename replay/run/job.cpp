@@ -71,7 +71,9 @@ recorder::Run read_run(const Lane& lane) {
       .learned = {learned.begin(), learned.end()},
       .live = {.input_read = lane.input.read,
                .kept_folder = {lane.folder_set_aside.begin(), std::ranges::find(lane.folder_set_aside, '\0')},
-               .clock_readings = {readings.begin(), readings.end()}}};
+               .clock_readings = {readings.begin(), readings.end()},
+
+               .start = lane.start}};
 }
 
 void Job::Unmap::operator()(Lane* lane) const { munmap(lane, sizeof(Lane)); }

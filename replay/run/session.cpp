@@ -37,6 +37,10 @@ Run Session::run_once(const Trial& trial) {
   Job& job = idle_job();
   job.clear();
   write_trial(trial, job.lane());
+  Order& order = job.lane().order;
+  order.may_restore = trial.may_restore && may_restore_;
+  order.fresh = !order.may_restore;
+  job.lane().plans.items[0].shares_setup = has_large_setup_;
   factory_->start(job);
   try {
     while (factory_->await(std::chrono::seconds(1), &job) == nullptr) {

@@ -33,6 +33,13 @@ class Session {
   [[nodiscard]] std::span<const std::uint64_t> new_facts() const { return new_facts_; }
   [[nodiscard]] std::span<const BusySite> busy_sites() const { return busy_sites_; }
 
+  /// Whether runs may start from snapshots. At first they may not.
+  [[nodiscard]] bool may_restore() const { return may_restore_; }
+  void set_may_restore(bool may_restore) { may_restore_ = may_restore; }
+
+  /// The program takes long to come to its first spawn, so trials should start from there.
+  void note_large_setup() { has_large_setup_ = true; }
+
   /// The last run of a job's batch. Throws if it ended with a message to the supervisor.
   [[nodiscard]] recorder::Run last_run(const Job& job) const;
 
@@ -54,6 +61,8 @@ class Session {
   std::vector<std::uint64_t> new_facts_;
   std::vector<BusySite> busy_sites_;
   std::string build_id_;
+  bool may_restore_ = false;
+  bool has_large_setup_ = false;
 };
 
 /// Whether the run started no thread and may have changed files outside its own folder, as `mkdir` does.

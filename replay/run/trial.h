@@ -1,4 +1,4 @@
-// One run that the supervisor wants made in a fresh worker, as opposed to a batch of the search.
+// One run that the supervisor wants made, as opposed to a batch of the search.
 #pragma once
 
 #include <string>
@@ -21,6 +21,8 @@ struct Trial {
   bool detailed = false;
   bool same_build = false;
   bool sets_folder_aside = false;  ///< See Order.
+  /// It is one of many that are tried, so it may start from a snapshot. It confirms nothing.
+  bool may_restore = false;
 };
 
 /// Exactly `run` again, with stacks. `run` must outlive the trial.

@@ -20,8 +20,6 @@ constexpr std::uint64_t kRunsPerCheckingRun = 8;
 constexpr std::uint64_t kFewestCheckingRuns = 200;
 constexpr std::uint64_t kMostCheckingRuns = 10'000;
 constexpr std::uint64_t kCheckingBatch = 50;
-/// Where runs share a process, this many of them get a new one, and so meet statics that no run has used.
-constexpr std::uint64_t kFreshCheckingRuns = 32;
 /// A walk learns nothing from its earlier runs, so it needs more of them.
 constexpr std::uint64_t kWalksPerCheckingRun = 3;
 
@@ -40,7 +38,6 @@ class ExhaustivePlanner final : public Planner {
       : options_(options), sampler_(make_portfolio(Strategy::portfolio, seed)), seed_(seed) {
     state_.bounds = options.exhaustive.bounds;
     state_.races = options.races;
-    state_.shares_process = options.exhaustive.shares_process;
     start_over();
   }
 
@@ -49,12 +46,8 @@ class ExhaustivePlanner final : public Planner {
     if (std::exchange(learned_, lane.learned.size) != lane.learned.size) start_over();
     if (stage_ == Stage::searching) return fill_search(lane, most_runs);
     if (samples_left_ == 0) return false;
-    std::uint64_t runs = std::min(stage_ == Stage::checking ? kCheckingBatch : most_runs, samples_left_);
-    if (stage_ == Stage::checking && fresh_runs_left_ != 0) {
-      --fresh_runs_left_;
-      lane.order.fresh = true;
-      runs = 1;
-    }
+    const std::uint64_t runs =
+        std::min(stage_ == Stage::checking ? kCheckingBatch : most_runs, samples_left_);
     if (stage_ == Stage::checking && is_narrowed()) {
       lane.plans.push(exploration::bounded_walk(seed_ = fold(seed_, 1), static_cast<std::uint32_t>(runs),
                                                 state_.bounds.preemptions, length_));
@@ -136,9 +129,6 @@ class ExhaustivePlanner final : public Planner {
     if (stage_ == Stage::searching && frontier_->is_out(search)) {
       state_.observations.add(search.observations);
       if (!frontier_->take_back(search)) state_.observations.add(Gap::cut_short);
-      if (state_.shares_process && search.observations.made_static && !failed) {
-        state_.observations.add(Gap::shared_statics);
-      }
       move_on();
     }
     return lane.tally.runs - abandoned;
@@ -148,9 +138,7 @@ class ExhaustivePlanner final : public Planner {
     const bool samples = options_.exhaustive.samples;
     if (state_.observations.gaps != 0) {
       stage_ = Stage::substituting;
-      // The caller is about to try again with a process for each run.
-      const bool is_retried = state_.observations.has(Gap::shared_statics);
-      samples_left_ = samples && !is_retried ? kDefaultRuns : 0;
+      samples_left_ = samples ? kDefaultRuns : 0;
       state_.covered_preemptions.reset();
       return;
     }
@@ -164,7 +152,6 @@ class ExhaustivePlanner final : public Planner {
     stage_ = Stage::checking;
     is_exhausted_ = !state_.observations.met_bound;
     if (!samples || length_ == 0 || has_failed_) return;
-    fresh_runs_left_ = state_.shares_process ? kFreshCheckingRuns : 0;
     samples_left_ = std::clamp(searched_ / kRunsPerCheckingRun, kFewestCheckingRuns, kMostCheckingRuns) *
                     (is_narrowed() ? kWalksPerCheckingRun : 1);
   }
@@ -190,7 +177,6 @@ class ExhaustivePlanner final : public Planner {
   std::uint64_t searched_ = 0;
   std::uint64_t length_ = 0;  ///< As in Plan.
   std::uint64_t samples_left_ = 0;
-  std::uint64_t fresh_runs_left_ = 0;
   bool is_exhausted_ = false;
   bool has_failed_ = false;
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "replay/run/trial.h"
+#include "replay/search/own_code_first.h"
 #include "replay/search/plan_generator.h"
 
 namespace reweave::replay {
@@ -22,6 +23,12 @@ constexpr double kLowYield = 0.02;
 /// The further shares that the guided arm gets where few places race, and while it has promising candidates.
 constexpr double kFocusShares = 10;
 constexpr double kCandidateShares = 32;
+
+/// The further shares that surw gets in the end. A bug that outlasts the new pairs needs several switches at
+/// the right places, and only a uniform walk gives each such order its due.
+constexpr double kDeepShares = 40;
+/// It has half of them this many runs after the last new pair, or after the end of a default campaign.
+constexpr double kHalfDryRuns = 2000;
 
 struct Arm {
   Strategy strategy;
@@ -42,15 +49,19 @@ std::vector<Arm> arms_of(Strategy strategy) {
 
 class Portfolio final : public Planner {
  public:
-  Portfolio(Strategy strategy, std::uint64_t seed)
-      : arms_(arms_of(strategy)), plans_(seed, candidates_, profile_) {}
+  Portfolio(Strategy strategy, std::uint64_t seed, const QuietSites& quiet)
+      : quiet_(&quiet), arms_(arms_of(strategy)), plans_(seed, candidates_, profile_) {}
 
   bool fill(Lane& lane, std::uint64_t most_runs) override {
     if (lanes_.insert(&lane).second) lane.seen_pairs = {};
+    const Slice quiet{static_cast<std::uint32_t>(lane.plan_data.size),
+                      static_cast<std::uint32_t>(quiet_->size())};
+    lane.plan_data.append(*quiet_);
     const std::uint64_t plans = is_plain_walk() ? 1 : std::min(most_runs, kMostPlans);
     for (std::uint64_t index = 0; index < plans; ++index) {
       GeneratedPlan generated = plans_.next(next_method());
       generated.plan.survey = true;
+      generated.plan.quiet_sites = quiet;
       generated.plan.length = length_;
       generated.plan.runs =
           static_cast<std::uint32_t>(most_runs / plans + (index < most_runs % plans ? 1 : 0));
@@ -91,6 +102,12 @@ class Portfolio final : public Planner {
     return arms_.size() == 1 && arms_.front().method == Method::random && runs_ > 2 * last_novelty_;
   }
 
+  /// From 0 while new pairs turn up, towards 1.
+  [[nodiscard]] double dryness() const {
+    const auto runs = static_cast<double>(runs_ - std::min(runs_, std::max(last_novelty_, kDefaultRuns)));
+    return runs / (runs + kHalfDryRuns);
+  }
+
   Method next_method() {
     if (arms_.size() == 1) return arms_.front().method;
     if (runs_ == 0) return Method::pos;
@@ -102,6 +119,7 @@ class Portfolio final : public Planner {
       if (arm.method == Method::guided) {
         weight += kFocusShares * candidates_.focus() + kCandidateShares * candidates_.promise();
       }
+      if (arm.method == Method::surw) weight += kDeepShares * dryness();
       arm.credit += weight;
       sum += weight;
     }
@@ -119,9 +137,10 @@ class Portfolio final : public Planner {
   void renew_profile(const Lane& lane) {
     next_profile_ = runs_ + runs_ / 4 + 1;
     if (std::ranges::find(arms_, Method::surw, &Arm::method) == arms_.end()) return;
-    if (Profile profile(lane); profile.has_shared_object()) profile_ = std::move(profile);
+    if (Profile profile(lane, *quiet_); profile.has_shared_object()) profile_ = std::move(profile);
   }
 
+  const QuietSites* quiet_;
   std::vector<Arm> arms_;
   CandidateDelays candidates_;
   Profile profile_;
@@ -136,7 +155,8 @@ class Portfolio final : public Planner {
 }  // namespace
 
 std::unique_ptr<Planner> make_portfolio(Strategy strategy, std::uint64_t seed) {
-  return std::make_unique<Portfolio>(strategy, seed);
+  return make_own_code_first(
+      [=](const QuietSites& quiet) { return std::make_unique<Portfolio>(strategy, seed, quiet); });
 }
 
 }  // namespace reweave::replay

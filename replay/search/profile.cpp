@@ -26,21 +26,26 @@ std::uint64_t lasting_bits(std::span<const RawModule> modules, std::uint64_t add
 
 }  // namespace
 
-Profile::Profile(const Lane& lane) {
+Profile::Profile(const Lane& lane, std::span<const std::uint64_t> quiet) {
   const std::span<const RawSite> sites = lane.sites.view();
   const std::span<const RawObject> known = lane.objects.view();
   std::map<std::uint64_t, Object> objects;
   EventReader reader(lane.events.view());
   Event event;
+  std::uint64_t steps = 0;
   for (std::size_t read = 0; read < kMostEvents && tasks_.size() < kMostTasks && reader.next(event); ++read) {
     if (event.kind == EventKind::spawn && raw(event.task) == tasks_.size() && event.value < tasks_.size()) {
       ProfiledTask& parent = tasks_[event.value];
       tasks_.push_back({child_name(parent.name, ++parent.children), static_cast<TaskId>(event.value)});
     }
     const bool is_listed = event.detail - std::size_t{1} < sites.size() && event.value - 1 < known.size();
-    if (event.kind != EventKind::step || !is_listed || raw(event.task) >= tasks_.size()) continue;
+    if (event.kind != EventKind::step || ++steps <= lane.setup_steps || !is_listed ||
+        raw(event.task) >= tasks_.size())
+      continue;
     const RawSite& site = sites[event.detail - 1];
-    if (raw(site.op) >= kOpTraits.size() || !contends(site.op)) continue;
+    if (raw(site.op) >= kOpTraits.size() || !contends(site.op) ||
+        std::ranges::binary_search(quiet, site.code))
+      continue;
     const std::uint64_t key = walk::site_key(site.op, site.code);
     Object& object = objects[event.value];
     if (const auto [address, kind] = known[event.value - 1]; object.accesses == 0 && address != 0) {

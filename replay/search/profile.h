@@ -13,8 +13,9 @@ namespace reweave::replay {
 class Profile {
  public:
   Profile() = default;
-  /// Of the lane's last run, or of its start if it is long.
-  explicit Profile(const Lane& lane);
+  /// Of the lane's last run, or of its start if it is long. It leaves out the set-up, and the steps at the
+  /// sorted code addresses of `quiet`.
+  Profile(const Lane& lane, std::span<const std::uint64_t> quiet);
 
   /// Whether any object was written, and used by two tasks.
   [[nodiscard]] bool has_shared_object() const { return !shared_.empty(); }

@@ -1,17 +1,25 @@
 #include "replay/search/setups.h"
 
 #include <algorithm>
+#include <bit>
 #include <ctime>
+
+#include "replay/search/planner.h"
 
 namespace reweave::replay {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Runs that share a set-up can start from one snapshot. Early in a campaign each has its own, and later
-/// one more shares it for every so many runs that have been planned.
+// Runs that share a set-up can start from one snapshot. Early in a campaign each has its own, and later one
+// more shares it for every so many runs. Past a default campaign, enough share it to make that pay.
 constexpr std::uint64_t kRunsPerSharer = 64;
-constexpr std::uint64_t kMostSharers = 256;
+constexpr std::uint64_t kLaterRunsPerSharer = 16;
+constexpr std::uint64_t kMostSharers = 1024;
+constexpr std::uint64_t kFewestSharersOfSmallSetup = 32;
+/// A large set-up is shared by one run for every so many pages that it writes, or steps that take as long.
+constexpr std::uint64_t kPagesPerSharer = 192;
+constexpr std::uint64_t kStepsPerPage = 32;
 
 /// In a program with threads, lateness before the first spawn seldom matters.
 constexpr std::uint64_t kSetupsPerLateSetup = 8;
@@ -63,6 +71,7 @@ void Setups::assign(Lane& lane) {
       const bool can_split = lane.plans.size + plans.size() - index < kMaxBatchPlans;
       plan.runs = static_cast<std::uint32_t>(can_split ? std::min(left, runs_left_) : left);
       plan.setup = current_.setup;
+      plan.shares_setup = current_.shares_setup;
       plan.setup_steps = current_.setup_steps;
       plan.is_setup_late = current_.is_setup_late;
       lane.plans.push(plan);
@@ -74,6 +83,7 @@ void Setups::assign(Lane& lane) {
 void Setups::learn(const Lane& lane) {
   const Tally& tally = lane.tally;
   runs_ += tally.runs;
+  setup_pages_ = std::max(setup_pages_, tally.setup_pages);
   met_ = met_ | tally.met;
   if (scope_.is_whole_program) met_.add(Variation::addresses);
   if ((tally.traits & trait::kUsedTimers) != 0 || met_.has(Variation::time_of_day))
@@ -118,7 +128,13 @@ void Setups::renew(const Settings& settings) {
   current_.setup_steps = setup_steps_;
   current_.is_setup_late =
       kinds.has(Variation::lateness) && random_.below(has_spawned_ ? kSetupsPerLateSetup : 2) == 0;
-  runs_left_ = has_spawned_ ? std::min(1 + runs_ / kRunsPerSharer, kMostSharers) : 1;
+  // The count of pages may differ by a few between launches, which must not change the campaign.
+  const std::uint64_t size = std::bit_floor(setup_pages_ + setup_steps_ / kStepsPerPage);
+  const std::uint64_t sharers =
+      std::min(1 + runs_ / (runs_ < kDefaultRuns ? kRunsPerSharer : kLaterRunsPerSharer), kMostSharers);
+  runs_left_ = has_spawned_ ? std::max(sharers, size / kPagesPerSharer) : 1;
+  current_.shares_setup =
+      has_spawned_ && (size >= kPagesOfLargeSetup || sharers >= kFewestSharersOfSmallSetup);
 }
 
 /// Half of the runs start at any time. In the others, a second or a day begins between two readings. The

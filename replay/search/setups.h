@@ -53,6 +53,7 @@ class Setups {
   VariationSet seen_early_;
   bool has_spawned_ = false;
   std::uint64_t setup_steps_ = 0;
+  std::uint64_t setup_pages_ = 0;
   std::uint64_t later_steps_ = 0;
   std::vector<VirtualTime> readings_;  ///< Of the time of day, in a recent run.
 

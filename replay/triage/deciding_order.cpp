@@ -148,7 +148,7 @@ class Experiments {
 
   std::optional<Run> pass_under(Schedule schedule) {
     Trial trial = directed_trial(*failure_, std::move(schedule));
-    trial.detailed = true;
+    trial.detailed = trial.may_restore = true;
     trial.settings.max_steps = std::min(trial.settings.max_steps, kStepBudget);
     Run run = session_->run(trial);
     steps_ += run.outcome.steps;

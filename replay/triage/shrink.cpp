@@ -115,6 +115,7 @@ class Shrinker {
   bool accept(Schedule& schedule) {
     Trial trial = directed_trial(failure_->run, schedule);
     trial.settings = quick_;
+    trial.may_restore = true;
     Run run = session_->run(trial);
     if (run.outcome.verdict() != failure_->run.outcome.verdict() ||
         departures(run.outcome) > std::get<0>(size_)) {

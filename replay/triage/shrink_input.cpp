@@ -48,6 +48,7 @@ class InputShrinker {
     for (; budget_->allows(0); ++candidate.path.back()) {
       Trial trial = directed_trial(current(), schedule);
       trial.test_input = to_text(candidate);
+      trial.may_restore = true;
       const Run alike = session_->run(trial);
       const std::optional<InputPath> used = input_path_of(alike);
       if (used && used->path != candidate.path) return false;  // That was the last shrink.

@@ -36,7 +36,6 @@ constexpr std::array kGapWordings = std::to_array<GapWording>({
      "the program uses operations whose order the search does not model, such as signals, child processes, "
      "a file or the working directory that two tasks use, or a library's own writes to an atomic"},
     {"cut-short", "a run did not come to its end"},
-    {"shared-statics", "a run initialised a static variable, which later runs in its process found ready"},
     {"busy-atomics", "one atomic operation in the code ran more than a thousand times, and was then no step"},
 });
 static_assert(kGapWordings.size() == exploration::kGaps);
@@ -99,10 +98,6 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
   for (const ChoiceTraits& traits : kChoiceTraits) {
     if ((search.observations.bounded_kinds >> raw(traits.kind) & 1U) == 0) continue;
     lines.push_back(fmt::format("at most {} in a run", counted(search.bounds.other_departures, traits.noun)));
-  }
-  if (search.shares_process) {
-    lines.emplace_back(
-        "no run depends on what another left in statics or captured variables (Options::isolate ensures it)");
   }
   lines.emplace_back(
       "this input, these random bytes and addresses, this time of day and this number of CPUs");

@@ -10,8 +10,6 @@ namespace reweave::report {
 
 struct ExhaustiveOptions {
   exploration::Bounds bounds;
-  /// A worker makes many runs of a body, so what one does to statics stays for the next.
-  bool shares_process = false;
   /// Tests turn these off: the first to have an oracle, the second to see only what the search finds.
   bool reduces = true;
   bool samples = true;
@@ -21,7 +19,6 @@ struct Exhaustion {
   exploration::Bounds bounds;
   exploration::Observations observations;
   Races races = Races::fail;
-  bool shares_process = false;
   /// Runs that passed and showed no new order of conflicting operations.
   std::uint64_t abandoned = 0;
   /// Under a bound: every schedule with no more preemptions than this has been covered.
@@ -41,7 +38,6 @@ inline std::optional<Exhaustion> combined(std::optional<Exhaustion> total,
                    std::min(total->bounds.late_timers, next->bounds.late_timers)};
   total->observations.add(next->observations);
   total->races = std::min(total->races, next->races);
-  total->shares_process = total->shares_process || next->shares_process;
   total->abandoned += next->abandoned;
   total->covered_preemptions = std::min(total->covered_preemptions, next->covered_preemptions);
   total->sampled += next->sampled;

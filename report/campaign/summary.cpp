@@ -146,6 +146,12 @@ Json finding_json(const CampaignResult& result, const Finding& finding) {
           {"rate", static_cast<double>(finding.count) / static_cast<double>(std::max(result.runs, 1UL))}};
 }
 
+Json fork_reason_json(ForkCause cause) {
+  if (!cause || raw(cause.reason) >= kForkReasonNames.size()) return {};
+  const std::string name(kForkReasonNames[raw(cause.reason)]);
+  return cause.reason == ForkReason::system_call ? fmt::format("{} {}", name, cause.call) : name;
+}
+
 }  // namespace
 
 std::string kept_folder_line(const recorder::Run& run) {
@@ -194,6 +200,8 @@ Json summary_json(const CampaignResult& result) {
                                         : result.findings.front().recording.run.settings.start_time);
   json["seconds"] = seconds(result.elapsed);
   json["distinct_schedules"] = result.distinct;
+  json["restored_runs"] = result.tally.restored;
+  json["fork_reason"] = fork_reason_json(result.tally.fork_cause);
   json["level"] = has(result, trait::kInstrumented) ? "instrumented" : "plain";
   json["races"] = races_json(result);
   json["clock"] = name_of(result.clock);

@@ -313,6 +313,10 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::failed_during_exit,
      "Another task was exiting the program, and threads run on during and after the static destructors. Join "
      "them first, or leak what they use. --without exit turns this off."},
+    {Topic::snapshot_differed,
+     "A run that started from a snapshot went otherwise in a fresh process, so the campaign began again "
+     "without "
+     "snapshots."},
 });
 
 static_assert([] {

@@ -166,14 +166,11 @@ TEST_F(Exhaustive, ALapThatIsCountedIsNoLivelock) {
 }
 
 TEST_F(Exhaustive, TriesEachTaskAsTheFirstToReachABodysStatic) {
-  for (const char* name : {"static", "flag"}) {
-    EXPECT_THAT(report_of({name}), AllOf(HasSubstr("FAILURE"), Not(HasSubstr("random schedule"))));
-    EXPECT_THAT(report_of({name, "fixed"}), AllOf(HasSubstr("every schedule passes (3 runs completed"),
-                                                  Not(HasSubstr("Options::isolate"))));
-  }
-  // No step shows this one, so it is left to the checking runs that get a new process.
-  EXPECT_THAT(report_of({"lock"}), HasSubstr("then a random schedule failed"));
-  EXPECT_THAT(report_of({"lock", "fixed"}), HasSubstr("Options::isolate"));
+  for (const char* name : {"static", "flag", "lock"})
+    EXPECT_THAT(report_of({name}), AllOf(HasSubstr("FAILURE"), Not(HasSubstr("random schedule")))) << name;
+  for (const char* name : {"static", "flag"})
+    EXPECT_THAT(report_of({name, "fixed"}), HasSubstr("every schedule passes (3 runs completed")) << name;
+  EXPECT_THAT(report_of({"lock", "fixed"}), HasSubstr("every schedule passes"));
 }
 
 TEST_F(Exhaustive, SeesThatDerivingAContextRacesWithItsCancel) {

@@ -1,4 +1,6 @@
 // Options, state that outlasts a run, and limits.
+#include <unistd.h>
+
 #include <cstdlib>
 #include <mutex>
 
@@ -76,23 +78,47 @@ TEST(State, WhatIsCapturedByValueIsFreshAndTheCallerSeesNoChange) {
   EXPECT_EQ(changed, 0);
 }
 
-TEST(State, AFailureThatNeedsAnEarlierRunSaysSo) {
+TEST(State, EachRunHasFreshStatics) {
   int uses = 0;
   const auto once = [&] { return ++uses == 1; };
-  const Result shared = explore(once, {.runs = 30});
-  EXPECT_EQ(shared.verdict, Verdict::failure);
-  EXPECT_FALSE(shared.reproducible);
-  EXPECT_THAT(shared.report, HasSubstr("Options::isolate"));
+  expect_pass(explore(once));
   expect_pass(explore(once, {.runs = 30, .isolate = true}));
+  // A real thread cannot be restored, so each run has a new worker.
+  expect_pass(explore(once, {.runs = 30, .setup = [] { std::thread(pause).detach(); }}));
 }
 
-TEST(State, ARealBugIsReproducibleAlthoughRunsDiffer) {
-  int earlier_runs = 0;
-  const auto body = [&] {
-    for (int task = earlier_runs++ % 5; task > 0; --task) std::thread([] {}).join();
-    lose_an_update();
+TEST(State, ALongCampaignDoesNotBlameABodyForSharedStatics) {
+  int uses = 0;
+  const Result result = explore([&] { return ++uses == 1; }, {.runs = 3000});
+  expect_pass(result);
+  EXPECT_EQ(result.runs, 3000);
+}
+
+TEST(State, ABugInTheFirstUseOfAStaticIsFoundWithEverySeed) {
+  std::mutex mutex;
+  int made = 0;
+  const auto make_once = [&] {
+    std::unique_lock lock(mutex);
+    if (made != 0) return;
+    lock.unlock();
+    lock.lock();
+    ++made;
   };
-  EXPECT_THAT(explore(body), EndsIn(Verdict::failure, "both updates count"));
+  const auto body = [&] {
+    std::thread first(make_once), second(make_once);
+    first.join();
+    second.join();
+    check(made == 1, "made once");
+  };
+  for (std::uint64_t seed = 1; seed <= 10; ++seed)
+    EXPECT_THAT(explore(body, {.seed = seed, .shrink = false, .history = false}),
+                EndsIn(Verdict::failure, "made once"));
+}
+
+TEST(State, FilesOfTheSetUpAreAsEachRunExpects) {
+  const auto path = [] { return std::filesystem::temp_directory_path() / "file"; };
+  expect_pass(explore([&] { return std::filesystem::remove(path()); },
+                      {.runs = 20, .setup = [&] { test::write_file(path(), "text"); }}));
 }
 
 TEST(Limits, TooManyTasksAreRefused) {

@@ -59,8 +59,8 @@ struct Options {
   /// Go on after a failure. The report then has each distinct one.
   bool keep_going = false;
   bool record_all = false;
-  /// Give each run a new process, so that none sees what another did to statics or captured variables. A run
-  /// then costs a fork.
+  /// Give each run a new process, at the cost of a fork. Without it, some runs after the first 1,000 see what
+  /// earlier ones did to statics and captured variables.
   bool isolate = false;
   /// For Clock::loaded and Clock::late: the most lateness in one run. Zero stands for the clock's default.
   std::chrono::nanoseconds max_late{};

@@ -26,17 +26,6 @@ using Demand = StandardInput::Demand;
 constexpr std::size_t kUsualPipeBytes = 1 << 16;
 constexpr std::size_t kMostPipeBytes = 1 << 20;
 
-}  // namespace
-
-struct InputPipe {
-  std::uint64_t file = 0;  ///< As in Description. Of the pipe too.
-  int writer = -1;
-  std::uint64_t written = 0;
-  bool is_finished = false;  ///< All has been written, and the writer is closed.
-};
-
-namespace {
-
 InputPipe& input_pipe() { return *worker.input_pipe; }
 
 std::uint64_t identity_of(int fd) {

@@ -10,6 +10,13 @@
 
 namespace reweave::engine {
 
+struct InputPipe {
+  std::uint64_t file = 0;  ///< As in Description. Of the pipe too.
+  int writer = -1;
+  std::uint64_t written = 0;
+  bool is_finished = false;  ///< All has been written, and the writer is closed.
+};
+
 /// For a worker: puts a new pipe under descriptor 0, or `file` at its start.
 void reset_standard_input(int file);
 

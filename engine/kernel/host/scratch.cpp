@@ -116,15 +116,6 @@ void take_new_folder() {
     scratch().set_aside.push(old);
 }
 
-/// False if something in it cannot be removed.
-bool renew_folder() {
-  if (scratch().path[0] == '\0' || is_untouched()) return true;
-  remove_tree(AT_FDCWD, scratch().path.data());
-  if (raw_syscall(SYS_mkdir, scratch().path.data(), S_IRWXU) != 0) return false;
-  mark_untouched();
-  return true;
-}
-
 }  // namespace
 
 void make_scratch_folder() {
@@ -138,15 +129,25 @@ void borrow_scratch_folder() {
   const std::string_view path = scratch().path.data();
   if (!path.substr(std::min(path.rfind('/'), path.size())).starts_with("/reweave-")) scratch().path = {};
   publish_folder();
-  renew_folder();
+  renew_scratch_folder();
 }
 
 char* scratch_variable(std::string_view name) {
   return scratch().path[0] != '\0' ? &scratch().variable[kLongestVariable.size() - name.size() - 1] : nullptr;
 }
 
+bool is_scratch_folder_untouched() { return scratch().path[0] == '\0' || is_untouched(); }
+
+bool renew_scratch_folder() {
+  if (is_scratch_folder_untouched()) return true;
+  remove_tree(AT_FDCWD, scratch().path.data());
+  if (raw_syscall(SYS_mkdir, scratch().path.data(), S_IRWXU) != 0) return false;
+  mark_untouched();
+  return true;
+}
+
 void empty_scratch_folder() {
-  if (!renew_folder()) take_new_folder();
+  if (!renew_scratch_folder()) take_new_folder();
 }
 
 void set_scratch_folder_aside() {
@@ -180,13 +181,12 @@ bool is_in_scratch_folder(std::string_view file) {
 
 void note_files_touched() {
   if (bubble().whole_program) return;
-  if (!std::exchange(scratch().looked, true))
-    scratch().keeps_files = scratch().path[0] != '\0' && !is_untouched();
+  if (!std::exchange(scratch().looked, true)) scratch().keeps_files = !is_scratch_folder_untouched();
   scratch().touched = true;
 }
 
 void renew_scratch_folder_if_touched() {
-  if (std::exchange(scratch().touched, false) && !scratch().keeps_files) renew_folder();
+  if (std::exchange(scratch().touched, false) && !scratch().keeps_files) renew_scratch_folder();
 }
 
 }  // namespace reweave::engine

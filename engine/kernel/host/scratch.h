@@ -14,6 +14,11 @@ char* scratch_variable(std::string_view name);
 
 /// For a lane, before it forks a worker.
 void empty_scratch_folder();
+/// Empties the folder, and returns false if something in it cannot be removed.
+bool renew_scratch_folder();
+
+bool is_scratch_folder_untouched();
+
 /// For a lane, after a run. If there is anything in the folder, leaves it as it is and takes a new one.
 void set_scratch_folder_aside();
 /// Removes the folders that were set aside, but for Lane::kept_folders.

@@ -100,9 +100,7 @@ class Exhaustive final : public Picker {
     const bool is_redundant =
         is_redundant_ || !wasted_.empty() || preemptions_ < run_.search().least_new_preemptions;
     if (is_redundant) ++run_.search().abandoned;
-    if (run_.has_made_static()) run_.search().observations.made_static = true;
-    run_.conclude(is_redundant,
-                  run_.search().observations.gaps != 0 || run_.has_made_static() || !path_.has_next_run());
+    run_.conclude(is_redundant, run_.search().observations.gaps != 0 || !path_.has_next_run());
     run_.search().in_use = false;
   }
 

@@ -20,8 +20,6 @@ class SearchedRun : public RunView {
   [[nodiscard]] virtual std::span<const std::uint8_t> events() const = 0;
   [[nodiscard]] virtual ObjectKind kind_of(ObjectId object) const = 0;
   [[nodiscard]] virtual bool has_unfinished_tasks() const = 0;
-  /// A task initialised a static variable while there were other tasks, which no later run will do again.
-  [[nodiscard]] virtual bool has_made_static() const = 0;
   /// Several tasks of a whole program have read the clock, other than for a timed wait, or one has read it in
   /// a loop.
   [[nodiscard]] virtual bool may_compare_clock_readings() const = 0;
