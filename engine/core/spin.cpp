@@ -36,6 +36,8 @@ Spinning& spinning() { return this_run().spinning; }
 
 bool is_hurried() {
   if (settings().hurries_clock() || spinning().has_spent_native_pace) return true;
+  if (spinning().idle_at_progress == spinning().progress_count) return true;
+  if (std::exchange(spinning().idle_at_progress, Spinning::kNoProgress) != Spinning::kNoProgress) note_rest();
   if (turns() + spinning().costly_turns * kWeightOfCostlyTurn < settings().max_steps / 2) return false;
   note_rest();  // The clock gathers speed from here on, rather than leap.
   return spinning().has_spent_native_pace = true;
@@ -83,6 +85,16 @@ bool has_free_spins(const Task& task) {
   return task.free_spins != 0 && task.spin_round == spinning().progress_count;
 }
 
+bool awaits_timer() {
+  return settings().clock != Clock::strict && !bubble().closing && next_deadline() != kNever;
+}
+
+[[noreturn]] void end_as_spinning() {
+  add_note(NoteKind::advice, next_deadline() != kNever && !bubble().closing ? Topic::spinner_holds_clock
+                                                                            : Topic::nothing_ends_loop);
+  end_run(Ending::spin);
+}
+
 /// Only resting tasks have run for the hang timeout, and no timer is set.
 void handle_endless_wait() {
   if (std::ranges::any_of(bubble().resting, &Task::may_be_working)) {
@@ -92,9 +104,7 @@ void handle_endless_wait() {
   if (pause_for_working_children()) return end_rests();
   // The outside works in real time, of which free spins take little.
   if (!bubble().external.empty() && bubble().picker->consult_outside(true)) return;
-  add_note(NoteKind::advice, next_deadline() != kNever && !bubble().closing ? Topic::spinner_holds_clock
-                                                                            : Topic::nothing_ends_loop);
-  end_run(Ending::spin);
+  end_as_spinning();
 }
 
 /// Begins a new stretch of sleep if the run has got somewhere since the last wake-up.
@@ -162,6 +172,13 @@ void rest(Task& task, const Operation& operation, bool may_be_working) {
   task.may_be_working = false;
 }
 
+void note_idle_loop(bool may_yet_end) {
+  if (!may_yet_end && !awaits_timer()) end_as_spinning();
+  if (!awaits_timer() && !bubble().clock_was_read) return;
+  if (std::exchange(spinning().idle_at_progress, spinning().progress_count) != spinning().progress_count)
+    note_rest();
+}
+
 bool is_overdue() { return spinning().overdue_at_progress == spinning().progress_count; }
 
 void end_rests() {
@@ -186,22 +203,20 @@ void resume_spinners() {
   if (std::exchange(spinning().stuck_at_progress, spinning().progress_count) != spinning().progress_count)
     spinning().stuck_since = turns();
   const std::uint64_t stuck = turns() - spinning().stuck_since;
-  const bool awaits_timer =
-      settings().clock != Clock::strict && !bubble().closing && next_deadline() != kNever;
-  if (!awaits_timer && stuck > static_cast<std::uint64_t>(settings().hang_timeout / kTimePerTurn))
+  if (!awaits_timer() && stuck > static_cast<std::uint64_t>(settings().hang_timeout / kTimePerTurn))
     return handle_endless_wait();
   // Several spinners may be taking turns through memory that is not visible, so their rounds grow slowly.
   const bool is_visible = std::ranges::all_of(bubble().resting, [](const Task* task) {
     return task->pending.object != nullptr && task->pending.object->kind == ObjectKind::memory;
   });
   const std::uint64_t round =
-      bubble().resting.size() == 1 ? stuck / 8 : stuck / (awaits_timer || is_visible ? 512 : 65536);
+      bubble().resting.size() == 1 ? stuck / 8 : stuck / (awaits_timer() || is_visible ? 512 : 65536);
   for (Task* task : bubble().resting)
     task->free_spins = static_cast<std::uint32_t>(std::min(round, 1UL << 20));
   end_rests();
   if (stuck < kSpinsBeforeRest) return;
   const Nanoseconds owed = time_owed();
-  if (awaits_timer && owed >= next_deadline() - now()) check_sleepers();
+  if (awaits_timer() && owed >= next_deadline() - now()) check_sleepers();
   advance_clock(owed);
 }
 
@@ -209,7 +224,9 @@ void check_busy_tasks() {
   if (const auto action = std::exchange(spinning().at_next_switch_point, nullptr)) action();
   if (bubble().ready.empty()) return;
   end_rests();
-  if (turns() - spinning().busy_since >= kBusyTurns) advance_clock(time_owed());
+  if (turns() - spinning().busy_since < kBusyTurns) return;
+  if (worker.check_busy_task != nullptr) worker.check_busy_task();
+  advance_clock(time_owed());
 }
 
 void check_sleepers() {

@@ -9,11 +9,14 @@
 // as the wait so far, so 20 million turns take about 130 steps.
 //
 // Work is not waiting. Unless the clock is strict it moves at 100 ns a turn while tasks keep running, whether
-// they spin or work, for nothing that the engine sees tells a loop that reads the clock until a deadline from
-// one that logs the time of each item. A hurried clock gains with the cube of the turns instead, and covers
-// an hour in 330,000 of them. It is hurried in two cases. A run has used half of Settings::max_steps at the
-// native pace, so that no timer is out of its reach. Or the campaign has found by trying that the program's
-// loops end sooner with it, and so wait for time: see replay/search/clock_pace.h.
+// they spin or work: a loop that reads the clock until a deadline looks like one that logs the time of each
+// item. A hurried clock gains with the cube of the turns instead, and covers an hour in 330,000 of them. It
+// is hurried only
+//
+//   - once the run has used half of Settings::max_steps, so that no timer is out of its reach;
+//   - while the whole state of the program is seen to recur (spin/locked_polling.h);
+//   - if the campaign has found that the program's loops end sooner with it, and so wait for time
+//     (replay/search/clock_pace.h).
 //
 // A wait that nothing can end is a hang: no timer is set, and only resting tasks have run for
 // Settings::hang_timeout, or 20 million turns.
@@ -47,6 +50,10 @@ void spin(Task& task, Op op, Code code, Object* object = nullptr);
 /// A step after which the task rests at once: until another has got somewhere, or none can. If it
 /// `may_be_working`, the run is not called a hang on its account, but becomes overdue.
 void rest(Task& task, const Operation& operation, bool may_be_working = false);
+
+/// The only task that can run has been shown to go round without changing anything. Unless a timer is set, or
+/// it `may_yet_end` for another reason, that ends the run.
+void note_idle_loop(bool may_yet_end);
 
 /// Whether the run would now be a hang, if the tasks that may be working were known to be waiting.
 bool is_overdue();

@@ -69,21 +69,12 @@ void give_way(Task& task, const Operation& operation) {
 
 }  // namespace
 
-/// Brent's cycle detection ("An improved Monte Carlo factorization algorithm", 1980).
 bool LoopWatch::repeats(std::uint64_t observation) {
   if (repetition_.period != 0 &&
       observations_[(repetition_.length - repetition_.period) % kLongestCycle] != observation)
     reset();
-  const std::uint32_t now = repetition_.length++;
-  if (repetition_.period == 0 && now != 0) {
-    const std::uint32_t cycle = now - repetition_.anchor;
-    if (observations_[repetition_.anchor % kLongestCycle] == observation) {
-      repetition_.period = cycle;
-    } else if (cycle > repetition_.anchor || cycle == kLongestCycle) {
-      repetition_.anchor = now;
-    }
-  }
-  observations_[now % kLongestCycle] = observation;
+  if (repetition_.period == 0) repetition_.period = repetition_.recurrence.add(observation);
+  observations_[repetition_.length++ % kLongestCycle] = observation;
   return repetition_.period != 0;
 }
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "engine/core/task.h"
+#include "engine/spin/recurrence.h"
 
 namespace reweave::engine {
 
@@ -24,12 +25,11 @@ class LoopWatch {
   void before_change(Task& task, const Operation& operation);
 
  private:
-  static constexpr std::uint32_t kLongestCycle = 256;
+  static constexpr std::uint32_t kLongestCycle = Recurrence::kLongestCycle;
 
   struct Repetition {
     std::uint32_t length = 0;
-    std::uint32_t anchor =
-        0;  ///< The observation that later ones are compared with, until `period` is known.
+    Recurrence recurrence;  ///< Until `period` is known.
     std::uint32_t period = 0;
     std::uint32_t steps = 0;  ///< Made since `period` was found.
     std::uint32_t burst = 0;  ///< Iterations left that make no step.

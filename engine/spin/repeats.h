@@ -1,16 +1,14 @@
-// This folder notices that a task is in a waiting loop. core/spin.h says what the scheduler then does.
+// This folder notices that a task is in a waiting loop. core/spin.h has the policy for what happens then.
 //
-// A loop gives itself away by what it repeats:
+// A loop gives itself away by what recurs in it (recurrence.h), and stronger evidence allows more:
 //
-//   sched_yield                       needs no detector: the call is a spin
-//   a try-lock or a poll that fails   note_miss
-//   reading the clock                 read_clock
-//   looking at one file               note_look
-//   loads of atomics                  LoopWatch, in loop_watch.h
-//   plain loads                       PollingWatch, in loop_watch.h
-//
-// Exhaustive search may skip no step on a guess, so it compares whole states instead. That needs its record
-// of the run: see loops.h, idlers.h and livelocks.h in strategy/exhaustive.
+//   Evidence                              Allows                 Where
+//   the same fruitless call, many times   giving way             this file
+//   the same loads and values             giving way             loop_watch.h with hooks, polling.h without
+//   the same registers and locals         skipping iterations    polling.h
+//   the same registers and all memory     a hang, and cutting    polling.h, locked_polling.h and exhaustive
+//                                         the iteration out      search, all through state_hash.h
+//   no branch on anything that changes    a hang                 loop_analysis.h
 #pragma once
 
 #include <cstdint>

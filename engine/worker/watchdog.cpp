@@ -25,20 +25,25 @@ bool Watchdog::check() {
   const Nanoseconds wall = real_time();
   const Nanoseconds elapsed = wall - std::exchange(last_check_, wall);
   const std::uint64_t activity = fold(fold(shared.tally.runs, shared.events.size), shared.heartbeat);
-  const bool watched =
-      (shared.phase == Phase::running || shared.phase == Phase::concluded) && !is_preparation();
+  const bool watched = shared.phase == Phase::running || shared.phase == Phase::concluded;
   if (std::exchange(activity_, activity) != activity || !watched) {
     cpu_at_activity_ = cpu;
     asleep_ = {};
+    sampled_ = WaitLevel::none;
     return true;
   }
-  if (is_asleep()) asleep_ += elapsed;
+  const bool sleeps = is_asleep();
+  if (sleeps) asleep_ += elapsed;
   const Nanoseconds computed = cpu - cpu_at_activity_;
   if (verdict_ != Ending::completed) return computed < kGrace && asleep_ < kGrace;
-  if (computed >= settings().compute_limit * kLongComputeFactor) {
-    signal(Ending::computing);
-  } else if (asleep_ >= settings().hang_timeout) {
-    signal(Ending::escaped);
+  const auto next_level = static_cast<WaitLevel>(raw(sampled_) + 1);
+  if (!is_preparation() && computed >= settings().compute_limit * kLongComputeFactor &&
+      sampled_ != WaitLevel::none) {
+    stop(Ending::computing);
+  } else if (!is_preparation() && asleep_ >= settings().hang_timeout) {
+    stop(Ending::escaped);
+  } else if (computed >= duration_of(next_level) && !sleeps) {
+    send(-raw(sampled_ = next_level));
   }
   return true;
 }
@@ -54,13 +59,17 @@ bool Watchdog::is_asleep() const {
   return name_end != std::string_view::npos && line.substr(name_end).starts_with(") S");
 }
 
-void Watchdog::signal(Ending verdict) {
+void Watchdog::stop(Ending verdict) {
   verdict_ = verdict;
   activity_ = ~std::uint64_t{0};
+  send(raw(verdict));
+}
+
+void Watchdog::send(int value) const {
   siginfo_t info{};
   info.si_signo = kWatchdogSignal;
   info.si_code = SI_QUEUE;
-  info.si_value.sival_int = raw(verdict);
+  info.si_value.sival_int = value;
   raw_syscall(SYS_rt_tgsigqueueinfo, worker_, worker_, kWatchdogSignal, &info);
 }
 

@@ -1,4 +1,5 @@
-// Notices a worker that has stopped reaching switch points. It judges by the worker's CPU time and by whether
+// Notices a worker that has stopped reaching switch points, has it sampled (loop_sampler.h), and in the end
+// stops it. It judges by the worker's CPU time and by whether
 // the kernel has it asleep, so a loaded machine or a debugger does not set it off.
 #pragma once
 
@@ -10,11 +11,12 @@
 #include "engine/protocol/ids.h"
 #include "engine/protocol/outcome.h"
 #include "engine/protocol/topic.h"
+#include "engine/spin/polling.h"
 
 namespace reweave::engine {
 
-/// Asks a worker to end its run where it stands. Its value is the Ending. This is the last real-time signal
-/// but one.
+/// Asks a worker to end its run where it stands, if its value is an Ending, or to take a sample, if it is a
+/// negated WaitLevel. This is the last real-time signal but one.
 inline constexpr int kWatchdogSignal = 63;
 
 class Watchdog {
@@ -29,7 +31,8 @@ class Watchdog {
 
  private:
   [[nodiscard]] bool is_asleep() const;
-  void signal(Ending verdict);
+  void send(int value) const;
+  void stop(Ending verdict);
 
   pid_t worker_;
   Ending verdict_ = Ending::completed;
@@ -37,6 +40,7 @@ class Watchdog {
   Nanoseconds cpu_at_activity_{};
   Nanoseconds last_check_{};
   Nanoseconds asleep_{};
+  WaitLevel sampled_ = WaitLevel::none;
 };
 
 Topic describe_stall(Ending ending);
