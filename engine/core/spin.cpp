@@ -173,7 +173,11 @@ void rest(Task& task, const Operation& operation, bool may_be_working) {
 }
 
 void note_idle_loop(bool may_yet_end) {
-  if (!may_yet_end && !awaits_timer()) end_as_spinning();
+  if (!may_yet_end && !awaits_timer()) {
+    bubble().running->yielding = true;  // The report then says that it spins.
+    bubble().running->spins = bubble().spins_before_rest;
+    end_as_spinning();
+  }
   if (!awaits_timer() && !bubble().clock_was_read) return;
   if (std::exchange(spinning().idle_at_progress, spinning().progress_count) != spinning().progress_count)
     note_rest();

@@ -70,7 +70,7 @@ bool steps_stay_in_memory(std::uint64_t first_event) {
 bool continue_attempt(const Task& task, LockedPolling::Attempt& attempt) {
   const Frame frame = frame_of_caller(task);
   if (frame.stack_pointer == 0 || ++attempt.checks > kChecksPerAttempt) return true;
-  if (attempt.locals.add(hash_locals(task, frame)) == 0) return false;
+  if (attempt.locals.add(fold(hash_locals(task, frame), raw(task.pending.op))) == 0) return false;
   const std::optional<std::uint64_t> memory = hash_memory(task, frame);
   if (!attempt.memory) {
     attempt.memory = memory;
