@@ -22,14 +22,17 @@ struct Sleeping {
 };
 
 struct Spinning {
+  static constexpr std::uint64_t kNoProgress = ~std::uint64_t{0};
+
   /// Counts the times that something happened which a spinning task could be waiting for.
   std::uint64_t progress_count = 0;
   std::uint64_t free_spins_used = 0;
   std::uint64_t busy_since = 0;  ///< In steps and free spins.
   VirtualTime busy_start{};
   std::uint64_t stuck_since = 0;  ///< In steps and free spins.
-  std::uint64_t stuck_at_progress = ~std::uint64_t{0};
-  std::uint64_t overdue_at_progress = ~std::uint64_t{0};
+  std::uint64_t stuck_at_progress = kNoProgress;
+  std::uint64_t overdue_at_progress = kNoProgress;
+  std::uint64_t idle_at_progress = kNoProgress;
   std::uint64_t costly_turns = 0;
   bool has_spent_native_pace = false;
   void (*at_next_switch_point)() = nullptr;

@@ -42,6 +42,7 @@ struct Influences;
 struct InputPipe;
 struct LaneFiles;
 struct LibraryState;
+struct LockedPolling;
 struct LoopSample;
 struct NamedPipes;
 struct OtherProcesses;
@@ -83,7 +84,8 @@ struct Worker {
   std::uint64_t first_signal_mask = 0;  ///< The mask that the program had before the bubble began.
   char** arguments = nullptr;           ///< For `main`. See kernel/host/invocation.h.
   Observer* observer = nullptr;         ///< The race detector. Null in a plain build.
-  LoopSample* loop_sample = nullptr;    ///< Set while a task is being single-stepped.
+  bool has_sampled = false;
+  LoopSample* loop_sample = nullptr;  ///< Set while a task is being single-stepped.
   /// How many modules had been loaded when they were last listed. A forked worker inherits it with the list.
   unsigned long long loads_listed = 0;
 
@@ -95,6 +97,7 @@ struct Worker {
   // How the core reaches the parts above it. See worker/stages.cpp.
   void (*on_run_end)() = nullptr;
   void (*on_fork)() = nullptr;
+  void (*check_busy_task)() = nullptr;
   void (*before_spawn)() = nullptr;
 
   Lazy<CapturedOutput, Lifetime::worker> captured_output;
@@ -136,6 +139,7 @@ struct Run {
   Lazy<NamedPipes> named_pipes;
   Lazy<RepeatCounts> repeat_counts;
   Lazy<PollWatches> poll_watches;
+  Lazy<LockedPolling> locked_polling;
   Lazy<Influences> influences;
   Lazy<SharedNames> shared_names;
   Lazy<RandomStreams> random_streams;

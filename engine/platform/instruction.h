@@ -16,6 +16,8 @@ inline constexpr std::size_t kLongestInstruction = 15;
 /// The general registers, by the numbers that instructions have for them.
 using GeneralRegisters = std::array<std::uint64_t, 16>;
 
+inline std::uintptr_t stack_pointer_of(const GeneralRegisters& registers) { return registers[4]; }
+
 /// Differs after a compare-and-swap if, and only if, that has failed and loaded what it found.
 inline std::uint64_t accumulator_of(const GeneralRegisters& registers) {
   constexpr std::uint64_t kOddFactor = 0x9e3779b97f4a7c15;

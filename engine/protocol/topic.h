@@ -241,6 +241,7 @@ enum class Topic : std::uint16_t {
   datagrams_dropped,
   failed_during_exit,
   snapshot_differed,
+  loop_without_site,
   count
 };
 

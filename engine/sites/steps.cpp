@@ -20,6 +20,7 @@
 #include "engine/core/state.h"
 #include "engine/sites/site.h"
 #include "engine/spin/loop_watch.h"
+#include "engine/spin/polling.h"
 
 namespace reweave::engine {
 namespace {
@@ -45,6 +46,7 @@ struct SiteUse {
   std::uint64_t all_steps = 0;
   bool is_shared = false;
   bool is_muted = false;
+  bool is_muted_as_polled = false;
 
   // Since the task was last alone.
   std::uint64_t steps = 0;
@@ -177,9 +179,16 @@ std::uint64_t hash_of(const GeneralRegisters& registers) {
   return hash;
 }
 
+void unmute_polled_sites() {
+  for (SiteUse* use : site_uses().all) {
+    if (std::exchange(use->is_muted_as_polled, false)) set_muted(*use, false);
+  }
+}
+
 void step_before(Task& task, Site& site, const GeneralRegisters& registers, Execution& execution) {
   const SiteAccess& access = execution.access;
   SiteUse& use = use_of(site);
+  use.is_muted = false;  // request_polled_site may have undone that.
   const std::uint64_t value = peek_value(access.address, access.size);
   const bool is_repeat = use.changed_nothing && use.address == access.address && use.value == value;
   // A fence changes nothing even in a loop that is hard at work.
@@ -191,7 +200,13 @@ void step_before(Task& task, Site& site, const GeneralRegisters& registers, Exec
   const Operation operation{access.op, object_for(task, access), access.code};
   const std::uint64_t last_step = task.last_step;
   if (makes_every_step()) task.operands = hash_of(registers);
-  if (is_repeat || access.op == Op::polled_load) {
+  // Exhaustive search can show that a locked instruction is idle, and a fence says nothing of a wait.
+  const bool polls = is_repeat && (site.is_polled || (!makes_every_step() && access.op != Op::locked_fence));
+  if (polls || access.op == Op::polled_load) {
+    const Poll poll{access.address, value, hash_of(registers), stack_pointer_of(registers)};
+    use.is_muted_as_polled = !before_polled(task, operation, poll, unmute_polled_sites);
+    if (use.is_muted_as_polled) set_muted(use, true);
+  } else if (is_repeat) {
     loops_of(task).before_idle(task, operation, fold(fold(site.detour.address(), access.address), value));
   } else {
     loops_of(task).before_change(task, operation);

@@ -16,6 +16,7 @@
 #include "engine/platform/signal_context.h"
 #include "engine/platform/stack.h"
 #include "engine/sites/sites.h"
+#include "engine/worker/loop_sampler.h"
 #include "engine/worker/start.h"
 #include "engine/worker/watchdog.h"
 
@@ -41,7 +42,7 @@ void use_other_handler_stack(const ucontext_t& context) {
 
 void on_crash(int signal, siginfo_t* info, void* data) {
   auto& context = *static_cast<ucontext_t*>(data);
-  if (serve_site_signal(*info, context)) return;
+  if (serve_site_signal(*info, context) || continue_sample(*info, context)) return;
   if (signal == SIGSEGV) {
     const Uncontrolled uncontrolled;
     if (grow_stack_for_engine(*info, context)) return;
@@ -70,8 +71,10 @@ void on_crash(int signal, siginfo_t* info, void* data) {
   end_run(Ending::signal, signal);
 }
 
-void on_watchdog(int /*signal*/, siginfo_t* info, void* /*context*/) {
+void on_watchdog(int /*signal*/, siginfo_t* info, void* context) {
   if (!is_worker() || lane().phase == Phase::concluded) return;
+  if (const int value = info->si_value.sival_int; value < 0)
+    return begin_sample(static_cast<WaitLevel>(-value), *static_cast<ucontext_t*>(context));
   const auto ending = static_cast<Ending>(info->si_value.sival_int);
   if (ending == Ending::escaped && worker.call_in_kernel >= 0)
     end_run_here(ending, Message(Topic::blocked_in_named_call, name_system_call(worker.call_in_kernel)));
@@ -91,7 +94,7 @@ void catch_crashes() {
   }
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
     claim_signal(signal, on_crash, SA_ONSTACK);
-  claim_signal(kWatchdogSignal, on_watchdog, SA_ONSTACK);
+  claim_signal(kWatchdogSignal, on_watchdog, SA_ONSTACK | SA_RESTART);
 }
 
 }  // namespace reweave::engine

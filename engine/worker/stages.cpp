@@ -41,6 +41,7 @@
 #include "engine/protocol/explore_call.h"
 #include "engine/protocol/offer.h"
 #include "engine/sites/sites.h"
+#include "engine/spin/locked_polling.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
@@ -119,6 +120,7 @@ void prepare_factory() {
   setrlimit(RLIMIT_CORE, &no_cores);
   worker.on_run_end = end_run_of_parts;
   worker.on_fork = release_parts_in_child;
+  worker.check_busy_task = check_for_locked_polling;
   worker.has_random_addresses = has_random_addresses();
   map_arena();
   note_first_signal_mask();

@@ -325,6 +325,12 @@ class Campaign {
   void judge(Run run) {
     const bool is_first = !std::exchange(has_judged_, true);
     if (is_first && runs_once(run)) return judge_only_run(std::move(run));
+    if (has_found_loop(run)) {
+      Trial informed = directed_trial(run, directives_of(run.trace));
+      informed.sets_folder_aside = true;
+      run = session_->run(informed);
+    }
+    races_.adopt(run);
     run = races_.review(std::move(run));
     const std::uint64_t number = std::max<std::uint64_t>(result_.runs, 1);
     if (run.outcome.ending != Ending::completed) {

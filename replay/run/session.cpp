@@ -1,7 +1,9 @@
 #include "replay/run/session.h"
 
+#include <algorithm>
 #include <csignal>
 
+#include "engine/protocol/race_fact.h"
 #include "recorder/model/error.h"
 #include "replay/run/interrupt.h"
 #include "report/analysis/explanation.h"
@@ -18,10 +20,24 @@ std::string cause_text(const Run& run) {
   return report::sentence_of(note != nullptr ? note->message() : recorder::Message{Topic::cannot_run});
 }
 
+void add_loops(std::span<const std::uint64_t> facts, std::vector<std::uint64_t>& learned) {
+  for (const std::uint64_t fact : facts) {
+    const auto place = std::ranges::lower_bound(learned, fact);
+    const bool is_loop = kind_of_fact(fact) == RaceFact::polled || kind_of_fact(fact) == RaceFact::waited;
+    if (is_loop && (place == learned.end() || *place != fact)) learned.insert(place, fact);
+  }
+}
+
 }  // namespace
 
 Run Session::run(const Trial& trial) {
   Run first = run_once(trial);
+  while (has_found_loop(first)) {
+    Trial informed = trial;
+    informed.learned = first.learned;
+    first = run_once(informed);
+    if (first.learned == informed.learned) break;
+  }
   if (first.outcome.ending != Ending::killed || factory_->signal_received() != 0 ||
       cannot_be_repeated(first.outcome))
     return first;
@@ -61,6 +77,7 @@ Run Session::last_run(const Job& job) const {
   Run run = factory_->last_run(job);
   if (run.outcome.ending == Ending::uses_library) throw UsesLibrary(cause_text(run));
   if (run.outcome.ending == Ending::refused) throw Error(cause_text(run));
+  if (run.outcome.has(trait::kFoundLoop)) add_loops(job.lane().new_facts.view(), run.learned);
   return run;
 }
 
@@ -89,6 +106,11 @@ Job& Session::idle_job() {
 bool cannot_be_repeated(const Outcome& outcome) {
   return outcome.has(trait::kWrapper) ||
          (!outcome.has(trait::kStartedThread) && outcome.has(trait::kChangedFiles | trait::kStartedChild));
+}
+
+bool has_found_loop(const Run& run) {
+  return run.outcome.has(trait::kFoundLoop) && run.outcome.ending != Ending::computing &&
+         !cannot_be_repeated(run.outcome);
 }
 
 bool repeats(const Outcome& first, const Outcome& second) {

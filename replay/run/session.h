@@ -69,6 +69,10 @@ class Session {
 /// There is nothing to explore then, and a second run could do harm.
 bool cannot_be_repeated(const Outcome& outcome);
 
+/// Whether the run met a new waiting loop, and is to be made again with that known from its start. Its
+/// `learned` has the loop already. Session::run does so itself.
+bool has_found_loop(const recorder::Run& run);
+
 /// Whether two runs made the same steps and ended in the same way.
 bool repeats(const Outcome& first, const Outcome& second);
 

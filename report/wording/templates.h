@@ -317,6 +317,9 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
      "A run that started from a snapshot went otherwise in a fresh process, so the campaign began again "
      "without "
      "snapshots."},
+    {Topic::loop_without_site,
+     "a task waits for another in a loop that cannot be made a switch point, as in generated code; a "
+     "sched_yield in the loop would be one"},
 });
 
 static_assert([] {

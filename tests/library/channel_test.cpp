@@ -86,7 +86,7 @@ TEST(Scheduling, Row30_SpinningOnTheClockIsAHang) {
   };
   EXPECT_THAT(spin(1s, std::this_thread::yield), EndsIn(Verdict::hang, "spin"));
   EXPECT_THAT(spin(1s, [] { usleep(0); }), EndsIn(Verdict::hang, "spin"));
-  EXPECT_THAT(spin(1s, [] {}), EndsIn(Verdict::inconclusive, "still computing"));
+  EXPECT_THAT(spin(1s, [] {}), EndsIn(Verdict::hang, "spin"));
   expect_pass(spin(0s, std::this_thread::yield));
   expect_pass(spin(1s, [] { sleep_for(1ms); }));
 }
