@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "engine/base/text.h"
+#include "engine/core/process_table.h"
 #include "engine/platform/raw_syscall.h"
 
 namespace reweave::engine {
@@ -55,12 +56,18 @@ void add_own_usage(long process, Usage& usage) {
   usage.sleeping |= number == SYS_nanosleep || number == SYS_clock_nanosleep;
 }
 
+long real_parent_of_children() {
+  return has_process_table() ? first_process().real_id : raw_syscall(SYS_getpid);
+}
+
 void add_usage_below(long process, int depth, Usage& usage) {
   std::array<char, 4096> buffer{};
   std::string_view children =
       read_small_file(Text("/proc/", process, "/task/", process, "/children"), buffer);
   while (!children.empty()) {
     const long child = take_number(children);
+    const ProcessEntry* entry = find_real_process(static_cast<pid_t>(child));
+    if (entry != nullptr && entry->state != ProcessState::external) continue;
     add_own_usage(child, usage);
     if (depth < kDeepest) add_usage_below(child, depth + 1, usage);
   }
@@ -70,14 +77,38 @@ void add_usage_below(long process, int depth, Usage& usage) {
 
 bool descendants_are_working(long& last_ticks) {
   Usage usage;
-  add_usage_below(raw_syscall(SYS_getpid), 1, usage);
+  add_usage_below(real_parent_of_children(), 1, usage);
   return std::exchange(last_ticks, usage.ticks) != usage.ticks || usage.running;
 }
 
 bool a_descendant_sleeps() {
   Usage usage;
-  add_usage_below(raw_syscall(SYS_getpid), 1, usage);
+  add_usage_below(real_parent_of_children(), 1, usage);
   return usage.sleeping;
+}
+
+pid_t real_parent_of(pid_t process) {
+  std::array<char, 256> buffer{};
+  std::string_view fields = read_small_file(Text("/proc/", process, "/stat"), buffer);
+  const std::size_t name_end = fields.rfind(") ");
+  if (name_end == std::string_view::npos) return 0;
+  fields.remove_prefix(name_end + 2);
+  take_number(fields);  // The state.
+  return static_cast<pid_t>(take_number(fields));
+}
+
+bool is_real_descendant(pid_t process, pid_t ancestor) {
+  while (process > 1 && (process = real_parent_of(process)) != ancestor) {
+  }
+  return process == ancestor && ancestor > 1;
+}
+
+void for_each_real_child(void (*action)(pid_t child, void* data), void* data) {
+  std::array<char, 4096> buffer{};
+  std::string_view children = read_small_file(Text("/proc/thread-self/children"), buffer);
+  // Each ID ends with a space, so one that did not fit is left out rather than cut short.
+  children = children.substr(0, children.rfind(' ') + 1);
+  while (!children.empty()) action(static_cast<pid_t>(take_number(children)), data);
 }
 
 }  // namespace reweave::engine

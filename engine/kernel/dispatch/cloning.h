@@ -1,4 +1,5 @@
-// fork, vfork and clone, as they come from a trap. A child process leaves the bubble at once.
+// fork, vfork and clone, as they come from a trap. A child process that cannot be part of the run leaves it
+// at once.
 #pragma once
 
 #include <ucontext.h>

@@ -4,6 +4,7 @@
 
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/kernel/fd/passed_descriptors.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/shared_names.h"
 #include "engine/kernel/net/ports.h"
@@ -48,6 +49,10 @@ int listen_for_real(const Address& address) {
   return -1;
 }
 
+void close_in_first_process(int fd) {
+  run_in_first_process([fd] { raw_syscall(SYS_close, fd); });
+}
+
 bool has_caller(const Gateway& gateway) { return gateway.fd >= 0 && ready_events(gateway.fd, POLLIN) != 0; }
 
 void admit(Task& task, const Gateway& gateway) {
@@ -69,6 +74,7 @@ void prepare_sockets_for_child() {
 }
 
 bool open_gateways() {
+  if (!is_first_process()) return run_in_first_process([] { return open_gateways(); });
   for (Description* bound = first_server(); bound != nullptr; bound = bound->socket->next_server) {
     Socket& socket = *bound->socket;
     if (socket.tcp == nullptr || bound->descriptors == 0) continue;
@@ -90,7 +96,7 @@ void close_gateway(Socket& listener) {
   if (!std::exchange(listener.has_gateway, false)) return;
   for (Gateway& gateway : gateway_state().gateways) {
     if (gateway.listener != nullptr && gateway.listener->socket == &listener)
-      raw_syscall(SYS_close, std::exchange(gateway, {nullptr, -1}).fd);
+      close_in_first_process(std::exchange(gateway, {nullptr, -1}).fd);
   }
 }
 
@@ -105,15 +111,24 @@ void admit_callers(Task& task) {
 }
 
 void hand_over(const Socket& pending, int fd, void* name, socklen_t* room) {
-  move_onto(pending.outside_fd, fd);
-  raw_syscall(SYS_close, pending.outside_fd);
+  const int real = copy_descriptor_from(has_process_table() ? &first_process() : nullptr, pending.outside_fd);
+  move_onto(real, fd);
+  raw_syscall(SYS_close, real);
+  drop_caller(pending);
   uninstall(fd);
   if (name != nullptr) raw_syscall(SYS_getpeername, fd, name, room);
 }
 
-void close_all_gateways() {
+void drop_caller(const Socket& pending) { close_in_first_process(pending.outside_fd); }
+
+void close_inherited_gateways() {
   if (this_run().gateway_state.if_made() == nullptr) return;
   for (const Gateway& gateway : gateway_state().gateways) raw_syscall(SYS_close, gateway.fd);
+}
+
+void close_all_gateways() {
+  if (this_run().gateway_state.if_made() == nullptr || !is_first_process()) return;
+  close_inherited_gateways();
   gateway_state().gateways.clear();
 }
 

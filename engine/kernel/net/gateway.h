@@ -25,7 +25,13 @@ void admit_callers(Task& task);
 /// Puts the real connection that `pending` stands for under `fd`, and gives its peer's name as accept would.
 void hand_over(const Socket& pending, int fd, void* name, socklen_t* room);
 
-/// At the end of a run, and in a child process.
+/// Closes that real connection.
+void drop_caller(const Socket& pending);
+
+/// In a child that the first process has forked. Gateways are that process's alone.
+void close_inherited_gateways();
+
+/// At the end of a run, and in a child that runs natively.
 void close_all_gateways();
 
 /// At the end of a run.

@@ -4,6 +4,7 @@
 
 #include "engine/core/state.h"
 #include "engine/kernel/fd/epoll.h"
+#include "engine/kernel/fd/passed_descriptors.h"
 #include "engine/kernel/fd/ready_list.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/other_processes.h"
@@ -107,14 +108,27 @@ Description* listener_awaited_by(const TcpSocket& client) {
   return nullptr;
 }
 
+/// Puts the socket that `maker` has as `fresh` under this process's descriptors for `description`.
+void put_under(const Description& description, ProcessEntry* maker, int fresh) {
+  const int first = descriptor_of(description);
+  if (first < 0) return;
+  const bool is_own = maker == this_process().entry;
+  const int own = is_own ? fresh : static_cast<int>(require_descriptor(copy_descriptor_from(maker, fresh)));
+  const bool is_only = description.descriptors == 1;
+  for (int fd = is_only ? first : 0; fd <= (is_only ? first : highest_descriptor()); ++fd) {
+    if (find_description(fd) == &description) move_onto(own, fd);
+  }
+  if (!is_own) raw_syscall(SYS_close, own);
+}
+
 enum class StreamEnd : std::uint8_t { none, finished, reset };
 
 /// Moves what waits in the Unix socket of `receiver` to its own queue.
 StreamEnd receive_in_flight(TcpSocket& receiver) {
   if (receiver.description.descriptors == 0) return StreamEnd::none;
   for (std::array<char, 4096> bytes{};;) {
-    const long count = raw_syscall(SYS_recvfrom, receiver.description.fd, bytes.data(), bytes.size(),
-                                   MSG_DONTWAIT, nullptr, nullptr);
+    const long count = raw_syscall(SYS_recvfrom, descriptor_of(receiver.description), bytes.data(),
+                                   bytes.size(), MSG_DONTWAIT, nullptr, nullptr);
     if (count <= 0)
       return count == -EAGAIN ? StreamEnd::none : count == 0 ? StreamEnd::finished : StreamEnd::reset;
     receiver.add_in_flight({bytes.data(), static_cast<std::size_t>(count)});
@@ -142,17 +156,17 @@ void take_back_connection(TcpSocket& near, TcpSocket& far) {
 void change_carrier(Description& description, long fresh, Carrier carrier) {
   Socket& socket = *description.socket;
   if (carrier == Carrier::shared) apply_options(socket, static_cast<int>(fresh), carrier);
-  withdraw_from_epoll_sets(description);
-  std::uint32_t left = fresh >= 0 ? description.descriptors : 0;
-  for (int fd = left == 1 ? description.fd : 0; left > 0 && fd <= highest_descriptor(); ++fd) {
-    if (find_description(fd) != &description) continue;
-    move_onto(static_cast<int>(fresh), fd);
-    --left;
+  Description* const changed = &description;
+  run_in_each_process([changed] { withdraw_from_epoll_sets(*changed); });
+  if (fresh >= 0) {
+    run_in_each_process([changed, maker = this_process().entry, fresh] {
+      put_under(*changed, maker, static_cast<int>(fresh));
+    });
+    raw_syscall(SYS_close, fresh);
   }
-  if (fresh >= 0) raw_syscall(SYS_close, fresh);
   socket.carrier = carrier;
   description.model = carrier == Carrier::model ? socket.tcp : nullptr;
-  rejoin_epoll_sets(description);
+  run_in_each_process([changed] { rejoin_epoll_sets(*changed); });
   notify(*description.link);
 }
 
@@ -215,7 +229,7 @@ long accept_shared(Socket& listener, int fd, int flags, Description*& accepted) 
   if (result < 0) return result;
   enlarge_send_buffer(result);
   apply_options(listener, static_cast<int>(result), Carrier::shared);
-  if (!comes_from_this_process(static_cast<int>(result))) return result;
+  if (!comes_from_task(static_cast<int>(result))) return result;
   // A child has taken those that came before it.
   while (accepted == nullptr && listener.first_pending != nullptr) {
     Description& pending = take_pending(listener);
@@ -237,9 +251,11 @@ long send_shared(Socket& socket, int fd, const msghdr& message, int flags) {
 
 void take_back_tcp_socket(Description& description) {
   Socket& socket = *description.socket;
+  // The other end may be in any of the run's processes, and a Unix socket serves those well enough.
+  if (has_process_table()) return;
   if (socket.carrier != Carrier::shared || description.link->external || is_inherited(description)) return;
   if (socket.listening) {
-    if (description.descriptors == 0 || ready_events(description.fd, POLLIN) != 0) return;
+    if (description.descriptors == 0 || ready_events(descriptor_of(description), POLLIN) != 0) return;
     socket.first_pending = socket.last_pending = nullptr;  // Children have taken them.
     return_to_model(description);
   } else if (TcpSocket* peer = socket.tcp->peer(); peer != nullptr && !is_external(description)) {

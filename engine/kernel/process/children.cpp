@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "engine/base/text.h"
+#include "engine/core/baton.h"
 #include "engine/core/idle.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
@@ -19,6 +20,8 @@
 #include "engine/kernel/host/other_processes.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
+#include "engine/kernel/process/exiting.h"
+#include "engine/kernel/signal/job_control.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/spin/repeats.h"
 
@@ -34,10 +37,6 @@ struct Child {
 /// The other programs of a wrapper count as one child, which was there from the start and never ends.
 constexpr pid_t kPeers = 0;
 
-struct Children : Object {
-  static constexpr ObjectKind kKind = ObjectKind::other;
-};
-
 }  // namespace
 
 struct ChildProcesses {
@@ -51,8 +50,6 @@ struct ChildProcesses {
 namespace {
 
 ChildProcesses& child_processes() { return *this_run().child_processes; }
-
-Object& children_object() { return object_at<Children>(nullptr); }
 
 void publish_children() {
   this_run().has_forked = true;
@@ -120,7 +117,10 @@ void note_stop_or_continuation(Child& child) {
   siginfo_t info;
   if (!catch_up([&] { return change_of(child).peek(info) > 0; })) return;
   child.is_stopped = !child.is_stopped;
-  if ((program_action(SIGCHLD).flags & SA_NOCLDSTOP) == 0) post_signal(nullptr, info);
+  if (ProcessEntry* entry = find_real_process(child.pid)) {
+    tell_parent(*entry, info.si_code, info.si_status);
+  } else if ((program_action(SIGCHLD).flags & SA_NOCLDSTOP) == 0)
+    post_signal(nullptr, info);
 }
 
 class OutsideEvent final : public Outside {
@@ -158,7 +158,12 @@ void note_end(std::uint32_t index) {
   // The clock owes nothing for the turns that were spent spinning until the child had ended.
   note_rest();
   siginfo_t info;
-  if (end_of(pid).peek(info) == pid) post_signal(nullptr, info);
+  const bool is_known = end_of(pid).peek(info) == pid;
+  if (ProcessEntry* entry = find_real_process(pid)) {
+    note_process_ended(*entry, is_known ? info.si_code : CLD_EXITED, info.si_status);
+  } else if (is_known) {
+    post_signal(nullptr, info);
+  }
   // What only that child could have made ready is durable now.
   wake_all_watchers();
   if (child_processes().running.empty() && child_processes().watcher_task != nullptr)
@@ -215,7 +220,8 @@ void note_child(pid_t pid) {
   bubble().before_settling = keep_pace_with_children;
   // The child has every descriptor now.
   wake_all_watchers();
-  if (open_gateways() || listens_for_signals()) watch_children();
+  // With a table of processes, only the watcher asks the kernel about them.
+  if (open_gateways() || listens_for_signals() || has_process_table()) watch_children();
 }
 
 long wait_for_child(const Call& call) {
@@ -242,6 +248,7 @@ long wait_for_child(const Call& call) {
 
 bool watch_children() {
   if (child_processes().running.empty() || child_processes().watcher_task != nullptr) return false;
+  if (!is_first_process()) return run_in_first_process([] { return watch_children(); });
   const std::uint32_t traits = lane().outcome.traits;
   child_processes().watcher_task = &create_task(bubble().running, watch_outside, nullptr);
   lane().outcome.traits = traits;  // It is no thread of the program's.

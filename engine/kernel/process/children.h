@@ -1,4 +1,5 @@
-// Processes that tasks start. They run natively, outside the bubble, so waiting for one is external.
+// Child processes that cannot be part of the run. They run natively, outside the bubble, so waiting for one
+// is external.
 //
 // While one runs, the bubble must neither settle, which would race the clock ahead of the child, nor miss its
 // signals. Where that could happen, a task of the engine's waits for the children and passes their signals

@@ -118,7 +118,7 @@ void gather_leak_roots() {
   add_thread(roots, *own, stack_position());
   if (own != &host_fiber()) roots.add(thread_locals_of(host_fiber().thread));
   for (Task* task : bubble().tasks) {
-    if (task == nullptr) continue;
+    if (task == nullptr || !is_local(*task)) continue;
     roots.add(task->argument);
     if (task->fiber != own) add_thread(roots, *task->fiber, task->stack_pointer - kSwitchBytes);
   }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "engine/base/text.h"
+#include "engine/core/baton.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/objects.h"
@@ -13,6 +14,8 @@
 #include "engine/core/state.h"
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/other_processes.h"
+#include "engine/kernel/host/process_ids.h"
+#include "engine/kernel/signal/job_control.h"
 #include "engine/kernel/thread/stacks.h"
 #include "engine/kernel/thread/threads.h"
 #include "engine/kernel/time/time.h"
@@ -25,7 +28,8 @@ namespace {
 /// Earlier signals do not queue.
 constexpr int kFirstRealTimeSignal = 32;
 
-/// A stopped worker could never be continued, so the stop signals are among these.
+/// Nothing could continue the first process, so the stop signals are among these. See job_control.h for
+/// children.
 constexpr SignalSet kIgnoredByDefault = signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) |
                                         signal_bit(SIGCONT) | signal_bit(SIGSTOP) | signal_bit(SIGTSTP) |
                                         signal_bit(SIGTTIN) | signal_bit(SIGTTOU);
@@ -71,7 +75,8 @@ bool is_ignored(const SignalAction& action, int signal) {
 /// Like the kernel, it prefers the main thread.
 Task* find_receiver(int signal) {
   for (Task* task : bubble().tasks) {
-    if (task != nullptr && (!has(blocked_by(*task), signal) || awaits(*task, signal))) return task;
+    if (task != nullptr && is_local(*task) && (!has(blocked_by(*task), signal) || awaits(*task, signal)))
+      return task;
   }
   return nullptr;
 }
@@ -101,11 +106,8 @@ void drop_if(Condition condition) {
   // The crash handler reports these, and a debugger stops at them.
   if (is_claimed(signal) && signal < kFirstRealTimeSignal && signal != SIGSYS)
     raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), signal);
-  const Message cause = signal < kFirstRealTimeSignal
-                            ? Message(Topic::signal, sigdescr_np(signal), sigabbrev_np(signal))
-                            : Message(Topic::real_time_signal, signal);
-  add_note(NoteKind::cause, cause, {.task = task.id, .stack = capture_stack()});
-  end_run(Ending::signal, signal);
+  note_cause_of_end(describe_signal(signal), {.task = task.id, .stack = capture_stack()});
+  end_by_signal(signal);
 }
 
 void record_handler(const Task& task, HandlerStage stage, int signal) {
@@ -141,12 +143,15 @@ void call_handler(Task& task, const SignalAction& action, siginfo_t& info) {
   } else {
     handle();
   }
+  // The frames below have the task of the parent.
+  if (has_process_table() && !is_local(task)) end_run_here(Ending::escaped, Topic::fork_in_handler);
   record_handler(task, HandlerStage::leave, signal);
   set_float_environment(interrupted);
   blocked = mask_in(context);
 }
 
 Handled deliver_signals(Task& task) {
+  wait_while_stopped(task);
   Handled handled = Handled::nothing;
   for (siginfo_t info; take_signal(task, ~blocked_by(task), info);) {
     const SignalAction action = program_action(info.si_signo);
@@ -158,24 +163,18 @@ Handled deliver_signals(Task& task) {
   return handled;
 }
 
-siginfo_t make_info(int signal, int code) {
-  siginfo_t info{};
-  info.si_signo = signal;
-  info.si_code = code;
-  info.si_pid = static_cast<pid_t>(raw_syscall(SYS_getpid));
-  info.si_uid = static_cast<uid_t>(raw_syscall(SYS_getuid));
-  return info;
-}
-
-bool is_fatal(Task* target, int signal) {
-  Task* receiver = target != nullptr ? target : find_receiver(signal);
-  return receiver != nullptr && !has(blocked_by(*receiver), signal) && !awaits(*receiver, signal) &&
-         program_action(signal).is_default() && !has(kIgnoredByDefault, signal);
+/// To the kernel, the first process is the parent of all. So what a child sends to it is for that child's
+/// parent.
+void post_kernel_signal(siginfo_t info) {
+  const ProcessEntry* sender = info.si_code <= 0 ? find_real_process(info.si_pid) : nullptr;
+  if (sender != nullptr) info.si_pid = sender->id;
+  const bool is_for_parent = is_first_process() && sender != nullptr && sender->parent != nullptr;
+  run_in(is_for_parent ? sender->parent : this_process().entry, [info] { post_signal(nullptr, info); });
 }
 
 void send(Task& task, Task* target, const siginfo_t& info, Code code) {
   // A step between a failed assertion and its abort would let another task exit the program first.
-  if (is_fatal(target, info.si_signo)) die(task, info.si_signo);
+  if (is_fatal_signal(target, info.si_signo)) die(task, info.si_signo);
   const bool to_itself = target == &task;
   const TaskId id = target != nullptr ? target->id : TaskId::none;
   if (!to_itself) perform(task, {Op::send_signal, &signal_object(), code});
@@ -189,12 +188,37 @@ void send(Task& task, Task* target, const siginfo_t& info, Code code) {
 
 }  // namespace
 
+siginfo_t make_signal_info(int signal, int code) {
+  siginfo_t info{};
+  info.si_signo = signal;
+  info.si_code = code;
+  info.si_pid = own_process_id();
+  info.si_uid = static_cast<uid_t>(raw_syscall(SYS_getuid));
+  return info;
+}
+
+Message describe_signal(int signal) {
+  return signal < kFirstRealTimeSignal ? Message(Topic::signal, sigdescr_np(signal), sigabbrev_np(signal))
+                                       : Message(Topic::real_time_signal, signal);
+}
+
+bool is_fatal_signal(Task* target, int signal) {
+  if (is_stopped()) return signal == SIGKILL;
+  Task* receiver = target != nullptr ? target : find_receiver(signal);
+  return receiver != nullptr && !has(blocked_by(*receiver), signal) && !awaits(*receiver, signal) &&
+         program_action(signal).is_default() && !has(kIgnoredByDefault, signal);
+}
+
 bool post_signal(Task* target, const siginfo_t& info, SignalSource* source) {
   const int signal = info.si_signo;
   bubble().run_signal_handlers = deliver_signals;
   Task* receiver = target != nullptr ? target : find_receiver(signal);
   if (bubble().tasks.size() > 1 && receiver != bubble().running) add_trait(trait::kUnmodelledOrder);
-  Task* judge = target != nullptr ? target : bubble().tasks[0];
+  if (!is_first_process() &&
+      apply_job_control(signal,
+                        signal == SIGSTOP || (receiver != nullptr && !has(blocked_by(*receiver), signal))))
+    return true;
+  Task* judge = target != nullptr ? target : main_task();
   const bool kept = judge == nullptr || has(blocked_by(*judge), signal) || awaits(*judge, signal);
   if (!kept && is_ignored(program_action(signal), signal)) return false;
 
@@ -257,7 +281,7 @@ void collect_kernel_signals(Task& task) {
     const timespec no_time{};
     if (catch_up(
             [&] { return raw_syscall(SYS_rt_sigtimedwait, &bit, &info, &no_time, sizeof bit) == signal; }))
-      post_signal(nullptr, info);
+      post_kernel_signal(info);
   }
 }
 
@@ -280,7 +304,7 @@ void note_listening() {
   if (other_processes().watch != nullptr) other_processes().watch();
 }
 
-void raise_broken_pipe(Task& task) { send(task, &task, make_info(SIGPIPE, SI_USER), nullptr); }
+void raise_broken_pipe(Task& task) { send(task, &task, make_signal_info(SIGPIPE, SI_USER), nullptr); }
 
 long set_signal_action(const Call& call) {
   if (call.get<std::size_t>(3) != sizeof(SignalSet)) return -EINVAL;
@@ -316,10 +340,11 @@ long send_signal(const Call& call) {
   const int id = call.get<int>(at);
   const int signal = call.get<int>(at + 1);
   if (signal < 0 || signal > kLastSignal) return -EINVAL;
-  const long own = raw_syscall(SYS_getpid);
+  const pid_t own = own_process_id();
   Task* target = to_thread ? task_with_thread_id(id) : nullptr;
-  const bool is_own = to_thread ? target != nullptr && (!names_group || call.get<int>(0) == own)
-                                : id == own || task_with_thread_id(id) != nullptr;
+  const bool is_own =
+      to_thread ? target != nullptr && (!names_group || real_id_for(call.get<pid_t>(0)) == real_process_id())
+                : id == own || task_with_thread_id(id) != nullptr;
   if (!is_own) {
     const bool to_own_group = !to_thread && signal != 0 && (id == 0 || id == -raw_syscall(SYS_getpgid, 0));
     if (to_own_group && signal == SIGKILL) die(call.task, signal);
@@ -330,7 +355,7 @@ long send_signal(const Call& call) {
     return result;
   }
   if (signal == 0) return 0;
-  siginfo_t info = make_info(signal, to_thread ? SI_TKILL : SI_USER);
+  siginfo_t info = make_signal_info(signal, to_thread ? SI_TKILL : SI_USER);
   if (call.number == SYS_rt_sigqueueinfo || call.number == SYS_rt_tgsigqueueinfo) {
     info = *call.get<const siginfo_t*>(at + 2);
     info.si_signo = signal;
@@ -340,7 +365,7 @@ long send_signal(const Call& call) {
 }
 
 void signal_task(Task& task, Task& target, int signal, const sigval* value, Code code) {
-  siginfo_t info = make_info(signal, value != nullptr ? SI_QUEUE : SI_TKILL);
+  siginfo_t info = make_signal_info(signal, value != nullptr ? SI_QUEUE : SI_TKILL);
   if (value != nullptr) info.si_value = *value;
   if (!target.finished) send(task, &target, info, code);
 }

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "engine/base/message.h"
 #include "engine/core/interrupt.h"
 #include "engine/kernel/host/call.h"
 
@@ -16,6 +17,15 @@ struct SignalSource {
 
 /// Makes a signal pending for `target`, or for the process if that is null. Returns false if it was dropped.
 bool post_signal(Task* target, const siginfo_t& info, SignalSource* source = nullptr);
+
+/// For a signal from this process.
+siginfo_t make_signal_info(int signal, int code);
+
+/// As the cause of a process's end.
+Message describe_signal(int signal);
+
+/// Whether posting it would end this process.
+bool is_fatal_signal(Task* target, int signal);
 
 /// Drops the signals from `source` that are still pending.
 void withdraw_signals(const SignalSource& source);

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <climits>
 
+#include "engine/core/baton.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/objects.h"
 #include "engine/core/observer.h"
@@ -24,6 +25,7 @@ struct ProgramTimer : Object, SignalSource {
   static constexpr ObjectKind kKind = ObjectKind::timer;
 
   IntervalTimer timer{fire, this};
+  ProcessEntry* process = this_process().entry;  ///< Null stands for the first.
   sigevent event{};
   int id = -1;  ///< Negative for the alarm.
   int overruns = 0;
@@ -34,6 +36,7 @@ struct ProgramTimer : Object, SignalSource {
 struct ProgramTimers {
   /// By ID. Null once deleted.
   Vector<ProgramTimer*> timers;
+  std::array<ProgramTimer*, ITIMER_PROF + 1> alarms{};
 };
 
 namespace {
@@ -60,8 +63,7 @@ void start_notifier(ProgramTimer& timer) {
   timer.timer.collect();
 }
 
-void fire(Timer& fired) {
-  auto& timer = *static_cast<ProgramTimer*>(fired.owner);
+void expire(ProgramTimer& timer) {
   const int how = timer.event.sigev_notify;
   if (how == SIGEV_THREAD) start_notifier(timer);
   Task* target = how == SIGEV_THREAD_ID ? task_with_thread_id(timer.event._sigev_un._tid) : nullptr;
@@ -73,6 +75,12 @@ void fire(Timer& fired) {
   info.si_value = timer.event.sigev_value;
   timer.on_taken = count_overruns;
   post_signal(target, info, &timer);
+}
+
+void fire(Timer& fired) {
+  auto* timer = static_cast<ProgramTimer*>(fired.owner);
+  run_in(timer->process == nullptr && has_process_table() ? &first_process() : timer->process,
+         [timer] { expire(*timer); });
 }
 
 itimerspec set(Task& task, ProgramTimer& timer, const itimerspec& setting, bool absolute) {
@@ -91,7 +99,9 @@ timeval rough(const timespec& time) { return {time.tv_sec, time.tv_nsec / 1000};
 long use_alarm(const Call& call) {
   const int which = call.number == SYS_alarm ? ITIMER_REAL : call.get<int>(0);
   if (which < ITIMER_REAL || which > ITIMER_PROF) return -EINVAL;
-  auto& alarm = object_at<ProgramTimer>(reinterpret_cast<const void*>(std::intptr_t{which} + 1));
+  ProgramTimer*& kept = program_timers().alarms[static_cast<std::size_t>(which)];
+  if (kept == nullptr) kept = &make_object<ProgramTimer>(nullptr);
+  ProgramTimer& alarm = *kept;
   alarm.event.sigev_notify = which == ITIMER_REAL ? SIGEV_SIGNAL : SIGEV_NONE;
   alarm.event.sigev_signo = SIGALRM;
   perform(call.task, {call.number == SYS_getitimer ? Op::inspect : Op::set_timer, &alarm, call.code});
@@ -149,6 +159,18 @@ long use_timer(const Call& call) {
     if (auto* out = call.get<itimerspec*>(3)) *out = old;
   }
   return 0;
+}
+
+void stop_timers(const Process& process, bool keeps_alarms) {
+  ProgramTimers* own = process.program_timers.if_made();
+  if (own == nullptr) return;
+  for (ProgramTimer* timer : own->timers) {
+    if (timer != nullptr) timer->timer.stop();
+  }
+  own->timers.clear();
+  for (ProgramTimer* alarm : own->alarms) {
+    if (alarm != nullptr && !keeps_alarms) alarm->timer.stop();
+  }
 }
 
 }  // namespace reweave::engine

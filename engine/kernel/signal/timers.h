@@ -18,4 +18,7 @@ long make_timer(clockid_t clock, const sigevent* event, int* id);
 /// timer_settime, timer_gettime, timer_getoverrun and timer_delete.
 long use_timer(const Call& call);
 
+/// For a process that has ended, or has executed a program, which keeps its alarms.
+void stop_timers(const Process& process, bool keeps_alarms);
+
 }  // namespace reweave::engine

@@ -1,0 +1,25 @@
+// What a report says of child processes: how they failed, and which locks a fork left held in them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/analysis/names.h"
+
+namespace reweave::report {
+
+struct ChildFailure {
+  TaskId task;  ///< The one that failed. If another process killed it, its first.
+  std::string text;
+  const recorder::Note* note;
+  bool was_killed;
+};
+
+/// The latest first.
+std::vector<ChildFailure> child_failures_in(const Names& names);
+
+/// For a task of a child process that waits for a lock which no task holds. Such as ", which sampler#1 had
+/// taken at log.cpp:18 when main forked at log.cpp:25". Empty unless a fork explains the wait.
+std::string inherited_lock_text(const Names& names, const Moment& pending);
+
+}  // namespace reweave::report
