@@ -4,6 +4,8 @@
 
 #include <ranges>
 
+#include <algorithm>
+#include "report/analysis/wait_graph.h"
 #include "report/wording/sentences.h"
 
 namespace reweave::report {
@@ -47,6 +49,24 @@ std::vector<ChildFailure> child_failures_in(const Names& names) {
     }
   }
   return failures;
+}
+
+TaskId failed_task(const recorder::Run& run, const Names& names) {
+  const recorder::Note* cause = run.trace.note(NoteKind::cause);
+  const TaskId culprit = cause != nullptr && names.has(cause->task) ? cause->task : TaskId::root;
+  if (run.outcome.ending == Ending::exit_status || run.outcome.ending == Ending::signal) {
+    for (const ChildFailure& failure : child_failures_in(names)) {
+      if (!failure.was_killed) return failure.task;
+    }
+  }
+  if (cause != nullptr || run.outcome.ending == Ending::completed) return culprit;
+  const WaitGraph graph = wait_graph_of(names);
+  if (!graph.cycle.empty()) return graph.cycle.front();
+  // A parent that waits for its child only shows the child's trouble.
+  const auto stuck = std::ranges::find_if(graph.tasks, [](const WaitGraph::Task& task) {
+    return task.pending.op != Op::wait_for_child && task.waits_for.empty();
+  });
+  return stuck != graph.tasks.end() ? stuck->pending.event.task : culprit;
 }
 
 std::string inherited_lock_text(const Names& names, const Moment& pending) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "recorder/model/recording.h"
 #include "report/analysis/names.h"
 
 namespace reweave::report {
@@ -17,6 +18,9 @@ struct ChildFailure {
 
 /// The latest first.
 std::vector<ChildFailure> child_failures_in(const Names& names);
+
+/// The task that a failure is most about. If the first process failed after a child had, that is the child's.
+TaskId failed_task(const recorder::Run& run, const Names& names);
 
 /// For a task of a child process that waits for a lock which no task holds. Such as ", which sampler#1 had
 /// taken at log.cpp:18 when main forked at log.cpp:25". Empty unless a fork explains the wait.

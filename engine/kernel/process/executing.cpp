@@ -10,6 +10,7 @@
 #include "engine/core/baton.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
+#include "engine/core/probe.h"
 #include "engine/core/scheduler.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/file_locks.h"
@@ -145,6 +146,7 @@ long execute_with_engine(const Call& call, const ExecTarget& target, int lane_fi
   process_table().handover = &make_for_run<Handover>(Handover{
       &call.task, this_process(), Text(target.path), descriptors_closed_on_exec(), ignored_claimed_signals(),
       worker.first_signal_mask, worker.lane_path, &hand_over_captured_output(), &hand_over_input_pipe()});
+  hand_over_probe();
   entry.state = ProcessState::executing;
   const RealCycleCounter real;
   const long error = pass_to_kernel(call.number, words);
@@ -252,6 +254,7 @@ void take_over_process() {
   take_over_captured_output(*handover.captured_output);
   take_over_input_pipe(*handover.input_pipe);
   take_over_scratch_folder();
+  take_over_probe();
   hold_kernel_signals(~SignalSet{0});
   const SignalAction ignore{reinterpret_cast<SignalHandler>(std::uintptr_t{1})};
   for (int signal = 1; signal <= kLastSignal; ++signal) {

@@ -4,6 +4,7 @@
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
+#include "engine/core/probe.h"
 #include "engine/core/scheduler.h"
 #include "engine/kernel/fd/file_locks.h"
 #include "engine/kernel/fd/ready_list.h"
@@ -54,6 +55,7 @@ void exit_child(int how, int status) {
 }
 
 void end_child(int how, int status) {
+  show_process_end_to_debugger();
   release_address_space();
   stop_timers(this_process(), false);
   undo_semaphores();

@@ -10,6 +10,7 @@
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
+#include "engine/core/probe.h"
 #include "engine/core/scheduler.h"
 #include "engine/kernel/fd/ready_list.h"
 #include "engine/kernel/fd/signal_file.h"
@@ -79,7 +80,7 @@ void remember_parent_stack(Task& task, std::uintptr_t position) {
 }
 
 /// Returns the child's task. Whatever of the parent's Process is not named here, the child starts without.
-Task& become_child(Task& forker, ProcessEntry& entry) {
+Task& become_child(Task& forker, ProcessEntry& entry, bool is_debugged) {
   raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   list_process(entry, real_process_id());
   if (is_first_process()) {
@@ -93,6 +94,7 @@ Task& become_child(Task& forker, ProcessEntry& entry) {
   this_process().image = parent.image;
   this_process().forks = parent.forks + 1;
   ++run_epoch;
+  if (is_debugged) take_debugger_along();
   for (const SharedMapping& mapping : parent.shared_mappings) this_process().shared_mappings.push(mapping);
   inherit_descriptors(*parent.entry->descriptors);
   close_inherited_ready_lists(*parent.entry);
@@ -129,6 +131,7 @@ long fork_into_run(Task& task, CallWords words, std::uintptr_t stack, void (*on_
   ProcessEntry& parent = *this_process().entry;
   ProcessEntry& child =
       make_child_entry(this_run().first_process_id + static_cast<pid_t>(bubble().tasks.size()));
+  const bool is_debugged = offer_fork_to_debugger();
   lend_baton_for_birth(child);
   const long result = pass_to_kernel(SYS_clone, words);
   if (result != 0) {
@@ -139,7 +142,7 @@ long fork_into_run(Task& task, CallWords words, std::uintptr_t stack, void (*on_
     return child.id;
   }
   on_birth();
-  Task& own = become_child(task, child);
+  Task& own = become_child(task, child, is_debugged);
   if ((flags & CLONE_VM) != 0) remember_parent_stack(own, stack);
   if ((flags & CLONE_VFORK) != 0) child.suspended_parent = &task;
   if (new_stack != 0) thread_state(own).given_stack = {new_stack - kSpawnStackBytes, kSpawnStackBytes};
