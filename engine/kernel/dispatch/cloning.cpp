@@ -9,7 +9,7 @@
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
-#include "engine/kernel/dispatch/trap.h"
+
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/process_ids.h"
@@ -64,7 +64,7 @@ long clone_into_run(Task& task, const CallWords& words, ucontext_t& context) {
   // glibc's fork holds the allocator's locks here, so its interposer makes the steps.
   const bool makes_steps = (words[0] & CLONE_CHILD_SETTID) == 0;
   if (makes_steps) at_caller_of_clone(context, [&](Code code) { perform(task, {Op::fork, nullptr, code}); });
-  const long result = fork_into_run(task, words, stack_pointer(context), enable_traps);
+  const long result = fork_into_run(task, words, stack_pointer(context));
   if (result == 0 && words[1] != 0) set_stack_pointer(context, words[1]);
   if (result <= 0 || !makes_steps) return result;
   at_caller_of_clone(context, [&](Code code) {

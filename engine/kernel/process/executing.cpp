@@ -18,6 +18,7 @@
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/machine.h"
 #include "engine/kernel/host/other_processes.h"
 #include "engine/kernel/host/process_ids.h"
 #include "engine/kernel/host/scratch.h"
@@ -82,7 +83,7 @@ const char* engine_file() {
 }
 
 /// `given`, with what loads the engine and leads it to the run. copy_invocation takes that out again.
-char** variables_with_engine(char* const* given, int lane_file) {
+char** variables_with_engine(char* const* given, int lane_file, std::uint32_t cpus) {
   const auto value_of = [given](const char* name) {
     const char* value = find_variable(given, name);
     return std::string_view(value != nullptr ? value : "");
@@ -91,7 +92,7 @@ char** variables_with_engine(char* const* given, int lane_file) {
   const std::string_view preloaded = value_of("LD_PRELOAD");
   list.push(joined({"LD_PRELOAD=", engine_file(), preloaded.empty() ? "" : ":", preloaded}));
   list.push(joined({Text(kChildVariable, "=", lane_file, " ", real_process_id())}));
-  list.push(joined({Text(kCpusVariable, "=", settings().cpus, " ", to_absolute(now()).tv_sec)}));
+  list.push(joined({Text(kCpusVariable, "=", cpus, " ", to_absolute(now()).tv_sec)}));
   for (const char* name : kSanitizerVariables)
     list.push(joined({name, "=", value_of(name), kSanitizerOptions}));
   const std::uint32_t own = list.size();
@@ -137,11 +138,11 @@ SignalSet ignored_claimed_signals() {
   return ignored;
 }
 
-long execute_with_engine(const Call& call, const ExecTarget& target, int lane_file) {
+long execute_with_engine(const Call& call, const ExecTarget& target, int lane_file, std::uint32_t cpus) {
   ProcessEntry& entry = *this_process().entry;
   CallWords words = call.words;
   words[target.first + 2] =
-      syscall_word(variables_with_engine(call.get<char* const*>(target.first + 2), lane_file));
+      syscall_word(variables_with_engine(call.get<char* const*>(target.first + 2), lane_file, cpus));
   release_address_space();
   process_table().handover = &make_for_run<Handover>(Handover{
       &call.task, this_process(), Text(target.path), descriptors_closed_on_exec(), ignored_claimed_signals(),
@@ -221,13 +222,14 @@ std::optional<long> execute_in_run(const Call& call) {
     return error;
   if (!S_ISREG(status.st_mode)) return -EACCES;
   perform(call.task, {Op::exec, nullptr, call.code});
+  const std::uint32_t cpus = cpu_count();
   const Uncontrolled uncontrolled;
   std::string_view obstacle = obstacle_to_control(target.folder, target.path);
   const int lane_file =
       obstacle.empty() && raw_syscall(SYS_access, engine_file(), R_OK) == 0 ? open_lane_file() : -1;
   if (lane_file >= 0) {
     share_run();
-    return execute_with_engine(call, target, lane_file);
+    return execute_with_engine(call, target, lane_file, cpus);
   }
   if (is_first_process()) return std::nullopt;
   if (raw_syscall(SYS_faccessat, target.folder, target.path, X_OK) != 0) return -EACCES;

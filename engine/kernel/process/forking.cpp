@@ -118,7 +118,8 @@ bool can_fork_into_run(long flags) {
          (flags & (CLONE_VM | CLONE_VFORK)) != CLONE_VM;
 }
 
-long fork_into_run(Task& task, CallWords words, std::uintptr_t stack, void (*on_birth)()) {
+long fork_into_run(Task& task, CallWords words, std::uintptr_t stack) {
+  prepare_to_spawn();
   share_run();
   if (process_table().entries.size() >= kMostProcesses)
     end_as_unmodelled(Text("more than ", kMostProcesses, " processes at once"));
@@ -141,7 +142,7 @@ long fork_into_run(Task& task, CallWords words, std::uintptr_t stack, void (*on_
     if ((flags & CLONE_PARENT_SETTID) != 0) *reinterpret_cast<pid_t*>(words[2]) = child.id;
     return child.id;
   }
-  on_birth();
+  worker.on_birth();
   Task& own = become_child(task, child, is_debugged);
   if ((flags & CLONE_VM) != 0) remember_parent_stack(own, stack);
   if ((flags & CLONE_VFORK) != 0) child.suspended_parent = &task;

@@ -14,8 +14,8 @@ namespace reweave::engine {
 bool can_fork_into_run(long flags);
 
 /// Makes no step. Returns the child's ID, or in the child 0 once its task is picked. `words` are clone's, and
-/// `stack` is the caller's stack pointer. `on_birth` is called in the child, before it makes any system call.
-long fork_into_run(Task& task, CallWords words, std::uintptr_t stack, void (*on_birth)());
+/// `stack` is the caller's stack pointer.
+long fork_into_run(Task& task, CallWords words, std::uintptr_t stack);
 
 /// After vfork: waits until the child has executed a program or ended.
 void await_vfork_child(Task& task, pid_t child, Code code);
