@@ -23,6 +23,7 @@
 #include "engine/kernel/host/process_ids.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
+#include "engine/kernel/net/udp_calls.h"
 #include "engine/kernel/process/children.h"
 #include "engine/kernel/process/exiting.h"
 #include "engine/kernel/process/forking.h"
@@ -185,6 +186,7 @@ void restore_real_signals(SignalSet blocked) {
   }
   forget_descriptors(call.task, closed);
   prepare_sockets_for_child();
+  run_in_each_process([] { leave_all_udp_to_kernel(); });
   raw_syscall(SYS_setpgid, 0, 0);
   entry.has_left_run = true;
   ++entry.executions;

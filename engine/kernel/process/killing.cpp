@@ -79,6 +79,7 @@ long send_to_one(const Call& call, const Request& request, ProcessEntry& target,
     note_miss(call.task, call.code);  // It may be asking again and again whether the process has gone.
     return 0;
   }
+  record_result(call.task, ResultKind::signal, static_cast<std::uint64_t>(request.signal));
   order_release(call.task, signal_object().order);
   send_to(target, thread, request.info());
   resume(call.task, call.code);
