@@ -6,6 +6,7 @@
 #include "engine/core/descendants.h"
 #include "engine/core/log.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/snapshot/keeper.h"
 
 namespace reweave::engine {
 namespace {
@@ -19,7 +20,7 @@ struct Sweep {
 /// A child's ID is no other process's until this one has reaped it.
 void sweep_child(pid_t child, void* data) {
   auto& sweep = *static_cast<Sweep*>(data);
-  if (child == sweep.worker_id) return;
+  if (child == sweep.worker_id || child == snapshot::keeper_process()) return;
   const bool is_killed = sweep.kills && raw_syscall(SYS_kill, child, SIGKILL) == 0;
   const long reaped = raw_syscall(SYS_wait4, child, nullptr, __WALL | (is_killed ? 0 : WNOHANG), nullptr);
   sweep.has_met_any |= sweep.kills ? reaped == child : reaped == 0;

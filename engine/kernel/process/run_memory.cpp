@@ -51,6 +51,7 @@ bool replace_run_memory(int flags, int file, std::size_t offset) {
 
 void share_run() {
   if (has_process_table()) return;
+  system_call_watcher = nullptr;  // From here on no snapshot can be taken, or restored in place.
   const int file = open_lane_file();
   const bool is_shared = replace_run_memory(MAP_SHARED, file, kSharedRunOffset);
   raw_syscall(SYS_close, file);
