@@ -151,7 +151,12 @@ long execute_with_engine(const Call& call, const ExecTarget& target, int lane_fi
   hand_over_probe();
   entry.state = ProcessState::executing;
   const RealCycleCounter real;
+  // The watchdog's signal would end a program that has no handler for it yet.
+  const SignalSet real_time_signals = ~SignalSet{0} << __SIGRTMIN;
+  SignalSet before = 0;
+  raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &real_time_signals, &before, sizeof before);
   const long error = pass_to_kernel(call.number, words);
+  raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
   entry.state = ProcessState::running;
   raw_syscall(SYS_close, lane_file);
   return error;
