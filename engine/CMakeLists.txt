@@ -19,6 +19,8 @@ target_include_directories(reweave SYSTEM PRIVATE ${REWEAVE_ZYDIS_HEADERS})
 # Fortified headers define inline versions of functions that the engine interposes.
 target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition
                        $<$<CONFIG:Release>:-O2>)
+# The processes of a run share state that points to the engine's code, so each must load it at one address.
+target_link_options(reweave PRIVATE LINKER:-Ttext-segment=0x2e0e00000000)
 # Binding at load time spares every forked worker from doing it again.
 target_link_options(reweave PRIVATE LINKER:-z,now LINKER:-z,defs)
 

@@ -25,8 +25,9 @@ inline constexpr std::size_t kSnapshotBytes = std::size_t{512} << 30;
 inline constexpr std::size_t kArenaBytes = std::size_t{32} << 30;
 /// Lasting memory grows down from here and a run's memory up, so that a small run needs one page table.
 inline constexpr std::uintptr_t kRunAddress = kArenaAddress + kArenaBytes / 2 + (1 << 20);
-/// The start of a run's memory is not handed out. It holds the Run and the Process.
+/// The start of a run's memory is not handed out. It holds the Run.
 inline constexpr std::size_t kOwnerBytes = 1024;
+inline constexpr std::size_t kRunMemoryBytes = kArenaAddress + kArenaBytes - kRunAddress;
 
 /// Call once the arena is mapped. `on_full` does not return.
 void start_arena(void (*on_full)());
@@ -43,7 +44,10 @@ void reset_run_memory();
 /// From the lowest address that has been handed out to the highest.
 AddressRange arena_in_use();
 
-/// Differs from run to run within a process, and is never 0 during one.
+/// From kRunAddress.
+std::size_t run_memory_used();
+
+/// Differs from run to run within a process, and from its parent's in a forked child. Never 0 during a run.
 inline constinit std::uint32_t run_epoch = 0;
 
 template <class T, class... Arguments>

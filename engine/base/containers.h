@@ -68,6 +68,14 @@ class Map {
     return entry.is_used ? &entry.value : nullptr;
   }
 
+  /// Calls `action` with each key and its value, in no particular order.
+  template <class Action>
+  void for_each(Action action) const {
+    for (Entry& entry : std::span(entries_, entries_ == nullptr ? 0 : mask_ + 1)) {
+      if (entry.is_used) action(entry.key, entry.value);
+    }
+  }
+
   /// Makes room for `count` keys at once, which is quicker than growing step by step.
   void reserve(std::uint32_t count) {
     if (count > mask_ / 3) resize(std::bit_ceil(3 * count + 1));

@@ -2,6 +2,9 @@
 
 #include <cstdio>
 
+#include <csignal>
+#include "engine/core/baton.h"
+#include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
 #include "engine/core/state.h"
@@ -19,10 +22,10 @@ Blocking blocking_of(const Task& task) {
 
 void record_pending(Task& task) {
   if (lane().order.detailed && task.stack == StackId::none && task.pending.op != Op::start) {
-    if (&task == bubble().running) {
+    if (task.fiber == &running_fiber()) {
       task.stack = capture_stack();
     } else {
-      bubble().inspector = bubble().running->fiber;
+      bubble().inspector = &running_fiber();
       switch_fiber(*bubble().inspector, *task.fiber);
     }
   }
@@ -43,6 +46,12 @@ bool stops_in_the_scheduler(Ending ending) {
          ending == Ending::diverged;
 }
 
+void flush_output() {
+  // A pipe may be full, and no task would empty it any more. A parked task may hold the stream's lock.
+  if (raw_syscall(SYS_lseek, STDOUT_FILENO, 0, SEEK_CUR) >= 0 || !has_process_table())
+    fflush_unlocked(stdout);
+}
+
 void conclude(Ending ending, std::int32_t code) {
   this_task = nullptr;
   Lane& shared = lane();
@@ -54,26 +63,42 @@ void conclude(Ending ending, std::int32_t code) {
   shared.outcome.code = code;
   if (bubble().running != nullptr) {
     for (Task* task : bubble().tasks) {
-      if (task != nullptr && (task != bubble().running || stops_in_the_scheduler(ending)))
-        record_pending(*task);
+      if (task == nullptr || (task == bubble().running && !stops_in_the_scheduler(ending))) continue;
+      if (task->process == nullptr || task->process->state == ProcessState::running)
+        run_in(task->process, [task] { record_pending(*task); });
     }
     bubble().picker->on_end();
   }
-  worker.on_run_end();
-  list_modules();
+  run_in_first_process([] { worker.on_run_end(); });
+  run_in_each_process([] { list_modules(); });
 }
 
 }  // namespace
 
 void end_program(int status) {
+  if (!is_first_process()) worker.on_child_end(CLD_EXITED, status & 0xff);
   if (!bubble().whole_program) fail(Topic::body_called_exit);
   conclude((status & 0xff) == 0 ? Ending::completed : Ending::exit_status, status & 0xff);
 }
 
 void end_run(Ending ending, std::int32_t code) {
   conclude(ending, code);
-  fflush_unlocked(stdout);  // A parked task may hold the stream's lock.
+  flush_output();
+  // The other processes go with the first.
+  run_in_first_process([] {
+    flush_output();
+    exit_process(1);
+  });
   exit_process(1);
+}
+
+void note_cause_of_end(const Message& cause, const NoteDetails& details) {
+  add_note(is_first_process() ? NoteKind::cause : NoteKind::child_failure, cause, details);
+}
+
+void end_by_signal(int signal) {
+  if (!is_first_process() && lane().phase != Phase::concluded) worker.on_child_end(CLD_KILLED, signal);
+  end_run(Ending::signal, signal);
 }
 
 void end_run_here(Ending ending, const Message& cause, const volatile void* address) {

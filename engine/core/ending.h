@@ -10,6 +10,7 @@
 
 namespace reweave::engine {
 
+struct NoteDetails;
 struct Task;
 
 /// Records what each unfinished task was about to do, and exits the worker. Add the notes first.
@@ -30,7 +31,15 @@ struct Task;
 [[noreturn]] void refuse(std::string_view cause);
 
 /// The program is exiting of its own accord. The calling task leaves the bubble, and no other runs again.
+/// In a child process, only that ends, and this does not return.
 void end_program(int status);
+
+/// Says why this process is about to end. That is the run's cause only for the first: a child's end is for
+/// its parent to judge.
+void note_cause_of_end(const Message& cause, const NoteDetails& details);
+
+/// This process dies of a signal.
+[[noreturn]] void end_by_signal(int signal);
 
 /// For the scheduler: a parked task was resumed only to unwind itself.
 [[noreturn]] void show_stack(Task& task);

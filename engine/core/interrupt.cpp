@@ -6,13 +6,14 @@
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/platform/fiber.h"
 #include "engine/platform/unwinding.h"
 
 namespace reweave::engine {
 namespace {
 
 void prepare_to_unwind(Task& task, void* result) {
-  const bool is_main = bubble().whole_program && task.id == TaskId::root;
+  const bool is_main = task.fiber == &host_fiber();
   if (task.routine == nullptr && !is_main) {
     end_run_here(Ending::escaped, Topic::cannot_unwind_task);
   }

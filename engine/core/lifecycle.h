@@ -25,6 +25,9 @@ void enter_as_root(Picker& picker);
 /// Runs `body` as the root task on a fiber of its own. Returns once every task has finished.
 void run_as_root(Picker& picker, void (*body)(Task&), void* argument);
 
+/// Call before a fork. create_task calls it itself.
+void prepare_to_spawn();
+
 /// Makes a task that will call `entry`. It cannot run before the caller's next switch point, so the caller
 /// first fills in `argument` and the like, and then performs Op::spawn. `code` is where the task begins.
 /// A `stack_bytes` of 0 is the size that a thread gets by default.
@@ -44,5 +47,21 @@ pthread_t thread_of(const Task& task);
 
 /// Null for a thread that is not a task.
 Task* task_of(pthread_t thread);
+
+/// The fiber that is calling, which must have had a task.
+Fiber& running_fiber();
+
+/// Its task. Unlike current_task(), it is there while uncontrolled. A frame that may return in a forked child
+/// must ask again, since the child's task is another.
+Task& fiber_task();
+
+/// In a forked child that has its Process: makes its only task, on the fiber of the one that forked.
+Task& add_forked_task(Task& parent, Code code);
+
+/// In a program that `task` has executed: makes it the task of the main thread.
+void resume_after_exec(Task& task);
+
+/// Ends the tasks of a process where they stand, but for `spared`, which may be null.
+void end_tasks_of(const ProcessEntry& process, const Task* spared);
 
 }  // namespace reweave::engine

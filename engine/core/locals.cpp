@@ -58,4 +58,10 @@ void run_exit_handlers(Task& task) {
   }
 }
 
+void for_each_exit_handler(Task& task, Destructor destructor, void (*action)(Task&, void* object)) {
+  for (const ExitHandler* handler = task.exit_handlers; handler != nullptr; handler = handler->next) {
+    if (handler->destructor == destructor) action(task, handler->object);
+  }
+}
+
 }  // namespace reweave::engine

@@ -19,4 +19,7 @@ void note_key_deleted(pthread_key_t key);
 /// Destroys the calling task's `thread_local`s, and then the values of its keys.
 void run_exit_handlers(Task& task);
 
+/// Calls `action` with each object that `destructor` is to be called on when `task` ends.
+void for_each_exit_handler(Task& task, Destructor destructor, void (*action)(Task&, void* object));
+
 }  // namespace reweave::engine

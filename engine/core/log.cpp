@@ -8,6 +8,7 @@
 #include <array>
 #include <climits>
 
+#include "engine/base/address_range.h"
 #include "engine/core/ending.h"
 #include "engine/core/state.h"
 #include "engine/platform/machine_code.h"
@@ -26,7 +27,7 @@ Slice add_text(Chars& table, std::string_view text) {
 
 void add_raw_note(NoteKind kind, Topic topic, std::string_view text, const NoteDetails& details) {
   lane().has_notes = true;
-  lane().notes.push({kind, topic, details.task, details.object, details.stack, details.address,
+  lane().notes.push({kind, topic, details.task, details.object, details.stack, tagged(details.address),
                      add_text(lane().text, text)});
 }
 
@@ -49,33 +50,60 @@ bool is_engine_code(std::uint64_t code) {
          code < reinterpret_cast<std::uint64_t>(engine.dlfo_map_end);
 }
 
-int add_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
-  RawModule entry{.bias = module->dlpi_addr, .begin = ~std::uint64_t{0}};
-  for (const Elf64_Phdr& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-    if (segment.p_type == PT_LOAD) {
-      entry.begin = std::min(entry.begin, module->dlpi_addr + segment.p_vaddr);
-      entry.end = std::max(entry.end, module->dlpi_addr + segment.p_vaddr + segment.p_memsz);
-    } else if (segment.p_type == PT_NOTE && entry.build_id.size == 0) {
-      entry.build_id = add_text(lane().module_text, build_id_in(*module, segment));
-    }
+AddressRange extent_of(const dl_phdr_info& module) {
+  AddressRange extent{~std::uintptr_t{0}, 0};
+  for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD) continue;
+    extent.begin = std::min(extent.begin, module.dlpi_addr + segment.p_vaddr);
+    extent.end = std::max(extent.end, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
   }
-  std::string_view path = module->dlpi_name;
+  return extent;
+}
+
+/// The loader has no name for the executable.
+std::string_view path_of(const dl_phdr_info& module, std::array<char, PATH_MAX>& buffer) {
+  if (*module.dlpi_name != '\0') return module.dlpi_name;
+  const long size = raw_syscall(SYS_readlink, "/proc/self/exe", buffer.data(), buffer.size());
+  return {buffer.data(), static_cast<std::size_t>(std::max(size, 0L))};
+}
+
+RawModule describe_module(const dl_phdr_info& module, auto& text) {
+  const AddressRange extent = extent_of(module);
+  RawModule entry{.bias = module.dlpi_addr + (std::uint64_t{this_process().image} << kImageShift),
+                  .begin = tagged(extent.begin),
+                  .end = tagged(extent.end)};
+  for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+    if (segment.p_type == PT_NOTE && entry.build_id.size == 0)
+      entry.build_id = add_text(text, build_id_in(module, segment));
+  }
   std::array<char, PATH_MAX> buffer{};
-  if (lane().modules.size == 0) {
-    const long size = raw_syscall(SYS_readlink, "/proc/self/exe", buffer.data(), buffer.size());
-    path = {buffer.data(), static_cast<std::size_t>(std::max(size, 0L))};
+  entry.path = add_text(text, path_of(module, buffer));
+  return entry;
+}
+
+int add_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
+  lane().modules.push(describe_module(*module, lane().module_text));
+  return 0;
+}
+
+int add_child_module(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
+  const std::uint64_t begin = tagged(extent_of(*module).begin);
+  for (const std::span<const RawModule> listed : {lane().modules.view(), lane().child_modules.view()}) {
+    if (std::ranges::find(listed, begin, &RawModule::begin) != listed.end()) return 0;
   }
-  entry.path = add_text(lane().module_text, path);
-  lane().modules.push(entry);
+  lane().has_notes = true;
+  lane().child_modules.push(describe_module(*module, lane().text));
   return 0;
 }
 
 }  // namespace
 
 void register_object(Object& object, ObjectKind kind, std::uintptr_t address) {
-  if (!lane().objects.push({address, kind})) refuse(Topic::too_many_objects);
+  const bool is_number = kind == ObjectKind::task || kind == ObjectKind::descriptor;
+  if (!lane().objects.push({is_number ? address : tagged(address), kind})) refuse(Topic::too_many_objects);
   object.id = static_cast<ObjectId>(lane().objects.size);
   object.kind = kind;
+  object.image = this_process().image;
   object.address = address;
 }
 
@@ -88,22 +116,23 @@ void record_long_operation(EventKind kind, std::uint8_t flags, const Task& task)
 
 SiteId add_site(Op op, Code code, std::uint64_t key) {
   const auto address = reinterpret_cast<std::uint64_t>(code);
-  if (!lane().sites.push({address == 0 ? 0 : address - 1, op})) {
+  if (!lane().sites.push({address == 0 ? 0 : (key >> 8) - 1, op})) {
     refuse(Topic::too_many_sites);
   }
   return this_run().site_ids[key] = static_cast<SiteId>(lane().sites.size);
 }
 
 StackId add_stack(std::span<const std::uint64_t> frames) {
-  std::uint64_t hash = frames.size();
+  std::uint64_t hash = tagged(frames.size());
   for (const std::uint64_t frame : frames) hash = fold(hash, frame);
   StackId& id = this_run().stack_ids[hash];
   if (id != StackId::none) return id;
   lane().has_notes = true;
   const Slice slice{static_cast<std::uint32_t>(lane().frames.size),
                     static_cast<std::uint32_t>(frames.size())};
-  if (lane().frames.append(frames) && lane().stacks.push(slice))
-    id = static_cast<StackId>(lane().stacks.size);
+  if (!lane().frames.append(frames)) return id;
+  for (std::uint64_t& frame : std::span(&lane().frames.items[slice.begin], slice.size)) frame = tagged(frame);
+  if (lane().stacks.push(slice)) id = static_cast<StackId>(lane().stacks.size);
   return id;
 }
 
@@ -146,9 +175,26 @@ void list_modules() {
       },
       &loads);
   if (std::exchange(worker.loads_listed, loads) == loads) return;
+  if (!is_first_process() || this_process().image != 0) {
+    dl_iterate_phdr(add_child_module, nullptr);
+    return;
+  }
   lane().modules.size = 0;
   lane().module_text.size = 0;
   dl_iterate_phdr(add_module, nullptr);
+}
+
+std::uint64_t hash_of_modules() {
+  std::uint64_t hash = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, std::size_t /*size*/, void* out) {
+        auto& sum = *static_cast<std::uint64_t*>(out);
+        std::array<char, PATH_MAX> buffer{};
+        sum = fold(fold(sum, module->dlpi_addr), std::hash<std::string_view>()(path_of(*module, buffer)));
+        return 0;
+      },
+      &hash);
+  return hash;
 }
 
 void reset_log() {
@@ -159,6 +205,7 @@ void reset_log() {
   shared.directives_followed = 0;
   shared.setup_steps = 0;
   shared.clock_readings.size = 0;
+  shared.running_process.store(0, std::memory_order_relaxed);
   shared.sites.size = 0;
   shared.objects.size = 0;
   shared.events.size = 0;
@@ -167,6 +214,7 @@ void reset_log() {
     shared.frames.size = 0;
     shared.notes.size = 0;
     shared.text.size = 0;
+    shared.child_modules.size = 0;
   }
 }
 

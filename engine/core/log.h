@@ -45,10 +45,14 @@ inline void add_to_hash(std::uint64_t value) {
   lane().outcome.trace_hash = fold(lane().outcome.trace_hash, value);
 }
 
+/// An address of this process, as a trace has it.
+inline std::uint64_t tagged(std::uint64_t address) { return in_image(address, this_process().image); }
+
 SiteId add_site(Op op, Code code, std::uint64_t key);
 
-[[gnu::always_inline]] inline SiteId site_of(const Operation& operation) {
-  const std::uint64_t key = (reinterpret_cast<std::uint64_t>(operation.code) << 8) | raw(operation.op);
+[[gnu::always_inline]] inline SiteId site_of(const Operation& operation, std::uint8_t image) {
+  const std::uint64_t key = (reinterpret_cast<std::uint64_t>(operation.code) << 8) | raw(operation.op) |
+                            std::uint64_t{image} << (kImageShift + 8);
   const SiteId* site = this_run().site_ids.find(key);
   return site != nullptr ? *site : add_site(operation.op, operation.code, key);
 }
@@ -59,7 +63,7 @@ SiteId add_site(Op op, Code code, std::uint64_t key);
   task.pending.object = operation.object;
   task.pending.code = operation.code;
   const std::uint32_t object = operation.object != nullptr ? raw(operation.object->id) : 0;
-  task.site = site_of(operation);
+  task.site = site_of(operation, task.image);
   task.short_label = short_form(raw(task.id), raw(task.site), object);
 }
 
@@ -100,6 +104,9 @@ void add_note(NoteKind kind, std::string_view text, const NoteDetails& details =
 /// Lists this process's executable and libraries, unless they are listed already.
 void list_modules();
 
+/// Tells this process's executable and libraries, at their addresses, from any others.
+std::uint64_t hash_of_modules();
+
 /// Empties the trace and the outcome.
 void reset_log();
 
@@ -110,7 +117,7 @@ void for_each_log_part(Visit visit) {
   Lane& shared = lane();
   const auto visit_all = [&](auto&... parts) { (visit(parts), ...); };
   visit_all(shared.outcome, shared.choices, shared.input.read, shared.directives_followed, shared.has_notes);
-  visit_all(shared.setup_steps, shared.clock_readings);
+  visit_all(shared.child_modules, shared.setup_steps, shared.clock_readings);
   visit_all(shared.sites, shared.objects, shared.events, shared.stacks, shared.frames, shared.notes,
             shared.text);
 }

@@ -18,6 +18,7 @@ struct SyncClock {
 struct Object {
   ObjectId id{};
   ObjectKind kind{};
+  std::uint8_t image = 0;  ///< Of the process that has it at `address`.
   std::uintptr_t address = 0;
   SyncClock order;
 };

@@ -11,6 +11,8 @@ class Observer {
   /// `parent` is null for the root. For a task that a timer starts it is the task that ran last.
   virtual void on_spawn(Task* parent, Task& child) = 0;
   virtual void on_finish(Task& task) = 0;
+  /// In a forked child, before it has a task.
+  virtual void on_fork() = 0;
   /// What `task` has done so far comes before whatever acquires `clock` from now on.
   virtual void on_release(Task& task, SyncClock& clock) = 0;
   virtual void on_acquire(Task& task, SyncClock& clock) = 0;

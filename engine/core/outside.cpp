@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "engine/base/text.h"
+#include "engine/core/baton.h"
 #include "engine/core/descendants.h"
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
@@ -24,10 +25,6 @@ constexpr Nanoseconds kPauseForChildren = std::chrono::milliseconds(2);
 /// A program that signals a stuck child again and again must still come to an end.
 constexpr int kMostRenewals = 32;
 
-struct Stretch {
-  std::uintptr_t begin;
-  std::size_t size;
-};
 }  // namespace
 
 struct OutsideWaits {
@@ -42,7 +39,7 @@ struct OutsideWaits {
   Nanoseconds given_to_children{};
   Vector<pollfd> watched;
   Vector<Task*> found;
-  Vector<Stretch> shared_memory;
+
   const Text* uncontrolled_wake = nullptr;
 };
 
@@ -81,7 +78,7 @@ bool find_ready(std::span<Task* const> tasks) {
   const Uncontrolled uncontrolled;
   outside_waits().found.clear();
   for (Task* task : tasks) {
-    if (task->outside->ready()) outside_waits().found.push(task);
+    if (run_in(task->process, [task] { return task->outside->ready(); })) outside_waits().found.push(task);
   }
   return !outside_waits().found.empty();
 }
@@ -92,8 +89,12 @@ Nanoseconds wait_for_any(std::span<Task* const> tasks, Nanoseconds limit) {
   bool can_come = false;
   outside_waits().watched.clear();
   for (Task* task : tasks) {
-    if (task->outside->silent()) continue;
+    if (run_in(task->process, [task] { return task->outside->silent(); })) continue;
     can_come = true;
+    if (!is_local(*task)) {
+      must_poll = true;
+      continue;
+    }
     must_poll |= task->outside->descriptors().empty();
     for (const pollfd& descriptor : task->outside->descriptors()) outside_waits().watched.push(descriptor);
   }
@@ -201,25 +202,6 @@ bool pause_briefly(Nanoseconds& spent) {
 void expect_answer_from_outside() {
   if (outside_waits().silence > Nanoseconds::zero() && ++outside_waits().renewals <= kMostRenewals)
     end_silence();
-}
-
-void note_shared_memory(std::uintptr_t address, std::size_t size) {
-  outside_waits().shared_memory.push({address, size});
-}
-
-void forget_shared_memory(std::uintptr_t address, std::size_t size) {
-  for (std::uint32_t index = outside_waits().shared_memory.size(); index-- > 0;) {
-    const Stretch stretch = outside_waits().shared_memory[index];
-    if (stretch.begin < address || stretch.begin + stretch.size > address + size) continue;
-    outside_waits().shared_memory[index] = outside_waits().shared_memory.back();
-    outside_waits().shared_memory.pop();
-  }
-}
-
-bool is_shared_memory(const volatile void* address) {
-  return std::ranges::any_of(outside_waits().shared_memory, [&](const Stretch& stretch) {
-    return reinterpret_cast<std::uintptr_t>(address) - stretch.begin < stretch.size;
-  });
 }
 
 void escape_if_shared(const volatile void* address, std::string_view what) {

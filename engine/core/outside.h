@@ -11,7 +11,7 @@
 
 namespace reweave::engine {
 
-/// Pass one to park(). Its methods are called by the scheduler, on no task in particular.
+/// Pass one to park(). Its methods are called by the scheduler, in the task's process but on no task.
 class Outside {
  public:
   /// Whether the task could go on now. Must not block.
@@ -52,11 +52,7 @@ bool catch_up(Condition has_come) {
 /// towards the hang timeout.
 void expect_answer_from_outside();
 
-/// The mappings that a task has made with MAP_SHARED, through which another process may end a wait.
-void note_shared_memory(std::uintptr_t address, std::size_t size);
-void forget_shared_memory(std::uintptr_t address, std::size_t size);
-bool is_shared_memory(const volatile void* address);
-
+/// Whether a child that runs natively may use it too.
 inline bool is_shared_with_children(const volatile void* address) {
   return this_run().has_forked && is_shared_memory(address);
 }

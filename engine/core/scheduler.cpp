@@ -1,5 +1,6 @@
 #include "engine/core/scheduler.h"
 
+#include "engine/core/baton.h"
 #include "engine/core/ending.h"
 #include "engine/core/interrupt.h"
 #include "engine/core/log.h"
@@ -66,6 +67,11 @@ void step::promote(Gate& gate) {
   gate.overflow.remove(promoted);
   gate.admitted.push(promoted);
   if (gate.open) make_ready(promoted);
+}
+
+void step::switch_process(Task& task, Task& next) {
+  Task& resumed = await_local_task(next);
+  if (&resumed != &task) switch_fiber(*task.fiber, *resumed.fiber);
 }
 
 void step::on_resumed(Task& task) {
@@ -174,6 +180,16 @@ void interrupt(Task& task) {
     wake(task, Woken::interrupted);
   }
   note_progress();
+}
+
+void withdraw_from_waits(Task& task) {
+  if (task.resting) end_rests();
+  disarm(task.timeout);
+  if (task.gate != nullptr) leave_gate(task);
+  if (task.queue != nullptr) task.queue->remove(task);
+  if (task.outside != nullptr) stop_watching(task);
+  bubble().may_wake_spuriously.erase(task);
+  task.parked = false;
 }
 
 void await_settle(Task& task, Code code) {

@@ -77,4 +77,7 @@ void reschedule(Task& task);
 /// Chooses the next task and records its step. Returns null if all tasks have finished.
 Task* choose_next(Task* last);
 
+/// For a task that will never run again.
+void withdraw_from_waits(Task& task);
+
 }  // namespace reweave::engine

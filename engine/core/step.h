@@ -27,6 +27,7 @@ void wake_spuriously(Task& task);
 void join_overflow(Task& task);
 void promote(Gate& gate);
 void on_resumed(Task& task);
+void switch_process(Task& task, Task& next);
 void repeat_after_interruption(Task& task);
 bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
 
@@ -107,7 +108,11 @@ bool pass_after_interruption(Task& task, Gate& gate, VirtualTime deadline);
   if (next == &task) return;
   // A task that goes straight through an open gate never joins its queue.
   if (task.gate != nullptr && task.queue == nullptr) join_gate(task);
-  switch_fiber(*task.fiber, next != nullptr ? *next->fiber : host_fiber());
+  if (next != nullptr && next->process != task.process) [[unlikely]] {
+    switch_process(task, *next);
+  } else {
+    switch_fiber(*task.fiber, next != nullptr ? *next->fiber : host_fiber());
+  }
   if (bubble().inspector != nullptr || bubble().on_resume != nullptr) [[unlikely]]
     on_resumed(task);
 }

@@ -12,6 +12,7 @@
 namespace reweave::engine {
 
 struct Fiber;
+struct ProcessEntry;
 struct Task;
 class Outside;
 
@@ -69,7 +70,8 @@ struct Task {
   std::uint32_t short_label = 0;  ///< The short_form of `pending`'s events, if they have one.
   std::uint32_t ready_index = kNowhere;
   std::uint32_t spurious_index = kNowhere;
-  bool yielding = false;  ///< `pending` gives way, so a switch from it is no preemption.
+  std::uint8_t image = 0;  ///< Of its process.
+  bool yielding = false;   ///< `pending` gives way, so a switch from it is no preemption.
   bool parked = false;
   bool finished = false;
   bool expired = false;
@@ -82,6 +84,8 @@ struct Task {
   Task* previous = nullptr;
   Task* next = nullptr;
   Fiber* fiber = nullptr;
+  ProcessEntry* process = nullptr;  ///< Null until the run has a table of processes.
+  std::uintptr_t stack_top = 0;     ///< Of `fiber`, for other processes to read.
   std::uint64_t last_step = 0;
 
   // Spinning: see spin.h.
@@ -103,7 +107,7 @@ struct Task {
   std::uint32_t wait_mask = 0;  ///< For the primitive that the task is queued on.
 
   TaskName name{};
-  std::uint32_t children = 0;
+  ChildCounts children;
   Object object;  ///< What `join` operates on.
   Gate done{.open = false};
   bool detached = false;

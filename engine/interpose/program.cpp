@@ -45,8 +45,7 @@ void announce_exit(int status, Code code) {
   perform(*task, {Op::exit, nullptr, code});
   begin_exit(*task, status);
   if ((status & 0xff) != 0) {
-    add_note(NoteKind::cause, Message(Topic::exit_status, status & 0xff),
-             {.task = task->id, .stack = task->stack});
+    note_cause_of_end(Message(Topic::exit_status, status & 0xff), {.task = task->id, .stack = task->stack});
   }
 }
 
@@ -59,9 +58,9 @@ int run_main(int count, char** arguments, char** /*environment*/) {
       })) {
     announce_exit(main_call.status, reinterpret_cast<const char*>(main_call.function) + 1);
   } else if (!is_worker()) {
-    end_thread_in_child(*task);
+    end_thread_in_child(fiber_task());
   } else if (current_task() != nullptr) {
-    finish_task(*task);  // After pthread_exit, the program ends with its last thread.
+    finish_task(fiber_task());  // After pthread_exit, the program ends with its last thread.
   }
   return main_call.status;
 }
@@ -79,6 +78,7 @@ REWEAVE_INTERPOSER int __libc_start_main(Main main, int count, char** arguments,
   main_call.function = main;
   const std::size_t shift = main_stack_gap();
   host_fiber().stack_high -= shift;  // The search tells places apart by their depth below it.
+  current_task()->stack_top = host_fiber().stack_high;
   void* gap = alloca(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) % kStackAlignment + shift);
   const int status = REAL(__libc_start_main)(run_main, count, arguments, init, fini, loader_fini, stack_end);
   keep_alive(gap);

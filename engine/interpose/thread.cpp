@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include "engine/core/interrupt.h"
 #include "engine/core/locals.h"
+#include "engine/core/log.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
@@ -13,6 +14,7 @@
 #include "engine/kernel/host/role.h"
 #include "engine/kernel/thread/attributes.h"
 #include "engine/kernel/time/cycles.h"
+#include "engine/platform/fiber.h"
 #include "engine/platform/real.h"
 #include "engine/platform/stack.h"
 #include "engine/sites/sites.h"
@@ -36,7 +38,8 @@ int join(Task& task, Task& child, void** result, Code code, VirtualTime deadline
 void run_routine(Task& task) {
   run_until_exit(task, [](Task& self) {
     if (self.interrupted) handle_interruptions(self);
-    self.result = self.routine(self.argument);
+    void* const result = self.routine(self.argument);
+    fiber_task().result = result;
   });
 }
 
@@ -47,7 +50,7 @@ void run_thread(Task& task) {
     run_routine(task);
   }
   if (!is_worker()) end_thread_in_child(task);
-  if (task.system_state != nullptr) thread_state(task).cancel_enabled = false;
+  if (fiber_task().system_state != nullptr) thread_state(fiber_task()).cancel_enabled = false;
 }
 
 }  // namespace
@@ -66,6 +69,7 @@ int reweave::engine::start_thread(pthread_t* thread, const pthread_attr_t* attri
   if (task == nullptr) {
     note_native_thread();
     if (is_worker() && !std::exchange(worker.has_outside_threads, true)) remove_sites();
+    if (worker.has_left_run && is_preparation()) add_trait(trait::kThreadInChild);
     const RealCycleCounter real;
     return REAL(pthread_create)(thread, attributes, routine, argument);
   }
@@ -148,7 +152,7 @@ REWEAVE_INTERPOSER int pthread_key_delete(pthread_key_t key) noexcept {
 REWEAVE_INTERPOSER int __cxa_thread_atexit_impl(Destructor destructor, void* object, void* module) {
   Task* task = current_task();
   // exit() runs the main thread's destructors from glibc's own list.
-  if (task == nullptr || (bubble().whole_program && task->id == TaskId::root)) {
+  if (task == nullptr || task->fiber == &host_fiber()) {
     return REAL(__cxa_thread_atexit_impl)(destructor, object, module);
   }
   add_exit_handler(*task, destructor, object);

@@ -49,6 +49,9 @@ class Detector final : public Observer {
     remove_task_state(task);
   }
 
+  /// All that the parent did comes before the child.
+  void on_fork() override { reset_shadow(); }
+
   void on_release(Task& task, SyncClock& clock) override {
     if (task.memory_state != nullptr) state_of(task).release(clock_in(clock));
   }
@@ -103,7 +106,7 @@ class Detector final : public Observer {
 void start_detector() {
   if (worker.detector.if_made() == nullptr) return;
   const Uncontrolled uncontrolled;
-  DetectorState& state = *this_process().detector;
+  DetectorState& state = *this_run().detector;
   state.has_racy_code = knows_any(RaceFact::racy);
   state.keeps_callers = lane().order.detailed || knows_any(RaceFact::suppressed);
   state.keeps_allocations = lane().order.detailed;

@@ -94,7 +94,7 @@ void note_allocation(std::uintptr_t address) {
 
 void note_owner(std::uintptr_t address) {
   for (const Task* task : bubble().tasks) {
-    if (task == nullptr || address >= task->fiber->stack_high + kPage) continue;
+    if (task == nullptr || !is_local(*task) || address >= task->fiber->stack_high + kPage) continue;
     // The root of a whole program is on the process's own stack, which lies above every other mapping.
     const bool is_host = task->fiber->stack_low == 0;
     if (address >= (is_host ? task->fiber->stack_high - default_stack_bytes() : task->fiber->stack_low)) {

@@ -71,7 +71,7 @@ struct Allocations {
 
 namespace {
 
-Allocations& allocations() { return *detector_state().allocations; }
+Allocations& allocations() { return *(*this_process().detected_memory).allocations; }
 Quarantine& freed_blocks() { return *detector_cache().quarantine; }
 
 std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }

@@ -17,7 +17,7 @@ struct Locations {
 
 namespace {
 
-Locations& locations() { return *detector_state().locations; }
+Locations& locations() { return *(*this_process().detected_memory).locations; }
 
 Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   Cell& cell = cell_at(address);

@@ -42,7 +42,13 @@ struct ChunkTable {
 
 }  // namespace memory
 
-/// Lasts for one run of one process.
+/// What is known by its address in one process, apart from the shadow. A forked child starts without it.
+struct DetectedMemory {
+  Lazy<memory::Locations> locations;
+  Lazy<memory::Allocations> allocations;
+};
+
+/// Lasts for one run. Its processes share it, since order passes between them through pipes and the like.
 struct DetectorState {
   DetectorState() {
     epoch_owners.push({});
@@ -73,8 +79,7 @@ struct DetectorState {
 
   Lazy<memory::SlotTable> slots;
   Lazy<memory::OriginTree> origins;
-  Lazy<memory::Locations> locations;
-  Lazy<memory::Allocations> allocations;
+
   Lazy<memory::Findings> findings;
 };
 
@@ -95,7 +100,7 @@ struct DetectorCache {
 namespace memory {
 
 /// start_detector makes it, before any task has a TaskState.
-[[gnu::always_inline]] inline DetectorState& detector_state() { return *this_process().detector.if_made(); }
+[[gnu::always_inline]] inline DetectorState& detector_state() { return *this_run().detector.if_made(); }
 
 /// prepare_detector makes it.
 [[gnu::always_inline]] inline DetectorCache& detector_cache() { return *worker.detector.if_made(); }

@@ -19,6 +19,7 @@ struct Fiber {
   /// Called when the fiber is first switched to, and again whenever it returns, with fresh thread-locals.
   void (*entry)(Fiber&) = nullptr;
   void* owner = nullptr;               ///< For the fiber's user. It stays set in the pool.
+  std::uint32_t owner_epoch = 0;       ///< Likewise.
   const void* module_table = nullptr;  ///< glibc's DTV, as it was at first. Only for prefetching.
   /// Where its frames can lie: see stack.h. The host has only `stack_high`.
   std::uintptr_t stack_low = 0;

@@ -16,6 +16,10 @@ inline std::uintptr_t stack_pointer(const ucontext_t& context) {
   return static_cast<std::uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
 }
 
+inline void set_instruction_pointer(ucontext_t& context, std::uintptr_t address) {
+  context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(address);
+}
+
 inline void set_stack_pointer(ucontext_t& context, std::uintptr_t address) {
   context.uc_mcontext.gregs[REG_RSP] = static_cast<greg_t>(address);
 }

@@ -21,7 +21,7 @@ enum class EventKind : std::uint8_t {
   wake,    ///< `task` can go on. Flags: a Waker; for Waker::task, `value` is that task.
   clock,   ///< The clock moved to `value` nanoseconds after the start. Flags: a ClockMove.
   settle,  ///< Every task is durably blocked or finished.
-  spawn,   ///< `task` was started by the task `value`.
+  spawn,   ///< `task` was started by the task `value`. Flags: kStartsProcess.
   finish,  ///< `task` ended.
   fail,    ///< The attempt in `task`'s last step did not succeed, or timed out.
   also,    ///< `task`'s last step touched object() as well. Flags: an Access.
@@ -52,6 +52,9 @@ namespace step_flag {
 inline constexpr std::uint8_t kPreemption = 1;  ///< The task before could have gone on, and had not yielded.
 inline constexpr std::uint8_t kSpurious = 2;    ///< The task left its wait although nothing had woken it.
 }  // namespace step_flag
+
+/// The spawned task is the first of a new process.
+inline constexpr std::uint8_t kStartsProcess = 1;
 
 enum class Blocking : std::uint8_t { durable, external, runnable, spinning };
 enum class Waker : std::uint8_t { task, clock, outside, settle };

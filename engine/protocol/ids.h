@@ -42,6 +42,27 @@ constexpr TaskName child_name(TaskName parent, std::uint32_t ordinal) {
 /// stacks by multiples of the second. What is left of an address is the same in every run.
 inline constexpr std::uint64_t kLayoutPageBytes = 4096;
 inline constexpr std::uint64_t kStackShiftBytes = 256;
+/// Set in the ordinal of a process's first task. A task counts the processes that it starts apart from its
+/// threads.
+inline constexpr std::uint32_t kProcessOrdinal = 1U << 31;
+
+/// How many threads and processes a task has started.
+struct ChildCounts {
+  std::uint32_t threads = 0;
+  std::uint32_t processes = 0;
+
+  /// Counts one more, and returns its ordinal.
+  constexpr std::uint32_t add(bool is_process) {
+    return is_process ? kProcessOrdinal | ++processes : ++threads;
+  }
+};
+
+/// The programs of a run may use the same addresses. So in a trace, an address has its program's number here.
+inline constexpr int kImageShift = 48;
+
+constexpr std::uint64_t in_image(std::uint64_t address, std::uint8_t image) {
+  return address == 0 ? 0 : address | std::uint64_t{image} << kImageShift;
+}
 
 using Nanoseconds = std::chrono::nanoseconds;
 

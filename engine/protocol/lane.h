@@ -29,6 +29,9 @@ namespace reweave {
 inline constexpr const char* kDirectVariable = "REWEAVE_DIRECT";
 /// If set, what is served is the call of reweave::explore with this key rather than the whole program.
 inline constexpr const char* kTestVariable = "REWEAVE_TEST";
+/// For a program that a process of a run executes: the descriptor of the lane's file, and the real ID of
+/// that process.
+inline constexpr const char* kChildVariable = "REWEAVE_CHILD";
 /// For libraries that ask before there is a lane: Settings::cpus, and then a space and Settings::start_time.
 /// Without the second, the program takes the real date, and names it in its offer.
 inline constexpr const char* kCpusVariable = "REWEAVE_CPUS";
@@ -182,8 +185,10 @@ struct Lane {
   std::uint64_t choices;    ///< Steps at which more than one task was ready.
   std::uint64_t heartbeat;  ///< Counts activity that makes no step.
   std::uint64_t directives_followed;
-  std::uint64_t setup_steps;  ///< Those before a whole program's first spawn, once it has made that.
-  bool batch_ends;            ///< The run has something for the supervisor, so no other may follow it.
+  std::uint64_t setup_steps;         ///< Those before a whole program's first spawn, once it has made that.
+  std::atomic<int> running_process;  ///< The real ID of the process that runs, or 0 if that is the worker.
+  int debugged_process;  ///< The real ID of the first process of the last run that a debugger started.
+  bool batch_ends;       ///< The run has something for the supervisor, so no other may follow it.
   /// The sizes of the tables below are all in different pages, so this says which need clearing.
   bool has_notes;
   Table<ClockReading, 256> clock_readings;  ///< The first few from each place in the code.
@@ -210,6 +215,8 @@ struct Lane {
   // The engine's own, for all runs of the lane.
   Table<ScannedCode, 1 << 12> scanned_code;
   Table<std::uint32_t, 1 << 24> locked_offsets;
+  // Those that the run's other processes have loaded. Their text is in `text`.
+  Table<RawModule, 1 << 14> child_modules;
 
   // From the supervisor.
   StandardInput input;
@@ -232,5 +239,9 @@ struct Lane {
   /// A bit for each hash of a pair that this lane has reported.
   std::array<std::uint64_t, 1 << 12> seen_pairs;
 };
+
+/// A lane's file goes on with the memory that the processes of a run share, which the supervisor never maps.
+inline constexpr std::size_t kSharedRunOffset = (sizeof(Lane) | 0xfffff) + 1;
+inline constexpr std::size_t kLaneFileBytes = kSharedRunOffset + (std::size_t{16} << 30);
 
 }  // namespace reweave

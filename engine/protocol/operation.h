@@ -112,6 +112,8 @@ enum class Op : std::uint8_t {
   terminate,       ///< The process ends after the last of those.
   libc_read,       ///< Of state that libc keeps between calls, such as the environment.
   libc_write,
+  fork,  ///< Followed by `spawn`.
+  exec,
 };
 
 /// How an operation touches its object.
@@ -202,8 +204,10 @@ inline constexpr std::array kOpTraits = std::to_array<OpTraits>({
     {"terminate", Access::none},
     {"libc_read", Access::read},
     {"libc_write", Access::write},
+    {"fork", Access::none},
+    {"exec", Access::none},
 });
-static_assert(kOpTraits.size() == raw(Op::libc_write) + 1);
+static_assert(kOpTraits.size() == raw(Op::exec) + 1);
 
 inline constexpr std::array kObjectKindNames =
     std::to_array<std::string_view>({"nothing", "task", "mutex", "read-write lock", "condition variable",

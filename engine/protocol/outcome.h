@@ -74,8 +74,8 @@ inline constexpr std::uint32_t kReadInput = 16;        ///< It read or polled st
 inline constexpr std::uint32_t kUnmodelledOrder = 32;  ///< It used operations whose conflicts are not traced.
 inline constexpr std::uint32_t kReportedRace = 64;     ///< It has `race` notes that did not end it.
 inline constexpr std::uint32_t kRedundant = 128;       ///< Exhaustive search: it repeats an earlier run.
-inline constexpr std::uint32_t kStartedThread = 1 << 8;
-inline constexpr std::uint32_t kStartedChild = 1 << 9;
+inline constexpr std::uint32_t kStartedThread = 1 << 8;  ///< Or a process that is part of the run.
+inline constexpr std::uint32_t kStartedChild = 1 << 9;   ///< One that ran natively.
 inline constexpr std::uint32_t kChangedFiles = 1 << 10;  ///< Outside its TMPDIR. See NoteKind::changed_file.
 inline constexpr std::uint32_t kHeardOutside = 1 << 11;  ///< Something came from another process.
 inline constexpr std::uint32_t kServedOutside =
@@ -88,6 +88,10 @@ inline constexpr std::uint32_t kRandomAddresses = 1
 inline constexpr std::uint32_t kFoundLoop = 1 << 26;
 inline constexpr std::uint32_t kLockedSteps = 1 << 28;  ///< Locked instructions were visible.
 inline constexpr std::uint32_t kMutedSites = 1 << 29;   ///< One of them reached Settings::locked_limit.
+/// It forked or executed a program, and the result stayed under its scheduler.
+inline constexpr std::uint32_t kSharedRun = 1 << 24;
+/// A child that ran natively started a thread.
+inline constexpr std::uint32_t kThreadInChild = 1 << 25;
 }  // namespace trait
 
 struct Outcome {
@@ -143,8 +147,13 @@ enum class NoteKind : std::uint8_t {
   default_options,       ///< The same for __tsan_default_options.
   weak_memory,           ///< An atomic operation that did not act on the latest value. Shaped like `cause`.
   interruption,          ///< A signal made a call of `task` fail, in the step `address`. Detailed runs only.
+
+  executed,  ///< The path of a program that `task` has made its process execute.
+  /// A child process was ended by a signal, or with a status other than 0. Shaped like `cause`. If another
+  /// process killed it, `task` is the killer and `object` the child's first task.
+  child_failure,
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::interruption) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::child_failure) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

@@ -43,6 +43,10 @@ struct Setup {
 };
 
 inline constexpr std::chrono::hours kMostClockOffset{25};
+/// The range of Settings::process_id. It lies above every real ID, and its numbers have seven digits, as
+/// those may.
+inline constexpr std::int32_t kFirstProcessId = (1 << 22) + 2;
+inline constexpr std::int32_t kLastProcessId = 9'000'000;
 
 struct Settings {
   Clock clock = Clock::relaxed;
@@ -92,6 +96,9 @@ struct Settings {
 
   /// What the program's clocks read at the start of the run, with the set-up's offset.
   [[nodiscard]] Nanoseconds first_reading() const { return start_time + setup.clock_offset; }
+  /// The program's process ID, from which those of its threads and children follow. With 0 they are the real
+  /// ones, and so children run natively.
+  std::int32_t process_id = 0;
 
   bool operator==(const Settings&) const = default;
 };

@@ -242,6 +242,13 @@ enum class Topic : std::uint16_t {
   failed_during_exit,
   snapshot_differed,
   loop_without_site,
+  native_program,
+  signal_to_stranger,
+  fork_in_handler,
+  file_locks,
+  child_processes,
+  system_ipc,
+
   count
 };
 

@@ -77,6 +77,9 @@ void start_sites();
 /// For the end of a run: tells the supervisor of its busy sites, and leaves the code as the run found it.
 void finish_sites();
 
+/// Only the last of those, for a forked child.
+void unmute_sites();
+
 /// Puts all instructions back, until the next arm_sites().
 void remove_sites();
 

@@ -161,7 +161,9 @@ void note_touch(const Task& task, SiteUse& use, std::uintptr_t address) {
   if (use.address != address) site_uses().touches.push({&use, address});
   TaskId* user = site_uses().users.find(address);
   if (user == nullptr) {
-    site_uses().users[address] = task.id;
+    // The tasks of other processes are not seen here.
+    site_uses().users[address] =
+        is_shared_memory(reinterpret_cast<const void*>(address)) ? TaskId::none : task.id;
   } else if (*user != task.id) {
     *user = TaskId::none;
   }
@@ -309,6 +311,11 @@ void renew_limits_if_alone() {
 void finish_sites() {
   if (this_process().site_uses.if_made() == nullptr) return;
   report_busy_sites(site_uses());
+  unmute_sites();
+}
+
+void unmute_sites() {
+  if (this_process().site_uses.if_made() == nullptr) return;
   for (SiteUse* use : site_uses().all) set_muted(*use, false);
 }
 

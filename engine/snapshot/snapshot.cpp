@@ -313,7 +313,7 @@ bool is_taken() { return control().is_taken; }
 ForkCause obstacle() {
   const Outcome& outcome = lane().outcome;
   ForkCause& cause = control().changes.obstacle;
-  if (outcome.has(trait::kStartedChild)) {
+  if (outcome.has(trait::kStartedChild | trait::kSharedRun)) {
     cause = {ForkReason::child_process};
   } else if (worker.has_outside_threads) {
     cause = {ForkReason::outside_thread};

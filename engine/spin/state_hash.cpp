@@ -116,6 +116,7 @@ std::uint64_t hash_locals(const Task& task, const Frame& frame) {
 }
 
 std::optional<std::uint64_t> hash_memory(const Task& task, const Frame& frame) {
+  if (this_process().entry != nullptr) return std::nullopt;  // The other processes have memory too.
   MappingList& mappings = *worker.mappings;
   const Uncontrolled uncontrolled;
   std::array left_out{engine_library(), thread_locals_around(&this_task)};

@@ -56,7 +56,7 @@ class Directed final : public PickerWrapper {
         Progress& progress = progress_of(task->name);
         progress.ignored_last = ignored_.covers(task->pending, progress.ignored_last);
         if (!progress.ignored_last) ++progress.performed[raw(task->pending.op)];
-        ++performed_at_[site_key(task->name, task->pending.op, traced_code(task->pending))];
+        ++performed_at_[site_key(task->name, task->pending.op, traced_code(*task))];
         progress.stopped = false;
         return *task;
       }
@@ -191,7 +191,7 @@ class Directed final : public PickerWrapper {
 
   [[nodiscard]] bool has_reached(const Directive& directive, const Progress& progress, const Task& task) {
     if (directive.value != 0) {
-      const bool is_there = task.pending.op == directive.op && traced_code(task.pending) == directive.value;
+      const bool is_there = task.pending.op == directive.op && traced_code(task) == directive.value;
       return performed_at_[site_key(task.name, directive.op, directive.value)] + (is_there ? 1U : 0U) >=
              directive.count;
     }

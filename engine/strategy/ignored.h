@@ -22,7 +22,7 @@ class Ignored {
   [[nodiscard]] bool covers(const Operation& operation, bool covered_last) const {
     if (ranges_.empty()) return false;
     if (is_sequel(operation.op)) return covered_last;
-    if (operation.object == nullptr) return false;
+    if (operation.object == nullptr || operation.object->image != 0) return false;
     const std::uintptr_t address = operation.object->address;
     const std::span<const RawModule> modules = modules_.view();
     const auto module = std::ranges::find_if(

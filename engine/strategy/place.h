@@ -7,14 +7,14 @@
 
 namespace reweave::engine {
 
-/// The code address that a trace has for the operation.
-inline std::uint64_t traced_code(const Operation& operation) {
-  return reinterpret_cast<std::uint64_t>(operation.code) - 1;
+/// The code address that a trace has for the task's pending operation.
+inline std::uint64_t traced_code(const Task& task) {
+  return in_image(reinterpret_cast<std::uint64_t>(task.pending.code) - 1, task.image);
 }
 
 /// Where wrappers are not inlined, only the mutexes that it holds tell one lock of a function from the next.
 inline Place place_of(const Task& task) {
-  const std::uint64_t depth = task.fiber->stack_high - task.stack_pointer;
+  const std::uint64_t depth = task.stack_top - task.stack_pointer;
   const auto code = reinterpret_cast<std::uint64_t>(task.pending.code);
   return Place{fold((code << 8) | raw(task.pending.op), depth << 32 | task.mutexes_held) | 1};
 }

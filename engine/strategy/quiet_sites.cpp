@@ -18,7 +18,7 @@ class QuietSites final : public PickerWrapper {
 
   Task& pick(const Candidates& from, Task* current) override {
     if (current == nullptr || current->yielding || ++stretch_ > kLongestQuietStretch ||
-        !std::ranges::binary_search(codes_, traced_code(current->pending))) {
+        !std::ranges::binary_search(codes_, traced_code(*current))) {
       stretch_ = 0;
       return inner_.pick(from, current);
     }

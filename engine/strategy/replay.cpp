@@ -35,7 +35,7 @@ class Replay final : public Picker {
     const bool enabled =
         next_.has(step_flag::kSpurious) ? task->spurious_index != Task::kNowhere : task->ready();
     if (!enabled) diverge(*task, Topic::came_blocked);
-    if (script_.same_build && run_.site_of(task->pending) != next_.site()) {
+    if (script_.same_build && task->site != next_.site()) {
       diverge(*task, Topic::came_other_place);
     }
     advance();

@@ -9,7 +9,7 @@ namespace reweave::engine {
 class ReplayedRun : public RunView {
  public:
   /// The site that the trace would give this operation.
-  virtual SiteId site_of(const Operation& operation) = 0;
+
   /// From here on, every step gets a stack.
   virtual void collect_stacks() = 0;
   /// Waits in real time for what an externally blocked task wants, and wakes it. False if nothing comes.

@@ -81,7 +81,7 @@ class Surw final : public Pos {
 
   /// The task has announced its next operation.
   void arrive(Task& task) {
-    is_at_object_[task] = is_access(task.pending);
+    is_at_object_[task] = is_access(task);
     if (!is_at_object_[task] || weights_[task].own != 0) return;
     weights_[task].own = 1;
     if (std::ranges::find(contenders_, &task) == contenders_.end()) contenders_.push(&task);
@@ -95,11 +95,12 @@ class Surw final : public Pos {
     }
   }
 
-  [[nodiscard]] bool is_access(const Operation& operation) const {
+  [[nodiscard]] bool is_access(const Task& task) const {
+    const Operation& operation = task.pending;
     if (operation.object == nullptr || !contends(operation.op)) return false;
     if (object_ != 0)
       return walk::object_key(operation.object->kind, operation.object->address, mask_) == object_;
-    const std::uint64_t key = walk::site_key(operation.op, traced_code(operation));
+    const std::uint64_t key = walk::site_key(operation.op, traced_code(task));
     return std::ranges::find(sites_, key) != sites_.end();
   }
 

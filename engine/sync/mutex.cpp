@@ -23,6 +23,7 @@ struct Mutex : Object {
   Gate free;
   TaskId owner = TaskId::none;
   std::uint32_t depth = 0;
+  pthread_mutex_t* owners_address = nullptr;  ///< Robust mutexes: where `owner` has it.
   TaskId watched = TaskId::none;  ///< Robust mutexes: the last task that was given an exit handler for it.
 };
 
@@ -55,7 +56,7 @@ void check_alive(pthread_mutex_t* native) {
   SpareWords& link = spare_words(native);
   const std::uintptr_t stamp = reinterpret_cast<std::uintptr_t>(native) ^ (std::uintptr_t{run_epoch} << 32);
   if (link.stamp != stamp) [[unlikely]]
-    link = {&make_object<Mutex>(native), stamp};
+    link = {is_shared_memory(native) ? &object_at<Mutex>(native) : &make_object<Mutex>(native), stamp};
   return *static_cast<Mutex*>(link.object);
 }
 
@@ -87,18 +88,22 @@ int try_shared(Task& task, pthread_mutex_t* native) {
   return EBUSY;
 }
 
+void release_for_dead_owner(Task& owner, Mutex& mutex) {
+  order_release(owner, mutex.order);
+  mutex.depth = 0;
+  mutex.owner = TaskId::none;
+  set_gate(mutex.free, true);
+}
+
 /// Does what the kernel would for a thread that ends while it holds a robust mutex.
 void abandon(void* object) {
   auto& mutex = *static_cast<Mutex*>(object);
   if (current_task() == nullptr) return;  // The task has forked, and this is the child.
   Task& task = *current_task();
   if (mutex.owner != task.id) return;
-  auto* native = reinterpret_cast<pthread_mutex_t*>(mutex.address);
   perform(task, {Op::unlock, &mutex, nullptr});
-  order_release(task, mutex.order);
-  leave_orphaned(native, std::exchange(mutex.depth, 0));
-  mutex.owner = TaskId::none;
-  set_gate(mutex.free, true);
+  leave_orphaned(mutex.owners_address, mutex.depth);
+  release_for_dead_owner(task, mutex);
 }
 
 /// Gives EBUSY if something outside the bubble holds it.
@@ -112,6 +117,7 @@ void abandon(void* object) {
     if (is_unrecoverable(native)) return ENOTRECOVERABLE;
     result = is_shared_with_children(native) ? try_shared(task, native) : REAL(pthread_mutex_trylock)(native);
     if (result != 0 && result != EOWNERDEAD) return result;
+    mutex.owners_address = native;
     if (is_robust(native) && std::exchange(mutex.watched, task.id) != task.id)
       add_exit_handler(task, abandon, &mutex);
   }
@@ -138,6 +144,12 @@ int lock_mutex(Task& task, pthread_mutex_t* native, Code code, VirtualTime deadl
     if (const int result = take(task, mutex, native); result != EBUSY) [[likely]]
       return result;
     record_failed_attempt(task);
+    if (this_process().forks != 0 && !is_shared_memory(native)) {
+      // It was locked at the fork, which kept no thread that could unlock it.
+      mutex.depth = 1;
+      set_gate(mutex.free, false);
+      continue;
+    }
     HeldOutside holder(native, mutex.id);
     if (park(task, {Op::wake_up, &mutex, code}, {.deadline = deadline, .outside = &holder}) ==
         Woken::by_timeout) {
@@ -196,6 +208,17 @@ int destroy_mutex(Task& task, pthread_mutex_t* native, Code code) {
   const int result = REAL(pthread_mutex_destroy)(native);
   if (result == 0) forget_object<Mutex>(native);
   return result;
+}
+
+void abandon_shared_mutexes(Task& task) {
+  for_each_exit_handler(task, abandon, [](Task& owner, void* object) {
+    auto& mutex = *static_cast<Mutex*>(object);
+    if (mutex.owner != owner.id || !is_shared_memory(mutex.owners_address)) return;
+    // Only the owner's own thread could unlock it, and that thread's list of robust mutexes is of no more
+    // use.
+    mark_owner_dead(mutex.owners_address);
+    release_for_dead_owner(owner, mutex);
+  });
 }
 
 }  // namespace reweave::engine

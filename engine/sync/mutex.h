@@ -19,4 +19,8 @@ bool may_unlock_mutex(Task& task, pthread_mutex_t* native);
 
 int destroy_mutex(Task& task, pthread_mutex_t* native, Code code);
 
+/// For a task whose process is ending or executing: the next to take each robust mutex that it holds in
+/// shared memory is told of a dead owner.
+void abandon_shared_mutexes(Task& task);
+
 }  // namespace reweave::engine

@@ -13,8 +13,10 @@ struct PlainLock : Object {
   Gate free;
   TaskId owner = TaskId::none;
   std::uint32_t depth = 0;
+  Reentry reentry{};
 
-  void take(Task& task) {
+  void take(Task& task, Reentry how) {
+    reentry = how;
     owner = task.id;
     ++depth;
     set_gate(free, false);
@@ -27,7 +29,7 @@ struct PlainLock : Object {
 void take_plain_lock(Task& task, const volatile void* lock, Reentry reentry, Code code) {
   auto& state = object_at<PlainLock>(lock);
   if (state.owner != task.id || reentry == Reentry::blocks) pass(task, state.free, {Op::lock, &state, code});
-  state.take(task);
+  state.take(task, reentry);
 }
 
 bool try_plain_lock(Task& task, const volatile void* lock, Reentry reentry, Code code) {
@@ -40,7 +42,7 @@ bool try_plain_lock(Task& task, const volatile void* lock, Reentry reentry, Code
     }
   }
   task.misses = 0;
-  state.take(task);
+  state.take(task, reentry);
   return true;
 }
 
@@ -62,5 +64,12 @@ void release_plain_lock(Task& task, const volatile void* lock, void (*unlock)(co
 }
 
 void forget_plain_lock(const volatile void* lock) { forget_object<PlainLock>(lock); }
+
+void inherit_spin_locks(const Process& parent) {
+  for_each_object<PlainLock>(parent, [](const PlainLock& old) {
+    if (old.free.open || old.reentry == Reentry::counts) return;
+    set_gate(object_at<PlainLock>(reinterpret_cast<const void*>(old.address)).free, false);
+  });
+}
 
 }  // namespace reweave::engine

@@ -7,6 +7,8 @@
 
 namespace reweave::engine {
 
+struct Process;
+
 enum class Reentry : bool { blocks, counts };
 
 void take_plain_lock(Task& task, const volatile void* lock, Reentry reentry, Code code);
@@ -18,5 +20,8 @@ void release_plain_lock(Task& task, const volatile void* lock, void (*unlock)(co
 
 /// Call when the lock is initialised.
 void forget_plain_lock(const volatile void* lock);
+
+/// In a forked child: a spin lock that was held at the fork stays held. glibc resets the locks of streams.
+void inherit_spin_locks(const Process& parent);
 
 }  // namespace reweave::engine

@@ -43,7 +43,10 @@ struct RwLock : Object {
 
 /// A std::shared_mutex makes no call when it is built, but it does zero its bytes, the spare word among them.
 RwLock& rwlock_of(pthread_rwlock_t* native) {
-  if (std::exchange(spare_word(native), run_epoch) != run_epoch) forget_object<RwLock>(native);
+  // A fork leaves this stamp as it is. Processes that share a lock have different ones.
+  const std::uint32_t stamp = run_epoch - this_process().forks;
+  const std::uint32_t old = std::exchange(spare_word(native), stamp);
+  if (old != stamp && (old == 0 || !is_shared_memory(native))) forget_object<RwLock>(native);
   return object_at<RwLock>(native);
 }
 
@@ -113,6 +116,16 @@ int unlock_rwlock(Task& task, pthread_rwlock_t* native, Code code) {
   lock.update();
   resume(task, code);
   return 0;
+}
+
+void inherit_rwlocks(const Process& parent, const Task& forker, const Task& child) {
+  for_each_object<RwLock>(parent, [&](const RwLock& old) {
+    if (old.writer == TaskId::none && old.readers == 0) return;
+    auto& lock = object_at<RwLock>(reinterpret_cast<const void*>(old.address));
+    lock.writer = old.writer == forker.id ? child.id : old.writer;
+    lock.readers = old.readers;
+    lock.update();
+  });
 }
 
 }  // namespace reweave::engine

@@ -81,7 +81,7 @@ int acquire_shared(Task& task, sem_t* native, Code code, VirtualTime deadline) {
 
 int acquire_semaphore(Task& task, sem_t* native, Code code, VirtualTime deadline) {
   cancellation_point(task);
-  if (is_shared_memory(native)) return acquire_shared(task, native, code, deadline);
+  if (is_shared_with_outside(native)) return acquire_shared(task, native, code, deadline);
   task.woken = Woken::not_yet;
   do {
     Semaphore& semaphore = semaphore_of(native);

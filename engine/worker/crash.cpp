@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "engine/base/text.h"
+#include "engine/core/baton.h"
 #include "engine/core/ending.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
@@ -48,7 +49,7 @@ void on_crash(int signal, siginfo_t* info, void* data) {
     if (grow_stack_for_engine(*info, context)) return;
   }
   blame_original_instruction(context);
-  if (!is_worker()) return forward_or_die(signal, info, context);
+  if (!is_worker() || !holds_baton()) return forward_or_die(signal, info, context);
   if (signal == SIGSEGV && info->si_code == SI_KERNEL && handle_cycle_fault(context)) return;
   if (program_action(signal).has_handler()) use_other_handler_stack(context);
   if (lane().phase != Phase::concluded && forward_to_program(signal, info, context)) return;
@@ -62,17 +63,16 @@ void on_crash(int signal, siginfo_t* info, void* data) {
   if (is_fault && instruction_pointer(context) == address) step_back_to_caller(context);
   if (lane().phase != Phase::concluded) {
     const Task* task = task_of(pthread_self());
-    add_note(
-        NoteKind::cause,
+    note_cause_of_end(
         overflow ? Message(Topic::stack_overflow, sigabbrev_np(signal))
                  : Message(Topic::signal, sigdescr_np(signal), sigabbrev_np(signal)),
         {.task = task != nullptr ? task->id : TaskId::none, .stack = capture_stack(), .address = address});
   }
-  end_run(Ending::signal, signal);
+  end_by_signal(signal);
 }
 
 void on_watchdog(int /*signal*/, siginfo_t* info, void* context) {
-  if (!is_worker() || lane().phase == Phase::concluded) return;
+  if (!is_worker() || lane().phase == Phase::concluded || !holds_baton()) return;
   if (const int value = info->si_value.sival_int; value < 0)
     return begin_sample(static_cast<WaitLevel>(-value), *static_cast<ucontext_t*>(context));
   const auto ending = static_cast<Ending>(info->si_value.sival_int);

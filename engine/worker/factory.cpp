@@ -29,6 +29,7 @@
 #include "engine/protocol/offer.h"
 #include "engine/snapshot/keeper.h"
 #include "engine/snapshot/snapshot.h"
+#include "engine/worker/orphans.h"
 
 namespace reweave::engine {
 namespace {
@@ -64,6 +65,7 @@ bool receive_request(int socket, int signals, Request& request) {
 
 LaneFiles become_lane(std::array<int, kLaneFiles> descriptors) {
   raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, kFactoryGoneSignal);
+  adopt_orphans();
   // If the program was started without a standard stream, one of these has its number.
   std::ranges::transform(descriptors, descriptors.begin(), move_aside);
   const auto file = [&](LaneFile which) { return descriptors[raw(which)]; };
@@ -71,8 +73,8 @@ LaneFiles become_lane(std::array<int, kLaneFiles> descriptors) {
   raw_syscall(SYS_dup2, file(LaneFile::output), STDOUT_FILENO);
   raw_syscall(SYS_dup2, file(LaneFile::error), STDERR_FILENO);
   map_lane(file(LaneFile::memory));
-  for (const LaneFile used : {LaneFile::memory, LaneFile::output, LaneFile::error})
-    raw_syscall(SYS_close, file(used));
+  note_lane_path(Text("/proc/", raw_syscall(SYS_getpid), "/fd/", file(LaneFile::memory)));
+  for (const LaneFile used : {LaneFile::output, LaneFile::error}) raw_syscall(SYS_close, file(used));
   list_modules();
   note_captured_output();
   if (!snapshot::map_areas())
@@ -153,6 +155,10 @@ void map_lane(int memory) {
                   MAP_SHARED | MAP_NORESERVE | MAP_FIXED_NOREPLACE, memory, 0) < 0) {
     give_up("cannot map the memory for traces; is the address space limited (ulimit -v)?");
   }
+}
+
+void note_lane_path(std::string_view path) {
+  path.copy(worker.lane_path.data(), worker.lane_path.size() - 1);
 }
 
 int move_aside(int descriptor) {

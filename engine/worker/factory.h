@@ -21,6 +21,9 @@ LaneFiles serve_factory(int control_socket);
 
 void map_lane(int memory);
 
+/// Where the processes of a run can open the lane's file.
+void note_lane_path(std::string_view path);
+
 /// Moves a descriptor above those that a program is likely to use.
 int move_aside(int descriptor);
 

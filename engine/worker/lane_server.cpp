@@ -17,6 +17,7 @@
 #include "engine/platform/raw_syscall.h"
 #include "engine/sites/sites.h"
 #include "engine/worker/batch.h"
+#include "engine/worker/orphans.h"
 #include "engine/worker/restart.h"
 #include "engine/worker/watchdog.h"
 
@@ -58,6 +59,7 @@ int watch(pid_t process, const LaneFiles& files, Watchdog& watchdog) {
     if (signal == kFactoryGoneSignal || supervisor_has_gone(files)) {
       kill_worker(process);
       raw_syscall(SYS_wait4, process, nullptr, 0, nullptr);
+      end_orphans();
       end_lane();
     }
     if (auto made = StandardInput::Request::made;
@@ -66,11 +68,13 @@ int watch(pid_t process, const LaneFiles& files, Watchdog& watchdog) {
     }
     if (const int relayed = lane().signal_to_relay.exchange(0))
       raw_syscall(SYS_kill, lane().phase == Phase::native ? -process : process, relayed);
+    if (signal == SIGCHLD) reap_orphans(process);
     if (!lane().order.forwards_output) trim_output();
     if ((lane().cancelled && lane().phase != Phase::idle) || !watchdog.check()) kill_worker(process);
   }
   // A step of preparation may have started a server for the test.
   if (!is_preparation()) raw_syscall(SYS_kill, -process, SIGKILL);
+  end_orphans();
   return status;
 }
 

@@ -8,6 +8,7 @@
 #include "engine/core/invariants.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
+
 #include "engine/core/state.h"
 #include "engine/spin/state_hash.h"
 #include "engine/strategy/exhaustive/cache.h"
@@ -41,7 +42,6 @@ class Live : public View {
 
 class LiveReplayedRun final : public Live<ReplayedRun> {
  public:
-  SiteId site_of(const Operation& operation) override { return engine::site_of(operation); }
   void collect_stacks() override { bubble().stacks_until = UINT64_MAX; }
   bool await_outside(Task& task) override { return engine::await_outside(task); }
   void wait_for_children(Nanoseconds& spent, Nanoseconds until) override {
@@ -76,6 +76,7 @@ class LiveSearchedRun final : public Live<exhaustive::SearchedRun> {
   }
 
   void show_loop_finder(Task& task) override {
+    if (!is_local(task)) return;
     const auto show = [](Task& own) { (*(*worker.search).exhaustive).loops.before_step(own); };
     if (&task == current_task()) {
       show(task);

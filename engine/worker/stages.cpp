@@ -22,13 +22,18 @@
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/layout.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/host/role.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/kernel/net/gateway.h"
 #include "engine/kernel/net/socket.h"
 #include "engine/kernel/net/tcp_sharing.h"
 #include "engine/kernel/net/udp_calls.h"
 #include "engine/kernel/process/children.h"
+#include "engine/kernel/process/executing.h"
+#include "engine/kernel/process/exiting.h"
+#include "engine/kernel/process/killing.h"
 #include "engine/kernel/process/leak_check.h"
+#include "engine/kernel/process/run_memory.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/kernel/thread/exiting.h"
@@ -67,6 +72,7 @@ void end_run_of_parts() {
   // The last of a program's exit comes after this, and ends in a restore.
   if (system_call_watcher != nullptr && bubble().whole_program) start_trapping();
   if (lane().outcome.ending == Ending::completed) return remark_on_children();
+  explain_unsent_signals();
   explain_missing_gateways();
   explain_private_listeners();
   explain_dropped_datagrams();
@@ -77,13 +83,29 @@ void end_run_of_parts() {
     add_note(NoteKind::advice, Topic::outside_cannot_wake);
 }
 
-/// In a process that a task has forked. It has left the bubble, and must hold nothing of the engine's open.
+/// In a forked child that runs natively. It has left the bubble, and must hold nothing of the engine's open.
 void release_parts_in_child() {
   remove_sites();
+  unshare_run();
   release_claimed_signals();
   close_all_gateways();
   close_input_writer();
   close_wrapper_files();
+}
+
+/// A child that is part of the run has a task of its own by the time that glibc calls this.
+void after_fork_in_child() {
+  if (current_task() == nullptr || !worker.can_trap) leave_bubble_in_child();
+}
+
+void prepare_forked_child() {
+  enable_traps();
+  unmute_sites();
+}
+
+void end_own_child(int how, int status) {
+  finish_sites();
+  exit_child(how, status);
 }
 
 void map_arena() {
@@ -97,6 +119,7 @@ void map_arena() {
 
 void stock_fibers() {
   if (const char* problem = start_fibers()) give_up(problem);
+  if (role() == Role::child) return;  // It is not forked for each run.
   std::array<Fiber*, kReadyFibers> fibers{};
   for (Fiber*& fiber : fibers) fiber = make_fiber(0);
   for (Fiber* fiber : fibers) {
@@ -121,6 +144,9 @@ void prepare_factory() {
   worker.on_run_end = end_run_of_parts;
   worker.on_fork = release_parts_in_child;
   worker.check_busy_task = check_for_locked_polling;
+  worker.on_birth = prepare_forked_child;
+  worker.on_child_end = end_own_child;
+  worker.on_failed_load = note_failed_load;
   worker.has_random_addresses = has_random_addresses();
   map_arena();
   note_first_signal_mask();
@@ -131,7 +157,7 @@ void prepare_factory() {
   prepare_leak_checks();
   if (has_sanitized_fibers()) retire_worker_after(kSanitizedTasksPerWorker);
   stock_fibers();
-  pthread_atfork(nullptr, nullptr, leave_bubble_in_child);
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
   catch_crashes();
 }
 
@@ -158,6 +184,15 @@ void prepare_run() {
   start_dating_files();
   trap_cycle_counter();
   memory::prepare_detector();  // A test's set-up may have loaded the first module with hooks.
+  memory::start_detector();
+  start_sites();
+  start_trapping();
+}
+
+void prepare_executed_program() {
+  take_over_process();
+  shift_layout();
+  trap_cycle_counter();
   memory::start_detector();
   start_sites();
   start_trapping();

@@ -16,4 +16,7 @@ void prepare_snapshot();
 /// Makes the run's state. No task exists yet.
 void prepare_run();
 
+/// In place of prepare_run, in a program that a process of the run has executed.
+void prepare_executed_program();
+
 }  // namespace reweave::engine

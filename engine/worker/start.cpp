@@ -10,7 +10,10 @@
 #include <cstdlib>
 #include <string_view>
 
+#include <poll.h>
+#include <csignal>
 #include "engine/base/environment.h"
+#include "engine/core/descendants.h"
 #include "engine/core/ending.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
@@ -20,6 +23,8 @@
 #include "engine/kernel/host/invocation.h"
 #include "engine/kernel/host/role.h"
 #include "engine/kernel/host/scratch.h"
+#include "engine/kernel/process/executing.h"
+#include "engine/kernel/process/run_memory.h"
 #include "engine/kernel/thread/exiting.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
@@ -34,17 +39,45 @@
 namespace reweave::engine {
 namespace {
 
+/// A debugger that has followed a child leaves the first process running, even when it starts the run again.
+void replace_earlier_replay() {
+  raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+  const auto own = static_cast<pid_t>(raw_syscall(SYS_getpid));
+  const pid_t earlier = std::exchange(lane().debugged_process, own);
+  if (earlier <= 0 || earlier == own) return;
+  const long file = raw_syscall(SYS_pidfd_open, earlier, 0);
+  if (real_parent_of(earlier) == raw_syscall(SYS_getppid) &&
+      raw_syscall(SYS_pidfd_send_signal, file, SIGKILL, nullptr, 0) == 0) {
+    pollfd ended{static_cast<int>(file), POLLIN, 0};
+    raw_syscall(SYS_poll, &ended, 1, -1);
+  }
+  raw_syscall(SYS_close, file);
+}
+
 void open_lane(const char* path) {
   const long memory = raw_syscall(SYS_open, path, O_RDWR | O_CLOEXEC);
   if (memory < 0) give_up("cannot open the supervisor's shared memory");
   map_lane(static_cast<int>(memory));
   raw_syscall(SYS_close, memory);
+  replace_earlier_replay();
+  note_lane_path(path);
   list_modules();
   capture_and_mirror_output();
   borrow_scratch_folder();
   copy_invocation();
   reset_standard_input(STDIN_FILENO);
   begin_batch();
+}
+
+void join_parents_run() {
+  const int lane_file = lane_file_from_parent();
+  map_lane(lane_file);
+  map_shared_run(lane_file);
+  raw_syscall(SYS_close, lane_file);
+  copy_invocation();
+  prepare_worker();
+  prepare_executed_program();
+  finish_executing();
 }
 
 void become_worker_for(const Body& body) {
@@ -63,15 +96,18 @@ void run_body(const Body& body) {
 }  // namespace
 
 void serve_program_if_asked() {
-  if (std::exchange(worker.is_asked, true) || (role() != Role::explored && role() != Role::debugged)) return;
+  if (std::exchange(worker.is_asked, true) || role() == Role::none || role() == Role::native) return;
   prepare_factory();
   // Handlers run in reverse, so this one comes after all the program's destructors.
   on_exit(
       [](int status, void*) {
         step_before_process_ends();
+        // A child ends with the system call, once glibc has flushed its streams.
+        if (!is_first_process()) return;
         if (current_task() != nullptr || (is_worker() && bubble().unfinished == 0)) end_program(status);
       },
       nullptr);
+  if (role() == Role::child) return join_parents_run();
   if (role() == Role::explored) {
     serve_lane(serve_factory(factory_socket()), Workers::one_run_each);
   } else {

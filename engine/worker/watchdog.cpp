@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "engine/base/text.h"
+#include "engine/core/descendants.h"
 #include "engine/core/log.h"
 #include "engine/platform/raw_syscall.h"
 
@@ -19,6 +20,7 @@ constexpr Nanoseconds kGrace = std::chrono::seconds(2);
 
 bool Watchdog::check() {
   const Lane& shared = lane();
+  follow_baton();
   clockid_t cpu_clock{};
   if (clock_getcpuclockid(worker_, &cpu_clock) != 0) return true;
   const Nanoseconds cpu = real_time(cpu_clock);
@@ -46,6 +48,13 @@ bool Watchdog::check() {
     send(-raw(sampled_ = next_level));
   }
   return true;
+}
+
+void Watchdog::follow_baton() {
+  const pid_t running = lane().running_process;
+  // The program can write anything into the lane.
+  const pid_t next = running != 0 && real_parent_of(running) == first_ ? running : first_;
+  if (std::exchange(worker_, next) != next) activity_ = ~std::uint64_t{0};
 }
 
 bool Watchdog::is_asleep() const {

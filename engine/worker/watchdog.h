@@ -21,7 +21,7 @@ inline constexpr int kWatchdogSignal = 63;
 
 class Watchdog {
  public:
-  explicit Watchdog(pid_t process) : worker_(process) {}
+  explicit Watchdog(pid_t process) : first_(process), worker_(process) {}
 
   /// Call many times a second. Returns false if the worker has ignored the signal, and must be killed.
   bool check();
@@ -33,8 +33,10 @@ class Watchdog {
   [[nodiscard]] bool is_asleep() const;
   void send(int value) const;
   void stop(Ending verdict);
+  void follow_baton();
 
-  pid_t worker_;
+  pid_t first_;
+  pid_t worker_;  ///< The process of the run that is running.
   Ending verdict_ = Ending::completed;
   std::uint64_t activity_ = ~std::uint64_t{0};
   Nanoseconds cpu_at_activity_{};

@@ -67,7 +67,7 @@ Origin read(const stored::Origin& in) {
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
                unmerged_steps, version, has_peers, start_time, reading_cost, sleep_limit, without, max_late,
-               setup, run_seed, locked_limit] = settings;
+               setup, run_seed, locked_limit, process_id] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -90,6 +90,7 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_setup_cpus(setup.cpus);
   out.set_run_seed(run_seed);
   out.set_locked_limit(locked_limit);
+  out.set_process_id(process_id);
 }
 
 Settings read(const stored::Settings& in) {
@@ -116,7 +117,8 @@ Settings read(const stored::Settings& in) {
                 .clock_offset = std::clamp<Nanoseconds>(Nanoseconds{in.clock_offset()}, {}, kMostClockOffset),
                 .cpus = in.setup_cpus()},
       .run_seed = in.run_seed(),
-      .locked_limit = in.locked_limit()};
+      .locked_limit = in.locked_limit(),
+      .process_id = std::clamp(in.process_id(), 0, kLastProcessId)};
 }
 
 /// Applies a reader's limits to a message with repeated items.

@@ -10,6 +10,7 @@
 #include "replay/campaign/distinct.h"
 #include "replay/campaign/earlier_run.h"
 #include "replay/campaign/findings.h"
+#include "replay/campaign/process_ids.h"
 #include "replay/campaign/restarts.h"
 #include "replay/campaign/totals.h"
 #include "replay/run/interrupt.h"
@@ -78,6 +79,7 @@ class Campaign {
       settings_.without = settings_.without | (kOffInLibrary - VariationSet::of({Variation::lateness}));
     settings_.version = kFormatVersion;
     settings_.has_peers = session.factory().has_peers();
+    settings_.process_id = process_id_for(session.factory(), settings_);
     one_at_a_time_ = settings_.has_peers;
     if (options.time) findings_.set_deadline(start_ + *options.time + kGraceAfterTime);
   }
@@ -251,6 +253,7 @@ class Campaign {
       std::uint64_t runs =
           pace_.choose(lane.order.settings, options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1));
       restarts_.assign(lane.order);
+      lane.order.settings.process_id = process_id_of_job(session_->factory(), settings_, index);
       lane.learned.size = 0;
       lane.learned.append(races_.learned());
       runs = sites_.prepare(lane, runs);

@@ -36,6 +36,7 @@ FollowedRun follow_earlier(Session& session, const Settings& settings, const rec
   Trial trial = directed_trial(earlier.run, std::move(schedule));
   trial.settings = adapted(settings, earlier.run);
   trial.settings.reading_cost = earlier.run.settings.reading_cost;
+  if (settings.process_id != 0) trial.settings.process_id = earlier.run.settings.process_id;
   trial.sets_folder_aside = true;
   const auto run_at = [&](std::chrono::seconds date) {
     trial.settings.start_time = date;

@@ -36,7 +36,8 @@ bool Restarts::learn(const Job& job) {
   runs_ += lane.tally.runs;
   if (lane.tally.setup_pages >= kPagesOfLargeSetup) session_->note_large_setup();
   if (lane.tally.fork_cause && !is_off_) fork_cause_ = lane.tally.fork_cause;
-  if ((lane.tally.traits & trait::kStartedChild) != 0) fork_cause_ = {ForkReason::child_process};
+  if ((lane.tally.traits & (trait::kStartedChild | trait::kSharedRun)) != 0)
+    fork_cause_ = {ForkReason::child_process};
   if ((lane.tally.traits & kTouchesOutside) != 0 || lane.order.settings.has_peers)
     turn_off(ForkReason::outside_world);
   session_->set_may_restore(!is_off_ && std::getenv("REWEAVE_NO_SNAPSHOTS") == nullptr);

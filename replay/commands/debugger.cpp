@@ -12,6 +12,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include <map>
 #include "engine/protocol/debugging.h"
 #include "recorder/archive/file.h"
 #include "recorder/model/error.h"
@@ -23,6 +24,7 @@
 #include "replay/run/program.h"
 #include "replay/run/trial.h"
 #include "report/analysis/names.h"
+#include "report/analysis/processes.h"
 #include "report/views/json.h"
 #include "report/wording/sentences.h"
 #include "report/wording/terminal.h"
@@ -73,14 +75,34 @@ std::optional<std::uint64_t> endless_step(const Outcome& outcome) {
   return outcome.ending == Ending::computing ? std::optional(outcome.steps) : std::nullopt;
 }
 
+/// The task in whose process gdb first stops: the one that takes the step asked for, or else the one that
+/// failed.
+TaskId task_to_follow(const recorder::Run& run, const report::Names& names, StepNumber at) {
+  report::MomentReader reader(run.trace);
+  for (report::Moment moment; at != StepNumber::none && reader.next(moment);) {
+    if (moment.step == at) return moment.event.task;
+  }
+  return report::failed_task(run, names);
+}
+
 /// The Python modules for gdb, and what they need to speak in the report's terms.
 std::string facts_of(const recorder::Run& run, const DebugOptions& options) {
   const report::Names names(run.trace);
   std::vector<std::string> tasks;
+  std::vector<std::uint32_t> processes;
+  std::vector<std::uint32_t> parents;
   std::vector<std::string> objects;
   std::vector<std::string_view> operations;
   std::set<std::string> runtime_modules;
-  for (const report::Names::Task& task : names.tasks()) tasks.push_back(report::printable(task.name));
+  for (const report::Names::Task& task : names.tasks()) {
+    tasks.push_back(report::printable(task.name));
+    processes.push_back(raw(task.process));
+    parents.push_back(names.has(task.parent) ? raw(task.parent) : 0);
+  }
+  std::map<std::string, std::string> failures;
+  for (const report::ChildFailure& failure : report::child_failures_in(names))
+    failures.emplace(std::to_string(raw(names.tasks()[raw(failure.task)].process)),
+                     report::printable(failure.text));
   objects.reserve(run.trace.objects.size());
   for (std::uint32_t index = 0; index < run.trace.objects.size(); ++index) {
     objects.push_back(report::printable(names.brief_name(ObjectId{index})));
@@ -104,6 +126,10 @@ std::string facts_of(const recorder::Run& run, const DebugOptions& options) {
        {"is_interactive", !options.batch},
        {"modules", kDebuggerModules},
        {"tasks", tasks},
+       {"processes", processes},
+       {"parents", parents},
+       {"child_failures", failures},
+       {"followed_task", raw(task_to_follow(run, names, options.at))},
        {"objects", objects},
        {"operations", operations},
        {"engine", engine_path().native()},

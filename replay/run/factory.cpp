@@ -76,8 +76,8 @@ Job& Factory::job(std::size_t index) {
 
 void Factory::start(Job& job) {
   Lane& lane = job.lane();
+  lane.order.may_be_preparation = next_may_be_preparation();
   const bool is_first = ++batches_ == 1;
-  lane.order.may_be_preparation = is_first && offer_.position >= Position::script && launch().test.empty();
   lane.order.forwards_output = forwarding_.is_read();
   lane.peers_may_act = is_first && offer_.position == Position::background;
   input_.supply(lane.input);

@@ -33,6 +33,10 @@ class Factory {
   [[nodiscard]] const recorder::Launch& launch() const { return offer_.launch; }
   [[nodiscard]] Position position() const { return offer_.position; }
   [[nodiscard]] bool has_peers() const { return offer_.has_peers; }
+  /// Order::may_be_preparation, for the batch that starts next.
+  [[nodiscard]] bool next_may_be_preparation() const {
+    return batches_ == 0 && offer_.position >= Position::script && launch().test.empty();
+  }
   [[nodiscard]] pid_t pid() const { return offer_.pid; }
   [[nodiscard]] const InputCopy& input() const { return input_; }
   /// What a recording of the run keeps. That is nothing of what a wrapper supplies, as it will do so again.

@@ -26,12 +26,12 @@ std::span<const T> part_of(const Table<T, Capacity>& table, Slice slice) {
 
 std::string text_of(std::span<const char> text) { return {text.begin(), text.end()}; }
 
-recorder::Module read_module(const Lane& lane, const RawModule& module) {
+recorder::Module read_module(const auto& text, const RawModule& module) {
   std::string build_id;
-  for (const char byte : part_of(lane.module_text, module.build_id)) {
+  for (const char byte : part_of(text, module.build_id)) {
     build_id += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   }
-  return {text_of(part_of(lane.module_text, module.path)), build_id, module.bias, module.begin, module.end};
+  return {text_of(part_of(text, module.path)), build_id, module.bias, module.begin, module.end};
 }
 
 recorder::Trace read_trace(const Lane& lane) {
@@ -47,14 +47,17 @@ recorder::Trace read_trace(const Lane& lane) {
     trace.notes.push_back({note.kind, note.task, note.object, note.stack, note.address,
                            text_of(part_of(lane.text, note.text)), note.topic});
   }
-  for (const RawModule& module : lane.modules.view()) trace.modules.push_back(read_module(lane, module));
+  for (const RawModule& module : lane.modules.view())
+    trace.modules.push_back(read_module(lane.module_text, module));
+  for (const RawModule& module : lane.child_modules.view())
+    trace.modules.push_back(read_module(lane.text, module));
   return trace;
 }
 
 }  // namespace
 
 Lane* map_lane(const Descriptor& memory) {
-  checked(ftruncate(memory.number(), sizeof(Lane)), "make the memory for traces (is ulimit -f set?)");
+  checked(ftruncate(memory.number(), kLaneFileBytes), "make the memory for traces (is ulimit -f set?)");
   void* address =
       mmap(nullptr, sizeof(Lane), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory.number(), 0);
   checked(address == MAP_FAILED ? -1 : 0, "map the memory for traces (is ulimit -v set?)");

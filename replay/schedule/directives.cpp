@@ -142,13 +142,13 @@ Schedule anchored_directives_of(const recorder::Trace& trace, std::uint64_t step
 
 std::vector<TaskName> task_names(const recorder::Trace& trace) {
   std::vector<TaskName> names{TaskName::root};
-  std::vector<std::uint32_t> children{0};
+  std::vector<ChildCounts> children(1);
   Event event;
   for (EventReader reader = trace.read(); reader.next(event);) {
     if (event.kind != EventKind::spawn || raw(event.task) != names.size() || event.value >= names.size())
       continue;
-    names.push_back(child_name(names[event.value], ++children[event.value]));
-    children.push_back(0);
+    names.push_back(child_name(names[event.value], children[event.value].add(event.has(kStartsProcess))));
+    children.emplace_back();
   }
   return names;
 }

@@ -121,9 +121,10 @@ class Line {
     TaskName name = TaskName::root;
     for (std::string_view path = found.substr(kRoot.size()); !path.empty();) {
       const std::string_view part = path.substr(0, path.find('.', 1));
-      const auto ordinal = to_number<std::uint32_t>(part.substr(1));
+      const bool is_process = part.starts_with(".p");
+      const auto ordinal = to_number<std::uint32_t>(part.substr(is_process ? 2 : 1));
       if (!part.starts_with('.') || !ordinal || *ordinal == 0) unexpected(kWanted, found);
-      name = child_name(name, *ordinal);
+      name = child_name(name, is_process ? *ordinal | kProcessOrdinal : *ordinal);
       path.remove_prefix(part.size());
     }
     return name;
@@ -243,6 +244,10 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.setup.cpus = line.number<std::uint32_t>(1);
   } else if (key == "run-seed") {
     settings.run_seed = line.number();
+  } else if (key == "process-id") {
+    settings.process_id = line.number<std::int32_t>(kFirstProcessId);
+    if (settings.process_id > kLastProcessId)
+      line.fail(fmt::format("process-id is at most {}", kLastProcessId));
   } else if (key == "has-peers") {
     settings.has_peers = true;
   } else {

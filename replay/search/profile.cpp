@@ -36,7 +36,8 @@ Profile::Profile(const Lane& lane, std::span<const std::uint64_t> quiet) {
   for (std::size_t read = 0; read < kMostEvents && tasks_.size() < kMostTasks && reader.next(event); ++read) {
     if (event.kind == EventKind::spawn && raw(event.task) == tasks_.size() && event.value < tasks_.size()) {
       ProfiledTask& parent = tasks_[event.value];
-      tasks_.push_back({child_name(parent.name, ++parent.children), static_cast<TaskId>(event.value)});
+      tasks_.push_back({child_name(parent.name, parent.children.add(event.has(kStartsProcess))),
+                        static_cast<TaskId>(event.value)});
     }
     const bool is_listed = event.detail - std::size_t{1} < sites.size() && event.value - 1 < known.size();
     if (event.kind != EventKind::step || ++steps <= lane.setup_steps || !is_listed ||

@@ -39,7 +39,7 @@ class Profile {
   struct ProfiledTask {
     TaskName name = TaskName::root;
     TaskId parent{};
-    std::uint32_t children = 0;
+    ChildCounts children;
   };
 
   std::vector<ProfiledTask> tasks_{1};

@@ -7,7 +7,9 @@
 #include <cstring>
 #include <set>
 
+#include <ranges>
 #include "report/analysis/phrases.h"
+#include "report/analysis/processes.h"
 #include "report/analysis/story.h"
 #include "report/analysis/wait_graph.h"
 #include "report/wording/sentences.h"
@@ -22,6 +24,7 @@ using recorder::Run;
 /// With the findings and the output, this many lines fit one screen.
 constexpr std::size_t kStoryLength = 12;
 constexpr std::size_t kMaxLostWakeups = 2;
+constexpr std::size_t kMaxChildFailures = 2;
 
 /// Whether the run ended because its tasks got nowhere, so that where each one stood is the explanation.
 bool ended_waiting(Ending ending) {
@@ -139,6 +142,7 @@ class ExplanationBuilder {
     }
     result_.summary = summary_of(*run_);
     if (run_->outcome.ending != Ending::completed) {
+      add_child_failures();
       WaitGraph graph = wait_graph_of(*names_);
       graph.lost_wakeups.resize(
           ended_waiting(run_->outcome.ending) ? std::min(graph.lost_wakeups.size(), kMaxLostWakeups) : 0);
@@ -192,6 +196,17 @@ class ExplanationBuilder {
     }
   }
 
+  void add_child_failures() {
+    const std::vector<ChildFailure> failures = child_failures_in(*names_);
+    for (const ChildFailure& failure : failures | std::views::take(kMaxChildFailures)) {
+      result_.findings.push_back(
+          {failure.text, mention(failure.task), shown(names_->backtraces().of(failure.note->stack))});
+    }
+    if (failures.size() > kMaxChildFailures)
+      result_.remarks.push_back(
+          fmt::format("In all, {} child processes failed. The report shows the last.", failures.size()));
+  }
+
   [[nodiscard]] std::string finding_text(const Note& note) const {
     const auto variable = run_->trace.symbols.find(note.address);
     if (note.kind == NoteKind::related || variable == run_->trace.symbols.end() || variable->second.empty() ||
@@ -215,8 +230,13 @@ class ExplanationBuilder {
             (wait.blocking == Blocking::external ? "waits for the outside: " : "waits: ") + noted->second;
       }
       for (const TaskId other : task.waits_for) mention(other);
-      if (!task.obstacles.empty()) wait.text += holders_text(task);
+
       if (task.handler) result_.insights.insert(result_.insights.begin(), handler_text(task.handler));
+      if (!task.obstacles.empty()) {
+        wait.text += holders_text(task);
+      } else if (is_blocked(task.pending)) {
+        wait.text += inherited_lock_text(*names_, task.pending);
+      }
       for (const Moment& hold : task.holds) {
         wait.holds.push_back(
             {event.task, names_->name(hold.event.object()), names_->backtrace(hold).place()});

@@ -136,7 +136,8 @@ std::string object_in_source(std::string_view source, ObjectKind kind) {
 
 Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) {
   struct Progress {
-    std::uint32_t children = 0;
+    ChildCounts children;
+    Moment fork;
     TaskId unplaced_child = TaskId::none;
     int stacks_tried = 0;
   };
@@ -154,8 +155,12 @@ Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) 
     const Event& event = moment.event;
     if (moment.is(EventKind::spawn) && raw(event.task) == tasks_.size()) {
       Progress& parent = progress[event.value < progress.size() ? event.value : 0];
-      parent.unplaced_child = event.task;
-      add_task(event, ++parent.children);
+      add_task(event, parent.children.add(event.has(kStartsProcess)));
+      if (event.has(kStartsProcess)) {
+        tasks_.back().spawned = std::exchange(parent.fork, {});
+      } else {
+        parent.unplaced_child = event.task;
+      }
       progress.emplace_back();
       roles.emplace_back();
     }
@@ -163,6 +168,7 @@ Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) 
     if (!moment.has_operation()) continue;
 
     Progress& own = progress[raw(event.task)];
+    if (moment.op == Op::fork) own.fork = moment;
     if (moment.op == Op::spawn && own.unplaced_child != TaskId::none) {
       tasks_[raw(std::exchange(own.unplaced_child, TaskId::none))].spawned = moment;
     }
@@ -177,6 +183,7 @@ Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) 
     }
   }
   name_tasks(roles);
+  name_processes();
   name_objects();
 }
 
@@ -193,7 +200,8 @@ void Names::add_task(const Event& spawn, std::uint32_t ordinal) {
   const TaskId parent = spawn.value < tasks_.size() ? static_cast<TaskId>(spawn.value) : TaskId::root;
   tasks_.push_back({.stable_name = child_name(tasks_[raw(parent)].stable_name, ordinal),
                     .parent = parent,
-                    .ordinal = ordinal});
+                    .ordinal = ordinal,
+                    .process = spawn.has(kStartsProcess) ? spawn.task : tasks_[raw(parent)].process});
 }
 
 void Names::name_tasks(const std::vector<Role>& roles) {
@@ -221,6 +229,21 @@ void Names::name_tasks(const std::vector<Role>& roles) {
     }
   }
   tasks_.front().name = "main";
+}
+
+void Names::name_processes() {
+  for (std::uint32_t index = 1; index < tasks_.size(); ++index) {
+    Task& task = tasks_[index];
+    if (task.process == TaskId::root) continue;
+    task.name =
+        fmt::format("process#{}{}", raw(task.process), raw(task.process) == index ? "" : "/" + task.name);
+  }
+  for (const recorder::Note& note : trace_->notes) {
+    if (note.kind != NoteKind::executed || !has(note.task)) continue;
+    if (const TaskId process = tasks_[raw(note.task)].process; process != TaskId::root)
+      tasks_[raw(process)].name =
+          fmt::format("process#{}:{}", raw(process), note.text.substr(note.text.rfind('/') + 1));
+  }
 }
 
 void Names::name_objects() {
@@ -260,10 +283,13 @@ void Names::name_objects() {
 std::string Names::name(TaskId task) const { return has(task) ? tasks_[raw(task)].name : "the program"; }
 
 std::string Names::path(TaskId task) const {
-  std::deque<std::uint32_t> ordinals;
-  for (; task != TaskId::root; task = tasks_.at(raw(task)).parent)
-    ordinals.push_front(tasks_.at(raw(task)).ordinal);
-  return fmt::format("main{}{}", ordinals.empty() ? "" : ".", fmt::join(ordinals, "."));
+  std::deque<std::string> parts;
+  for (; task != TaskId::root; task = tasks_.at(raw(task)).parent) {
+    const std::uint32_t ordinal = tasks_.at(raw(task)).ordinal;
+    parts.push_front(
+        fmt::format(".{}{}", (ordinal & kProcessOrdinal) != 0 ? "p" : "", ordinal & ~kProcessOrdinal));
+  }
+  return fmt::format("main{}", fmt::join(parts, ""));
 }
 
 TaskId Names::find(std::string_view wanted) const {

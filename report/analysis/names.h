@@ -15,12 +15,15 @@ namespace reweave::report {
 class Names {
  public:
   struct Task {
-    /// "main", or the task's own name, function or variable followed by its number, as in "Work#2".
+    /// "main", or the task's own name, function or variable followed by its number, as in "Work#2". In a
+    /// child
+    /// process that is "process#3/Work#4", and its first task is "process#3", or "process#3:sh" after exec.
     std::string name;
     TaskName stable_name = TaskName::root;
     TaskId parent = TaskId::none;
-    std::uint32_t ordinal = 0;  ///< Among its parent's children, from 1.
-    Moment spawned;             ///< The parent's `spawn` operation, which says where it was started.
+    std::uint32_t ordinal = 0;      ///< Among its parent's threads or processes. See ChildCounts.
+    TaskId process = TaskId::root;  ///< The first task of its process.
+    Moment spawned;                 ///< The parent's `spawn` operation, which says where it was started.
     bool finished = false;
   };
 
@@ -32,7 +35,8 @@ class Names {
   [[nodiscard]] bool has(TaskId task) const { return raw(task) < tasks_.size(); }
   [[nodiscard]] std::string name(TaskId task) const;
 
-  /// "main.2.1" is the first child of the second child of the root, under every schedule.
+  /// "main.2.1" is the first child of the second child of the root, under every schedule. A process
+  /// counts apart from threads, as in "main.p1".
   [[nodiscard]] std::string path(TaskId task) const;
 
   /// The task with this name, number or path. Throws recorder::Error if there is none.
@@ -57,6 +61,7 @@ class Names {
   static void refine(Role& role, const Backtrace& backtrace);
   void add_task(const Event& spawn, std::uint32_t ordinal);
   void name_tasks(const std::vector<Role>& roles);
+  void name_processes();
   void name_objects();
 
   const recorder::Trace* trace_;

@@ -112,6 +112,8 @@ std::string waiting_text(const Names& names, const Moment& moment) {
     case Op::acquire:
     case Op::wait_for_group:
       return "waits for " + object;
+    case Op::wait_for_child:
+      return fmt::format("waits for {} to end", object);
     case Op::read_lock:
       return fmt::format("waits for {}, to read", object);
     case Op::wake_up:

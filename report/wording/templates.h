@@ -320,6 +320,15 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::loop_without_site,
      "a task waits for another in a loop that cannot be made a switch point, as in generated code; a "
      "sched_yield in the loop would be one"},
+    {Topic::native_program, "A child process ran {} natively, since {}. It was not explored."},
+    {Topic::signal_to_stranger,
+     "The program signalled a process outside the run. reweave sent nothing, and answered ESRCH."},
+    {Topic::fork_in_handler,
+     "a child that was forked in a signal handler returned from it, which reweave cannot control"},
+    {Topic::file_locks, "a file lock"},
+    {Topic::child_processes, "a child process"},
+    {Topic::system_ipc, "a message queue or a System V semaphore"},
+
 });
 
 static_assert([] {

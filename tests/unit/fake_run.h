@@ -73,7 +73,6 @@ class FakeRun final : public FakeFacts, public ReplayedRun {
     moves.push_back(to);
   }
 
-  SiteId site_of(const Operation& /*operation*/) override { return SiteId::none; }
   void collect_stacks() override {}
   bool await_outside(Task& /*task*/) override { return false; }
   void wait_for_children(Nanoseconds& /*spent*/, Nanoseconds /*until*/) override {}

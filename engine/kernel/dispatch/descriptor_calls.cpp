@@ -121,6 +121,9 @@ long control_descriptor(const Call& call) {
     case F_SETFL:
     case F_SETPIPE_SZ:
       return pass_on_in_a_step(call);
+    case F_SETLK:
+      // The threads of one process never exclude each other with it.
+      return has_process_table() ? lock_file(call) : call.pass_on();
     case F_OFD_SETLK:
     case F_OFD_SETLKW:
     case F_SETLKW:

@@ -20,7 +20,11 @@
 #include "engine/kernel/host/call.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/host/process_ids.h"
 #include "engine/kernel/process/children.h"
+#include "engine/kernel/process/killing.h"
+#include "engine/kernel/process/mappings.h"
+#include "engine/kernel/process/process_calls.h"
 #include "engine/kernel/process/wrappers.h"
 #include "engine/kernel/signal/signals.h"
 #include "engine/kernel/signal/timers.h"
@@ -49,12 +53,7 @@ long get_cpu(const Call& call) {
 
 long change_mapping(const Call& call) {
   const long result = call.pass_on();
-  if (result < 0) return result;
-  if (call.number == SYS_munmap) {
-    forget_shared_memory(call.get<std::uintptr_t>(0), call.get<std::size_t>(1));
-  } else if ((call.get<int>(3) & MAP_SHARED) != 0) {
-    note_shared_memory(static_cast<std::uintptr_t>(result), call.get<std::size_t>(1));
-  }
+  if (result >= 0) note_mapping_changed(call, result);
   return result;
 }
 
@@ -67,8 +66,7 @@ long decline_io_uring(const Call& call) {
 [[noreturn]] void exit_at_once(const Call& call) {
   const int status = call.get<int>(0) & 0xff;
   if (status != 0) {
-    add_note(NoteKind::cause, Message(Topic::exit_status, status),
-             {.task = call.task.id, .stack = capture_stack()});
+    note_cause_of_end(Message(Topic::exit_status, status), {.task = call.task.id, .stack = capture_stack()});
   }
   end_program(status);
   exit_process(status);
@@ -91,6 +89,9 @@ long serve_other_call(const Call& call) {
       return get_random_bytes(call);
     case SYS_mmap:
     case SYS_munmap:
+    case SYS_mremap:
+    case SYS_shmat:
+    case SYS_shmdt:
       return change_mapping(call);
     case SYS_io_uring_setup:
       return decline_io_uring(call);
@@ -143,7 +144,7 @@ long serve_thread_call(const Call& call) {
     case SYS_tgkill:
     case SYS_rt_sigqueueinfo:
     case SYS_rt_tgsigqueueinfo:
-      return send_signal(call);
+      return kill_process(call);
     case SYS_rt_sigtimedwait:
       return wait_for_signal(call);
     case SYS_pause:
@@ -187,9 +188,15 @@ long serve_thread_call(const Call& call) {
   }
 }
 
-long find_server(const Call& call) {
+long serve_with_real_ids(const Call& call) {
   const std::optional<long> served = serve_descriptor_call(call);
   return served ? *served : serve_thread_call(call);
+}
+
+long find_server(const Call& call) {
+  const std::optional<long> served =
+      controls_children() ? serve_process_call(call, serve_with_real_ids) : std::nullopt;
+  return served ? *served : serve_with_real_ids(call);
 }
 
 long serve_call(const Call& call) {

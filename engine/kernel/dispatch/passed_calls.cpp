@@ -17,10 +17,10 @@ namespace {
 // clang-format off
 constexpr auto kCallsThatWakeNoTask = std::to_array<long>({
     // Memory.
-    SYS_brk, SYS_mprotect, SYS_mremap, SYS_madvise, SYS_mincore, SYS_msync, SYS_mlock, SYS_mlock2,
+    SYS_brk, SYS_mprotect,  SYS_madvise, SYS_mincore, SYS_msync, SYS_mlock, SYS_mlock2,
     SYS_munlock, SYS_mlockall, SYS_munlockall, SYS_membarrier, SYS_mbind, SYS_set_mempolicy,
     SYS_get_mempolicy, SYS_move_pages, SYS_migrate_pages, SYS_memfd_create, SYS_pkey_alloc, SYS_pkey_free,
-    SYS_pkey_mprotect, SYS_remap_file_pages, SYS_process_vm_readv, SYS_shmget, SYS_shmat, SYS_shmdt,
+    SYS_pkey_mprotect, SYS_remap_file_pages, SYS_process_vm_readv, SYS_shmget, 
     SYS_shmctl,
     // Files and folders.
     SYS_lseek, SYS_pread64, SYS_preadv, SYS_getdents, SYS_getdents64, SYS_getcwd, SYS_chdir, SYS_fchdir,

@@ -10,6 +10,7 @@
 
 #include "engine/core/observer.h"
 #include "engine/core/state.h"
+#include "engine/kernel/fd/passed_descriptors.h"
 #include "engine/kernel/fd/signal_file.h"
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/fd/timer_file.h"
@@ -117,7 +118,7 @@ long send_on_tcp(int fd, TcpSocket& tcp, const Transfer& transfer, std::span<iov
   if ((transfer.flags & MSG_ZEROCOPY) != 0 && socket_option(fd, SO_ZEROCOPY) != 0)
     end_as_unmodelled("MSG_ZEROCOPY");
   if ((transfer.flags & MSG_OOB) != 0 && tcp.peer() != nullptr &&
-      raw_syscall(SYS_fcntl, tcp.peer()->description.fd, F_GETOWN) > 0) {
+      raw_syscall(SYS_fcntl, descriptor_of(tcp.peer()->description), F_GETOWN) > 0) {
     end_as_unmodelled("SIGURG from a TCP socket");
   }
   return tcp.send(
@@ -154,10 +155,14 @@ long attempt_on_socket(Task& task, int fd, Description& description, Transfer& t
   part.msg_iov = buffers.data();
   part.msg_iovlen = buffers.size();
   if (!transfer.reads) {
-    return is_shared ? send_shared(*description.socket, fd, part, transfer.flags)
-                     : raw_syscall(SYS_sendmsg, fd, &part, transfer.flags | MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (is_shared) return send_shared(*description.socket, fd, part, transfer.flags);
+    const long sent = raw_syscall(SYS_sendmsg, fd, &part, transfer.flags | MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent >= 0) note_descriptors_sent(description, part);
+    return sent;
   }
   const long result = raw_syscall(SYS_recvmsg, fd, &part, transfer.flags | MSG_DONTWAIT);
+  if (result >= 0)
+    note_descriptors_received(*bubble().running, description, fd, part, (transfer.flags & MSG_PEEK) != 0);
   if (result >= 0 && transfer.done == 0) {
     transfer.message.msg_namelen = is_shared ? 0 : part.msg_namelen;
     transfer.message.msg_controllen = part.msg_controllen;
@@ -187,20 +192,16 @@ long attempt(Task& task, int fd, Description& description, Transfer& transfer) {
   return result;
 }
 
-/// Whoever receives a descriptor may use it in ways that its link does not see.
-void note_passed_descriptors(msghdr& message) {
-  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
-    if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;
-    for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
-      int fd = -1;
-      std::memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
-      Description* description = find_description(fd);
-      if (description == nullptr || description->link == nullptr) continue;
-      share_tcp_socket(*description);
-      leave_udp_to_kernel(*description);
-      make_external(*description->link);
-    }
-  }
+/// Whoever receives a descriptor outside the run may use it in ways that its link does not see.
+void note_passed_descriptors(Description& socket, msghdr& message) {
+  if (message.msg_controllen == 0 || keeps_passed_descriptors(socket)) return;
+  for_each_passed_descriptor(message, [](int fd) {
+    Description* description = find_description(fd);
+    if (description == nullptr || description->link == nullptr) return;
+    share_tcp_socket(*description);
+    leave_udp_to_kernel(*description);
+    make_external(*description->link);
+  });
 }
 
 /// Whether a call that has moved some of its bytes goes on for more.
@@ -310,7 +311,7 @@ long carry_out(const Call& call, Transfer& transfer) {
       (transfer.reads || (transfer.is_vector && is_udp(*description)))) {
     return 0;
   }
-  if (!transfer.reads) note_passed_descriptors(transfer.message);
+  if (!transfer.reads) note_passed_descriptors(*description, transfer.message);
   if (!transfer.reads && is_udp(*description))
     route_datagram(call.task, call.fd(), *description, transfer.message, transfer.flags);
 

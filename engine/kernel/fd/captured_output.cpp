@@ -8,7 +8,9 @@
 #include <array>
 
 #include "engine/core/state.h"
-#include "engine/platform/debugger.h"
+
+#include "engine/core/baton.h"
+#include "engine/core/probe.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/debugging.h"
 
@@ -48,12 +50,12 @@ void capture_and_mirror_output() {
 
 void mirror_output() {
   if (captured_output().mirror < 0) return;
+  if (!is_first_process()) return run_in_first_process([] { mirror_output(); });
   std::array<char, 512> buffer{};
   for (long size = 0; (size = raw_syscall(SYS_pread64, captured_output().source, buffer.data(), buffer.size(),
                                           captured_output().mirrored)) > 0;) {
-    const long written = reweave_probe.is_muted != 0
-                             ? size
-                             : raw_syscall(SYS_write, captured_output().mirror, buffer.data(), size);
+    const long written =
+        is_output_muted() ? size : raw_syscall(SYS_write, captured_output().mirror, buffer.data(), size);
     captured_output().mirrored += written > 0 ? written : size;
   }
 }
@@ -72,5 +74,15 @@ void stop_mirroring() {
       raw_syscall(SYS_dup2, captured_output().mirror, fd);
   }
 }
+
+const CapturedOutput& hand_over_captured_output() {
+  if (is_first_process() && captured_output().mirror >= 0) {
+    for (const int fd : {captured_output().source, captured_output().mirror})
+      raw_syscall(SYS_fcntl, fd, F_SETFD, 0);
+  }
+  return make_for_run<CapturedOutput>(captured_output());
+}
+
+void take_over_captured_output(const CapturedOutput& old) { captured_output() = old; }
 
 }  // namespace reweave::engine

@@ -19,4 +19,8 @@ bool is_captured_output(const Description& description);
 /// At the end of a run.
 void stop_mirroring();
 
+/// Before exec, and in the new program.
+const CapturedOutput& hand_over_captured_output();
+void take_over_captured_output(const CapturedOutput& old);
+
 }  // namespace reweave::engine

@@ -39,6 +39,18 @@ namespace {
 
 DescriptorTable& descriptor_table() { return *this_process().descriptor_table; }
 
+int descriptor_in(const DescriptorTable& table, const Description& description) {
+  const auto has_it = [&](int fd) {
+    const Slot* slot = table.slots.find(static_cast<std::uint64_t>(fd));
+    return slot != nullptr && slot->open == &description;
+  };
+  if (has_it(description.fd)) return description.fd;
+  for (int fd = 0; description.descriptors > 0 && fd <= table.highest; ++fd) {
+    if (has_it(fd)) return fd;
+  }
+  return -1;
+}
+
 bool stat_of(int fd, struct stat& status) { return raw_syscall(SYS_fstat, fd, &status) == 0; }
 
 ino_t inode_of(int fd) {
@@ -146,13 +158,41 @@ Description* uninstall(int fd) {
   Description* description = std::exchange(slot.open, nullptr);
   if (description == nullptr) return nullptr;
   slot.closed = description->link;
-  if (--description->descriptors > 0 && description->fd == fd) {
-    for (int other = 0; other <= descriptor_table().highest; ++other) {
-      const Slot* candidate = descriptor_table().slots.find(static_cast<std::uint64_t>(other));
-      if (candidate != nullptr && candidate->open == description) description->fd = other;
-    }
-  }
+  --description->descriptors;
   return description;
+}
+
+int descriptor_of(const Description& description) { return descriptor_in(descriptor_table(), description); }
+
+Holder holder_of(const Description& description) {
+  const Holder own{this_process().entry, descriptor_of(description)};
+  if (own.fd >= 0 || !has_process_table()) return own;
+  for (ProcessEntry* entry : process_table().entries) {
+    if (entry->state != ProcessState::running) continue;
+    if (const int fd = descriptor_in(*entry->descriptors, description); fd >= 0) return {entry, fd};
+  }
+  return own;
+}
+
+void publish_descriptors() { this_process().entry->descriptors = &descriptor_table(); }
+
+void inherit_descriptors(const DescriptorTable& parents) {
+  publish_descriptors();
+  descriptor_table().highest = parents.highest;
+  parents.slots.for_each([](std::uint64_t fd, const Slot& slot) {
+    descriptor_table().slots[fd] = slot;
+    if (slot.open != nullptr) ++slot.open->descriptors;
+  });
+}
+
+void drop_descriptors(ProcessEntry& process, void (*on_close)(Description&)) {
+  const DescriptorTable table = std::exchange(*process.descriptors, {});
+  for (int fd = 0; fd <= table.highest; ++fd) {
+    const Slot* slot = table.slots.find(static_cast<std::uint64_t>(fd));
+    if (slot == nullptr || slot->open == nullptr) continue;
+    --slot->open->descriptors;
+    on_close(*slot->open);
+  }
 }
 
 int highest_descriptor() { return descriptor_table().highest; }

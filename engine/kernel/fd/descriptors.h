@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "engine/base/text.h"
+#include "engine/core/baton.h"
 #include "engine/core/task.h"
 #include "engine/kernel/host/call.h"
 
@@ -70,12 +71,12 @@ class FileModel {
 struct Description {
   FileKind kind = FileKind::plain;
   bool is_standard_input = false;
-  bool is_of_runtime = false;  ///< glibc, the loader or a sanitizer opened it for itself.
-  std::uint32_t descriptors = 0;
-  int fd = -1;             ///< One of them.
-  int withheld_flags = 0;  ///< Flags of open that the kernel was not given.
-  Link* link = nullptr;    ///< Null for FileKind::plain and FileKind::random.
-  SyncClock written;       ///< What writers at this end release.
+  bool is_of_runtime = false;     ///< glibc, the loader or a sanitizer opened it for itself.
+  std::uint32_t descriptors = 0;  ///< In all processes, and on their way to one.
+  int fd = -1;                    ///< One of them, in some process. See descriptor_of.
+  int withheld_flags = 0;         ///< Flags of open that the kernel was not given.
+  Link* link = nullptr;           ///< Null for FileKind::plain and FileKind::random.
+  SyncClock written;              ///< What writers at this end release.
   const FileModel* model = nullptr;
   /// Called once its last descriptor is closed.
   void (*on_close)(Task&, Description&) = nullptr;
@@ -139,6 +140,33 @@ void install(int fd, Description& description);
 
 /// `fd` is closed. Returns what it stood for, or null.
 Description* uninstall(int fd);
+
+/// One of this process's descriptors for it, or -1.
+int descriptor_of(const Description& description);
+
+/// A process that has a descriptor for it, and that descriptor. `fd` is -1 if none has.
+struct Holder {
+  ProcessEntry* process;
+  int fd;
+};
+Holder holder_of(const Description& description);
+
+/// Calls `action` with a descriptor for it, in a process that has one. See run_in.
+template <class Action>
+void run_in_holder(const Description& description, Action action) {
+  const Holder holder = holder_of(description);
+  if (holder.fd >= 0) run_in(holder.process, [action, fd = holder.fd] { action(fd); });
+}
+
+/// Makes the table of this process, and lets the others find it.
+void publish_descriptors();
+
+/// In a forked child.
+void inherit_descriptors(const DescriptorTable& parents);
+
+/// Empties the table of a process that has no real descriptors any more. Calls `on_close` for each that was
+/// in it, once that is not counted.
+void drop_descriptors(ProcessEntry& process, void (*on_close)(Description&));
 
 /// The highest descriptor that this run has made or examined.
 int highest_descriptor();

@@ -143,7 +143,7 @@ void withdraw_from_epoll_sets(const Description& description) {
   for_each_interest_in(description, [&](Interest& interest) {
     unqueue_member(interest);
     if (description.model == nullptr && find_description(interest.fd) == &description)
-      raw_syscall(SYS_epoll_ctl, interest.set->fd, EPOLL_CTL_DEL, interest.fd, nullptr);
+      raw_syscall(SYS_epoll_ctl, descriptor_of(*interest.set), EPOLL_CTL_DEL, interest.fd, nullptr);
   });
 }
 
@@ -153,7 +153,7 @@ void rejoin_epoll_sets(Description& description) {
     if (description.model != nullptr) {
       queue_member(interest);
     } else if (find_description(interest.fd) == &description) {
-      raw_syscall(SYS_epoll_ctl, interest.set->fd, EPOLL_CTL_ADD, interest.fd, &event);
+      raw_syscall(SYS_epoll_ctl, descriptor_of(*interest.set), EPOLL_CTL_ADD, interest.fd, &event);
     }
   });
 }

@@ -10,7 +10,10 @@ struct ReadyList {
   Interest* first = nullptr;
   Interest* last = nullptr;
   std::size_t size = 0;
-  int fd = -1;  ///< The eventfd.
+  // The eventfd. One process has it, until that ends or executes a program.
+  int fd = -1;
+  ProcessEntry* owner = nullptr;  ///< Null stands for the first.
+  std::uint32_t executions = 0;
   bool is_readable = false;
   bool has_news = false;  ///< Something has happened since the eventfd was last written.
 
@@ -44,16 +47,33 @@ std::uint32_t events_for(const Interest& interest) {
   return static_cast<std::uint16_t>(interest.target->model->events()) & wanted_by(interest);
 }
 
-ReadyList& ready_list_of(Description& set) {
-  if (set.ready_list != nullptr) return *set.ready_list;
-  ReadyList& list = *(set.ready_list = &make_for_run<ReadyList>());
+ProcessEntry* owner_of(const ReadyList& list) {
+  return list.owner == nullptr && has_process_table() ? &first_process() : list.owner;
+}
+
+bool has_event_file(const ReadyList& list) {
+  const ProcessEntry* owner = owner_of(list);
+  return list.fd >= 0 && (owner == nullptr ||
+                          (owner->state == ProcessState::running && owner->executions == list.executions));
+}
+
+void make_event_file(ReadyList& list, int set) {
   const long fd = raw_syscall(SYS_eventfd2, 0, EFD_NONBLOCK);
   list.fd = hidden_duplicate(static_cast<int>(fd));
   raw_syscall(SYS_close, fd);
+  list.owner = this_process().entry;
+  list.executions = list.owner != nullptr ? list.owner->executions : 0;
+  list.is_readable = false;
   epoll_event event{EPOLLIN, {.u64 = list.tag()}};
-  if (raw_syscall(SYS_epoll_ctl, set.fd, EPOLL_CTL_ADD, list.fd, &event) != 0)
+  if (raw_syscall(SYS_epoll_ctl, set, EPOLL_CTL_ADD, list.fd, &event) != 0)
     end_as_unmodelled("a TCP socket in an epoll set, with no descriptor to spare");
-  return list;
+}
+
+ReadyList& ready_list_of(Description& set) {
+  if (set.ready_list == nullptr) set.ready_list = &make_for_run<ReadyList>();
+  if (!has_event_file(*set.ready_list))
+    run_in_holder(set, [list = set.ready_list](int fd) { make_event_file(*list, fd); });
+  return *set.ready_list;
 }
 
 }  // namespace
@@ -83,14 +103,17 @@ void unqueue_member(Interest& interest) {
 
 void refresh_ready_list(Description& set) {
   if (set.ready_list == nullptr) return;
-  ReadyList& list = *set.ready_list;
+  ReadyList& list = ready_list_of(set);
+  if (!has_event_file(list)) return;
   while (list.first != nullptr && events_for(*list.first) == 0) list.pop();
   const bool is_ready = list.first != nullptr;
   // A set that holds this one may be edge-triggered.
   const bool needs_edge = std::exchange(list.has_news, false) && is_ready && set.link->interests != nullptr;
   if (std::exchange(list.is_readable, is_ready) == is_ready && !needs_edge) return;
-  eventfd_t count = 1;
-  raw_syscall(is_ready ? SYS_write : SYS_read, list.fd, &count, sizeof count);
+  run_in(owner_of(list), [is_ready, fd = list.fd] {
+    eventfd_t count = 1;
+    raw_syscall(is_ready ? SYS_write : SYS_read, fd, &count, sizeof count);
+  });
 }
 
 std::size_t add_modelled_events(Description& set, std::span<epoll_event> events, std::size_t count) {
@@ -115,7 +138,18 @@ std::size_t add_modelled_events(Description& set, std::span<epoll_event> events,
 }
 
 void close_ready_list(Description& set) {
-  if (set.ready_list != nullptr) raw_syscall(SYS_close, std::exchange(set.ready_list, nullptr)->fd);
+  const ReadyList* list = std::exchange(set.ready_list, nullptr);
+  if (list != nullptr && has_event_file(*list))
+    run_in(owner_of(*list), [fd = list->fd] { raw_syscall(SYS_close, fd); });
+}
+
+void close_inherited_ready_lists(const ProcessEntry& parent) {
+  for (int fd = 0; fd <= highest_descriptor(); ++fd) {
+    const Description* set = find_description(fd);
+    const ReadyList* list = set != nullptr ? set->ready_list : nullptr;
+    if (list != nullptr && has_event_file(*list) && owner_of(*list) == &parent)
+      raw_syscall(SYS_close, list->fd);
+  }
 }
 
 }  // namespace reweave::engine

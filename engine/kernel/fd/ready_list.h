@@ -32,4 +32,7 @@ std::size_t add_modelled_events(Description& set, std::span<epoll_event> events,
 
 void close_ready_list(Description& set);
 
+/// In a forked child that has its descriptors. Its copy of an eventfd would outlive the parent's in the set.
+void close_inherited_ready_lists(const ProcessEntry& parent);
+
 }  // namespace reweave::engine

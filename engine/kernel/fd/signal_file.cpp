@@ -71,20 +71,37 @@ long read_signal_file(Task& task, const Description& description, std::span<cons
   if (size > 0) return static_cast<long>(size);
   // What is pending is for another task, and must not wake this one again and again.
   std::uint64_t count = 0;
-  if (ready_events(description.fd, POLLIN) != 0) raw_syscall(SYS_read, description.fd, &count, sizeof count);
+  const int fd = descriptor_of(description);
+  if (ready_events(fd, POLLIN) != 0) raw_syscall(SYS_read, fd, &count, sizeof count);
   return -EAGAIN;
 }
 
 void refresh_signal_files() {
   for (Description* file : signal_files().files) {
-    if (file->descriptors == 0) continue;
+    const int fd = descriptor_of(*file);
+    if (fd < 0) continue;
     std::uint64_t count = 1;
     if ((all_pending_signals() & file->signals) != 0) {
-      raw_syscall(SYS_write, file->fd, &count, sizeof count);
+      raw_syscall(SYS_write, fd, &count, sizeof count);
       notify(*file->link);
-    } else if (ready_events(file->fd, POLLIN) != 0) {
-      raw_syscall(SYS_read, file->fd, &count, sizeof count);
+    } else if (ready_events(fd, POLLIN) != 0) {
+      raw_syscall(SYS_read, fd, &count, sizeof count);
     }
+  }
+}
+
+void inherit_signal_files(const Process& parent) {
+  if (parent.signal_files.if_made() == nullptr) return;
+  for (const Description* old : parent.signal_files.if_made()->files) {
+    if (descriptor_of(*old) < 0) continue;
+    Description& own =
+        make_description(FileKind::signals, make_link(descriptor_of(*old), "signalfd", nullptr));
+    own.signals = old->signals;
+    const auto fresh = static_cast<int>(raw_syscall(SYS_eventfd2, 0, 0));
+    for (int fd = -1; (fd = descriptor_of(*old)) >= 0; install(fd, own)) move_onto(fresh, fd);
+    raw_syscall(SYS_close, fresh);
+    signal_files().files.push(&own);
+    watch_pending_signals(refresh_signal_files);
   }
 }
 

@@ -19,4 +19,7 @@ long read_signal_file(Task& task, const Description& description, std::span<cons
 /// Call whenever the pending signals have changed.
 void refresh_signal_files();
 
+/// In a forked child that has its descriptors. A signalfd shows each process its own signals.
+void inherit_signal_files(const Process& parent);
+
 }  // namespace reweave::engine

@@ -16,6 +16,7 @@
 #include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/descriptors.h"
+#include "engine/kernel/fd/passed_descriptors.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,7 +40,7 @@ void note_read_up_to(std::uint64_t end) { lane().input.read = std::max(lane().in
 std::uint64_t taken_from_pipe(int fd) {
   int waiting = 0;
   raw_syscall(SYS_ioctl, fd, FIONREAD, &waiting);
-  return input_pipe().written - static_cast<std::uint64_t>(waiting);
+  return run_in_first_process([] { return input_pipe().written; }) - static_cast<std::uint64_t>(waiting);
 }
 
 void ask_for_input(std::uint64_t wanted, Demand demand) {
@@ -119,7 +120,15 @@ void reset_standard_input(int file) {
 
 void use_standard_input(int fd, Demand demand, std::size_t size) {
   add_trait(trait::kReadInput);
-  if (lane().input.is_pipe && identity_of(fd) == input_pipe().file) fill_pipe(fd, demand, size);
+  if (!lane().input.is_pipe || identity_of(fd) != input_pipe().file) return;
+  if (is_first_process()) return fill_pipe(fd, demand, size);
+  // Only the first process writes, or the pipe would not end when that closes it.
+  run_in_first_process([process = this_process().entry, fd, demand, size] {
+    if (input_pipe().is_finished) return;
+    const int reader = copy_descriptor_from(process, fd);
+    fill_pipe(reader, demand, size);
+    raw_syscall(SYS_close, reader);
+  });
 }
 
 void offer_input_to_child() { use_standard_input(STDIN_FILENO, Demand::inherit, kUsualPipeBytes); }
@@ -173,6 +182,17 @@ void close_input_writer() {
 void note_last_input_position() {
   if (lane().outcome.has(trait::kStartedChild) && identity_of(STDIN_FILENO) == input_pipe().file)
     note_position(STDIN_FILENO);
+}
+
+const InputPipe& hand_over_input_pipe() {
+  if (is_first_process() && identity_of(input_pipe().writer) == input_pipe().file)
+    raw_syscall(SYS_fcntl, input_pipe().writer, F_SETFD, 0);
+  return make_for_run<InputPipe>(input_pipe());
+}
+
+void take_over_input_pipe(const InputPipe& old) {
+  input_pipe() = old;
+  if (old.writer >= 0) raw_syscall(SYS_fcntl, old.writer, F_SETFD, FD_CLOEXEC);
 }
 
 }  // namespace reweave::engine

@@ -36,4 +36,8 @@ void close_input_writer();
 /// At the end of a run.
 void note_last_input_position();
 
+/// Before exec, and in the new program.
+const InputPipe& hand_over_input_pipe();
+void take_over_input_pipe(const InputPipe& old);
+
 }  // namespace reweave::engine

@@ -19,8 +19,10 @@ namespace {
 
 void expire_timer_file(Timer& timer) {
   const auto& description = *static_cast<Description*>(timer.owner);
-  const std::uint64_t one = 1;
-  raw_syscall(SYS_write, description.fd, &one, sizeof one);
+  run_in_holder(description, [](int fd) {
+    const std::uint64_t one = 1;
+    raw_syscall(SYS_write, fd, &one, sizeof one);
+  });
   notify(*description.link);
 }
 

@@ -12,6 +12,7 @@
 #include "engine/core/state.h"
 #include "engine/core/step.h"
 #include "engine/kernel/fd/epoll.h"
+#include "engine/kernel/fd/passed_descriptors.h"
 #include "engine/kernel/fd/ready_list.h"
 #include "engine/spin/repeats.h"
 
@@ -24,7 +25,9 @@ class Watcher;
 
 /// Links a parked call to one of the links that it waits on.
 struct Watch {
-  Watcher* watcher;
+  Task* task;
+  Watcher* watcher;  ///< On the task's stack.
+
   Watch* next;
   Watch** back;
   Watch* next_of_watcher;
@@ -56,7 +59,10 @@ struct ParkedCall {
 struct DescriptorWaits {
   Watch* all_watchers = nullptr;
   Watch* spare_watches = nullptr;
-  ParkedCall* waiting_calls = nullptr;
+};
+
+struct ParkedCalls {
+  ParkedCall* first = nullptr;
 };
 
 namespace {
@@ -115,7 +121,6 @@ class Watcher final : public Outside {
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  [[nodiscard]] Task& task() const { return task_; }
   [[nodiscard]] bool is_durable() const { return external_fd_ < 0; }
 
   /// Closing a descriptor does not end a poll on it.
@@ -146,6 +151,7 @@ class Watcher final : public Outside {
         descriptor_waits().spare_watches != nullptr
             ? *std::exchange(descriptor_waits().spare_watches, descriptor_waits().spare_watches->next)
             : make_for_run<Watch>();
+    watch.task = &task_;
     watch.watcher = this;
     watch.next_of_watcher = std::exchange(watches_, &watch);
     link_in(list, watch);
@@ -158,10 +164,15 @@ class Watcher final : public Outside {
   bool silent_ = true;
 };
 
-void wake_if_ready(const Watch* list) {
-  for (const Watch* watch = list; watch != nullptr; watch = watch->next) {
-    Task& task = watch->watcher->task();
-    if (task.woken == Woken::not_yet && watch->watcher->ready()) wake(task);
+void wake_if_ready(Watch* list) {
+  for (Watch* watch = list; watch != nullptr; watch = watch->next) {
+    Task& task = *watch->task;
+    if (task.finished) {
+      link_out(*watch);  // Its process ended while it waited.
+    } else if (task.woken == Woken::not_yet &&
+               run_in(task.process, [watch] { return watch->watcher->ready(); })) {
+      wake(task);
+    }
   }
 }
 
@@ -228,7 +239,7 @@ void notify(Task& task, Link& link) {
 
 void wake_all_watchers() {
   for (const Watch* watch = descriptor_waits().all_watchers; watch != nullptr; watch = watch->next)
-    wake(watch->watcher->task());
+    wake(*watch->task);
 }
 
 void make_external(Link& link) {
@@ -241,7 +252,9 @@ void finish_closing(Task& task, Description& description) {
     description.on_close(task, description);
   order_release(task, description.written);
   notify(task, *description.link);
-  if (description.descriptors == 0) leave_epoll_sets(description);
+  if (description.descriptors > 0) return;
+  leave_epoll_sets(description);
+  drop_descriptors_sent_to(task, description);
 }
 
 long poll_now(std::span<pollfd> entries) {
@@ -309,7 +322,7 @@ long BlockingCall::wait(bool may_block, Link* instead) {
 long BlockingCall::wait_until(VirtualTime deadline, Link* instead) {
   record_failed_attempt(call_.task);
   ParkedCall parked{this, nullptr, nullptr};
-  link_in(descriptor_waits().waiting_calls, parked);
+  link_in((*this_process().parked_calls).first, parked);
   const Woken woken = instead != nullptr ? park_on(call_, {op_, {}, instead, deadline})
                                          : park_on(call_, {op_, {&wanted_, 1}, description_.link, deadline});
   link_out(parked);
@@ -318,7 +331,7 @@ long BlockingCall::wait_until(VirtualTime deadline, Link* instead) {
 
 void BlockingCall::pause(Op op) {
   ParkedCall parked{this, nullptr, nullptr};
-  link_in(descriptor_waits().waiting_calls, parked);
+  link_in((*this_process().parked_calls).first, parked);
   announce(call_.task, {op, description_.link, call_.code});
   call_.task.yielding = true;
   step::yield_to_scheduler(call_.task);
@@ -326,7 +339,7 @@ void BlockingCall::pause(Op op) {
 }
 
 void BlockingCall::keep_file_open(int fd) {
-  for (const ParkedCall* parked = descriptor_waits().waiting_calls; parked != nullptr;
+  for (const ParkedCall* parked = (*this_process().parked_calls).first; parked != nullptr;
        parked = parked->next) {
     if (parked->call->wanted_.fd != fd) continue;
     parked->call->wanted_.fd = hidden_duplicate(fd);

@@ -108,7 +108,8 @@ void notice_file_events(Task& task) {
   for (auto& [description, bytes_queued] : watchers->instances) {
     if (description->descriptors == 0 || is_external(*description)) continue;
     const int before = bytes_queued;
-    raw_syscall(SYS_ioctl, description->fd, FIONREAD, &bytes_queued);
+    run_in_holder(*description,
+                  [count = &bytes_queued](int fd) { raw_syscall(SYS_ioctl, fd, FIONREAD, count); });
     if (bytes_queued <= before) continue;
     order_release(task, description->written);
     notify(task, *description->link);

@@ -34,7 +34,7 @@ char* append(char*& end, std::string_view first, std::string_view second = {}) {
 bool is_the_engines(std::string_view entry) {
   const auto is_defined = [&](std::string_view name) { return defines(entry, name); };
   return std::ranges::any_of(std::array{kCommandVariable, kDirectVariable, kTestVariable, kCallsVariable,
-                                        kSkipVariable, kBindVariable, kCpusVariable},
+                                        kChildVariable, kSkipVariable, kBindVariable, kCpusVariable},
                              is_defined) ||
          (is_defined("LD_BIND_NOW") && find_variable(environ, kBindVariable) != nullptr) ||
          (scratch_variable("TMPDIR") != nullptr && std::ranges::any_of(kScratchVariables, is_defined));

@@ -117,6 +117,7 @@ void note_if_in_background() {
 }
 
 Role decide_role() {
+  if (lane_file_from_parent() >= 0) return Role::child;
   const bool is_library = find_variable(environ, kTestVariable) != nullptr;
   if (find_variable(environ, kDirectVariable) != nullptr) return is_library ? Role::none : Role::debugged;
   if (command_variable() == nullptr || find_variable(environ, kCallsVariable) != nullptr) return Role::none;
@@ -139,6 +140,15 @@ Role role() {
   if (environ == nullptr) return Role::none;  // A sanitizer starts before libc.
   standing.role = Role::none;                 // Deciding may call the interposers that ask.
   return *(standing.role = decide_role());
+}
+
+int lane_file_from_parent() {
+  const char* value = find_variable(environ, kChildVariable);
+  if (value == nullptr) return -1;
+  char* rest = nullptr;
+  const long file = std::strtol(value, &rest, 10);
+  // The constructor of a library may have passed the variable on.
+  return std::strtol(rest, nullptr, 10) == raw_syscall(SYS_getpid) ? static_cast<int>(file) : -1;
 }
 
 int factory_socket() { return standing.factory_socket; }

@@ -14,10 +14,14 @@ enum class Role : std::uint8_t {
   native,    ///< It is part of a wrapper.
   explored,  ///< It is to become a factory.
   debugged,  ///< It is to make one run itself.
+  child,     ///< A process of a run has executed it, and it is to go on in that run.
 };
 
 /// The first call decides, and may wait for the supervisor. It can be made from any library's constructor.
 Role role();
+
+/// For Role::child, the descriptor of the lane's file. Otherwise -1.
+int lane_file_from_parent();
 
 /// For Role::explored.
 int factory_socket();

@@ -132,6 +132,11 @@ void borrow_scratch_folder() {
   renew_scratch_folder();
 }
 
+void take_over_scratch_folder() {
+  scratch().path = lane().folder;
+  scratch().path.back() = '\0';
+}
+
 char* scratch_variable(std::string_view name) {
   return scratch().path[0] != '\0' ? &scratch().variable[kLongestVariable.size() - name.size() - 1] : nullptr;
 }

@@ -9,6 +9,10 @@ namespace reweave::engine {
 void make_scratch_folder();
 /// For a run under a debugger. Takes Lane::folder, which another lane has made and will remove.
 void borrow_scratch_folder();
+
+/// For a program that a process of the run has executed, after copy_invocation. It only has to know the
+/// folder.
+void take_over_scratch_folder();
 /// Such as "TMPDIR=/tmp/reweave-abcdef", or null if there is no folder. The text changes if the folder does.
 char* scratch_variable(std::string_view name);
 

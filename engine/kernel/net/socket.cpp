@@ -89,11 +89,12 @@ bool is_inherited(const Description& description) {
   return has_children_since(description.link->children_before);
 }
 
-bool comes_from_this_process(int fd) {
+bool comes_from_task(int fd) {
   ucred peer{};
   socklen_t size = sizeof peer;
   raw_syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer.pid == raw_syscall(SYS_getpid);
+  const ProcessEntry* entry = find_real_process(peer.pid);
+  return entry != nullptr ? !entry->has_left_run : peer.pid == raw_syscall(SYS_getpid);
 }
 
 int socket_option(int fd, int name, int level) {

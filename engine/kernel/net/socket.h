@@ -90,8 +90,8 @@ void install_accepted_end(Task& task, int fd, Description& accepted);
 /// Whether a running child has a copy of it.
 bool is_inherited(const Description& description);
 
-/// Whether this process made the connection that was accepted as the Unix socket `fd`.
-bool comes_from_this_process(int fd);
+/// Whether a task made the connection that was accepted as the Unix socket `fd`.
+bool comes_from_task(int fd);
 
 /// An `int` option, as the kernel has it.
 int socket_option(int fd, int name, int level = SOL_SOCKET);

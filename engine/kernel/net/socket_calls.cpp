@@ -137,7 +137,7 @@ long accept_in_kernel(const Call& call, Description& listener) {
   if (result == -ESHUTDOWN) return is_nonblocking(blocking.fd()) ? -EAGAIN : -EINVAL;
   if (result < 0) return result;
   const int fd = static_cast<int>(result);
-  if (server.first_pending != nullptr && comes_from_this_process(fd)) {
+  if (server.first_pending != nullptr && comes_from_task(fd)) {
     install_accepted_end(call.task, fd, take_pending(server));
   } else {
     uninstall(fd);

@@ -60,7 +60,7 @@ void stop_listening(Task& task, Description& listener) {
   while (server.first_pending != nullptr) {
     Description& pending = take_pending(server);
     if (pending.socket->outside_fd >= 0) {
-      raw_syscall(SYS_close, pending.socket->outside_fd);
+      drop_caller(*pending.socket);
       continue;
     }
     pending.socket->tcp->abort();
@@ -124,7 +124,7 @@ void leave_tcp_to_kernel(Description& description) {
   const Socket& socket = *description.socket;
   if (socket.tcp->port != nullptr) {
     note_shared_name(Message(Topic::port, socket.name.port()));
-    raw_syscall(SYS_bind, description.fd, &socket.name.any, socket.name.size);
+    raw_syscall(SYS_bind, descriptor_of(description), &socket.name.any, socket.name.size);
   }
   change_carrier(description, -1, Carrier::kernel);
   make_external(*description.link);

@@ -158,9 +158,8 @@ void adopt_udp_socket(int fd, Description& description, int family) {
 void leave_udp_to_kernel(Description& description) {
   UdpSocket* socket = modelled_udp(description);
   if (socket == nullptr) return;
-  const int fd = description.fd;
-  if (find_description(fd) != &description)
-    fail_to_leave("a UDP socket that another process has, and that needs a real port");
+  const int fd = descriptor_of(description);
+  if (fd < 0) fail_to_leave("a UDP socket that another process has, and that needs a real port");
   withdraw_from_epoll_sets(description);
   description.model = nullptr;
   socket->leave_port();

@@ -29,7 +29,9 @@ void step_before_process_ends() { step_in_exit(Op::terminate, nullptr); }
 
 void explain_exit_in_progress() {
   for (const Task* task : bubble().tasks) {
-    if (task == nullptr || task == bubble().running || task->exit_call == nullptr) continue;
+    if (task == nullptr || task == bubble().running || task->exit_call == nullptr ||
+        bubble().running == nullptr || task->process != bubble().running->process)
+      continue;
     add_note(NoteKind::remark, Topic::failed_during_exit);
     return;
   }

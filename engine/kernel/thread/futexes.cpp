@@ -31,7 +31,7 @@ class SharedWord final : public Outside {
 int command_of(const CallWords& words) { return static_cast<int>(words[1]) & FUTEX_CMD_MASK; }
 
 bool is_shared(const Call& call) {
-  return (call.words[1] & FUTEX_PRIVATE_FLAG) == 0 && is_shared_memory(call.get<Word*>(0));
+  return (call.words[1] & FUTEX_PRIVATE_FLAG) == 0 && is_shared_with_outside(call.get<Word*>(0));
 }
 
 long wait(const Call& call, std::uint32_t mask, bool absolute) {

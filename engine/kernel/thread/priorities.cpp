@@ -56,9 +56,10 @@ int niceness_of(Task& task) {
 long set_niceness(Task& task, int wanted) {
   wanted = std::clamp(wanted, -kNicenessBase, kNicenessBase - 1);
   // The main thread's niceness is the real thread's, so that child processes inherit it.
-  if (bubble().whole_program && task.id == TaskId::root) {
+  if (bubble().whole_program && &task == main_task()) {
     for (Task* other : bubble().tasks) {
-      if (other != nullptr && other != &task) thread_state(*other).niceness = niceness_of(*other);
+      if (other != nullptr && other != &task && is_local(*other))
+        thread_state(*other).niceness = niceness_of(*other);
     }
     return raw_syscall(SYS_setpriority, PRIO_PROCESS, 0, wanted);
   }

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "engine/base/text.h"
+#include "engine/kernel/host/process_ids.h"
 #include "engine/kernel/thread/threads.h"
 
 namespace reweave::engine {
@@ -23,6 +24,7 @@ std::optional<std::size_t> looked_up_path(long number) {
     case SYS_lstat:
     case SYS_access:
     case SYS_readlink:
+    case SYS_execve:
       return 0;
     case SYS_openat:
     case SYS_newfstatat:
@@ -55,7 +57,7 @@ long retry_in_task_folder(const Call& call, long (*serve)(const Call&)) {
   std::string_view path = call.get<const char*>(*index);
   if (!path.starts_with("/proc/")) return -ENOENT;
   for (const Text& folder :
-       {Text("/proc/self/task/"), Text("/proc/", raw_syscall(SYS_getpid), "/task/"), Text("/proc/")}) {
+       {Text("/proc/self/task/"), Text("/proc/", own_process_id(), "/task/"), Text("/proc/")}) {
     if (!path.starts_with(folder)) continue;
     path.remove_prefix(std::string_view(folder).size());
     break;
@@ -63,10 +65,13 @@ long retry_in_task_folder(const Call& call, long (*serve)(const Call&)) {
   int id = 0;
   const std::string_view rest(std::from_chars(path.begin(), path.end(), id).ptr, path.end());
   Task* task = task_with_thread_id(id);
-  if (task == nullptr || !(rest.empty() || rest.starts_with('/'))) return -ENOENT;
-  if (rest == "/comm" && (call.number == SYS_open || call.number == SYS_openat))
+  if (real_id_for(id) == id || !(rest.empty() || rest.starts_with('/'))) return -ENOENT;
+  const bool is_thread = task != nullptr && is_local(*task) && task != main_task();
+  if (task != nullptr && is_local(*task) && rest == "/comm" &&
+      (call.number == SYS_open || call.number == SYS_openat))
     return open_name(*task, call.get<int>(*index + 1));
-  const Text real_path("/proc/thread-self", rest.empty() ? "/" : rest.substr(0, 256));
+  const Text real_path(is_thread ? Text("/proc/thread-self") : Text("/proc/", real_id_for(id)),
+                       rest.empty() ? "/" : rest.substr(0, 256));
   Call again = call;
   again.words[*index] = syscall_word(short_path(real_path));
   return serve(again);

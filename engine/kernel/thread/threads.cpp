@@ -13,6 +13,7 @@
 #include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/host/process_ids.h"
 
 namespace reweave::engine {
 namespace {
@@ -25,14 +26,28 @@ std::size_t mask_words() { return (cpu_count() + 63) / 64; }
 }  // namespace
 
 int thread_id_of(const Task& task) {
-  if (task.id == TaskId::root) return static_cast<int>(raw_syscall(SYS_getpid));
-  return kFirstThreadId + static_cast<int>(raw(task.id));
+  if (task.process != nullptr && task.process->main_task == &task) return task.process->id;
+  if (controls_children()) return this_run().first_process_id + static_cast<int>(raw(task.id));
+  return task.id == TaskId::root ? real_process_id() : kFirstThreadId + static_cast<int>(raw(task.id));
 }
 
+Task* main_task() { return has_process_table() ? this_process().entry->main_task : bubble().tasks[0]; }
+
 Task* task_with_thread_id(int id) {
-  if (id <= kFirstThreadId) return id == raw_syscall(SYS_getpid) ? bubble().tasks[0] : nullptr;
-  const auto index = static_cast<std::uint32_t>(id - kFirstThreadId);
+  // glibc has the real ID in the main thread's control block.
+  if (id <= kFirstThreadId) return id == real_process_id() ? main_task() : nullptr;
+  if (const ProcessEntry* process = find_process(id)) return process->main_task;
+  const auto index =
+      static_cast<std::uint32_t>(id - (controls_children() ? this_run().first_process_id : kFirstThreadId));
   return index < bubble().tasks.size() ? bubble().tasks[index] : nullptr;
+}
+
+pid_t real_id_for(pid_t id) {
+  if (id <= kFirstThreadId) return id;
+  const Task* task = task_with_thread_id(id);
+  const ProcessEntry* process = task != nullptr ? task->process : find_process(id);
+  if (process != nullptr) return process->real_id;
+  return task != nullptr || id == own_process_id() ? real_process_id() : id;
 }
 
 void name_task(Task& task, std::string_view name) {
@@ -81,7 +96,7 @@ int cpu_of(Task& task) {
 
 long pass_on_for_process(const Call& call) {
   CallWords words = call.words;
-  if (task_with_thread_id(call.get<int>(0)) != nullptr) words[0] = 0;
+  words[0] = real_id_for(call.get<pid_t>(0));
   return pass_to_kernel(call.number, words);
 }
 

@@ -9,11 +9,18 @@
 
 namespace reweave::engine {
 
-/// The process's ID for the root, and for the others a number above any real ID, the same in every replay.
+/// The process's ID for its main task, and for the others a number above any real ID, the same in every
+/// replay.
 int thread_id_of(const Task& task);
 
 /// Null if no unfinished task has it.
 Task* task_with_thread_id(int id);
+
+/// That of this process. Null once it has finished.
+Task* main_task();
+
+/// What the kernel knows the process by that has this ID, or a thread with it. Any other ID stays as it is.
+pid_t real_id_for(pid_t id);
 
 /// Reports use the name. It is cut to 15 bytes.
 void name_task(Task& task, std::string_view name);

@@ -90,7 +90,7 @@ REWEAVE_INTERPOSER void __tsan_init() {
   if (worker.observer != nullptr) return;
   start_detector();
   for (Task* task : bubble().tasks) {
-    if (task != nullptr) add_task_state(*task, nullptr);
+    if (task != nullptr && is_local(*task)) add_task_state(*task, nullptr);
   }
 }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import gdb  # type: ignore
 
-from reweave_probe import END, aim, is_between_steps, probe
+from reweave_probe import END, aim, is_between_steps, is_running, probe
 from reweave_replay import Replay
 from reweave_reverse import Reverse
 from reweave_tasks import FoldRuntime, ThreadLocal, apply_to_task, list_tasks, show_stack
@@ -15,6 +15,7 @@ SETTINGS = (
     "set breakpoint pending on",
     "set confirm off",  # A replay can always be made again.
     "set print thread-events off",
+    "set print inferior-events off",
     "unset environment LINES",
     "unset environment COLUMNS",
     "handle SIGSYS nostop noprint pass",  # The engine traps system calls.
@@ -50,6 +51,21 @@ def go_to_step(travel: Travel, argument: str) -> None:
     travel.go_to(END if argument == "end" else int(argument))
 
 
+def follow_process(travel: Travel, argument: str) -> None:
+    """Replay to the same step, or to the end, in the process of a task. gdb is in one process at a time.
+    Usage: reweave process TASK"""
+    replay = travel.replay
+    names = replay.facts["tasks"]
+    task = next((index for index, name in enumerate(names) if argument in (name, str(index))), None)
+    if task is None:
+        raise gdb.GdbError(f"The run has no task '{argument}'. `reweave tasks` lists those of this step.")
+    step = probe().step if is_running() and not probe().ended else END
+    travel.ask_before_repeating()
+    replay.followed = replay.process_of(task)
+    with travel.passing_breakpoints():
+        travel.restart(step)
+
+
 def add_command(name: str, action: Callable[[Any, str], None], subject: Any) -> None:
     class Command(gdb.Command):
         __doc__ = "\n".join(line.strip() for line in (action.__doc__ or "").splitlines())
@@ -82,6 +98,7 @@ def start(facts: dict[str, Any]) -> None:
     add_command("reweave next", next_switch, travel)
     add_command("reweave back", previous_switch, travel)
     add_command("reweave goto", go_to_step, travel)
+    add_command("reweave process", follow_process, travel)
     add_command("reverse-continue", Reverse.to_last_stop, reverse)
     add_command("reverse-next", Reverse.to_previous_line, reverse)
     add_command("reverse-step", Reverse.into_previous_line, reverse)

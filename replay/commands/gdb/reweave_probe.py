@@ -19,12 +19,17 @@ class Probe(NamedTuple):
     stop_at_step: int
     stop_at_switch: int
     is_muted: int
+    follows_fork: int
     step: int
     task: int
     turn: int
     turn_before: int
     ended: int
     ending: int
+    process_ended: int
+    forked_task: int
+    own_task: int
+    process: int
     task_count: int
     tasks: int
     registers: int
@@ -32,6 +37,7 @@ class Probe(NamedTuple):
     object_offset: int
     ready_index_offset: int
     outside_offset: int
+    process_offset: int
     object_id_offset: int
 
 
@@ -78,6 +84,12 @@ def task_address(task: int) -> int:
     return read("Q", probe().tasks + 8 * task)[0]
 
 
+def is_local(task: int) -> bool:
+    """Whether an unfinished task belongs to the process that gdb is attached to."""
+    state = probe()
+    return state.process == 0 or read("Q", task_address(task) + state.process_offset)[0] == state.process
+
+
 def set_registers(values: tuple[int, ...]) -> None:
     for name, value in zip(REGISTERS, values, strict=True):
         gdb.newest_frame().select()
@@ -91,11 +103,11 @@ def viewing(task: int) -> Iterator[bool]:
     level = gdb.selected_frame().level()
     own = tuple(register(gdb.newest_frame(), name) for name in REGISTERS)
     parked = read(f"{len(REGISTERS)}Q", state.registers + 8 * len(REGISTERS) * task)
-    lends = task != state.task and parked[0] != 0
+    lends = task != state.own_task and parked[0] != 0 and is_local(task)
     try:
         if lends:
             set_registers(parked)
-        yield lends or task == state.task
+        yield lends or task == state.own_task
     finally:
         if lends:
             set_registers(own)

@@ -18,6 +18,18 @@ class Replay:
         self.facts = facts
         self.runtime_modules = {os.path.realpath(path) for path in facts["runtime_modules"]}
         self.engine = os.path.realpath(facts["engine"])
+        self.followed = self.process_of(facts["followed_task"])
+
+    def process_of(self, task: int) -> int:
+        """A process is known by its first task."""
+        return int(self.facts["processes"][task])
+
+    def leads_to_followed(self, process: int) -> bool:
+        """Whether `process` is the one that gdb is to follow, or an ancestor of it."""
+        ancestor = self.followed
+        while ancestor > process:
+            ancestor = self.process_of(self.facts["parents"][ancestor])
+        return ancestor == process
 
     def named(self, table: str, index: int) -> str:
         names: list[str] = self.facts[table]

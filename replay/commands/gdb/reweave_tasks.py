@@ -5,7 +5,7 @@ from typing import Any
 
 import gdb  # type: ignore
 
-from reweave_probe import probe, task_address, viewing
+from reweave_probe import is_local, probe, task_address, viewing
 from reweave_replay import Replay
 
 MOST_TASKS_LISTED = 200
@@ -67,6 +67,9 @@ def apply_to_task(replay: Replay, argument: str) -> None:
     if not command:
         raise gdb.GdbError("Usage: reweave apply TASK COMMAND")
     task = replay.find_task(word)
+    if not is_local(task):
+        name = replay.named("tasks", task)
+        raise gdb.GdbError(f"{name} is in another process. `reweave process {name}` goes there.")
     with viewing(task) as has_stack:
         if not has_stack:
             raise gdb.GdbError(f"{replay.named('tasks', task)} has not started, so it has no stack.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Iterator
 
 import gdb  # type: ignore
@@ -29,6 +30,11 @@ class ProbeStop(gdb.Breakpoint):
 
     def stop(self) -> bool:
         state = probe()
+        if state.forked_task:
+            follows = self.travel.replay.leads_to_followed(state.forked_task)
+            write_probe("follows_fork", follows)
+            gdb.set_parameter("follow-fork-mode", "child" if follows else "parent")
+            return False
         if state.step != 0 or state.ended:
             return True
         write_probe("is_muted", self.travel.is_muted)
@@ -67,6 +73,7 @@ class Travel:
     def __init__(self, replay: Replay) -> None:
         self.replay = replay
         self.watches = Watches()
+        self.program = gdb.current_progspace().filename
         self.may_repeat = RepeatFileChanges("repeat-file-changes", gdb.COMMAND_RUNNING, gdb.PARAM_BOOLEAN)
         self.probe_stop: ProbeStop | None = None
         self.first_stop = END  # Where a program that starts now will stop. 0 is the start of the run.
@@ -104,6 +111,12 @@ class Travel:
         name = self.replay.named("tasks", state.task)
         if not state.ended:
             print(f"reweave: step {state.step} is next: {name} will {self.replay.operation_of(state.task)}")
+        elif state.process_ended:
+            process = self.replay.followed
+            print(f"reweave: {self.replay.named('tasks', process)} ends after step {state.step}, in {name}")
+            if failure := facts["child_failures"].get(str(process)):
+                print(f"reweave: {failure}")
+            print("reweave: the run goes on without it. `reweave process main` follows the first process.")
         elif state.ending == facts["ending"]:
             print(f"reweave: {facts['verdict']} after step {state.step}, in {name}")
             if facts["cause"]:
@@ -166,6 +179,11 @@ class Travel:
 
     def restart(self, step: int) -> None:
         self.first_stop, self.is_muted = step, self.probe_stop is not None
+        gdb.set_parameter("follow-fork-mode", "parent")
+        if self.program not in (None, gdb.current_progspace().filename):  # The process has called exec.
+            if is_running():
+                gdb.execute("kill", to_string=True)
+            gdb.execute(f"file {shlex.quote(self.program)}", to_string=True)
         try:
             # This silences what the program prints before the engine takes over.
             gdb.execute("run >/dev/null 2>&1" if self.is_muted else "run", to_string=self.is_quiet)
