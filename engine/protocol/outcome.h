@@ -147,13 +147,14 @@ enum class NoteKind : std::uint8_t {
   default_options,       ///< The same for __tsan_default_options.
   weak_memory,           ///< An atomic operation that did not act on the latest value. Shaped like `cause`.
   interruption,          ///< A signal made a call of `task` fail, in the step `address`. Detailed runs only.
-
-  executed,  ///< The path of a program that `task` has made its process execute.
+  executed,              ///< The path of a program that `task` has made its process execute.
   /// A child process was ended by a signal, or with a status other than 0. Shaped like `cause`. If another
   /// process killed it, `task` is the killer and `object` the child's first task.
   child_failure,
+  coroutine,  ///< When the run ended, coroutines with the code `address` were suspended at `stack`.
+  job,        ///< Where the job that has code at `address` was posted, such as "pool.cpp:33".
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::child_failure) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::job) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

@@ -249,6 +249,7 @@ enum class Topic : std::uint16_t {
   child_processes,
   system_ipc,
 
+  suspended,
   count
 };
 

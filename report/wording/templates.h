@@ -329,6 +329,7 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::child_processes, "a child process"},
     {Topic::system_ipc, "a message queue or a System V semaphore"},
 
+    {Topic::suspended, "{}"},
 });
 
 static_assert([] {
