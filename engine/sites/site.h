@@ -29,7 +29,7 @@ SiteWatcher* site_watcher();
 /// The DetourHandler of every site.
 void on_site(void* owner, const GeneralRegisters& registers, bool has_run);
 
-/// For Worker::before_spawn.
-void renew_limits_if_alone();
+/// For Worker::before_spawn. If the task is alone, every site gets its full limit again.
+void prepare_sites_for_spawn();
 
 }  // namespace reweave::engine

@@ -30,8 +30,9 @@ struct SiteTable {
   LastingVector<SitesOfModule*> modules;
   StubPool stubs;
   SiteWatcher* watcher = nullptr;
-  std::uint64_t order_hash = 0;  ///< Of what the sites were armed for, or 0 if none are.
-  std::uint64_t loads = 0;       ///< Modules that had been loaded and unloaded by then.
+  std::uint64_t order_hash = 0;   ///< Of what the sites were armed for, or 0 if none are.
+  std::uint64_t loads = 0;        ///< Modules that had been loaded and unloaded by then.
+  bool has_missed_sites = false;  ///< There was no memory near a locked instruction.
   bool can_patch = can_make_detours();
 };
 
@@ -112,7 +113,7 @@ void add_module(const ModuleCode& code) {
   const ScannedCode scanned = scan_once(module.code);
   module.code_hash = scanned.code_hash;
   for (const std::uint32_t offset : lane().locked_offsets.view(scanned.offsets))
-    find_or_add_site(module, code.begin() + offset);
+    site_table().has_missed_sites |= find_or_add_site(module, code.begin() + offset) == nullptr;
   sort_sites(module);
 }
 
@@ -223,27 +224,31 @@ bool watch_instruction(std::uintptr_t address) {
 
 void arm_sites() {
   if (!can_have_sites()) return;
-  SiteTable& table = site_table();
   const std::uint64_t order_hash = hash_of_order();
-  const std::uint64_t loads = count_loads();
-  const bool is_other_order = std::exchange(table.order_hash, order_hash) != order_hash;
-  if (std::exchange(table.loads, loads) != loads) {
+  if (std::exchange(site_table().order_hash, order_hash) != order_hash) {
+    for (SitesOfModule* module : site_table().modules) module->is_armed = false;
+  }
+  arm_new_modules();
+}
+
+void arm_new_modules() {
+  if (!can_have_sites()) return;
+  SiteTable& table = site_table();
+  if (const std::uint64_t loads = count_loads(); std::exchange(table.loads, loads) != loads) {
     for (SitesOfModule* module : table.modules) module->is_loaded = false;
     dl_iterate_phdr(meet_module, nullptr);
     drop_unloaded_modules();
-  } else if (!is_other_order) {
-    return;
   }
   for (SitesOfModule* module : table.modules) {
-    const bool was_armed = std::exchange(module->is_armed, true);
-    if (!module->is_left_alone && (is_other_order || !was_armed)) arm(*module);
+    if (!std::exchange(module->is_armed, true) && !module->is_left_alone) arm(*module);
   }
   if (!table.can_patch) remove_sites();
+  if (table.has_missed_sites) add_trait(trait::kUnmodelledOrder);
 }
 
 void start_sites() {
   arm_sites();
-  worker.before_spawn = renew_limits_if_alone;
+  worker.before_spawn = prepare_sites_for_spawn;
   if (settings().locked_limit != 0 && can_have_sites()) add_trait(trait::kLockedSteps);
 }
 

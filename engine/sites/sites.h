@@ -71,6 +71,9 @@ bool watch_instruction(std::uintptr_t address);
 /// lane calls it before it forks, so that its workers need not.
 void arm_sites();
 
+/// The same within a run, and only for modules that have been loaded since.
+void arm_new_modules();
+
 /// For the start of a run: arm_sites(), and says in the outcome whether locked instructions can be seen.
 void start_sites();
 

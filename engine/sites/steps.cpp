@@ -32,7 +32,8 @@ constexpr std::uint64_t kLimitOfOthers = 32;
 constexpr std::uint64_t kLimitOfRepeats = 1024;
 /// Muting a trap takes two system calls, and undoing it two more. That is the time of this many traps.
 constexpr std::uint32_t kTurnsBeforeMuting = 16;
-/// Private additions are worth leaving out if a run has this many in all, and others if one site has.
+/// Private reference counts are worth leaving out if a run has this many steps on them in all, and other
+/// private instructions if one site has.
 constexpr std::uint64_t kManyAdditions = 16;
 constexpr std::uint64_t kManyOthers = 256;
 
@@ -45,6 +46,7 @@ struct SiteUse {
   Site* site = nullptr;
   std::uint64_t all_steps = 0;
   bool is_shared = false;
+  bool counts_references = false;  ///< It adds to a word that also goes down.
   bool is_muted = false;
   bool is_muted_as_polled = false;
 
@@ -70,6 +72,12 @@ struct Execution {
   bool is_recorded = false;
 };
 
+/// What the steps of this run have shown of one address.
+struct WordUse {
+  TaskId only_task = TaskId::none;
+  bool has_decreased = false;
+};
+
 struct Touch {
   SiteUse* use;
   std::uintptr_t address;
@@ -81,7 +89,7 @@ struct SiteUses {
   Map<SiteUse*> by_address;
   Vector<SiteUse*> all;
   Map<LoopWatch*> loops;  ///< By task.
-  Map<TaskId> users;      ///< For each address, its only task, or TaskId::none.
+  Map<WordUse> words;     ///< By address.
   Vector<Touch> touches;
   std::uint64_t steps = 0;
   Execution execution;
@@ -159,13 +167,13 @@ bool is_within_limit(SiteUse& use, Op op, bool is_repeat) {
 void note_touch(const Task& task, SiteUse& use, std::uintptr_t address) {
   if (address == 0) return;
   if (use.address != address) site_uses().touches.push({&use, address});
-  TaskId* user = site_uses().users.find(address);
-  if (user == nullptr) {
+  WordUse* word = site_uses().words.find(address);
+  if (word == nullptr) {
     // The tasks of other processes are not seen here.
-    site_uses().users[address] =
-        is_shared_memory(reinterpret_cast<const void*>(address)) ? TaskId::none : task.id;
-  } else if (*user != task.id) {
-    *user = TaskId::none;
+    const bool is_shared = is_shared_memory(reinterpret_cast<const void*>(address));
+    site_uses().words[address] = {is_shared ? TaskId::none : task.id};
+  } else if (word->only_task != task.id) {
+    word->only_task = TaskId::none;
   }
 }
 
@@ -226,6 +234,8 @@ void step_after(Task& task, const Execution& execution) {
   execution.use->value = access.after;
   execution.use->changed_nothing = !has_changed;
   if (access.op == Op::locked_compare && !access.writes && execution.is_recorded) record_failed_attempt(task);
+  if (access.op == Op::locked_add && access.after < access.before)
+    site_uses().words[access.address].has_decreased = true;
   if (has_changed) note_progress();
   if (access.op == Op::polled_load || access.op == Op::locked_fence) return;
   if (!has_changed && execution.is_repeat && !makes_every_step()) return;
@@ -273,15 +283,18 @@ void report_busy(BusySite site) {
 
 void report_busy_sites(const SiteUses& uses) {
   if (uses.steps < kManyAdditions) return;
-  for (const Touch& touch : uses.touches)
-    touch.use->is_shared |= *uses.users.find(touch.address) == TaskId::none;
-  const auto adds = [](const SiteUse* use) { return op_of(*use->site) == Op::locked_add; };
-  std::uint64_t private_additions = 0;
-  for (const SiteUse* use : uses.all) private_additions += adds(use) && !use->is_shared ? use->all_steps : 0;
+  for (const Touch& touch : uses.touches) {
+    const WordUse& word = *uses.words.find(touch.address);
+    touch.use->is_shared |= word.only_task == TaskId::none;
+    touch.use->counts_references |= word.has_decreased && op_of(*touch.use->site) == Op::locked_add;
+  }
+  std::uint64_t on_private_counts = 0;
+  for (const SiteUse* use : uses.all)
+    on_private_counts += use->counts_references && !use->is_shared ? use->all_steps : 0;
   for (const SiteUse* use : uses.all) {
-    const bool is_busy = adds(use) ? private_additions >= kManyAdditions : use->all_steps >= kManyOthers;
-    if (use->all_steps != 0 && !use->site->is_polled && (is_busy || use->is_shared))
-      report_busy({use->site->name, use->is_shared});
+    const bool is_busy =
+        use->counts_references ? on_private_counts >= kManyAdditions : use->all_steps >= kManyOthers;
+    if (!use->site->is_polled && (is_busy || use->is_shared)) report_busy({use->site->name, use->is_shared});
   }
 }
 
@@ -300,7 +313,8 @@ void on_site(void* owner, const GeneralRegisters& registers, bool has_run) {
   errno = saved_errno;
 }
 
-void renew_limits_if_alone() {
+void prepare_sites_for_spawn() {
+  arm_new_modules();
   if (this_process().site_uses.if_made() == nullptr || !is_alone()) return;
   for (SiteUse* use : site_uses().all) {
     set_muted(*use, false);
