@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstddef>
 #include <cstring>
 
@@ -14,7 +15,7 @@
 
 namespace reweave::engine {
 
-/// A debugger finds the instruction that a stub stands for by this layout: see docs/architecture.md.
+/// replay/commands/gdb/reweave_sites.py reads this layout, to find the instruction that a stub stands for.
 struct alignas(128) Stub {
   static constexpr std::uint64_t kSignature = 0x0065766165776572;  // "reweave"
 
@@ -137,6 +138,15 @@ constexpr std::size_t kChunkBytes = kStubsInChunk * sizeof(Stub);
 constexpr std::uintptr_t kStubDistance = std::uintptr_t{1} << 30;
 constexpr std::uintptr_t kStubDistanceSlack = kStubDistance / 2;
 
+/// Each page of relays makes a fork some microseconds slower. The executable's sites come first.
+constexpr std::size_t kMostRelayPages = 32;
+/// jmp *0(%rip), and the address that it reads.
+struct [[gnu::packed]] alignas(16) Relay {
+  std::array<std::uint8_t, 6> jump{0xff, 0x25};
+  const Stub* target = nullptr;
+};
+constexpr std::size_t kRelaysInChunk = kCodePage / sizeof(Relay);
+
 constexpr std::uint8_t kJumpOpcode = 0xe9;
 constexpr std::size_t kJumpBytes = 5;
 constexpr std::uint8_t kNoOperation = 0x90;
@@ -201,6 +211,11 @@ class Assembler {
   bool all_in_reach_ = true;
 };
 
+long map_code(std::uintptr_t begin, std::size_t bytes) {
+  return raw_syscall(SYS_mmap, begin, bytes, PROT_READ | PROT_WRITE | PROT_EXEC,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
 /// Whether the instruction before may be a branch over this one's prefix, which would land in a jump's
 /// middle.
 bool may_be_entered_after_prefix(std::uintptr_t address) {
@@ -233,14 +248,33 @@ Stub* StubPool::take_near(std::uintptr_t address) {
     if (distance >= kStubDistance + kStubDistanceSlack - kChunkBytes) return nullptr;
     const std::uintptr_t begin =
         (goes_below ? address - distance : address + distance) / kChunkBytes * kChunkBytes;
-    const long result = raw_syscall(SYS_mmap, begin, kChunkBytes, PROT_READ | PROT_WRITE | PROT_EXEC,
-                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+    const long result = map_code(begin, kChunkBytes);
     if (result == -EEXIST) continue;
     if (result < 0) return nullptr;
     chunks_.push({begin, 0});
     chunk = &chunks_.back();
   }
   return reinterpret_cast<Stub*>(chunk->begin) + chunk->used++;
+}
+
+std::uintptr_t StubPool::make_relay(std::uintptr_t first, std::size_t reach, const Stub& stub) {
+  constexpr int kMostTries = 4;
+  Chunk* chunk = std::ranges::find_if(relays_, [=](const Chunk& known) {
+    return known.used < kRelaysInChunk && known.begin - first < reach - kCodePage;
+  });
+  // A page in the middle is also in reach of the instructions on either side.
+  std::uintptr_t page = (first + reach / 2) / kCodePage * kCodePage;
+  for (int tries = 0; chunk == relays_.end(); ++tries, page += kCodePage) {
+    const long result =
+        tries < kMostTries && relays_.size() < kMostRelayPages ? map_code(page, kCodePage) : -ENOMEM;
+    if (result == -EEXIST) continue;
+    if (result < 0) return 0;
+    relays_.push({page, 0});
+    chunk = &relays_.back();
+  }
+  Relay* relay = reinterpret_cast<Relay*>(chunk->begin) + chunk->used++;
+  *relay = {.target = &stub};
+  return reinterpret_cast<std::uintptr_t>(relay);
 }
 
 void* StubPool::owner_at(std::uintptr_t address) const {
@@ -290,12 +324,40 @@ std::optional<Detour> Detour::make(StubPool& pool, std::uintptr_t address, const
   return code.all_in_reach() ? std::optional(detour) : std::nullopt;
 }
 
+void Detour::try_punning(StubPool& pool, std::span<const std::uint8_t> code, bool must_trap) {
+  const std::size_t length = instruction_.length;
+  if (length < 3 || length >= kJumpBytes || code.size() < kJumpBytes || may_be_entered_after_prefix(address_))
+    return;
+  // Only the low bytes of the displacement are free to be chosen.
+  const std::int32_t reach = 1 << (CHAR_BIT * (length - 1));
+  std::int32_t displacement = 0;
+  std::memcpy(&displacement, &code[1], sizeof displacement);
+  const std::int64_t distance = displacement & -reach;
+  // The heap grows upwards from the executable, and the program's mappings downwards from the libraries.
+  if (distance < std::int64_t{kStubDistance} && -distance < std::int64_t{kStubDistance / 4}) return;
+  // Under a debugger the relay is made all the same, or the program's mappings might lie elsewhere.
+  const std::uintptr_t relay = pool.make_relay(address_ + kJumpBytes + distance, reach, *stub_);
+  if (relay == 0 || must_trap) return;
+  relay_ = relay;
+  traps_ = false;
+}
+
+bool Detour::puns_on(std::uintptr_t address) const { return relay_ != 0 && address < address_ + kJumpBytes; }
+
+void Detour::stop_punning() {
+  std::ranges::copy(kStartWithCall, stub_->code.begin());
+  relay_ = 0;
+  traps_ = true;
+}
+
 bool Detour::set_armed(CodeWriter& writer, bool is_armed) const {
   std::array<std::uint8_t, kLongestInstruction> bytes = instruction_.bytes;
   Assembler code(bytes, address_);
   if (is_armed && traps_) {
     code.pad(kIdlePrefix, instruction_.length - kTrap.size());
     code.put(kTrap);
+  } else if (is_armed && relay_ != 0) {
+    code.jump(relay_);
   } else if (is_armed) {
     code.jump(reinterpret_cast<std::uintptr_t>(stub_));
     code.pad(kNoOperation, instruction_.length - kJumpBytes);

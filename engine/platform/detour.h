@@ -4,7 +4,11 @@
 // instruction, calls the engine again, and jumps back. The calls are made on the task's own stack with every
 // register saved, so they may switch tasks, and an unwinder sees them as calls from the instruction's place.
 //
-// An instruction that is too short for a jump is replaced by `int $4`. Its SIGSEGV comes with the address
+// A jump has five bytes. Most reference counts are changed by instructions of three or four, so there the
+// bytes that follow serve as the jump's last, and a **relay** to the stub is placed where that jump lands.
+// This is instruction punning (Chamith, Svensson, Dalessandro and Newton, 2017).
+//
+// Any other instruction that is too short is replaced by `int $4`. Its SIGSEGV comes with the address
 // after it, which is where the stub ends as well, so that gdb's `next` keeps track. The handler only points
 // the task at the stub. A jump costs about 0.4 us and a trap 3 us more.
 #pragma once
@@ -34,6 +38,9 @@ class StubPool {
   /// Null if the system refuses.
   Stub* take_near(std::uintptr_t address);
 
+  /// Makes a jump to `stub` somewhere in the `reach` bytes from `first` on. Returns its address, or 0.
+  std::uintptr_t make_relay(std::uintptr_t first, std::size_t reach, const Stub& stub);
+
   /// Null unless `address` is in a stub. Otherwise its detour's owner.
   [[nodiscard]] void* owner_at(std::uintptr_t address) const;
 
@@ -43,6 +50,7 @@ class StubPool {
     std::size_t used;
   };
   LastingVector<Chunk> chunks_;
+  LastingVector<Chunk> relays_;
 };
 
 /// Makes a stretch of code writable at the first change, for as long as it lives. No file is changed.
@@ -70,6 +78,13 @@ class Detour {
   static std::optional<Detour> make(StubPool& pool, std::uintptr_t address, const Instruction& instruction,
                                     DetourHandler handler, void* owner, bool must_trap);
 
+  /// Makes a jump of what would be a trap, if it can. `code` is that of the module, from the instruction on.
+  void try_punning(StubPool& pool, std::span<const std::uint8_t> code, bool must_trap);
+  /// Whether the byte at `address`, after the instruction, is part of such a jump, and so must not change.
+  [[nodiscard]] bool puns_on(std::uintptr_t address) const;
+  /// Goes back to a trap, at the next set_armed().
+  void stop_punning();
+
   [[nodiscard]] std::uintptr_t address() const { return address_; }
   [[nodiscard]] std::uintptr_t end() const { return address_ + instruction_.length; }
   [[nodiscard]] const Instruction& instruction() const { return instruction_; }
@@ -92,6 +107,7 @@ class Detour {
   std::uintptr_t address_ = 0;
   Instruction instruction_;
   Stub* stub_ = nullptr;
+  std::uintptr_t relay_ = 0;
   bool traps_ = false;
 };
 

@@ -61,9 +61,18 @@ Site* site_at(const SitesOfModule& module, std::uintptr_t address) {
   return found != sites.end() && (*found)->detour.address() <= address ? *found : nullptr;
 }
 
+/// Call before arming a new site.
 void sort_sites(SitesOfModule& module) {
-  if (std::exchange(module.sorted, module.sites.size()) != module.sites.size())
-    std::ranges::sort(module.sites, {}, [](Site* site) { return site->detour.address(); });
+  if (std::exchange(module.sorted, module.sites.size()) == module.sites.size()) return;
+  std::ranges::sort(module.sites, {}, [](Site* site) { return site->detour.address(); });
+  // A punned jump ends in the next instruction, so that one must not change.
+  for (std::uint32_t next = 1; next < module.sorted; ++next) {
+    Site& site = *module.sites[next - 1];
+    if (!site.detour.puns_on(module.sites[next]->detour.address())) continue;
+    site.detour.stop_punning();
+    CodeWriter writer = site.writer();
+    if (site.is_armed) site.detour.set_armed(writer, true);
+  }
 }
 
 /// Null if no movable instruction begins there. A new site cannot be found until sort_sites().
@@ -75,9 +84,11 @@ Site* find_or_add_site(SitesOfModule& module, std::uintptr_t address) {
       site_at(module, address + instruction->length - 1) != nullptr)
     return nullptr;
   void* memory = allocate_lasting(sizeof(Site));
-  const std::optional<Detour> detour =
+  std::optional<Detour> detour =
       Detour::make(site_table().stubs, address, *instruction, on_site, memory, lane().order.debugged);
   if (!detour) return nullptr;
+  if (instruction->locking != Locking::none)
+    detour->try_punning(site_table().stubs, module.code.bytes_from(address), lane().order.debugged);
   module.sites.push(new (memory) Site{*detour, site_name(module.code_hash, address - module.code.begin()),
                                       module.code.protection()});
   return module.sites.back();
@@ -175,13 +186,17 @@ void disarm(SitesOfModule& module) {
   for (Site* site : module.sites) set_armed(*site, writer, false);
 }
 
+bool makes_locked_steps() {
+  return settings().locked_limit != 0 && !settings().without.has(Variation::atomics);
+}
+
 void arm(SitesOfModule& module) {
   SiteWatcher* const watcher = site_table().watcher;
   const std::span<const std::uint64_t> private_sites = facts_about(module, RaceFact::private_site);
   for (Site* site : module.sites) {
     const bool is_locked = site->detour.instruction().locking != Locking::none;
     site->is_locked_step =
-        is_locked && settings().locked_limit != 0 &&
+        is_locked && makes_locked_steps() &&
         !std::ranges::binary_search(private_sites, site_fact(RaceFact::private_site, site->name));
     site->is_polled = false;
     site->is_watched = is_locked && watcher != nullptr;
@@ -204,7 +219,7 @@ bool can_have_sites() { return worker.can_trap && !worker.has_outside_threads &&
 
 /// Of all in the lane's order that decides which sites there are. Never 0.
 std::uint64_t hash_of_order() {
-  std::uint64_t hash = fold(settings().locked_limit != 0 ? 1 : 2, site_table().watcher != nullptr ? 1 : 0);
+  std::uint64_t hash = fold(makes_locked_steps() ? 1 : 2, site_table().watcher != nullptr ? 1 : 0);
   for (const std::uint64_t fact : lane().learned.view()) hash = fold(hash, fact);
   return hash | 1;
 }
@@ -249,7 +264,7 @@ void arm_new_modules() {
 void start_sites() {
   arm_sites();
   worker.before_spawn = prepare_sites_for_spawn;
-  if (settings().locked_limit != 0 && can_have_sites()) add_trait(trait::kLockedSteps);
+  if (makes_locked_steps() && can_have_sites()) add_trait(trait::kLockedSteps);
 }
 
 void remove_sites() {

@@ -171,15 +171,15 @@ TEST_F(Locked, TheLibraryHasThemUnlessThereAreRealThreads) {
 TEST_F(Locked, GdbStopsAtThemStepsOverThemAndWatchesThem) {
   Words words{find({"locked", "claim"}), "--batch", "--at", "1"};
   for (const std::string& command :
-       Words{"break " + line_with("// claims"), "reweave goto 2", "reweave back", "continue", "next",
-             "delete", "watch -l winners", "continue", "backtrace 2", "continue", "reverse-continue",
+       Words{"break " + line_with("// claims"), "reweave goto 2", "reweave back", "continue", "delete",
+             "next", "watch -l winners", "continue", "backtrace 2", "continue", "reverse-continue",
              "print winners", "delete", "reweave goto end"}) {
     words.insert(words.end(), {"--ex", command});
   }
   const Result session = cli_text("debug", words, {.timeout = std::chrono::seconds(150)});
   EXPECT_THAT(session.out, AllOf(ContainsRegex("// claims\n.*\\+\\+winners;\nHardware watchpoint"),
                                  HasSubstr("New value = 1"), ContainsRegex("#1 .*test_then_swap"),
-                                 HasSubstr("$1 = 1"), HasSubstr("reweave: failure after step")))
+                                 HasSubstr("$1 = 1"), HasSubstr("received signal SIGABRT")))
       << session;
 }
 

@@ -173,7 +173,8 @@ static void keep_state(void) {
       "sub $256, %%rsp\n"
       "mov %[mark], -8(%%rsp); mov %[mark], -128(%%rsp); movq %[mark], %%xmm7; mov %[mark], %%r8\n"
       "mov %[mark], %%r11; fildq -8(%%rsp); mov $1, %%ecx; movq $0, 8(%%rsp); stc\n"
-      "lock incq (%[counts])\n"
+      "mov %[counts], %%rdx; lock incq (%%rdx); lock incq (%%rdx); lea (%%rdx), %%rdx; lock decq (%%rdx)\n"
+      "lock incl (%%rdx); lea (%%rdx), %%rdx; lock decl (%%rdx); mov %%rdx, %%rdx\n"
       "lock incq 8(%[counts], %%rcx, 8)\n"
       "lock incq counts+24(%%rip)\n"
       "lock incq %%fs:own_count@tpoff\n"
@@ -186,7 +187,7 @@ static void keep_state(void) {
       "add $256, %%rsp"
       : "=&a"(carry)
       : [mark] "r"(mark), [counts] "r"(counts), [kept] "r"(kept), [wide] "r"(&wide)
-      : "rcx", "r8", "r11", "xmm7", "st", "memory");
+      : "rcx", "rdx", "r8", "r11", "xmm7", "st", "memory");
   for (int index = 0; index < 5; ++index) assert(kept[index] == mark);
   assert(kept[5] == 1 && carry == 1 && wide == mark && own_count == 1);
 }
