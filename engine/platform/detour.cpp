@@ -15,19 +15,15 @@
 
 namespace reweave::engine {
 
-/// replay/commands/gdb/reweave_sites.py reads this layout, to find the instruction that a stub stands for.
+/// Aligned, so that a return address leads to it.
 struct alignas(128) Stub {
-  static constexpr std::uint64_t kSignature = 0x0065766165776572;  // "reweave"
-
   std::array<std::uint8_t, 80> code;
   void (*entry)();
   DetourHandler handler;
   void* owner;
-  std::uintptr_t address;
   std::uintptr_t end;
-  std::uint64_t signature;
 };
-static_assert(sizeof(Stub) == 128 && offsetof(Stub, end) == 112);
+static_assert(sizeof(Stub) == 128 && offsetof(Stub, end) == 104);
 
 /// What `enter_from_stub` has pushed.
 struct StubCall {
@@ -47,10 +43,10 @@ struct StubCall {
 [[gnu::visibility("hidden")]] std::uint64_t peek_8(std::uintptr_t address) asm("reweave_peek_8");
 [[gnu::visibility("hidden")]] std::uint64_t peek_nothing() asm("reweave_peek_nothing");
 
-/// A debugger keeps its own copy of the byte under each breakpoint. It stops here, and writes the bytes
+/// A debugger keeps its own copy of the byte under each breakpoint. It stops here, and exchanges the bytes
 /// itself.
 extern "C" [[gnu::visibility("default"), gnu::noinline]] void reweave_probe_patch(std::uintptr_t address,
-                                                                                  const std::uint8_t* bytes,
+                                                                                  std::uint8_t* bytes,
                                                                                   std::size_t size) {
   asm volatile("" : : "r"(address), "r"(bytes), "r"(size) : "memory");
 }
@@ -77,7 +73,7 @@ reweave_enter_from_stub:
   mov %rax, 32(%rsp)
   mov 144(%rsp), %rax
   and $-128, %rax
-  mov 112(%rax), %rax
+  mov 104(%rax), %rax
   mov %rax, 128(%rsp)
   mov %rsp, %rbp
   .cfi_def_cfa %rbp, 280
@@ -152,10 +148,11 @@ constexpr std::size_t kJumpBytes = 5;
 constexpr std::uint8_t kNoOperation = 0x90;
 constexpr std::uint8_t kBreakpoint = 0xcc;
 constexpr std::uint8_t kIdlePrefix = 0x2e;
-constexpr std::array<std::uint8_t, 2> kTrap{0xcd, 0x04};
+constexpr std::uint8_t kHalt = 0xf4;
 
 // The parts of a stub's code. A muted stub goes straight to a second copy, which calls nothing.
 constexpr std::size_t kCopyAt = 21;
+constexpr std::size_t kSecondCallAt = kCopyAt + kLongestInstruction;
 constexpr std::size_t kMutedCopyAt = 60;
 constexpr std::array<std::uint8_t, 2> kStartWithCall{0x66, kNoOperation};
 constexpr std::array<std::uint8_t, 2> kStartMuted{0xeb, kMutedCopyAt - 2};
@@ -172,9 +169,8 @@ class Assembler {
     size_ += bytes.size();
   }
 
-  void pad(std::uint8_t byte, std::size_t count) {
-    std::ranges::fill(out_.subspan(size_, count), byte);
-    size_ += count;
+  void pad_to(std::uint8_t byte, std::size_t size) {
+    while (size_ < size) out_[size_++] = byte;
   }
 
   void jump(std::uintptr_t target) {
@@ -291,6 +287,12 @@ CodeWriter::~CodeWriter() {
 }
 
 bool CodeWriter::write(std::uintptr_t address, std::span<const std::uint8_t> bytes) {
+  std::array<std::uint8_t, kLongestInstruction> copy{};
+  std::ranges::copy(bytes, copy.begin());
+  return exchange(address, std::span(copy).first(bytes.size()));
+}
+
+bool CodeWriter::exchange(std::uintptr_t address, std::span<std::uint8_t> bytes) {
   const std::span<std::uint8_t> code(reinterpret_cast<std::uint8_t*>(address), bytes.size());
   if (std::ranges::equal(code, bytes)) return true;
   if (code[0] == kBreakpoint) {
@@ -298,25 +300,32 @@ bool CodeWriter::write(std::uintptr_t address, std::span<const std::uint8_t> byt
     return true;
   }
   is_open_ = is_open_ || raw_syscall(SYS_mprotect, begin_, size_, protection_ | PROT_WRITE) == 0;
-  if (is_open_) std::ranges::copy(bytes, code.begin());
+  if (is_open_) std::ranges::swap_ranges(bytes, code);
   return is_open_;
 }
 
 std::optional<Detour> Detour::make(StubPool& pool, std::uintptr_t address, const Instruction& instruction,
-                                   DetourHandler handler, void* owner, bool must_trap) {
+                                   DetourHandler handler, void* owner, bool runs_in_place) {
   Detour detour;
   detour.address_ = address;
   detour.instruction_ = instruction;
-  detour.traps_ = must_trap || instruction.length < kJumpBytes || may_be_entered_after_prefix(address);
+  detour.traps_ = runs_in_place || instruction.length < kJumpBytes || may_be_entered_after_prefix(address);
+  detour.runs_in_place_ = runs_in_place;
+  std::ranges::copy(instruction.bytes, detour.swapped_.begin());
+  detour.swapped_[instruction.length] = kHalt;
   detour.stub_ = pool.take_near(address);
   if (detour.stub_ == nullptr) return std::nullopt;
   Stub& stub = *detour.stub_;
-  stub = {{}, enter_from_stub, handler, owner, address, detour.end(), Stub::kSignature};
+  stub = {{}, enter_from_stub, handler, owner, detour.end()};
   Assembler code(stub.code, reinterpret_cast<std::uintptr_t>(&stub));
   code.put(kStartWithCall);
   code.call_through(static_cast<const void*>(&stub.entry));
-  code.copy(instruction, address);
-  code.pad(kNoOperation, kLongestInstruction - instruction.length);
+  if (runs_in_place) {
+    code.jump(address);
+  } else {
+    code.copy(instruction, address);
+  }
+  code.pad_to(kNoOperation, kSecondCallAt);
   code.call_through(static_cast<const void*>(&stub.entry));
   code.jump(detour.end());
   code.copy(instruction, address);
@@ -324,7 +333,7 @@ std::optional<Detour> Detour::make(StubPool& pool, std::uintptr_t address, const
   return code.all_in_reach() ? std::optional(detour) : std::nullopt;
 }
 
-void Detour::try_punning(StubPool& pool, std::span<const std::uint8_t> code, bool must_trap) {
+void Detour::try_punning(StubPool& pool, std::span<const std::uint8_t> code) {
   const std::size_t length = instruction_.length;
   if (length < 3 || length >= kJumpBytes || code.size() < kJumpBytes || may_be_entered_after_prefix(address_))
     return;
@@ -337,7 +346,7 @@ void Detour::try_punning(StubPool& pool, std::span<const std::uint8_t> code, boo
   if (distance < std::int64_t{kStubDistance} && -distance < std::int64_t{kStubDistance / 4}) return;
   // Under a debugger the relay is made all the same, or the program's mappings might lie elsewhere.
   const std::uintptr_t relay = pool.make_relay(address_ + kJumpBytes + distance, reach, *stub_);
-  if (relay == 0 || must_trap) return;
+  if (relay == 0 || runs_in_place_) return;
   relay_ = relay;
   traps_ = false;
 }
@@ -354,13 +363,13 @@ bool Detour::set_armed(CodeWriter& writer, bool is_armed) const {
   std::array<std::uint8_t, kLongestInstruction> bytes = instruction_.bytes;
   Assembler code(bytes, address_);
   if (is_armed && traps_) {
-    code.pad(kIdlePrefix, instruction_.length - kTrap.size());
-    code.put(kTrap);
+    code.pad_to(kIdlePrefix, instruction_.length - 1U);
+    code.pad_to(kHalt, instruction_.length);
   } else if (is_armed && relay_ != 0) {
     code.jump(relay_);
   } else if (is_armed) {
     code.jump(reinterpret_cast<std::uintptr_t>(stub_));
-    code.pad(kNoOperation, instruction_.length - kJumpBytes);
+    code.pad_to(kNoOperation, instruction_.length);
   }
   return writer.write(address_, std::span(bytes).first(instruction_.length));
 }
@@ -374,11 +383,23 @@ void Detour::set_muted(CodeWriter& writer, bool is_muted) const {
 }
 
 bool Detour::enter_from_trap(ucontext_t& context) const {
-  constexpr greg_t kGeneralProtection = 13;  // The next instruction's own fault comes with this address too.
-  greg_t* registers = context.uc_mcontext.gregs;
-  const auto* before = reinterpret_cast<const std::uint8_t*>(end() - kTrap.size());
-  if (!traps_ || registers[REG_TRAPNO] == kGeneralProtection || before[1] != kTrap[1]) return false;
-  registers[REG_RIP] = reinterpret_cast<greg_t>(stub_);
+  // The instruction's own fault can look the same. A breakpoint may cover the first byte.
+  const std::span code(reinterpret_cast<const std::uint8_t*>(address_) + 1, instruction_.length - 1U);
+  if (!traps_ || code.back() != kHalt || std::ranges::count(code, kIdlePrefix) != std::ssize(code) - 1)
+    return false;
+  context.uc_mcontext.gregs[REG_RIP] = reinterpret_cast<greg_t>(stub_);
+  return true;
+}
+
+void Detour::swap_traps(CodeWriter& writer) {
+  writer.exchange(address_, std::span(swapped_).first(instruction_.length));
+  writer.exchange(end(), std::span(swapped_).subspan(instruction_.length, 1));
+}
+
+bool Detour::finish_in_place(ucontext_t& context) const {
+  greg_t& code = context.uc_mcontext.gregs[REG_RIP];
+  if (static_cast<std::uintptr_t>(code) != end()) return false;
+  code = reinterpret_cast<greg_t>(&stub_->code[kSecondCallAt]);
   return true;
 }
 

@@ -8,13 +8,17 @@
 // bytes that follow serve as the jump's last, and a **relay** to the stub is placed where that jump lands.
 // This is instruction punning (Chamith, Svensson, Dalessandro and Newton, 2017).
 //
-// Any other instruction that is too short is replaced by `int $4`. Its SIGSEGV comes with the address
-// after it, which is where the stub ends as well, so that gdb's `next` keeps track. The handler only points
-// the task at the stub. A jump costs about 0.4 us and a trap 3 us more.
+// Any other instruction that is too short is replaced by `hlt`, whose SIGSEGV handler only points the task at
+// the stub. A jump costs about 0.4 us and a trap 3 us more.
+//
+// gdb loses track of a task unless a signal's handler returns to where the signal came from, and its
+// breakpoints would spoil a punned jump. So under a debugger every instruction traps, and it runs **in
+// place** rather than as a copy: it is put back, and a trap on the next instruction makes the second call.
 #pragma once
 
 #include <ucontext.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -63,6 +67,8 @@ class CodeWriter {
 
   /// False if the system refuses.
   bool write(std::uintptr_t address, std::span<const std::uint8_t> bytes);
+  /// The same, and leaves the old bytes in `bytes`.
+  bool exchange(std::uintptr_t address, std::span<std::uint8_t> bytes);
 
  private:
   std::uintptr_t begin_;
@@ -73,13 +79,12 @@ class CodeWriter {
 
 class Detour {
  public:
-  /// The instruction must be movable. Under a debugger, `must_trap` keeps stepping from entering the stub.
-  /// Nothing if there is no memory within reach.
+  /// The instruction must be movable. Nothing if there is no memory within reach.
   static std::optional<Detour> make(StubPool& pool, std::uintptr_t address, const Instruction& instruction,
-                                    DetourHandler handler, void* owner, bool must_trap);
+                                    DetourHandler handler, void* owner, bool runs_in_place);
 
   /// Makes a jump of what would be a trap, if it can. `code` is that of the module, from the instruction on.
-  void try_punning(StubPool& pool, std::span<const std::uint8_t> code, bool must_trap);
+  void try_punning(StubPool& pool, std::span<const std::uint8_t> code);
   /// Whether the byte at `address`, after the instruction, is part of such a jump, and so must not change.
   [[nodiscard]] bool puns_on(std::uintptr_t address) const;
   /// Goes back to a trap, at the next set_armed().
@@ -95,8 +100,15 @@ class Detour {
   /// While an armed detour is muted, it calls nothing. For a jump, that takes no system call.
   void set_muted(CodeWriter& writer, bool is_muted) const;
 
-  /// For the handler of a SIGSEGV at end(). False if that was no trap of this detour.
+  /// For the handler of a SIGSEGV in the instruction. False if that was no trap.
   bool enter_from_trap(ucontext_t& context) const;
+
+  [[nodiscard]] bool runs_in_place() const { return runs_in_place_; }
+  /// Call at the end of the first call, and again when the task next faults, to undo it. The writer must
+  /// reach one byte past end().
+  void swap_traps(CodeWriter& writer);
+  /// For the handler of that fault. False unless the instruction has run.
+  bool finish_in_place(ucontext_t& context) const;
 
   /// For the handler of a fault in the stub. If the copy has caused it, blames the instruction itself.
   void leave_on_fault(ucontext_t& context) const;
@@ -109,6 +121,9 @@ class Detour {
   Stub* stub_ = nullptr;
   std::uintptr_t relay_ = 0;
   bool traps_ = false;
+  bool runs_in_place_ = false;
+  /// What swap_traps() will write over the instruction and the byte after it.
+  std::array<std::uint8_t, kLongestInstruction + 1> swapped_{};
 };
 
 /// The value of up to 8 bytes, or a digest of the first 16. It is 0 where reading faults, so that the fault

@@ -20,11 +20,14 @@ struct Site {
   bool is_armed = false;
 
   [[nodiscard]] bool is_wanted() const { return is_locked_step || is_polled || is_watched; }
-  [[nodiscard]] CodeWriter writer() const { return {detour.address(), detour.end(), protection}; }
+  [[nodiscard]] CodeWriter writer() const { return {detour.address(), detour.end() + 1, protection}; }
 };
 
 /// Null unless there is one.
 SiteWatcher* site_watcher();
+
+/// For the end of the first call of a site whose detour runs in place.
+void run_in_place(Site& site);
 
 /// The DetourHandler of every site.
 void on_site(void* owner, const GeneralRegisters& registers, bool has_run);

@@ -30,6 +30,7 @@ struct SiteTable {
   LastingVector<SitesOfModule*> modules;
   StubPool stubs;
   SiteWatcher* watcher = nullptr;
+  Site* running_in_place = nullptr;
   std::uint64_t order_hash = 0;   ///< Of what the sites were armed for, or 0 if none are.
   std::uint64_t loads = 0;        ///< Modules that had been loaded and unloaded by then.
   bool has_missed_sites = false;  ///< There was no memory near a locked instruction.
@@ -88,7 +89,7 @@ Site* find_or_add_site(SitesOfModule& module, std::uintptr_t address) {
       Detour::make(site_table().stubs, address, *instruction, on_site, memory, lane().order.debugged);
   if (!detour) return nullptr;
   if (instruction->locking != Locking::none)
-    detour->try_punning(site_table().stubs, module.code.bytes_from(address), lane().order.debugged);
+    detour->try_punning(site_table().stubs, module.code.bytes_from(address));
   module.sites.push(new (memory) Site{*detour, site_name(module.code_hash, address - module.code.begin()),
                                       module.code.protection()});
   return module.sites.back();
@@ -228,6 +229,12 @@ std::uint64_t hash_of_order() {
 
 SiteWatcher* site_watcher() { return site_table().watcher; }
 
+void run_in_place(Site& site) {
+  CodeWriter writer = site.writer();
+  site.detour.swap_traps(writer);
+  site_table().running_in_place = &site;
+}
+
 void watch_sites(SiteWatcher& watcher) { site_table().watcher = &watcher; }
 
 bool watch_instruction(std::uintptr_t address) {
@@ -301,10 +308,15 @@ bool request_polled_site(std::uintptr_t instruction) {
 
 bool serve_site_signal(const siginfo_t& signal, ucontext_t& context) {
   if (signal.si_code > 0 && skip_failed_peek(context)) return true;
+  if (worker.sites.if_made() == nullptr) return false;
+  if (Site* site = std::exchange(site_table().running_in_place, nullptr)) {
+    CodeWriter writer = site->writer();
+    site->detour.swap_traps(writer);
+    return site->detour.finish_in_place(context);
+  }
   if (signal.si_signo != SIGSEGV || signal.si_code != SI_KERNEL) return false;
-  const std::uintptr_t last_byte = instruction_pointer(context) - 1;
-  const SitesOfModule* module = module_at(last_byte);
-  const Site* site = module != nullptr ? site_at(*module, last_byte) : nullptr;
+  const SitesOfModule* module = module_at(instruction_pointer(context));
+  const Site* site = module != nullptr ? site_at(*module, instruction_pointer(context)) : nullptr;
   return site != nullptr && site->is_armed && site->detour.enter_from_trap(context);
 }
 

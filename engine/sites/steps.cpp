@@ -301,16 +301,17 @@ void report_busy_sites(const SiteUses& uses) {
 }  // namespace
 
 void on_site(void* owner, const GeneralRegisters& registers, bool has_run) {
-  Task* task = current_task();
-  if (task == nullptr) return;
-  const int saved_errno = errno;
   Site& site = *static_cast<Site*>(owner);
-  if (has_run) {
-    after_site(*task, site, registers);
-  } else {
-    before_site(*task, site, registers);
+  if (Task* task = current_task()) {
+    const int saved_errno = errno;
+    if (has_run) {
+      after_site(*task, site, registers);
+    } else {
+      before_site(*task, site, registers);
+    }
+    errno = saved_errno;
   }
-  errno = saved_errno;
+  if (!has_run && site.detour.runs_in_place()) run_in_place(site);
 }
 
 void prepare_sites_for_spawn() {

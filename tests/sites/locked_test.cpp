@@ -169,18 +169,22 @@ TEST_F(Locked, TheLibraryHasThemUnlessThereAreRealThreads) {
 }
 
 TEST_F(Locked, GdbStopsAtThemStepsOverThemAndWatchesThem) {
-  Words words{find({"locked", "claim"}), "--batch", "--at", "1"};
-  for (const std::string& command :
-       Words{"break " + line_with("// claims"), "reweave goto 2", "reweave back", "continue", "delete",
-             "next", "watch -l winners", "continue", "backtrace 2", "continue", "reverse-continue",
-             "print winners", "delete", "reweave goto end"}) {
-    words.insert(words.end(), {"--ex", command});
-  }
-  const Result session = cli_text("debug", words, {.timeout = std::chrono::seconds(150)});
-  EXPECT_THAT(session.out, AllOf(ContainsRegex("// claims\n.*\\+\\+winners;\nHardware watchpoint"),
-                                 HasSubstr("New value = 1"), ContainsRegex("#1 .*test_then_swap"),
-                                 HasSubstr("$1 = 1"), HasSubstr("received signal SIGABRT")))
-      << session;
+  const std::string id = find({"locked", "claim"});
+  const auto session = [&](const Words& commands) {
+    Words words{id, "--batch", "--at", "2"};
+    for (const std::string& command : commands) words.insert(words.end(), {"--ex", command});
+    const Result result = cli_text("debug", words, {.timeout = std::chrono::seconds(150)});
+    return result.out + result.err;
+  };
+  // The second line begins with a locked instruction, and follows one. Going back patches under breakpoints.
+  EXPECT_THAT(
+      session({"break " + line_with("++winners"), "reweave back", "continue", "continue", "continue"}),
+      ContainsRegex("hit Breakpoint 1.*hit Breakpoint 1.*received signal SIGABRT"));
+  EXPECT_THAT(session({"tbreak " + line_with("// claims"), "continue", "next", "watch -l winners", "continue",
+                       "continue", "reverse-continue", "print winners"}),
+              AllOf(ContainsRegex("// claims\n[0-9]+\t  \\+\\+winners;\nHardware watchpoint"),
+                    ContainsRegex("New value = 2\n[^\n]*test_then_swap.*Old value = 2\nNew value = 1"),
+                    HasSubstr("$1 = 1")));
 }
 
 }  // namespace
