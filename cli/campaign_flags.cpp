@@ -196,9 +196,6 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
   add("--junit", "FILE", "Also write the result as JUnit XML",
       [](Text /*name*/, Text /*text*/) {});  // See JunitFile.
   command.add_flag_callback(
-      "--no-locked-steps", [&] { options.has_locked_steps = false; },
-      "Do not switch tasks at the atomics of code built without `reweave cc`");
-  command.add_flag_callback(
       "--keep-going", [&] { options.keep_going = true; },
       "Go on after a failure, and group failures by cause");
   command.add_flag_callback("--no-shrink", [&] { options.shrink = false; }, "Keep a failure as it was found");

@@ -8,7 +8,7 @@ target_compile_options(reweave_replay PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mayb
 
 # gdb's commands are compiled into the program, so that `debug` needs no installed files.
 set(debugger_modules "")
-foreach(module probe replay tasks watches travel code hits history reverse commands)
+foreach(module probe sites replay tasks watches travel code hits history reverse commands)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS commands/gdb/reweave_${module}.py)
   file(READ commands/gdb/reweave_${module}.py source)
   string(APPEND debugger_modules "\n    {\"reweave_${module}\", R\"python(${source})python\"},")

@@ -29,6 +29,7 @@ enum class Variation : std::uint8_t {
   exit,
   libc,
   weak_memory,
+  atomics,
 };
 
 struct VariationTraits {
@@ -53,6 +54,7 @@ inline constexpr auto kVariationTraits = std::to_array<VariationTraits>({
     {Variation::exit, "exit", "threads that run during exit"},
     {Variation::libc, "libc", "switches at libc's hidden state"},
     {Variation::weak_memory, "weak-memory", "stale atomic loads", true},
+    {Variation::atomics, "atomics", "switches at locked instructions", true},
 });
 
 constexpr const VariationTraits& traits_of(Variation variation) { return kVariationTraits[raw(variation)]; }

@@ -68,7 +68,8 @@ class Campaign {
         findings_(session, options, result_),
         races_(session, options.suppressions, result_.races),
         setups_(scope_of(session.factory(), options), ~seed()),
-        sites_(options.has_locked_steps ? kUsualLockedLimit : 0, options.strategy == Strategy::exhaustive) {
+        sites_(options.settings.without.has(Variation::atomics) ? 0 : kUsualLockedLimit,
+               options.strategy == Strategy::exhaustive) {
     result_.seed = options.seed;
     result_.clock = settings_.clock;
     result_.start_time = settings_.start_time;

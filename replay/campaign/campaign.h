@@ -60,7 +60,6 @@ struct CampaignOptions {
   Settings settings;
   Suppressions suppressions;
   bool record_all = false;
-  bool has_locked_steps = true;  ///< See SitePolicy.
   bool keep_going = false;
   bool shrink = true;
   bool history = true;

@@ -57,16 +57,25 @@ std::string finding_text(const CampaignResult& result, const Finding& finding, c
   return text + kept_folder_line(recording.run);
 }
 
+std::string_view build_line(const CampaignResult& result) {
+  if (has(result, trait::kInstrumented))
+    return "Instrumented build: atomics and shared plain accesses were switch points.";
+  if (has(result, trait::kLockedSteps)) {
+    return "Plain build: atomic read-modify-writes and seq_cst stores were switch points, but other loads "
+           "and "
+           "stores were not. Build with `reweave cc` to explore those and to find data races.";
+  }
+  return "Plain build: atomics and plain accesses were not switch points. Build with `reweave cc` to explore "
+         "them and to find data races.";
+}
+
 std::vector<std::string> coverage_lines(const CampaignResult& result) {
   std::vector<std::string> lines = variety_lines(result);
   if (result.tally.most_tasks < 2) {
     lines.emplace_back("The program never had two tasks, so there were no orders to explore.");
     return lines;
   }
-  lines.emplace_back(has(result, trait::kInstrumented)
-                         ? "Instrumented build: atomics and shared plain accesses were switch points."
-                         : "Plain build: atomics and plain accesses were not switch points. Build with "
-                           "`reweave cc` to explore them and to find data races.");
+  lines.emplace_back(build_line(result));
   if (result.coverage.last_novelty != 0) {
     lines.push_back(
         fmt::format(was_still_finding(result)

@@ -101,7 +101,7 @@ TEST_F(Verdicts, ARunThatUsesUpItsStepsIsAHang) {
 TEST_F(Verdicts, APassSaysWhatItCovered) {
   EXPECT_THAT(cli_text("run", arguments({"--runs", "40"}, {"core/philosophers_fixed"})).out,
               AllOf(HasSubstr("PASS: 40 runs"), HasSubstr("distinct schedules"), HasSubstr("6 tasks"),
-                    HasSubstr("atomics and plain accesses were not switch points")));
+                    HasSubstr("were switch points, but other loads and stores were not")));
   EXPECT_THAT(cli_text("run", arguments({"--runs", "5"}, {"core/endings", "alone"})).out,
               HasSubstr("no orders to explore"));
 }

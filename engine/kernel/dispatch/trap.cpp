@@ -61,7 +61,7 @@ long serve(Task& task, long number, const CallWords& words, Code code) {
     return pass_to_kernel(number, words);
   // The loader seals a library's tables after it has listed the library, and before it runs its constructors.
   if (trap_ranges().loader_code.holds(code)) {
-    if (number == SYS_mprotect) arm_sites();
+    if (number == SYS_mprotect) arm_new_modules();
     if (number == SYS_munmap) forget_code(words[0], words[1]);
   }
   return dispatch({task, number, words, code, number != SYS_futex && is_at_cancellation_point()});

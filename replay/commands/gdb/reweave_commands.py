@@ -8,6 +8,7 @@ import gdb  # type: ignore
 from reweave_probe import END, aim, is_between_steps, is_running, probe
 from reweave_replay import Replay
 from reweave_reverse import Reverse
+from reweave_sites import serve_patches
 from reweave_tasks import FoldRuntime, ThreadLocal, apply_to_task, list_tasks, show_stack
 from reweave_travel import Travel
 
@@ -19,7 +20,7 @@ SETTINGS = (
     "unset environment LINES",
     "unset environment COLUMNS",
     "handle SIGSYS nostop noprint pass",  # The engine traps system calls.
-    "handle SIGSEGV nostop noprint pass",  # And rdtsc. A real fault ends the run, and gdb stops there.
+    "handle SIGSEGV nostop noprint pass",  # And some instructions. A real fault ends the run, which stops gdb.
 )
 
 
@@ -103,6 +104,7 @@ def start(facts: dict[str, Any]) -> None:
     add_command("reverse-next", Reverse.to_previous_line, reverse)
     add_command("reverse-step", Reverse.into_previous_line, reverse)
     add_command("reverse-finish", Reverse.to_call, reverse)
+    serve_patches(replay.engine)
     FoldRuntime(replay)
     ThreadLocal("tls")
     print("reweave: `help reweave` lists the commands for tasks; reverse-continue and its like go backwards")
