@@ -48,6 +48,7 @@
 #include "engine/sites/sites.h"
 #include "engine/spin/locked_polling.h"
 #include "engine/worker/batch.h"
+#include "engine/worker/coroutines.h"
 #include "engine/worker/crash.h"
 #include "engine/worker/factory.h"
 #include "engine/worker/pickers.h"
@@ -79,6 +80,7 @@ void end_run_of_parts() {
   explain_exit_in_progress();
   explain_signal_waits();
   name_influences();
+  note_suspended_coroutines();
   if (worker.has_outside_threads && !bubble().whole_program && lane().outcome.ending == Ending::deadlock)
     add_note(NoteKind::advice, Topic::outside_cannot_wake);
 }

@@ -161,6 +161,39 @@ const Dwarf_Die* DebugInfo::variable_at(Address address) const {
   return found != variables_.end() ? &found->second : nullptr;
 }
 
+/// The function that covers `address`, and then those that are inlined into it there.
+std::vector<Dwarf_Die> DebugInfo::calls_at(Dwarf_Die unit, Address address) {
+  // Under -gsplit-dwarf the unit is a skeleton, and the functions are in its counterpart.
+  Dwarf_Die split{};
+  dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  index_unit(split.addr != nullptr ? split : unit);
+  const Range* function = find(functions_, address);
+  if (function == nullptr) return {};
+
+  std::vector<Dwarf_Die> calls{function->entry};
+  for (Dwarf_Die scope = calls.front(); descend(scope, address);) {
+    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) calls.push_back(scope);
+  }
+  return calls;
+}
+
+SourceLocation DebugInfo::declaration_at(Address address, std::string_view name) {
+  const Range* range = find(units_, address);
+  for (const Dwarf_Die& call :
+       range != nullptr ? calls_at(range->entry, address) : std::vector<Dwarf_Die>()) {
+    if (qualified_name(call) != name) continue;
+    // GCC gives a lambda's line to its closure type.
+    Dwarf_Die entry = declaration_of(call);
+    const auto scope = enclosing_scope_.find(entry.addr);
+    int line = 0;
+    if (dwarf_decl_line(&entry, &line) != 0 && scope != enclosing_scope_.end()) entry = scope->second;
+    Dwarf_Die unit = range->entry;
+    if (dwarf_decl_line(&entry, &line) == 0)
+      return {.file = full_path(unit, dwarf_decl_file(&entry)), .line = static_cast<std::uint32_t>(line)};
+  }
+  return {};
+}
+
 std::vector<SourceLocation> DebugInfo::locate(Address address) {
   const Range* range = find(units_, address);
   if (range == nullptr) return {};
@@ -173,17 +206,8 @@ std::vector<SourceLocation> DebugInfo::locate(Address address) {
     location.line = static_cast<std::uint32_t>(line);
   }
 
-  // Under -gsplit-dwarf the unit is a skeleton, and the functions are in its counterpart.
-  Dwarf_Die split{};
-  dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-  index_unit(split.addr != nullptr ? split : unit);
-  const Range* function = find(functions_, address);
-  if (function == nullptr) return {location};
-
-  std::vector<Dwarf_Die> calls{function->entry};
-  for (Dwarf_Die scope = calls.front(); descend(scope, address);) {
-    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) calls.push_back(scope);
-  }
+  std::vector<Dwarf_Die> calls = calls_at(unit, address);
+  if (calls.empty()) return {location};
   std::vector<SourceLocation> locations;
   for (; !calls.empty(); calls.pop_back()) {
     location.name = qualified_name(calls.back());

@@ -27,6 +27,9 @@ class DebugInfo {
   /// The innermost inlined function at `address`, then those around it. Source text is left empty.
   std::vector<SourceLocation> locate(Address address);
 
+  /// Where the function with this name, of those that locate() gives for `address`, is written.
+  SourceLocation declaration_at(Address address, std::string_view name);
+
   /// The static variable that begins at `address`, or null. To keep large programs quick, it is looked for
   /// only in the units whose code has been located.
   [[nodiscard]] const Dwarf_Die* variable_at(Address address) const;
@@ -40,6 +43,7 @@ class DebugInfo {
 
   static void add_ranges(std::vector<Range>& ranges, Dwarf_Die covered, const Dwarf_Die& entry);
   static const Range* find(const std::vector<Range>& ranges, Address address);
+  std::vector<Dwarf_Die> calls_at(Dwarf_Die unit, Address address);
   void index_unit(Dwarf_Die unit);
   void index_children(Dwarf_Die parent, const Dwarf_Die* scope);
   std::string qualified_name(Dwarf_Die entry);

@@ -13,12 +13,19 @@
 #include "recorder/symbols/elf_file.h"
 #include "recorder/symbols/member_path.h"
 #include "recorder/symbols/provenance.h"
+#include "recorder/symbols/references.h"
 #include "recorder/symbols/source_file.h"
 
 namespace reweave::recorder {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::string place_text(const SourceLocation& location) {
+  return location.line == 0
+             ? ""
+             : fmt::format("{}:{}", fs::path(location.file).filename().native(), location.line);
+}
 
 /// One module's files, and what has been looked up in them.
 class ModuleSymbols {
@@ -39,6 +46,33 @@ class ModuleSymbols {
     const auto [entry, is_new] = answers_.try_emplace(address);
     if (is_new && file_) entry->second = look_up(address);
     return entry->second;
+  }
+
+  [[nodiscard]] bool is_in_coroutine(Address address) const {
+    const ElfFile::Symbol* symbol = file_ ? (detached_ ? detached_ : file_)->symbol_at(address) : nullptr;
+    return symbol != nullptr && resumes_coroutine(symbol->name);
+  }
+
+  /// See Symbolizer::origin_of.
+  std::string origin_of(Address address, const std::string& function) {
+    if (!debug_info_) return {};
+    if (function.ends_with("lambda")) return place_text(debug_info_->declaration_at(address, function));
+    const Reference kind = is_in_coroutine(address) ? Reference::call : Reference::address_taken;
+    const std::string own_name = function.substr(function.rfind(':') + 1);
+    std::set<std::string> places;
+    for (const ElfFile::Symbol& symbol : (detached_ ? detached_ : file_)->symbols()) {
+      const std::string_view mangled = symbol.name;
+      // A name with a dot is a part of a function, such as the one that resumes a coroutine.
+      if (symbol.is_data || mangled.find(own_name) == std::string_view::npos ||
+          mangled.find('.') != std::string_view::npos || short_name(symbol.name) != function)
+        continue;
+      for (const Address reference : references_to(*file_, symbol.begin, kind)) {
+        const std::vector<SourceLocation>& locations = at(reference);
+        const auto own = std::ranges::find_if(locations, [](const auto& each) { return !each.text.empty(); });
+        places.insert(own != locations.end() ? place_text(*own) : "");
+      }
+    }
+    return places.size() == 1 ? *places.begin() : "";
   }
 
   /// It may have been edited since the build, or only checked out afresh.
@@ -116,25 +150,42 @@ class ModuleSymbols {
 
 struct Symbolizer::State {
   std::map<std::pair<std::string, std::string>, ModuleSymbols> modules;  ///< By path and build ID.
+
+  /// The symbols that cover `address`, or null, and the address as it is in their file.
+  std::pair<ModuleSymbols*, Address> around(const Trace& trace, Address address) {
+    const auto module = std::ranges::find_if(trace.modules, [address](const Module& candidate) {
+      return address >= candidate.begin && address < candidate.end;
+    });
+    if (module == trace.modules.end()) return {};
+    return {&modules.try_emplace({module->path, module->build_id}, *module).first->second,
+            address - module->bias};
+  }
 };
 
 Symbolizer::Symbolizer() : state_(std::make_unique<State>()) {}
 Symbolizer::~Symbolizer() = default;
 
+std::string Symbolizer::origin_of(const Trace& trace, Address address, const std::string& function) {
+  const auto [symbols, in_file] = state_->around(trace, address);
+  return symbols != nullptr ? symbols->origin_of(in_file, function) : "";
+}
+
 void Symbolizer::resolve(Trace& trace) {
+  std::erase_if(trace.notes, [&](const Note& note) {
+    // One whose symbols are known has been through this before, perhaps on another machine.
+    if (note.kind != NoteKind::coroutine || trace.symbols.contains(note.address)) return false;
+    const auto [symbols, in_file] = state_->around(trace, note.address);
+    return symbols == nullptr || !symbols->is_in_coroutine(in_file);
+  });
   std::set<std::string> doubtful;
   const auto add = [&](Address address) {
     if (trace.symbols.contains(address)) return;
-    const auto module = std::ranges::find_if(trace.modules, [address](const Module& candidate) {
-      return address >= candidate.begin && address < candidate.end;
-    });
-    if (module == trace.modules.end()) return;
-    ModuleSymbols& symbols =
-        state_->modules.try_emplace({module->path, module->build_id}, *module).first->second;
-    const std::vector<SourceLocation>& locations = symbols.at(address - module->bias);
+    const auto [symbols, in_file] = state_->around(trace, address);
+    if (symbols == nullptr) return;
+    const std::vector<SourceLocation>& locations = symbols->at(in_file);
     if (!locations.empty()) trace.symbols.emplace(address, locations);
     for (const SourceLocation& location : locations) {
-      if (symbols.is_newer(location.file)) doubtful.insert(location.file);
+      if (symbols->is_newer(location.file)) doubtful.insert(location.file);
     }
   };
   for (const Site& site : trace.sites) add(site.code);

@@ -43,6 +43,8 @@ class Session {
   /// The last run of a job's batch. Throws if it ended with a message to the supervisor.
   [[nodiscard]] recorder::Run last_run(const Job& job) const;
 
+  [[nodiscard]] recorder::Symbolizer& symbolizer() { return symbolizer_; }
+
   /// Resolves the run's symbols, and returns its cause. Empty for a pass.
   std::string diagnose(recorder::Run& run);
 

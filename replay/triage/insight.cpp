@@ -3,6 +3,7 @@
 #include "replay/run/interrupt.h"
 #include "replay/triage/deciding_order.h"
 #include "replay/triage/excerpt.h"
+#include "replay/triage/job_order.h"
 #include "replay/triage/lateness.h"
 #include "report/analysis/wait_graph.h"
 
@@ -20,14 +21,43 @@ std::vector<report::Frame> first_spinner(const recorder::Run& failure) {
   return {};
 }
 
+/// Whether the run has jobs, and `order` says nothing of them.
+bool needs_order_of_jobs(const recorder::Run& failure, const std::optional<DecidingOrder>& order) {
+  const report::Names names(failure.trace);
+  const auto runs_jobs = [&names](const report::Frame& place) { return names.runs_jobs(place); };
+  return names.has_jobs() && (!order || std::ranges::any_of(order->places, runs_jobs));
+}
+
+/// Says for each job where it was handed to its executor, if the program has one such place.
+bool add_job_origins(Session& session, recorder::Run& failure) {
+  report::Backtraces backtraces(failure.trace);
+  std::map<recorder::Address, std::string> jobs;
+  for (std::uint32_t stack = 1; stack < failure.trace.stacks.size(); ++stack) {
+    if (const std::optional<report::Job>& job = backtraces.of(StackId{stack}).job)
+      jobs[job->frame.address] = job->frame.function;
+  }
+  const std::size_t notes = failure.trace.notes.size();
+  for (const auto& [address, function] : jobs) {
+    std::string origin = session.symbolizer().origin_of(failure.trace, address, function);
+    if (!origin.empty())
+      failure.trace.notes.push_back({.kind = NoteKind::job, .address = address, .text = std::move(origin)});
+  }
+  return failure.trace.notes.size() != notes;
+}
+
 }  // namespace
 
 bool add_insights(Session& session, recorder::Run& failure) {
+  const bool has_origins = add_job_origins(session, failure);
   std::optional<DecidingOrder> order;
   bool was_late = false;
   try {
     was_late = add_lateness(session, failure);
     order = deciding_order(session, failure);
+    if (needs_order_of_jobs(failure, order)) {
+      if (std::optional<DecidingOrder> of_jobs = deciding_order_of_jobs(session, failure))
+        order = std::move(of_jobs);
+    }
   } catch (const Interrupted&) {
     return was_late;
   }
@@ -47,7 +77,7 @@ bool add_insights(Session& session, recorder::Run& failure) {
   }
   const std::string excerpt = excerpt_around(places);
   if (!excerpt.empty()) add_note(failure, NoteKind::excerpt, {Topic::none, excerpt});
-  return was_late || order || !excerpt.empty();
+  return has_origins || was_late || order || !excerpt.empty();
 }
 
 }  // namespace reweave::replay

@@ -8,6 +8,7 @@
 #include <set>
 
 #include <ranges>
+#include "report/analysis/coroutines.h"
 #include "report/analysis/phrases.h"
 #include "report/analysis/processes.h"
 #include "report/analysis/story.h"
@@ -147,6 +148,7 @@ class ExplanationBuilder {
       graph.lost_wakeups.resize(
           ended_waiting(run_->outcome.ending) ? std::min(graph.lost_wakeups.size(), kMaxLostWakeups) : 0);
       if (ended_waiting(run_->outcome.ending)) add_waits(graph);
+      result_.coroutines = suspended_coroutines(*names_, result_.waits);
       add_story(graph);
     }
     if (const std::string advice = default_advice(*run_); result_.advice.empty() && !advice.empty()) {

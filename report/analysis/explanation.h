@@ -39,6 +39,12 @@ struct Explanation {
     Backtrace backtrace;
   };
 
+  /// The coroutines that were left at one co_await.
+  struct Suspended {
+    std::uint64_t count = 0;
+    Frame place;
+  };
+
   /// One line of the story.
   struct Row {
     StepNumber step{};
@@ -58,7 +64,8 @@ struct Explanation {
 
   std::string summary;
   std::vector<Finding> findings;
-  std::vector<Wait> waits;    ///< The tasks that explain the most come first.
+  std::vector<Wait> waits;  ///< The tasks that explain the most come first.
+  std::vector<Suspended> coroutines;
   std::vector<TaskId> cycle;  ///< Each waits for the next, and the last for the first.
   std::vector<Row> story;
   std::vector<std::string> insights;

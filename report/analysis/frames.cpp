@@ -38,7 +38,42 @@ Owner owner_of(const recorder::SourceLocation& location, const recorder::Module&
   return is_executable || !location.text.empty() ? Owner::user : Owner::library;
 }
 
+/// Whether the frame calls code that was handed over earlier, unlike an algorithm that calls its argument.
+bool runs_stored_code(const Frame& frame) {
+  constexpr auto kCalls =
+      std::to_array<std::string_view>({"function::operator()", "packaged_task::operator()",
+                                       "coroutine_handle::resume", "coroutine_handle::operator()"});
+  const auto is_call = [&frame](std::string_view call) { return frame.function.ends_with(call); };
+  return frame.owner == Owner::library ||
+         (frame.owner == Owner::runtime && std::ranges::any_of(kCalls, is_call));
+}
+
+std::optional<Job> job_in(const std::vector<Frame>& frames, const recorder::Trace& trace) {
+  const Frame* called = nullptr;
+  bool is_stored = false;
+  for (const Frame& frame : frames) {
+    if (frame.owner != Owner::user || frame.line == 0) {
+      is_stored = is_stored || (called != nullptr && runs_stored_code(frame));
+    } else if (is_stored) {
+      const auto origin = std::ranges::find_if(trace.notes, [called](const recorder::Note& note) {
+        return note.kind == NoteKind::job && note.address == called->address;
+      });
+      return Job{*called, frame.where, origin != trace.notes.end() ? origin->text : ""};
+    } else {
+      called = &frame;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string Job::name() const {
+  std::string own = frame.function.substr(frame.function.rfind(':') + 1);
+  if (own == "lambda" && !posted_at.empty())
+    return "lambda of line " + posted_at.substr(posted_at.rfind(':') + 1);
+  return own.starts_with("operator") ? frame.function : own;
+}
 
 const Frame& Backtrace::place() const {
   // A library that was linked statically is in the executable too, but has no lines.
@@ -64,6 +99,7 @@ Backtrace Backtraces::fold(const recorder::Stack& stack) const {
   const Frame& place = backtrace.place();
   if (place.owner == Owner::user && &place != backtrace.frames.data())
     backtrace.call = std::prev(&place)->function;
+  backtrace.job = job_in(backtrace.frames, *trace_);
   std::erase_if(backtrace.frames, [](const Frame& frame) { return frame.owner == Owner::runtime; });
   return backtrace;
 }
@@ -78,6 +114,7 @@ void Backtraces::append_frames(recorder::Address address, std::vector<Frame>& fr
   for (const recorder::SourceLocation& location : known != trace_->symbols.end() ? known->second : unknown) {
     frames.push_back({
         .owner = owner_of(location, *module, module == trace_->modules.begin()),
+        .address = address,
         .function = location.name,
         .file = location.file,
         .line = location.line,

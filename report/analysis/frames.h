@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct Frame {
   };
 
   Owner owner = Owner::runtime;
+  recorder::Address address = 0;
   std::string function;
   std::string file;  ///< The whole path, or empty if there is no debug information.
   std::uint32_t line = 0;
@@ -27,16 +29,33 @@ struct Frame {
   std::string where;
 };
 
+/// The innermost function of the user's that a library or a std::function has called, as a thread pool, an
+/// event loop or a coroutine's executor does.
+struct Job {
+  Frame frame;
+  std::string executor;   ///< The user's line that runs such jobs, as Frame::where.
+  std::string posted_at;  ///< Empty if that is not known.
+
+  /// Such as "session", or "lambda of line 47".
+  [[nodiscard]] std::string name() const;
+};
+
 /// A stack with the runtime's frames folded away, innermost first.
 struct Backtrace {
   std::vector<Frame> frames;
   /// The function that the user's innermost frame called, such as "std::future::get". May be empty.
   std::string call;
+  std::optional<Job> job;
 
   /// The user's innermost frame, or else the innermost one, or else an empty frame.
   [[nodiscard]] const Frame& place() const;
   [[nodiscard]] const Frame& innermost() const;
 };
+
+/// Whether a job made the step itself, and not a library that it called.
+inline bool is_direct_step_of_job(const Backtrace& backtrace) {
+  return backtrace.job && backtrace.innermost().owner == Frame::Owner::user;
+}
 
 /// Builds each distinct backtrace once. The references that it returns live as long as it does.
 class Backtraces {

@@ -185,6 +185,10 @@ Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) 
   name_tasks(roles);
   name_processes();
   name_objects();
+  for (std::uint32_t stack = 1; stack < trace.stacks.size(); ++stack) {
+    const Backtrace& backtrace = backtraces_.of(StackId{stack});
+    if (backtrace.job) executors_.insert(backtrace.job->executor);
+  }
 }
 
 void Names::refine(Role& role, const Backtrace& backtrace) {

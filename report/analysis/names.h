@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,13 @@ class Names {
 
   /// Where `moment` happened. A task that has not started yet, or finishes, is where it was spawned.
   [[nodiscard]] const Backtrace& backtrace(const Moment& moment) const;
+  /// Whether this is a line that runs an executor, such as `io.run()`.
+  [[nodiscard]] bool runs_jobs(const Frame& place) const { return executors_.contains(place.where); }
+  /// Whether the step is an executor's own. Its line then says nothing about the failure.
+  [[nodiscard]] bool is_between_jobs(const Moment& moment) const {
+    return has_jobs() && runs_jobs(backtrace(moment).place());
+  }
+  [[nodiscard]] bool has_jobs() const { return !executors_.empty(); }
   [[nodiscard]] Backtraces& backtraces() const { return backtraces_; }
 
  private:
@@ -67,8 +75,9 @@ class Names {
   const recorder::Trace* trace_;
   mutable Backtraces backtraces_;
   std::vector<Task> tasks_{1};
-  std::vector<std::string> objects_;       ///< Brief names. Empty for an object that only has a number.
-  std::vector<std::uint32_t> ordinals_;    ///< Of each object within its kind.
+  std::vector<std::string> objects_;     ///< Brief names. Empty for an object that only has a number.
+  std::vector<std::uint32_t> ordinals_;  ///< Of each object within its kind.
+  std::set<std::string> executors_;
   std::map<ObjectId, std::string> noted_;  ///< Whole names that the engine gave.
 };
 

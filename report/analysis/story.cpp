@@ -152,6 +152,7 @@ class StoryBuilder {
   [[nodiscard]] bool is_significant(const Moment& moment) const {
     if (!is_significant_op(moment.op) || names_->backtrace(moment).call.starts_with("testing::"))
       return false;
+    if (names_->is_between_jobs(moment)) return false;
     if (moment.op != Op::enter_once) return true;
     return is_shared_[raw(moment.event.object())] && !names_->backtrace(moment).frames.empty();
   }
@@ -170,7 +171,7 @@ class StoryBuilder {
   void follow_order(const Moment& moment) {
     if (order_ == nullptr || raw(moment.step) < order_->address) return;
     const bool overtakes = moment.event.task == order_->task && moment.event.object() == order_->object &&
-                           is_significant_op(moment.op);
+                           is_significant_op(moment.op) && raw(moment.step) != order_->address;
     if (overtakes || raw(moment.step) == order_->address) offer(moment, weight::kOrder);
     if (overtakes) order_ = nullptr;
   }
@@ -206,6 +207,8 @@ class StoryBuilder {
     task.recent.back() = moment;
     task.influences.back() = {};
     if (event.object() == ObjectId::none) return;
+    // Jobs interleave without any switch between tasks.
+    if (is_direct_step_of_job(names_->backtrace(moment))) offer(moment, weight::kSetting);
     Moment& before = last_use_[raw(event.object())];
     if (before && before.event.task != event.task && conflict(access_of(before.op), access_of(moment.op))) {
       task.influences.back() = before;
@@ -285,6 +288,9 @@ class StoryBuilder {
     if (position(first) == position(second)) return true;
     if (std::min(first.weight, second.weight) >= weight::kEnding) return false;
     if (!first.moment.has_task() || !second.moment.has_task()) return false;
+    // One task may run two jobs that do the same.
+    if (first.moment.site == second.moment.site && is_direct_step_of_job(names_->backtrace(first.moment)))
+      return false;
     const std::string& where = names_->backtrace(first.moment).place().where;
     return first.moment.event.task == second.moment.event.task && !where.empty() &&
            where == names_->backtrace(second.moment).place().where;

@@ -154,7 +154,10 @@ class Builder {
     const auto [entry, is_new] = captions_.try_emplace(
         {event.kind, event.flags, moment.op, event.value, moment.failed, moment.result, backtrace},
         static_cast<std::uint32_t>(timeline_.captions.size()));
-    if (is_new) timeline_.captions.push_back({moment_text(*names_, moment), backtrace});
+    if (is_new) {
+      const std::string job = backtrace->job ? ", in " + backtrace->job->name() : "";
+      timeline_.captions.push_back({moment_text(*names_, moment) + job, backtrace});
+    }
     return entry->second;
   }
 

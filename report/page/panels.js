@@ -58,6 +58,9 @@ function fillHeader(choose) {
       const line = element("p", "", text, " ", element("span", "code where", finding.stack[0]?.where ?? ""));
       return choice(line, () => choose(finding));
     }),
+    ...report.coroutines.map(({ count, place }) => choice(
+      element("p", "", `${counted(count, "coroutine")} suspended in ${place.function} `, element("span", "code where", place.where)),
+      () => choose({ task: null, text: `${place.function} is suspended`, stack: [place] }))),
     ...report.insights.map((text) => element("p", "insight", text)),
     ...report.excerpts.map((text) => element("pre", "excerpt", text.trimEnd())),
     ...[...report.inputs, ...report.remarks, ...report.advice].map((text) => element("p", "faint", text)),

@@ -23,6 +23,15 @@ Json to_json(const Frame& frame) {
           {"source", frame.source}};
 }
 
+Json to_json(const std::optional<Job>& job) {
+  if (!job) return {};
+  return {{"function", job->frame.function}, {"posted_at", job->posted_at}};
+}
+
+Json to_json(const Explanation::Suspended& suspended) {
+  return {{"count", suspended.count}, {"place", to_json(suspended.place)}};
+}
+
 Json to_json(const Explanation::Holding& hold) {
   return {{"object", hold.object}, {"place", to_json(hold.place)}};
 }
@@ -42,6 +51,7 @@ Json to_json(const Explanation::Row& row) {
           {"before_next", row.is_between_steps},
           {"place", to_json(row.backtrace.place())},
           {"call", row.backtrace.call},
+          {"job", to_json(row.backtrace.job)},
           {"stack", report::to_json(row.backtrace)}};
 }
 
@@ -91,6 +101,7 @@ Json to_json(const recorder::Recording& recording, const Names& names) {
           {"summary", explanation.summary},
           {"findings", array_of(explanation.findings)},
           {"waits", array_of(explanation.waits)},
+          {"coroutines", array_of(explanation.coroutines)},
           {"cycle", array_of(explanation.cycle)},
           {"story", array_of(explanation.story)},
           {"insights", explanation.insights},

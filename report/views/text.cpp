@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -16,6 +17,7 @@ namespace {
 constexpr std::size_t kMaxFindings = 9;
 constexpr std::size_t kMaxFindingFrames = 8;
 constexpr std::size_t kMaxWaits = 8;
+constexpr std::size_t kMaxCoroutinePlaces = 12;
 constexpr std::size_t kMaxWaitFrames = 4;
 constexpr std::size_t kMaxHolds = 3;
 constexpr std::size_t kMaxNameLength = 32;
@@ -58,6 +60,7 @@ class Page {
   std::string write(const recorder::Run& run) && {
     if (!explanation_->summary.empty()) paragraph("", explanation_->summary);
     findings();
+    coroutines();
     waits();
     story();
     gap();
@@ -129,6 +132,8 @@ class Page {
       located(frame == backtrace.frames.data() ? "at" : "by", *frame,
               function.empty() ? "" : "in " + function);
     }
+    if (backtrace.job && !backtrace.job->posted_at.empty())
+      located("posted at", {.where = backtrace.job->posted_at}, "");
   }
 
   void findings() {
@@ -141,6 +146,19 @@ class Page {
       stack(finding.backtrace, finding.is_related ? kMaxWaitFrames : kMaxFindingFrames);
     }
     if (all.size() > kMaxFindings) line(fmt::format("and {} more: see --json", all.size() - kMaxFindings));
+  }
+
+  void coroutines() {
+    const std::vector<Explanation::Suspended>& all = explanation_->coroutines;
+    gap();
+    for (const auto& [count, place] : std::span(all).first(std::min(all.size(), kMaxCoroutinePlaces))) {
+      line(fmt::format("coroutine {} is suspended{}",
+                       paint(style_, Colour::strong, clipped(place.function, kMaxFunctionLength)),
+                       count == 1 ? "" : fmt::format(" ({} of them)", count)));
+      located("at", place, "");
+    }
+    if (all.size() > kMaxCoroutinePlaces)
+      line(fmt::format("and {} more: see --json", all.size() - kMaxCoroutinePlaces));
   }
 
   /// Tasks that wait in the same way at the same place share an entry.
@@ -206,7 +224,7 @@ class Page {
       if (row.task != TaskId::none && lanes.try_emplace(row.task, name(row.task)).second) {
         lanes_width += length_of(lanes[row.task]) + 1;
       }
-      action_width = std::max(action_width, length_of(clipped(row.text, kMaxActionLength)));
+      action_width = std::max(action_width, length_of(action_of(row)));
       place_width = std::max(place_width, length_of(printable(row.backtrace.place().where)));
     }
     const std::size_t step_width = std::max<std::size_t>(std::to_string(raw(rows.back().step)).size(), 4);
@@ -223,7 +241,7 @@ class Page {
       const bool repeats = std::exchange(source_before, source) == source;
       std::string text = fmt::format("{:>{}} ", raw(row.step), step_width);
       for (const auto& [task, title] : lanes) text += " " + lane_mark(row, task, length_of(title));
-      const std::string action = fmt::format("{:<{}}", clipped(row.text, kMaxActionLength), action_width);
+      const std::string action = fmt::format("{:<{}}", action_of(row), action_width);
       const std::string where = fmt::format("{:<{}}", printable(row.backtrace.place().where), place_width);
       text += fmt::format("  {}  {}", paint(style_, row.is_critical ? Colour::alarm : Colour::plain, action),
                           paint(style_, Colour::place, where));
@@ -231,6 +249,11 @@ class Page {
                        length_of(heading) + 4);
     }
     origins(lanes);
+  }
+
+  static std::string action_of(const Explanation::Row& row) {
+    const std::optional<Job>& job = row.backtrace.job;
+    return clipped(row.text, kMaxActionLength) + (job ? ", in " + clipped(job->name(), kMaxNameLength) : "");
   }
 
   static std::string source_of(const Explanation::Row& row) {
@@ -258,6 +281,13 @@ class Page {
       line(paint(style_, Colour::faint,
                  fmt::format("started at {}: {}", printable(where), fmt::join(names, ", "))));
     }
+    std::set<std::pair<std::string, std::string>> jobs;
+    for (const Explanation::Row& row : explanation_->story) {
+      if (const auto& job = row.backtrace.job; job && !job->posted_at.empty())
+        jobs.emplace(job->posted_at, job->name());
+    }
+    for (const auto& [where, job] : jobs)
+      line(paint(style_, Colour::faint, fmt::format("posted at {}: {}", printable(where), printable(job))));
   }
 
   void output(std::string_view text) {

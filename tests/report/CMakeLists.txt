@@ -3,6 +3,8 @@ reweave_test_program(backwards OPTIONS -O0)
 reweave_test_program(bank OPTIONS -O0)
 reweave_test_program(bank_logging SOURCES programs/bank.cpp DEFINES LOGGING OPTIONS -O2)
 reweave_test_program(bank_suite LIBRARIES GTest::gtest_main)
+reweave_test_program(jobs OPTIONS -O0)
+reweave_test_program(jobs_optimised SOURCES programs/jobs.cpp OPTIONS -O2)
 reweave_test_program(mishaps OPTIONS -O0)
 reweave_test_program(pipeline OPTIONS -O0 LIBRARIES reweave::reweave)
 
