@@ -110,9 +110,14 @@ VariationSet Setups::varied(const Settings& settings) const {
   return runs_ > 1 ? free_kinds(settings) - of_setup : VariationSet{};
 }
 
+VariationSet Setups::turned_off(const Settings& settings) const {
+  VariationSet off = settings.without;
+  if (settings.most_lateness() == Nanoseconds{}) off.add(Variation::lateness);
+  return met_ & off;
+}
+
 VariationSet Setups::free_kinds(const Settings& settings) const {
-  const VariationSet kinds = met_ - settings.without - seen_early_;
-  return settings.most_lateness() == Nanoseconds{} ? kinds - VariationSet::of({Variation::lateness}) : kinds;
+  return met_ - turned_off(settings) - seen_early_;
 }
 
 void Setups::renew(const Settings& settings) {

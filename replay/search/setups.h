@@ -34,10 +34,10 @@ class Setups {
 
   /// The kinds that were met, and could differ between the runs that were planned.
   [[nodiscard]] VariationSet varied(const Settings& settings) const;
-  /// The kinds that were met, turned off or not.
-  [[nodiscard]] VariationSet met() const { return met_; }
-  /// See Tally::seen_early.
-  [[nodiscard]] VariationSet seen_early() const { return seen_early_; }
+  /// The kinds that were met, and that the settings keep the same.
+  [[nodiscard]] VariationSet turned_off(const Settings& settings) const;
+  /// The kinds that were met, and that a library had seen too early. See Tally::seen_early.
+  [[nodiscard]] VariationSet seen_early() const { return met_ & seen_early_; }
 
  private:
   [[nodiscard]] VariationSet free_kinds(const Settings& settings) const;

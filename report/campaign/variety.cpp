@@ -9,22 +9,13 @@
 namespace reweave::report {
 namespace {
 
-/// Something that a run can meet, and whose freedoms no run tries.
-struct Unmodelled {
-  std::uint32_t traits;
-  std::string_view name;
-  std::string_view words;
-};
-
-constexpr auto kUnmodelled = std::to_array<Unmodelled>({
-    {trait::kHeardOutside | trait::kServedOutside | trait::kWaitedOutside, "outside",
-     "when processes and threads outside the run answer"},
-});
-
-std::vector<Unmodelled> unmodelled_in(const CampaignResult& result) {
-  std::vector<Unmodelled> met;
-  for (const Unmodelled& row : kUnmodelled) {
-    if ((result.tally.traits & row.traits) != 0) met.push_back(row);
+std::vector<UnmodelledTraits> unmodelled_in(const CampaignResult& result) {
+  constexpr std::uint32_t kOutside = trait::kHeardOutside | trait::kServedOutside | trait::kWaitedOutside;
+  const std::uint32_t bits =
+      result.tally.unmodelled | ((result.tally.traits & kOutside) != 0 ? bit_of(Unmodelled::outside) : 0);
+  std::vector<UnmodelledTraits> met;
+  for (const UnmodelledTraits& row : kUnmodelledTraits) {
+    if ((bits & bit_of(row.kind)) != 0) met.push_back(row);
   }
   return met;
 }
@@ -51,19 +42,19 @@ std::vector<std::string> variety_lines(const CampaignResult& result) {
   append_words(fixed, result.seen_early, " (a library asked for it as it was loaded)");
 
   std::vector<std::string_view> unmodelled;
-  for (const Unmodelled& row : unmodelled_in(result)) unmodelled.push_back(row.words);
+  for (const UnmodelledTraits& row : unmodelled_in(result)) unmodelled.push_back(row.words);
 
   std::vector<std::string> lines{varied.empty() ? "Nothing was varied."
                                                 : fmt::format("Varied: {}.", fmt::join(varied, ", "))};
   if (!fixed.empty()) lines.push_back(fmt::format("Met and not varied: {}.", fmt::join(fixed, ", ")));
   if (!unmodelled.empty())
-    lines.push_back(fmt::format("Met and not modelled: {}.", fmt::join(unmodelled, "; ")));
+    lines.push_back(fmt::format("Met and not modelled: {}.", fmt::join(unmodelled, ", ")));
   return lines;
 }
 
 Json variety_json(const CampaignResult& result) {
   Json unmodelled = Json::array();
-  for (const Unmodelled& row : unmodelled_in(result)) unmodelled.push_back(row.name);
+  for (const UnmodelledTraits& row : unmodelled_in(result)) unmodelled.push_back(row.name);
   return {{"varied", names_of(result.varied)},
           {"not_varied", names_of(result.turned_off | result.seen_early)},
           {"not_modelled", unmodelled}};
