@@ -35,7 +35,6 @@ class Case:
         return build_program(f"{folder}/{stem}.cpp", *self.build, name=self.name, compiler=compiler)
 
 
-LATE = ("--clock", "late")
 BRIEFLY = ("--hang-timeout", "50ms")
 CASES = [
     Case("mixed_state@10", instrumented=True, build=("-DN=10",), must=17, aim=6),
@@ -50,8 +49,8 @@ CASES = [
     Case("notify_after_destroy"),
     Case("continuation_twice"),
     Case("signal_before_count"),
-    Case("sleep_as_sync", flags=LATE),
-    Case("asio_cancelled_timer", flags=LATE),
+    Case("sleep_as_sync"),
+    Case("asio_cancelled_timer"),
     Case("free_list_aba", instrumented=True),
     Case("mailbox_freed", instrumented=True),
     Case("contention_counter", instrumented=True),

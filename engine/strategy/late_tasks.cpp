@@ -24,6 +24,8 @@ constexpr std::chrono::seconds kLongestTimedHold{32};
 /// With odds by place, a place's first visit starts a hold once in 2 to 2^this times.
 constexpr std::uint64_t kMostPlaceBits = 7;
 
+constexpr std::uint64_t kStepsPerIdleMove = 64;
+
 class LateTasks final : public PickerWrapper {
  public:
   LateTasks(RunView& run, Picker& inner, std::uint64_t steps, std::uint64_t seed)
@@ -62,8 +64,9 @@ class LateTasks final : public PickerWrapper {
                            : *from.ready[random_.below(from.ready.size())];
     if (!is_due(task) || run_.lateness_left() == Nanoseconds::zero()) return;
     const bool pauses_all = from.ready.size() > kMostShortlisted || random_.below(3) == 0;
-    if ((pauses_all || from.ready.size() == 1) && !is_time_observed()) return;
+    if ((pauses_all || from.ready.size() == 1) && !is_worth_moving_now()) return;
     --holds_left_;
+    is_put_off_ = false;
     next_hold_ = run_.steps() + 1 + random_.below(steps_ / 2 + 1);
     // An event loop shows the engine only its first timer, so some holds must go past all that are known.
     ends_at_timer_ = random_.below(2) == 0;
@@ -84,6 +87,17 @@ class LateTasks final : public PickerWrapper {
   /// Whether moving the clock could make any difference.
   [[nodiscard]] bool is_time_observed() const {
     return run_.next_deadline() != kNever || run_.outcome().met.has(Variation::time_of_day);
+  }
+
+  /// A move that reaches no timer, and that no reading will show, only shifts the timers that are set later.
+  /// So it is mostly put off, and then not always made at the first step that would do.
+  bool is_worth_moving_now() {
+    const VirtualTime next = run_.next_deadline();
+    const bool is_worth = run_.outcome().met.has(Variation::time_of_day) ||
+                          (next != kNever && (next - run_.now() <= run_.lateness_left() ||
+                                              random_.below(kStepsPerIdleMove) == 0));
+    const bool was_put_off = std::exchange(is_put_off_, is_put_off_ || !is_worth);
+    return is_worth && (!was_put_off || random_.below(4) == 0);
   }
 
   /// Whether the hold is to end at the next timer, and the settings allow that.
@@ -119,6 +133,7 @@ class LateTasks final : public PickerWrapper {
   RandomSource random_;
   std::uint64_t steps_;
   std::uint32_t holds_left_ = 0;
+  bool is_put_off_ = false;
   std::uint64_t next_hold_ = 0;   ///< The step at which it is due, unless the odds are by place.
   std::uint64_t place_bits_ = 0;  ///< 0 if they are not.
   Map<std::uint64_t> visits_;     ///< By SiteId.

@@ -59,8 +59,11 @@ void Setups::assign(Lane& lane) {
   for (std::size_t index = 0; index < plans.size(); ++index) {
     Plan plan = plans[index];
     plan.is_varied = is_varied;
-    if (plan.is_random() && kinds.has(Variation::lateness))
+    if (plan.is_random() && kinds.has(Variation::lateness)) {
       plan.late_steps = 1 + later_steps_ + (is_varied ? 0 : setup_steps_);
+      // Whoever asks for a late clock expects most runs to use it.
+      plan.late_thirds = is_always_late_ ? 3 : (settings.clock == Clock::late ? 2 : 1);
+    }
     planned_ += is_varied ? plan.runs : 0;
     if (!is_varied || !has_setup) {
       lane.plans.push(plan);
@@ -88,6 +91,7 @@ void Setups::learn(const Lane& lane) {
   if (scope_.is_whole_program) met_.add(Variation::addresses);
   if ((tally.traits & trait::kUsedTimers) != 0 || met_.has(Variation::time_of_day))
     met_.add(Variation::lateness);
+  if (!(tally.seen_early - seen_early_).empty()) runs_left_ = 0;
   seen_early_ = seen_early_ | tally.seen_early;
   if ((tally.traits & kMeetsRealDate) != 0) scope_.may_start_later = false;
   has_spawned_ = has_spawned_ || tally.most_tasks > 1;

@@ -29,6 +29,9 @@ class Setups {
   /// Completes the plans that a planner has written into `lane`, and splits those that span set-ups.
   void assign(Lane& lane);
 
+  /// From now on no run is spared the lateness that its settings allow.
+  void make_every_run_late() { is_always_late_ = true; }
+
   /// The lane is back.
   void learn(const Lane& lane);
 
@@ -46,6 +49,7 @@ class Setups {
 
   SetupScope scope_;
   engine::RandomSource random_;
+  bool is_always_late_ = false;
 
   // What the runs have shown.
   std::uint64_t runs_ = 0;

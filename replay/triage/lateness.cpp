@@ -7,7 +7,9 @@
 
 #include "replay/triage/late_tasks.h"
 #include "report/analysis/names.h"
+#include "report/analysis/phrases.h"
 #include "report/wording/sentences.h"
+#include "report/wording/words.h"
 
 namespace reweave::replay {
 namespace {
@@ -37,6 +39,8 @@ struct LastMove {
   std::map<TaskId, Moment> ended_waits;
   /// What each task did first afterwards.
   std::map<TaskId, Moment> next;
+  /// The first call after it that a signal made fail.
+  Moment broken_call;
 };
 
 LastMove last_move_of(const recorder::Trace& trace) {
@@ -51,6 +55,8 @@ LastMove last_move_of(const recorder::Trace& trace) {
       if (is_moving) move = {.step = moment.step};
     } else if (moment.is(EventKind::wake)) {
       if (is_moving) move.ended_waits[task] = waits[task];
+    } else if (moment.is(HandlerStage::break_call)) {
+      if (!move.broken_call) move.broken_call = moment;
     } else if (moment.has_operation()) {
       is_moving = false;
       if (moment.is(EventKind::block)) waits[task] = moment;
@@ -72,14 +78,20 @@ class LatenessWording {
     is_least_ = !retrials.is_alike(run);
     // A timer that fires in the shorter move as well is not what the failure needs.
     if (is_least_ && run.outcome.late_timers == failure_->outcome.late_timers) {
-      for (const auto& [task, wait] : last_move_of(run.trace).ended_waits) move_.ended_waits.erase(task);
+      const LastMove other = last_move_of(run.trace);
+      for (const auto& [task, wait] : other.ended_waits) move_.ended_waits.erase(task);
+      if (other.broken_call && other.broken_call.step == move_.broken_call.step) move_.broken_call = {};
     }
   }
 
   [[nodiscard]] Message sentence(const LateCulprits& culprits) const {
     const Message late = who(culprits);
-    if (const std::optional<Message> interrupted = interruption())
-      return message(Topic::fails_if_late_then, late, *interrupted);
+    if (const Moment& call = move_.broken_call) {
+      const std::string& function = names_.backtrace(call).call;
+      const Message what = message(Topic::signal_interrupts, report::signal_name(call.event.value),
+                                   function.empty() ? std::string(reweave::name_of(call.op)) : function);
+      return message(Topic::fails_if_late_then, late, at(call, what));
+    }
     for (const auto& [task, wait] : move_.ended_waits) {
       if (wait.op == Op::sleep)
         return message(Topic::sleep_as_synchronisation, late, at(wait, {Topic::the_sleep}));
@@ -104,53 +116,49 @@ class LatenessWording {
     return where.empty() ? what : message(Topic::at_place, what, where);
   }
 
-  /// `example` is one of `tasks` that is late in the failure itself.
-  [[nodiscard]] Message is_late(const Message& tasks, TaskId example, Nanoseconds time,
-                                bool with_place) const {
-    const auto next = move_.next.find(example);
-    const bool starts = next != move_.next.end() && next->second.op == Op::start;
+  /// Where a task stood while it was late. Null for one that is on time in this schedule.
+  [[nodiscard]] const Moment* stop_of(TaskName task) const {
+    const auto next = move_.next.find(id_of(task));
+    return late_.contains(task) && next != move_.next.end() ? &next->second : nullptr;
+  }
+
+  /// Says that any one of `tasks` is late.
+  [[nodiscard]] Message is_late(const Message& subject, std::span<const TaskName> tasks,
+                                Nanoseconds time) const {
+    const auto is_unstarted = [this](TaskName task) {
+      return stop_of(task) != nullptr && stop_of(task)->op == Op::start;
+    };
+    const bool starts =
+        std::ranges::any_of(tasks, is_unstarted) && std::ranges::all_of(tasks, [&](TaskName task) {
+          return is_unstarted(task) || (task != TaskName::root && stop_of(task) == nullptr);
+        });
     const Topic topic = is_least_ ? (starts ? Topic::starts_at_least_late : Topic::runs_at_least_late)
                                   : (starts ? Topic::starts_late : Topic::held_up);
-    const Message late = message(topic, tasks, with_three_digits(time));
-    return with_place && !starts && next != move_.next.end() ? at(next->second, late) : late;
+    const Message late = message(topic, subject, with_three_digits(time));
+    const Moment* stop = tasks.size() == 1 && !starts ? stop_of(tasks.front()) : nullptr;
+    return stop != nullptr ? at(*stop, late) : late;
   }
 
   [[nodiscard]] Message who(const LateCulprits& culprits) const {
     const Nanoseconds total = failure_->outcome.lateness;
-    if (culprits.tasks.empty()) return is_late({Topic::a_task}, TaskId::none, total, false);
+    if (culprits.tasks.empty()) return is_late({Topic::a_task}, {}, total);
     std::vector<Message> parts;
     if (culprits.are_all_needed) {
-      std::map<TaskName, Nanoseconds> late = late_tasks_of(failure_->trace);
       for (const TaskName task : culprits.tasks)
-        parts.push_back(is_late(name_of(task), id_of(task), std::min(late[task], total), true));
+        parts.push_back(is_late(name_of(task), {&task, 1}, late_.contains(task) ? late_.at(task) : total));
       return report::joined(Topic::and_also, parts);
     }
     std::vector<TaskName> tasks = culprits.tasks;
     std::ranges::sort(tasks, {}, [this](TaskName task) { return id_of(task); });
     for (const TaskName task : tasks) parts.push_back(name_of(task));
     if (culprits.has_others) parts.push_back({Topic::another_task});
-    return is_late(report::joined(Topic::either, parts), id_of(culprits.tasks.front()), total,
-                   parts.size() == 1);
-  }
-
-  /// A call that failed because the move sent a signal.
-  [[nodiscard]] std::optional<Message> interruption() const {
-    for (const recorder::Note& note : failure_->trace.notes) {
-      if (note.kind != NoteKind::interruption || note.address <= raw(move_.step)) continue;
-      const auto next = move_.next.find(note.task);
-      if (next == move_.next.end() || raw(next->second.step) > note.address) continue;
-      const report::Backtrace& backtrace = names_.backtraces().of(note.stack);
-      const std::string call =
-          backtrace.call.empty() ? std::string(reweave::name_of(next->second.op)) : backtrace.call;
-      const Message what = message(Topic::signal_interrupts, note.text, call);
-      return backtrace.place().where.empty() ? what : message(Topic::at_place, what, backtrace.place().where);
-    }
-    return std::nullopt;
+    return is_late(report::joined(Topic::either, parts), tasks, total);
   }
 
   const recorder::Run* failure_;
   report::Names names_;
   LastMove move_;
+  std::map<TaskName, Nanoseconds> late_ = late_tasks_of(failure_->trace);
   bool is_least_ = false;  ///< It does not fail if the last move is a little shorter.
 };
 

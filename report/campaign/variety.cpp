@@ -39,7 +39,7 @@ std::vector<std::string> variety_lines(const CampaignResult& result) {
 
   std::vector<std::string> fixed;
   append_words(fixed, result.turned_off, " (turned off)");
-  append_words(fixed, result.seen_early, " (a library asked for it as it was loaded)");
+  append_words(fixed, result.seen_early, " (seen by a library's constructor, or in a system file)");
 
   std::vector<std::string_view> unmodelled;
   for (const UnmodelledTraits& row : unmodelled_in(result)) unmodelled.push_back(row.words);

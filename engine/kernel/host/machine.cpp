@@ -103,6 +103,16 @@ std::uint32_t cpu_count() {
   return static_cast<std::uint32_t>(std::strtoul(find_variable(environ, kCpusVariable), nullptr, 10));
 }
 
+void note_system_file(std::string_view path) {
+  note_unmodelled(Unmodelled::system_files);
+  constexpr std::string_view kCpuFolder = "/sys/devices/system/cpu";
+  // What the first CPU's folder says of its speed or caches is true of any count.
+  const bool is_about_one =
+      path.starts_with("/sys/devices/system/cpu/cpu0/") && path.find("/topology") == std::string_view::npos;
+  if (path == "/proc/cpuinfo" || path == "/proc/stat" || (path.starts_with(kCpuFolder) && !is_about_one))
+    lane().tally.seen_early.add(Variation::cpus);
+}
+
 long fill_cpu_mask(std::size_t bytes, void* mask) {
   const std::size_t cpus = cpu_count();
   const std::size_t size = (cpus + 63) / 64 * sizeof(std::uint64_t);

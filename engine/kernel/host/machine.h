@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "engine/core/task.h"
 
@@ -35,6 +36,10 @@ void note_sleep_outside();
 
 /// The recorded count. 0 in a process that is not to be told of it.
 std::uint32_t cpu_count();
+
+/// Call when a task opens a file under /proc or /sys. Some list the real CPUs, and a program may check them
+/// against the count, as LLVM's OpenMP runtime does.
+void note_system_file(std::string_view path);
 
 /// sched_getaffinity, for a thread that may run on all of them.
 long fill_cpu_mask(std::size_t bytes, void* mask);

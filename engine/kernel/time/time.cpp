@@ -123,7 +123,7 @@ int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, times
     if (is_over) return 0;
     if (handled == Handled::nothing) continue;
     if (left != nullptr && !absolute) *left = rest;
-    note_interrupted_call(task);
+    record({.kind = EventKind::handler, .flags = raw(HandlerStage::break_call), .task = task.id});
     return EINTR;
   }
 }
