@@ -38,6 +38,7 @@ Variant Retrials::original() const {
 recorder::Run Retrials::run(const Variant& variant) {
   Trial trial = directed_trial(*failure_, variant.schedule);
   trial.settings = with_quick_limits(variant.settings, failure_->outcome);
+  trial.may_restore = true;
   return session_->run(trial);
 }
 
