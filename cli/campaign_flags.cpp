@@ -229,6 +229,7 @@ replay::CampaignOptions campaign_options(const Invocation& invocation, const Cam
       flags.seed.value_or(shard ? slurm_number("SLURM_ARRAY_JOB_ID").value_or(0) : std::random_device()());
   options.settings = base;
   apply_variation_flags(flags, options.settings);
+  options.fixes_cpus = flags.cpus.has_value();
   if (options.settings.without.has(Variation::spurious_wakeups))
     options.exhaustive.bounds.spurious_wakeups = 0;
   options.settings.races = flags.races.value_or(base.races);

@@ -21,7 +21,10 @@ _reweave() {
   else
     case $previous in
       --archive | --output | -o) return ;;
-      --clock) choices='strict relaxed late' ;;
+      --clock) choices='strict relaxed loaded late' ;;
+      --with | --without)
+        choices=$("$program" "$verb" --help | sed -n 's/.*separated by commas: //p' | tr -d ,)
+        ;;
       --format) choices='recording schedule html perfetto' ;;
       --races) choices='off report fail' ;;
       --record) choices='failures all' ;;

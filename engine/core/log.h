@@ -27,6 +27,8 @@ inline bool varies(Variation variation) {
   return !settings().without.has(variation);
 }
 
+inline void note_unmodelled(Unmodelled kind) { lane().tally.unmodelled |= bit_of(kind); }
+
 /// See Order::may_be_preparation.
 inline bool is_preparation() {
   return lane().order.may_be_preparation && !lane().outcome.has(trait::kStartedThread);

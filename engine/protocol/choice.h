@@ -95,8 +95,8 @@ inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
      .noun = "late timer",
      .phrase = "clock reaches {time}, tasks LATE",
      .advice =
-         "A sleep or timeout ran out while other tasks still had work, as on a loaded machine. Wait for "
-         "the event itself, or handle both coming at once.",
+         "Time passed while a task still had work, as on a loaded machine. Wait for the event itself, or "
+         "handle a timer that comes before it.",
      .is_between_steps = true,
      .variation = Variation::lateness},
     {.kind = ChoiceKind::custom,

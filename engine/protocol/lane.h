@@ -22,6 +22,7 @@
 #include "engine/protocol/settings.h"
 #include "engine/protocol/site.h"
 #include "engine/protocol/topic.h"
+#include "engine/protocol/unmodelled.h"
 
 namespace reweave {
 
@@ -122,9 +123,11 @@ struct Tally {
   std::uint32_t most_tasks = 0;
   std::uint32_t traits = 0;
   VariationSet met;  ///< See Outcome::met.
-  /// The kinds that a library's constructor has seen before the first run, so that no run may contradict it.
+  /// The kinds whose ordinary value the program has seen in a library's constructor or a system file. No run
+  /// may contradict that.
   VariationSet seen_early;
-  std::uint64_t restored = 0;  ///< The runs with RunStart::restored.
+  std::uint32_t unmodelled = 0;  ///< See unmodelled.h.
+  std::uint64_t restored = 0;    ///< The runs with RunStart::restored.
   /// How many pages a whole program wrote before its first spawn, if the order asked for that.
   std::uint64_t setup_pages = 0;
   ForkCause fork_cause;  ///< The last.

@@ -146,7 +146,6 @@ enum class NoteKind : std::uint8_t {
   default_suppressions,  ///< With a race: what the program's __tsan_default_suppressions returns.
   default_options,       ///< The same for __tsan_default_options.
   weak_memory,           ///< An atomic operation that did not act on the latest value. Shaped like `cause`.
-  interruption,          ///< A signal made a call of `task` fail, in the step `address`. Detailed runs only.
   executed,              ///< The path of a program that `task` has made its process execute.
   /// A child process was ended by a signal, or with a status other than 0. Shaped like `cause`. If another
   /// process killed it, `task` is the killer and `object` the child's first task.

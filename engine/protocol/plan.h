@@ -54,6 +54,7 @@ struct Plan {
   bool is_setup_late = false;
   /// About how many steps follow, among which some runs hold a task up. 0 if none is to.
   std::uint64_t late_steps = 0;
+  std::uint8_t late_thirds = 0;  ///< How many runs in three do.
 
   [[nodiscard]] bool is_random() const {
     return method != Method::default_policy && method != Method::replay && method != Method::exhaustive;

@@ -28,9 +28,8 @@ bool is_surveyed(const Plan& plan, std::uint32_t run) {
 /// One run in four exits whenever its strategy says, since a thread may race with the static destructors.
 bool delays_exit(const Plan& plan, std::uint64_t seed) { return plan.is_random() && seed >> 62 != 0; }
 
-/// One run in three has late tasks, or two if the user has asked for a late clock.
 bool has_late_tasks(const Plan& plan, std::uint64_t seed) {
-  return plan.late_steps != 0 && fold(seed, 1) % 3 < (settings().clock == Clock::late ? 2 : 1);
+  return plan.late_steps != 0 && fold(seed, 1) % 3 < plan.late_thirds;
 }
 
 std::uint64_t seed_of_run() { return fold(fold(lane().plan.seed, lane().run_in_plan), lane().plan.seed); }

@@ -178,7 +178,7 @@ void prepare_snapshot() {
 void prepare_run() {
   adopt_plan();
   begin_run();
-  lane().tally.seen_early = seen_by_constructors();
+  lane().tally.seen_early = lane().tally.seen_early | seen_by_constructors();
   shift_layout();
   if (worker.has_random_addresses) add_trait(trait::kRandomAddresses);
   renew_scratch_folder_if_touched();

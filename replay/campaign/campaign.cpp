@@ -43,6 +43,9 @@ constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
 
 /// After a failure that needs lateness, up to this many runs go on without it.
 constexpr std::uint64_t kRunsWithoutLateness = 500;
+/// Then rounds of up to this many runs look for the same failure with less lateness.
+constexpr std::uint64_t kRunsWithLessLateness = 120;
+constexpr int kMostLatenessRounds = 6;
 
 bool needs_lateness(const Finding& finding) { return finding.recording.run.outcome.late_timers != 0; }
 
@@ -91,7 +94,7 @@ class Campaign {
       while (!search()) {
       }
       stop_jobs();
-      search_without_lateness();
+      search_with_less_lateness();
       findings_.leave_reported_files();
     } catch (const Interrupted& interruption) {
       note(interruption.reason);
@@ -110,9 +113,11 @@ class Campaign {
   [[nodiscard]] std::uint64_t seed() const { return fold(fold(options_->seed, 1), options_->shard.index); }
   [[nodiscard]] Nanoseconds elapsed() const { return Stopwatch::now() - start_; }
 
-  /// Whether there is a failure, other than those that the search without lateness began with.
+  /// Whether there is a failure, other than the one that search_with_less_lateness is trying to better.
   [[nodiscard]] bool has_new_finding() const {
-    return result_.findings.size() > late_findings_ || !std::ranges::all_of(result_.findings, needs_lateness);
+    if (!known_lateness_) return !result_.findings.empty();
+    return result_.findings.size() > 1 ||
+           result_.findings.front().recording.run.outcome.lateness < *known_lateness_;
   }
 
   [[nodiscard]] bool is_over() const {
@@ -150,7 +155,7 @@ class Campaign {
       const Run& like = options_->from->source.recording.run;
       races_.adopt(like);
       sites_.adopt(like);
-      settings_ = adapted(settings_, like);
+      settings_ = adapted(settings_, like, *options_);
       result_.directives = static_cast<std::uint64_t>(std::ranges::count_if(
           origin_, [](const Directive& directive) { return directive.kind != Directive::Kind::ignore; }));
       follow(options_->from->source.recording, origin_);
@@ -165,8 +170,7 @@ class Campaign {
   }
 
   void follow(const recorder::Recording& earlier, Schedule schedule) {
-    auto [run, directives] =
-        follow_earlier(*session_, settings_, earlier, std::move(schedule), options_->start_time);
+    auto [run, directives] = follow_earlier(*session_, settings_, earlier, std::move(schedule), *options_);
     if (result_.runs == 0) result_.directives_followed = directives;
     const Outcome& outcome = run.outcome;
     count({.runs = 1, .steps = outcome.steps, .most_tasks = outcome.tasks, .traits = outcome.traits}, 1);
@@ -179,7 +183,9 @@ class Campaign {
       return make_exhaustive(
           {options_->exhaustive, settings_.races, options_->runs, options_->jobs, options_->keep_going},
           seed());
-    std::unique_ptr<Planner> planner = make_portfolio(options_->strategy, seed());
+    // Each round with less lateness is to try new schedules.
+    std::unique_ptr<Planner> planner =
+        make_portfolio(options_->strategy, known_lateness_ ? fold(seed(), result_.runs) : seed());
     if (!options_->from) return planner;
     return make_nearby(origin_, seed(), options_->from->nearby_runs, std::move(planner));
   }
@@ -215,24 +221,35 @@ class Campaign {
     return true;
   }
 
-  /// A bound on time that is too tight fails at once, and would hide a deadlock that takes longer to find.
-  void search_without_lateness() {
-    const bool is_due = settings_.clock == Clock::loaded && !options_->keep_going && !options_->from &&
-                        result_.findings.size() == 1 && needs_lateness(result_.findings.front());
-    if (!is_due) return;
+  /// Goes on after a failure that needs lateness. Another schedule may need less of it. And a bound on time
+  /// that is too tight fails at once, so it would hide a deadlock that takes longer to find.
+  void search_with_less_lateness() {
+    const auto is_only_late = [this] {
+      return result_.findings.size() == 1 && needs_lateness(result_.findings.front());
+    };
+    if (settings_.clock != Clock::loaded || options_->keep_going || options_->from || !is_only_late()) return;
     const std::uint64_t runs = result_.runs;
-    late_findings_ = 1;
-    budget_ = std::min(budget_, runs + kRunsWithoutLateness);
-    settings_.without.add(Variation::lateness);
-    while (!search()) {
+    const std::uint64_t budget = budget_;
+    const auto search_within = [&](Nanoseconds lateness, std::uint64_t more_runs) {
+      known_lateness_ = result_.findings.front().recording.run.outcome.lateness;
+      settings_.max_late = lateness;
+      setups_.make_every_run_late();
+      budget_ = std::min(budget, result_.runs + more_runs);
+      while (!search()) {
+      }
+      stop_jobs();
+      return has_new_finding();
+    };
+    search_within({}, kRunsWithoutLateness);
+    for (int round = 0; round < kMostLatenessRounds && is_only_late(); ++round) {
+      const Nanoseconds least = result_.findings.front().recording.run.outcome.lateness;
+      if (!search_within(least / 2, kRunsWithLessLateness) &&
+          !search_within(least - least / 10, kRunsWithLessLateness))
+        break;
     }
-    stop_jobs();
-    if (result_.findings.size() > 1) {
-      std::ranges::stable_partition(result_.findings, std::not_fn(needs_lateness));
-      return;
-    }
-    if (result_.runs != runs && needs_lateness(result_.findings.front()))
-      result_.remarks.push_back(message(Topic::passed_without_lateness, result_.runs - runs));
+    std::ranges::stable_partition(result_.findings, std::not_fn(needs_lateness));
+    if (result_.findings.size() > 1) return;
+    result_.runs_with_less_lateness = result_.runs - std::min(result_.runs, runs);
     result_.findings.front().count = 1;
     result_.runs = runs;
   }
@@ -323,10 +340,12 @@ class Campaign {
     result_.tally.restored += tally.restored;
     result_.tally.most_tasks = std::max(result_.tally.most_tasks, tally.most_tasks);
     result_.tally.traits |= tally.traits;
+    result_.tally.unmodelled |= tally.unmodelled;
     if ((tally.traits & trait::kChangedFiles) != 0) one_at_a_time_ = true;
   }
 
   void judge(Run run) {
+    run.settings.max_late = options_->settings.max_late;  // `verify` is to search as far as the user asked.
     const bool is_first = !std::exchange(has_judged_, true);
     if (is_first && runs_once(run)) return judge_only_run(std::move(run));
     if (has_found_loop(run)) {
@@ -411,6 +430,12 @@ class Campaign {
         return run;
       }
     }
+    // No machine lists one number of CPUs and reports another.
+    if (run.settings.setup.cpus != 0 && setups_.seen_early().has(Variation::cpus)) {
+      run.settings.setup.cpus = 0;
+      run = session_->run(directed_trial(run, directives_of(run.trace)));
+      if (run.outcome.ending == Ending::completed) return run;
+    }
     if (run.trace.note(NoteKind::shared_name) != nullptr) run = repeat_alone(std::move(run));
     if (!options_->keep_going) stop_jobs(false);
     run = second_opinion(*session_, std::move(run));
@@ -459,14 +484,11 @@ class Campaign {
       result_.verdict = Verdict::inconclusive;
     }
     result_.distinct = std::min(distinct_.count(), result_.tally.runs);
-    if (late_findings_ != 0) result_.distinct = std::min(result_.distinct, result_.runs);
-    Settings asked = options_->settings;
-    asked.without = asked.without | (settings_.without - VariationSet::of({Variation::lateness}));
-    result_.varied = setups_.varied(asked);
-    result_.turned_off = setups_.met() & asked.without;
-    if (asked.most_lateness() == Nanoseconds{})
-      result_.turned_off = result_.turned_off | (setups_.met() & VariationSet::of({Variation::lateness}));
-    result_.seen_early = (setups_.met() & setups_.seen_early()) - asked.without;
+    if (known_lateness_) result_.distinct = std::min(result_.distinct, result_.runs);
+    settings_.max_late = options_->settings.max_late;
+    result_.varied = setups_.varied(settings_);
+    result_.turned_off = setups_.turned_off(settings_);
+    result_.seen_early = setups_.seen_early() - result_.turned_off;
     result_.tally.fork_cause = restarts_.fork_cause();
     result_.distinct_is_exact = distinct_.is_exact();
     if (planner_) result_.coverage = planner_->coverage();
@@ -496,8 +518,8 @@ class Campaign {
   KnownRaces races_;
   ClockPace pace_;
   Setups setups_;
-  std::size_t late_findings_ = 0;  ///< How many there were when the search without lateness began.
   SitePolicy sites_;
+  std::optional<Nanoseconds> known_lateness_;  ///< Of the failure that search_with_less_lateness has so far.
   std::unique_ptr<Planner> planner_;
   std::uint64_t searched_ = 0;             ///< Runs that this planner has seen.
   std::map<Job*, std::uint64_t> ordered_;  ///< The busy jobs, and the most runs that each may make.

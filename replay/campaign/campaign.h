@@ -59,6 +59,7 @@ struct CampaignOptions {
   ExhaustiveOptions exhaustive;
   Settings settings;
   Suppressions suppressions;
+  bool fixes_cpus = false;  ///< Settings::cpus holds for the schedules of earlier runs too.
   bool record_all = false;
   bool keep_going = false;
   bool shrink = true;

@@ -17,9 +17,9 @@ bool has_other_bug(Session& session, const recorder::Run& run, const recorder::R
 
 }  // namespace
 
-Settings adapted(Settings settings, const recorder::Run& like) {
+Settings adapted(Settings settings, const recorder::Run& like, const CampaignOptions& options) {
   const Settings& earlier = like.settings;
-  if (!settings.without.has(Variation::cpus)) settings.cpus = earlier.cpus;
+  if (!options.fixes_cpus) settings.cpus = earlier.cpus;
   settings.setup = earlier.setup;
   settings.run_seed = earlier.run_seed;
   settings.data_seed = earlier.data_seed;
@@ -32,9 +32,9 @@ Settings adapted(Settings settings, const recorder::Run& like) {
 }
 
 FollowedRun follow_earlier(Session& session, const Settings& settings, const recorder::Recording& earlier,
-                           Schedule schedule, std::optional<std::chrono::seconds> start_time) {
+                           Schedule schedule, const CampaignOptions& options) {
   Trial trial = directed_trial(earlier.run, std::move(schedule));
-  trial.settings = adapted(settings, earlier.run);
+  trial.settings = adapted(settings, earlier.run, options);
   trial.settings.reading_cost = earlier.run.settings.reading_cost;
   if (settings.process_id != 0) trial.settings.process_id = earlier.run.settings.process_id;
   trial.sets_folder_aside = true;
@@ -43,7 +43,7 @@ FollowedRun follow_earlier(Session& session, const Settings& settings, const rec
     return FollowedRun{run_with_private_sites(session, trial, earlier.run.outcome.verdict()),
                        session.directives_followed()};
   };
-  FollowedRun followed = run_at(start_time.value_or(earlier.run.settings.start_time));
+  FollowedRun followed = run_at(options.start_time.value_or(earlier.run.settings.start_time));
   if (trial.settings.start_time == settings.start_time || !has_other_bug(session, followed.run, earlier))
     return followed;
   return run_at(settings.start_time);

@@ -28,10 +28,9 @@ constexpr std::size_t kMostHistory = 16;
 constexpr std::size_t kPassesPerCommit = 256;
 constexpr std::size_t kMostUnstoredBytes = std::size_t{8} << 20;
 
-/// A failure that needs no lateness is the stronger evidence, however many preemptions it has.
+/// A failure that needs less lateness is the stronger evidence, however many preemptions it has.
 bool is_plainer(const Outcome& one, const Outcome& other) {
-  return std::pair(one.late_timers != 0, departures(one)) <
-         std::pair(other.late_timers != 0, departures(other));
+  return std::pair(one.lateness, departures(one)) < std::pair(other.lateness, departures(other));
 }
 
 /// Whether the way in which a run started may be why it cannot be repeated. One that dealt with the outside

@@ -29,6 +29,7 @@ void add_campaign(CampaignResult& total, CampaignResult next) {
   for (recorder::Message& remark : next.remarks) total.remarks.push_back(std::move(remark));
   if (next.coverage.last_novelty != 0) total.coverage.last_novelty = total.runs + next.coverage.last_novelty;
   total.runs += next.runs;
+  total.runs_with_less_lateness += next.runs_with_less_lateness;
   total.distinct += next.distinct;
   total.distinct_is_exact &= next.distinct_is_exact;
   total.tally.runs += next.tally.runs;
@@ -37,6 +38,7 @@ void add_campaign(CampaignResult& total, CampaignResult next) {
   if (next.tally.fork_cause) total.tally.fork_cause = next.tally.fork_cause;
   total.tally.most_tasks = std::max(total.tally.most_tasks, next.tally.most_tasks);
   total.tally.traits |= next.tally.traits;
+  total.tally.unmodelled |= next.tally.unmodelled;
   total.varied = total.varied | next.varied;
   total.turned_off = total.turned_off | next.turned_off;
   total.seen_early = total.seen_early | next.seen_early;

@@ -5,6 +5,8 @@
 #include "replay/triage/excerpt.h"
 #include "replay/triage/job_order.h"
 #include "replay/triage/lateness.h"
+#include "replay/triage/setup.h"
+#include "report/analysis/explanation.h"
 #include "report/analysis/wait_graph.h"
 
 namespace reweave::replay {
@@ -29,37 +31,50 @@ bool needs_order_of_jobs(const recorder::Run& failure, const std::optional<Decid
 }
 
 /// Says for each job where it was handed to its executor, if the program has one such place.
-bool add_job_origins(Session& session, recorder::Run& failure) {
+void add_job_origins(Session& session, recorder::Run& failure) {
   report::Backtraces backtraces(failure.trace);
   std::map<recorder::Address, std::string> jobs;
   for (std::uint32_t stack = 1; stack < failure.trace.stacks.size(); ++stack) {
     if (const std::optional<report::Job>& job = backtraces.of(StackId{stack}).job)
       jobs[job->frame.address] = job->frame.function;
   }
-  const std::size_t notes = failure.trace.notes.size();
   for (const auto& [address, function] : jobs) {
     std::string origin = session.symbolizer().origin_of(failure.trace, address, function);
     if (!origin.empty())
       failure.trace.notes.push_back({.kind = NoteKind::job, .address = address, .text = std::move(origin)});
   }
-  return failure.trace.notes.size() != notes;
+}
+
+/// Says how far from an ordinary run the failure had to go. Returns whether lateness was one such way.
+bool add_departures(Session& session, recorder::Run& failure) {
+  if (failure.outcome.verdict() == Verdict::inconclusive) return false;
+  Retrials retrials(session, failure, report::cause_of(failure));
+  const std::optional<recorder::Message> lateness = explain_lateness(retrials);
+  if (lateness) {
+    add_note(failure, NoteKind::insight, *lateness);
+    add_note(failure, NoteKind::insight, {Topic::lateness_flags});
+  }
+  for (recorder::Message& sentence : explain_variations(retrials))
+    add_note(failure, NoteKind::insight, std::move(sentence));
+  return lateness.has_value();
 }
 
 }  // namespace
 
 bool add_insights(Session& session, recorder::Run& failure) {
-  const bool has_origins = add_job_origins(session, failure);
+  const std::size_t notes = failure.trace.notes.size();
+  add_job_origins(session, failure);
   std::optional<DecidingOrder> order;
-  bool was_late = false;
   try {
-    was_late = add_lateness(session, failure);
+    const bool is_late = add_departures(session, failure);
     order = deciding_order(session, failure);
     if (needs_order_of_jobs(failure, order)) {
       if (std::optional<DecidingOrder> of_jobs = deciding_order_of_jobs(session, failure))
         order = std::move(of_jobs);
     }
+    if (is_late && order && order->advice.topic == Topic::passes_if_punctual) order.reset();
   } catch (const Interrupted&) {
-    return was_late;
+    return failure.trace.notes.size() != notes;
   }
   std::vector<report::Frame> places;
   if (order) {
@@ -77,7 +92,7 @@ bool add_insights(Session& session, recorder::Run& failure) {
   }
   const std::string excerpt = excerpt_around(places);
   if (!excerpt.empty()) add_note(failure, NoteKind::excerpt, {Topic::none, excerpt});
-  return has_origins || was_late || order || !excerpt.empty();
+  return failure.trace.notes.size() != notes;
 }
 
 }  // namespace reweave::replay

@@ -12,27 +12,20 @@
 #include <chrono>
 #include <memory>
 #include <tuple>
-#include <unordered_map>
 #include <unordered_set>
 
-#include "replay/run/fingerprint.h"
 #include "replay/triage/edits.h"
 #include "replay/triage/judge.h"
+#include "replay/triage/lateness.h"
 #include "replay/triage/locked_steps.h"
 #include "replay/triage/regroup.h"
+#include "replay/triage/retrials.h"
+#include "replay/triage/setup.h"
 
 namespace reweave::replay {
 namespace {
 
 using recorder::Run;
-
-/// Only this much of a run is directed. The default policy does the rest.
-constexpr std::uint64_t kMostDirectedSteps = 1 << 20;
-/// An edit may make a task poll for ever, so a candidate gets only a few times the steps of the failure.
-constexpr std::uint64_t kStepsFactor = 4;
-constexpr std::uint64_t kSpareSteps = 100'000;
-/// A candidate is taken to hang after this long. The result is checked with the real timeout.
-constexpr Nanoseconds kQuickHangTimeout = std::chrono::milliseconds(40);
 
 /// Smaller is better, by the first member that differs.
 using Size = std::tuple<std::uint64_t, std::size_t, std::uint64_t, std::uint64_t>;
@@ -66,31 +59,35 @@ struct Candidate {
 class Shrinker {
  public:
   Shrinker(Session& session, const recorder::Recording& failure, ShrinkBudget& budget)
-      : session_(&session), failure_(&failure), budget_(&budget), quick_(failure.run.settings) {
-    const Outcome& outcome = failure.run.outcome;
-    quick_.max_steps = std::min(quick_.max_steps, outcome.steps * kStepsFactor + kSpareSteps);
-    if (outcome.verdict() == Verdict::hang || outcome.verdict() == Verdict::leak ||
-        !outcome.has(trait::kWaitedOutside)) {
-      quick_.hang_timeout = std::min(quick_.hang_timeout, kQuickHangTimeout);
-    }
-    if (outcome.ending == Ending::step_limit)
-      quick_.max_steps = std::min(quick_.max_steps, kMostDirectedSteps);
-    is_same_[fingerprint(failure.run)] = true;
-  }
+      : retrials_(session, failure.run, failure.cause),
+        failure_(&failure),
+        budget_(&budget),
+        settings_(failure.run.settings) {}
 
   std::optional<Run> run() && {
-    const Run& original = failure_->run;
-    const Candidate root{
-        std::make_shared<Schedule>(anchored_directives_of(original.trace, kMostDirectedSteps))};
-    size_ = size_of(original.outcome, *root.schedule);
-    const auto tree =
-        rc::shrinkable::shrinkRecur(root, [this](const Candidate& node) { return edits_of(node); });
-    const auto [smallest, gains] =
-        rc::shrinkable::findLocalMin(tree, [this](const Candidate& node) { return accept(*node.schedule); });
-    return gains == 0 ? std::nullopt : confirm(*smallest.schedule);
+    Variant variant = retrials_.original();
+    if ((best_ = shrink_setup(retrials_, variant)))
+      variant.schedule = anchored_directives_of(best_->trace, kMostDirectedSteps);
+    settings_ = variant.settings;
+    const Outcome outcome = best_ ? best_->outcome : failure_->run.outcome;
+    if (departures(outcome) != 0) {
+      size_ = size_of(outcome, variant.schedule);
+      variant.schedule = smallest_schedule(std::move(variant.schedule));
+      // The schedule may have needed a set-up for a part that has gone.
+      if (std::optional<Run> plainer = shrink_setup(retrials_, variant)) best_ = std::move(plainer);
+    }
+    const bool is_less_late = shrink_lateness(retrials_, variant);
+    return best_ || is_less_late ? confirm(variant) : std::nullopt;
   }
 
  private:
+  Schedule smallest_schedule(Schedule schedule) {
+    const auto tree = rc::shrinkable::shrinkRecur(Candidate{std::make_shared<Schedule>(std::move(schedule))},
+                                                  [this](const Candidate& node) { return edits_of(node); });
+    const auto accepts = [this](const Candidate& node) { return accept(*node.schedule); };
+    return *rc::shrinkable::findLocalMin(tree, accepts).first.schedule;
+  }
+
   rc::Seq<Candidate> edits_of(const Candidate& node) {
     struct Edits {
       Shrinker* shrinker;
@@ -113,17 +110,15 @@ class Shrinker {
   }
 
   bool accept(Schedule& schedule) {
-    Trial trial = directed_trial(failure_->run, schedule);
-    trial.settings = quick_;
-    trial.may_restore = true;
-    Run run = session_->run(trial);
+    Run run = retrials_.run({schedule, settings_});
     if (run.outcome.verdict() != failure_->run.outcome.verdict() ||
-        departures(run.outcome) > std::get<0>(size_)) {
+        departures(run.outcome) > std::get<0>(size_) ||
+        run.outcome.lateness > failure_->run.outcome.lateness) {
       return false;
     }
     Schedule done = anchored_directives_of(run.trace, kMostDirectedSteps);
     const Size size = size_of(run.outcome, done);
-    if (size >= size_ || !has_same_cause(run)) return false;
+    if (size >= size_ || !retrials_.is_alike(run)) return false;
     size_ = size;
     schedule = std::move(done);
     best_ = std::move(run);
@@ -131,44 +126,35 @@ class Shrinker {
     return true;
   }
 
-  bool has_same_cause(const Run& run) {
-    const auto [known, is_new] = is_same_.try_emplace(fingerprint(run));
-    if (is_new) {
-      Run detailed = session_->run(exact_trial(run));
-      known->second = session_->diagnose(detailed) == failure_->cause;
-    }
-    return known->second;
-  }
-
   /// Runs it under the real settings, and replays that.
-  std::optional<Run> confirm(const Schedule& schedule) {
-    Trial trial = directed_trial(failure_->run, schedule);
+  std::optional<Run> confirm(const Variant& variant) {
+    Session& session = retrials_.session();
+    Trial trial = directed_trial(failure_->run, variant.schedule);
+    trial.settings = variant.settings;
     trial.settings.sleep_limit = 0;  // Under another schedule the sleep may yet end.
-    Run run = session_->run(trial);
-    if (run.outcome.ending == Ending::sleeping) run = second_opinion(*session_, std::move(run));
+    Run run = session.run(trial);
+    if (run.outcome.ending == Ending::sleeping) run = second_opinion(session, std::move(run));
     const Outcome& original = failure_->run.outcome;
     if (run.outcome.verdict() != original.verdict() || departures(run.outcome) > departures(original))
       return {};
-    return repeat_with_cause(*session_, run, failure_->cause);
+    return repeat_with_cause(session, run, failure_->cause);
   }
 
-  Session* session_;
+  Retrials retrials_;
   const recorder::Recording* failure_;
   ShrinkBudget* budget_;
-  Settings quick_;
+  Settings settings_;
   std::optional<Run> best_;
   Size size_;
   bool is_regrouped_ = false;
   std::unordered_set<std::uint64_t> tried_;
-  std::unordered_map<std::uint64_t, bool> is_same_;  ///< By fingerprint.
 };
 
 }  // namespace
 
 std::optional<Run> shrink_failure(Session& session, const recorder::Recording& failure,
                                   ShrinkBudget& budget) {
-  const Outcome& outcome = failure.run.outcome;
-  if (outcome.verdict() == Verdict::inconclusive || departures(outcome) == 0) return std::nullopt;
+  if (failure.run.outcome.verdict() == Verdict::inconclusive) return std::nullopt;
   // The search may have needed locked steps where the failure does not, which can show before or after.
   if (std::optional<Run> simpler = without_locked_steps(session, failure.run, failure.cause)) {
     recorder::Recording start = failure;

@@ -169,6 +169,7 @@ Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) 
 
     Progress& own = progress[raw(event.task)];
     if (moment.op == Op::fork) own.fork = moment;
+    if (moment.op == Op::start) roles[raw(event.task)].start = moment.site;
     if (moment.op == Op::spawn && own.unplaced_child != TaskId::none) {
       tasks_[raw(std::exchange(own.unplaced_child, TaskId::none))].spawned = moment;
     }
@@ -194,7 +195,9 @@ Names::Names(const recorder::Trace& trace) : trace_(&trace), backtraces_(trace) 
 void Names::refine(Role& role, const Backtrace& backtrace) {
   std::string function = role_in(backtrace);
   if (role.function.empty()) {
-    role = {std::move(function), starts_in_lambda(backtrace)};
+    role = {.function = std::move(function),
+            .is_called_by_lambda = starts_in_lambda(backtrace),
+            .start = role.start};
   } else if (role.is_called_by_lambda && !function.empty() && function != role.function) {
     role.is_doubtful = true;
   }
@@ -225,6 +228,11 @@ void Names::name_tasks(const std::vector<Role>& roles) {
     const Role& own = roles[task];
     const bool tells = !own.is_called_by_lambda || (role.empty() && !doubtful.contains(origin(task)));
     if (tells && !own.function.empty()) role = own.function;
+    // A task that made no call has no stack. One of the library has no routine, and starts where it was
+    // spawned.
+    const Frame& routine = backtraces_.of(StackId::none, own.start).place();
+    if (role.empty() && routine.owner == Frame::Owner::user && routine.where != start.where)
+      role = routine.function;
     tasks_[task].name = fmt::format("{}#{}", role.empty() ? "task" : role, task);
   }
   for (const recorder::Note& note : trace_->notes) {

@@ -64,6 +64,7 @@ class Names {
     std::string function;
     bool is_called_by_lambda = false;
     bool is_doubtful = false;  ///< That lambda calls other functions too, so this one says little.
+    SiteId start{};            ///< Of its first step, which is in its routine if it has one.
   };
 
   static void refine(Role& role, const Backtrace& backtrace);

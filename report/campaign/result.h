@@ -40,6 +40,8 @@ struct CampaignResult {
   Verdict verdict = Verdict::pass;
   /// Up to and including the first failing one, unless the campaign kept going.
   std::uint64_t runs = 0;
+  /// Made after those, since the failure needs lateness. They found no other.
+  std::uint64_t runs_with_less_lateness = 0;
   std::uint64_t seed = 0;
   std::chrono::seconds start_time = kStartOfTime;  ///< Of the first program, if there were several.
   std::vector<Finding> findings;                   ///< Bugs in the order found, and then inconclusive runs.

@@ -53,6 +53,10 @@ std::string finding_text(const CampaignResult& result, const Finding& finding, c
                         100.0 * static_cast<double>(finding.count) / static_cast<double>(result.runs));
   }
   text += explain(recording, style);
+  if (result.runs_with_less_lateness != 0 && outcome.late_timers != 0) {
+    text += fmt::format("No other failure turned up in {} with less lateness or none.\n",
+                        counted(result.runs_with_less_lateness, "further run"));
+  }
   if (finding.shrinking_cut_short) text += "Shrinking was cut short. --shrink-time gives it longer.\n";
   return text + kept_folder_line(recording.run);
 }

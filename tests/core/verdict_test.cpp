@@ -31,6 +31,16 @@ TEST_P(KnownBug, IsFoundExplainedAndReplayed) {
   expect_replay(found);
 }
 
+class DestroyedPrimitive : public CampaignTest {};
+
+/// The example's own assertion may fail first, so this looks at each of its failures.
+TEST_F(DestroyedPrimitive, IsNamedWhenItIsUsed) {
+  const Result found = hunt({"--keep-going", "--runs", "300"}, {"core/notify_after_destroy"});
+  std::string reports;
+  for (const auto& failure : found["failures"]) reports += cli_text("show", {failure["id"]}).out;
+  EXPECT_THAT(reports, HasSubstr("destroyed"));
+}
+
 TEST_P(KnownBug, IsGoneFromItsFixedTwin) {
   Words flags = GetParam().flags;
   flags.insert(flags.end(), {"--runs", "200"});

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <mutex>
+#include <random>
 
 #include "tests/library/bubble.h"
 #include "tests/support/files.h"
@@ -70,6 +71,21 @@ TEST(Explore, TheClockPolicyIsAnOption) {
   };
   expect_pass(explore(sleep_as_synchronisation));
   EXPECT_EQ(explore(sleep_as_synchronisation, {.clock = Clock::late}).verdict, Verdict::failure);
+  EXPECT_EQ(explore(sleep_as_synchronisation, {.runs = 100, .clock = Clock::loaded}).verdict,
+            Verdict::failure);
+  expect_pass(explore(sleep_as_synchronisation, {.clock = Clock::loaded, .max_late = 90ms}));
+}
+
+TEST(Explore, VariesChoicesAndRandomBytesAndOtherKindsOnRequest) {
+  EXPECT_EQ(choose(5), 0);
+  const auto last_choice = [] { return choose(5) != 4; };
+  EXPECT_EQ(explore(last_choice).verdict, Verdict::failure);
+  expect_pass(explore(last_choice, {.without = "choose"}));
+  EXPECT_EQ(explore([] { return std::random_device()() % 32 != 0; }).verdict, Verdict::failure);
+
+  const auto starts_in_2000 = [] { return std::time(nullptr) == 946'684'800; };
+  expect_pass(explore(starts_in_2000));
+  EXPECT_EQ(explore(starts_in_2000, {.with = "time-of-day"}).verdict, Verdict::failure);
 }
 
 TEST(State, WhatIsCapturedByValueIsFreshAndTheCallerSeesNoChange) {

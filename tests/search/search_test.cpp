@@ -74,8 +74,9 @@ TEST_F(Search, OnlyLatenessFindsASleepUsedAsSynchronisation) {
   const Result found = hunt({"--clock", "late"}, {"search/sleep_as_sync"});
   ASSERT_EQ(found["verdict"], "failure") << found;
   EXPECT_EQ(found["late_timers"], 1);
-  EXPECT_THAT(found["insights"].dump(),
-              ContainsRegex("100 ms late; the sleep at sleep_as_sync.cpp:[0-9]+ is used as synchronisation"));
+  EXPECT_THAT(
+      found["insights"].dump(),
+      ContainsRegex("least 100 ms late; the sleep at sleep_as_sync.cpp:[0-9]+ is used as synchronisation"));
   expect_replay(found);
   EXPECT_EQ(hunt({"--clock", "late", "--runs", "200"}, {"search/sleep_as_sync_fixed"})["verdict"], "pass");
 }

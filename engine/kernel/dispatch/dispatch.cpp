@@ -81,6 +81,7 @@ long serve_other_call(const Call& call) {
     case SYS_getrusage:
     case SYS_times:
     case SYS_sysinfo:
+      note_unmodelled(Unmodelled::real_usage);
       note_influence(Topic::real_usage);
       return call.pass_on();
     case SYS_getcpu:

@@ -57,6 +57,7 @@ long pass_on_unserved(const Call& call) {
   note_files_touched();
   const long result = call.pass_on();
   if (result == -ENOSYS || std::ranges::count(kCallsThatWakeNoTask, call.number) != 0) return result;
+  note_unmodelled(Unmodelled::system_calls);
   note_uncontrolled_wake(name_system_call(call.number));
   if (call.number == SYS_io_submit && result > 0)
     expect_completions({call.get<const iocb* const*>(2), static_cast<std::size_t>(result)});

@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/kernel/host/machine.h"
 
 namespace reweave::engine {
 
@@ -30,6 +31,7 @@ void note_influence(const Message& what) {
 void note_file_opened(const char* path) {
   const std::string_view name = path;
   if (!name.starts_with("/proc/") && !name.starts_with("/sys/")) return;
+  note_system_file(name);
   note_influence(Message(Topic::system_file, name));
 }
 
