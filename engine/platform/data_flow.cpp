@@ -83,6 +83,7 @@ class FlowBuilder {
   }
 
   DataFlow build(std::span<const ZydisDecodedOperand> operands) && {
+    flow_.is_pause = instruction_->mnemonic == ZYDIS_MNEMONIC_PAUSE;
     if (uses_no_data(*instruction_)) return flow_;
     const ZydisInstructionCategory category = instruction_->meta.category;
     flow_.is_conditional = category == ZYDIS_CATEGORY_COND_BR;

@@ -21,6 +21,7 @@ struct DataFlow {
   AddressRange loaded;
   AddressRange stored;
   std::uint64_t inputs = 0;  ///< A hash of the values in `reads` and `loaded`.
+  bool is_pause = false;     ///< It tells the processor that this is a waiting loop.
   bool is_conditional = false;
   bool is_branch = false;  ///< What it reads decides which instruction is next.
   bool is_opaque = false;  ///< It uses something that is not listed here.

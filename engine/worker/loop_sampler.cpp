@@ -22,23 +22,27 @@ namespace reweave::engine {
 struct LoopSample {
   WaitLevel level;
   std::uint64_t activity;
+  std::size_t capacity;
   std::size_t length;  ///< How many instructions are wanted.
   std::size_t steps;
 
   [[nodiscard]] std::span<DataFlow> trace() { return {reinterpret_cast<DataFlow*>(this + 1), length}; }
   [[nodiscard]] std::span<std::byte> scratch() {
-    return {reinterpret_cast<std::byte*>(trace().data() + length), scratch_bytes_for(length)};
+    return {reinterpret_cast<std::byte*>(trace().data() + capacity), scratch_bytes_for(capacity)};
   }
-  static std::size_t bytes_for(std::size_t length) {
-    return sizeof(LoopSample) + length * sizeof(DataFlow) + scratch_bytes_for(length);
+  static std::size_t bytes_for(std::size_t capacity) {
+    return sizeof(LoopSample) + capacity * sizeof(DataFlow) + scratch_bytes_for(capacity);
   }
 };
 
 namespace {
 
-/// A single step takes about 4 µs, and the first sample comes after 40 ms.
-constexpr std::size_t kShortestSample = 1024;
-constexpr unsigned kMostSampleDoublings = 7;
+/// A single step takes up to 20 µs in a virtual machine, and the first sample comes after 40 ms.
+constexpr std::size_t kShortestSample = 256;
+constexpr std::size_t kLongestSample = 1 << 17;
+/// A task that pauses is not doing useful work, and may back off for thousands of instructions.
+constexpr std::size_t kPausingSampleFactor = 32;
+constexpr std::size_t kLongestPausingSample = 1 << 14;
 
 /// Hooks make code up to 16 times as slow as it is natively.
 constexpr int kLevelsLostToHooks = 4;
@@ -49,7 +53,7 @@ std::uint64_t present_activity() { return fold(lane().events.size, lane().heartb
 
 void end_sample(ucontext_t& context) {
   set_single_stepping(context, false);
-  raw_syscall(SYS_munmap, worker.loop_sample, LoopSample::bytes_for(worker.loop_sample->length));
+  raw_syscall(SYS_munmap, worker.loop_sample, LoopSample::bytes_for(worker.loop_sample->capacity));
   worker.loop_sample = nullptr;
 }
 
@@ -116,6 +120,15 @@ void handle_long_loop(Task& task, const LoopAnalysis& loop, LoopSample& sample) 
   if (has_site || is_known) grant_level(task, is_known || timer_is_due ? level : WaitLevel::none);
 }
 
+/// Whether the trace so far has pauses, and may be only a part of an iteration.
+bool is_backing_off(LoopSample& sample) {
+  if (sample.length == sample.capacity || !std::ranges::any_of(sample.trace(), &DataFlow::is_pause))
+    return false;
+  const LoopAnalysis loop = analyse_loop(sample.trace(), sample.scratch());
+  std::ranges::fill(sample.scratch(), std::byte{});
+  return !loop.is_endless;
+}
+
 void take_single_step(LoopSample& sample, ucontext_t& context) {
   std::optional<DataFlow> flow = data_flow_at(context);
   if (!flow || sample.activity != present_activity() || sample.steps == 2 * sample.length)
@@ -124,6 +137,7 @@ void take_single_step(LoopSample& sample, ucontext_t& context) {
   if (sample.steps < sample.length) {
     flow->may_poll = flow->may_poll && is_in_program;
     sample.trace()[sample.steps] = *flow;
+    if (sample.steps + 1 == sample.length && is_backing_off(sample)) sample.length = sample.capacity;
   } else if (Task* task = current_task(); task != nullptr && is_in_program) {
     const Uncontrolled uncontrolled;
     const LoopAnalysis loop = analyse_loop(sample.trace(), sample.scratch());
@@ -142,12 +156,15 @@ void take_single_step(LoopSample& sample, ucontext_t& context) {
 
 void begin_sample(WaitLevel level, ucontext_t& context) {
   if (worker.loop_sample != nullptr || lane().phase != Phase::running) return;
-  const std::size_t length = kShortestSample << std::min(raw(level) - 1U, kMostSampleDoublings);
-  const long memory = raw_syscall(SYS_mmap, nullptr, LoopSample::bytes_for(length), PROT_READ | PROT_WRITE,
+  const std::size_t length = std::min(kShortestSample << (raw(level) - 1U), kLongestSample);
+  const std::size_t capacity =
+      std::max(length, std::min(length * kPausingSampleFactor, kLongestPausingSample));
+  const long memory = raw_syscall(SYS_mmap, nullptr, LoopSample::bytes_for(capacity), PROT_READ | PROT_WRITE,
                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory < 0) return;
   worker.has_sampled = true;
-  worker.loop_sample = new (reinterpret_cast<void*>(memory)) LoopSample{level, present_activity(), length, 0};
+  worker.loop_sample =
+      new (reinterpret_cast<void*>(memory)) LoopSample{level, present_activity(), capacity, length, 0};
   take_single_step(*worker.loop_sample, context);
 }
 

@@ -66,6 +66,12 @@ TEST_F(Loops, AnEmptyLoopIsAHangOnlyIfItIsWaitedFor) {
   EXPECT_THAT(found["waits"].dump(), HasSubstr("// empty loop"));
 }
 
+TEST_F(Loops, AnEndlessCountDoesNotHoldTheClock) {
+  const Result run = hunt({"--runs", "2", "--max-steps", "100000"}, {kOptimised, "exit_while_counting"});
+  EXPECT_EQ(run["verdict"], "pass") << run;
+  EXPECT_LT(run["steps"], 1000);
+}
+
 TEST_F(Loops, ABugBehindAWaitIsFoundAndPinned) {
   const Result found = hunt({}, {kOptimised, "flag_too_early", "bare"});
   ASSERT_EQ(found["verdict"], "failure") << found;

@@ -182,6 +182,17 @@ static void* loop_for_ever(void* unused) {
   return unused;
 }
 
+/// The only instruction of this loop that can be a switch point changes memory.
+static void* count_for_ever(void* unused) {
+  for (;;) __asm__ volatile("incq %0" : "+m"(count));
+  return unused;
+}
+
+static void exit_while_counting(const char* unused) {
+  (void)unused, pthread_detach(start(count_for_ever, 0));
+  sleep(1);
+}
+
 static void empty_loop(const char* ending) {
   const pthread_t thread = start(loop_for_ever, 0);
   if (strcmp(ending, "join") == 0) pthread_join(thread, NULL);
@@ -221,6 +232,7 @@ int main(int argc, char** argv) {
                {"wait_for_handler", wait_for_handler},
                {"wait_in_vain", wait_in_vain},
                {"empty_loop", empty_loop},
+               {"exit_while_counting", exit_while_counting},
                {"flag_too_early", flag_too_early}};
   for (size_t index = 0; argc > 1 && index < sizeof modes / sizeof *modes; ++index) {
     if (strcmp(argv[1], modes[index].name) != 0) continue;
