@@ -236,7 +236,8 @@ void step_after(Task& task, const Execution& execution) {
   if (access.op == Op::locked_compare && !access.writes && execution.is_recorded) record_failed_attempt(task);
   if (access.op == Op::locked_add && access.after < access.before)
     site_uses().words[access.address].has_decreased = true;
-  if (has_changed) note_progress();
+  // A polled instruction may be any in a loop, such as the store of its count.
+  if (has_changed && access.op != Op::polled_load) note_progress();
   if (access.op == Op::polled_load || access.op == Op::locked_fence) return;
   if (!has_changed && execution.is_repeat && !makes_every_step()) return;
   // The code after an exchange or a swap tends to use what it guards, so its order matters to the other
