@@ -4,6 +4,7 @@
 
 #include "recorder/archive/file.h"
 #include "report/campaign/summary.h"
+#include "report/suite/summary.h"
 #include "report/views/junit.h"
 
 namespace reweave::cli {
@@ -21,7 +22,9 @@ std::string xml_of(const replay::CampaignResult& result, const std::string& name
 
 JunitFile::JunitFile(std::vector<std::string> words) : inputs_(std::move(words)) {
   constexpr std::string_view kFlag = "--junit";
-  if (inputs_.empty() || (inputs_.front() != "run" && inputs_.front() != "verify")) return;
+  if (inputs_.empty() ||
+      (inputs_.front() != "run" && inputs_.front() != "verify" && inputs_.front() != "suite"))
+    return;
   for (auto word = inputs_.begin(); word != inputs_.end() && *word != "--"; ++word) {
     if (*word == kFlag && word + 1 != inputs_.end() && word[1] != "--") path_ = std::exchange(*++word, {});
     if (word->starts_with(std::string(kFlag) + "="))
@@ -48,6 +51,10 @@ void JunitFile::write_result(const replay::CampaignResult& result, std::string_v
   const recorder::Recording* recording = result.recording();
   recorder::write_file(
       path_, xml_of(result, recording != nullptr ? recorder::test_key(recording->launch) : test_, archive));
+}
+
+void JunitFile::write_result(const report::SuiteResult& result, std::string_view archive) {
+  if (!path_.empty()) recorder::write_file(path_, report::suite_junit(result, archive));
 }
 
 void JunitFile::write_error(std::string_view problem) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "replay/campaign/campaign.h"
+#include "report/suite/result.h"
 
 namespace reweave::cli {
 
@@ -20,6 +21,7 @@ class JunitFile {
   /// Call before starting the program. Throws recorder::Error if the file may not be written.
   void begin(const recorder::Launch& launch);
   void write_result(const replay::CampaignResult& result, std::string_view archive);
+  void write_result(const report::SuiteResult& result, std::string_view archive);
   /// Never throws.
   void write_error(std::string_view problem);
 

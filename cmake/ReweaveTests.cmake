@@ -1,8 +1,8 @@
 # reweave_discover_tests(TARGET [RUNS count] [TIME duration] [SCHEDULES folder] [JUNIT folder]
 #                        [OPTIONS flag...] [TEST_PREFIX prefix] [PROPERTIES name value...])
 #
-# Registers each test of a GoogleTest binary with CTest, to be explored by `reweave run`, and each schedule
-# pinned for it, to be checked by `reweave verify`. docs/ci.md has the details.
+# Registers each test that `reweave suite` finds in a binary with CTest, to be explored by `reweave run`, and each
+# schedule pinned for it, to be checked by `reweave verify`. docs/ci.md has the details.
 #
 # CTest includes this file too, and lists the tests when it starts: a new test or schedule needs no configuring.
 
@@ -55,64 +55,71 @@ reweave_add_listed_tests([==[$<TARGET_FILE:reweave::cli>]==] [==[$<TARGET_FILE:$
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${script}.cmake")
 endfunction()
 
-# The rest runs inside CTest. These two see the variables of reweave_add_listed_tests.
+# The rest runs inside CTest. `reweave suite --list-for-cmake` prints calls of the first two functions, which see the
+# variables of reweave_add_listed_tests.
 
-function(reweave_add_listed_test name test)
+# `command` is CMake code, since a list could not hold every name that a test may have.
+function(reweave_add_listed_test name is_disabled pin command)
+  set(name "${prefix}${name}")
+  set(verb run)
+  if(NOT pin STREQUAL "")
+    set(verb [[verify "${pin}"]])
+  endif()
   if(junit)
-    string(REPLACE "/" "-" file "${name}")
+    string(REGEX REPLACE "[][/;\\]" "-" file "${name}")
     list(APPEND options --junit "${junit}/${file}.xml")
   endif()
-  add_test("${name}" "${reweave}" ${ARGN} ${options} -- "${program}" "--gtest_filter=${test}")
+  # A TIMEOUT is meant for one launch, and must not fail a campaign that is only slow. So the campaign ends by itself,
+  # and CTest allows for its time, with shrinking.
+  list(FIND properties TIMEOUT index)
+  if(NOT index EQUAL -1)
+    math(EXPR index "${index} + 1")
+    list(GET properties ${index} timeout)
+    if(timeout MATCHES "^([0-9]+)" AND timeout GREATER 0)
+      set(timeout ${CMAKE_MATCH_1})
+      if(NOT DEFINED campaign_seconds)
+        math(EXPR campaign_seconds "${timeout} + 1")
+        list(APPEND options --time ${campaign_seconds}s)
+        if(NOT has_runs)
+          list(APPEND options --runs 1000)
+        endif()
+      endif()
+      math(EXPR timeout "${timeout} + ${campaign_seconds} + 30")
+      list(APPEND properties TIMEOUT ${timeout})
+    endif()
+  endif()
+  cmake_language(EVAL CODE "add_test(\"\${name}\" \"\${reweave}\" ${verb} \${options} -- ${command})")
   set_tests_properties("${name}" PROPERTIES LABELS reweave ${properties})
-  if(test MATCHES "(^|[./])DISABLED_")
+  if(is_disabled)
     set_tests_properties("${name}" PROPERTIES DISABLED TRUE)
   endif()
 endfunction()
 
+function(reweave_add_stray_schedule pin)
+  reweave_add_failing_test("${prefix}${pin}" "reweave: ${schedules}/${pin} is named after no test of ${program}")
+endfunction()
+
 # What cannot be checked has to fail, rather than drop out of the list unseen.
-function(reweave_add_failing_test name cause)
-  add_test("${name}" "${cmake}" -E echo "reweave: ${cause}")
+function(reweave_add_failing_test name message)
+  add_test("${name}" "${cmake}" -E echo "${message}")
   set_tests_properties("${name}" PROPERTIES LABELS reweave WILL_FAIL TRUE)
 endfunction()
 
 function(reweave_add_listed_tests reweave program prefix options schedules junit properties cmake)
-  execute_process(COMMAND "${program}" --gtest_list_tests OUTPUT_VARIABLE listing RESULT_VARIABLE status
-                  TIMEOUT 60)
+  set(pins "")
+  if(schedules)
+    set(pins --schedules "${schedules}")
+  endif()
+  execute_process(COMMAND "${reweave}" suite --list-for-cmake ${options} ${pins} -- "${program}"
+                  OUTPUT_VARIABLE calls ERROR_VARIABLE complaint RESULT_VARIABLE status)
   if(NOT status EQUAL 0)
-    reweave_add_failing_test("${prefix}not_listed" "${program} --gtest_list_tests gave: ${status}")
+    reweave_add_failing_test("${prefix}not_listed" "The tests of ${program} were not listed (${status}). ${complaint}")
     return()
   endif()
   if(junit)
     file(MAKE_DIRECTORY "${junit}")
   endif()
-
-  string(REGEX REPLACE " *#[^\n]*" "" listing "${listing}")
-  string(REGEX REPLACE "[][;\\]" "?" listing "${listing}")
-  string(REPLACE "\n" ";" lines "${listing}")
-  set(suite "")
-  set(tests "")
-  foreach(line IN LISTS lines)
-    if(line MATCHES "^[^ ]+\\.$")
-      set(suite "${line}")
-    elseif(suite AND line MATCHES "^  ([^ ]+)$")
-      set(test "${suite}${CMAKE_MATCH_1}")
-      list(APPEND tests "${test}")
-      reweave_add_listed_test("${prefix}${test}" "${test}" run)
-    endif()
-  endforeach()
-
-  if(schedules)
-    file(GLOB_RECURSE pins RELATIVE "${schedules}" "${schedules}/*.schedule")
-    foreach(pin IN LISTS pins)
-      # Suite.Name.schedule, or Suite.Name.label.schedule
-      string(REGEX MATCH "^[^.]+\\.[^.]+" test "${pin}")
-      if(test IN_LIST tests)
-        reweave_add_listed_test("${prefix}${pin}" "${test}" verify "${schedules}/${pin}")
-      else()
-        reweave_add_failing_test("${prefix}${pin}" "${schedules}/${pin} is named after no test of ${program}")
-      endif()
-    endforeach()
-  endif()
+  cmake_language(EVAL CODE "${calls}")
 endfunction()
 
 cmake_policy(POP)

@@ -26,7 +26,9 @@ std::string_view add_case(pugi::xml_node suite, const TestResult& result, std::s
   set(node, "name", result.name);
   set(node, "time", fmt::format("{:.3f}", result.elapsed.count()));
 
+  const std::string& problem_text = result.error.empty() ? result.unrecorded_failure : result.error;
   const char* element = result.error.empty() ? "" : "error";
+  if (!result.unrecorded_failure.empty()) element = "failure";
   if (!result.failures.empty()) {
     const recorder::Recording& first = *result.failures.front();
     const Verdict verdict = first.run.outcome.verdict();
@@ -38,13 +40,17 @@ std::string_view add_case(pugi::xml_node suite, const TestResult& result, std::s
     std::string text;
     for (const recorder::Recording* recording : result.failures) text += show(*recording, kLogStyle, archive);
     problem.text() = text.c_str();
-  } else if (!result.error.empty()) {
+  } else if (!problem_text.empty()) {
     pugi::xml_node problem = node.append_child(element);
-    set(problem, "type", name_of(Verdict::inconclusive));
-    set(problem, "message", result.error.substr(0, result.error.find('\n')));
-    problem.text() = fmt::format("{}", fmt::join(printable_lines(result.error), "\n")).c_str();
+    set(problem, "type", name_of(result.error.empty() ? Verdict::failure : Verdict::inconclusive));
+    set(problem, "message", problem_text.substr(0, problem_text.find('\n')));
+    problem.text() = fmt::format("{}", fmt::join(printable_lines(problem_text), "\n")).c_str();
+  } else if (result.is_skipped) {
+    element = "skipped";
+    set(node.append_child(element), "message", result.status);
   }
-  node.append_child("system-out").text() = counted(result.runs, "run").c_str();
+  node.append_child("system-out").text() =
+      (counted(result.runs, "run") + (result.status.empty() ? "" : ", " + printable(result.status))).c_str();
   return element;
 }
 
@@ -63,6 +69,7 @@ std::string junit_xml(std::span<const TestResult> results, std::string_view arch
   set(suite, "tests", std::to_string(results.size()));
   set(suite, "failures", std::to_string(std::ranges::count(problems, "failure")));
   set(suite, "errors", std::to_string(std::ranges::count(problems, "error")));
+  set(suite, "skipped", std::to_string(std::ranges::count(problems, "skipped")));
   set(suite, "time", fmt::format("{:.3f}", elapsed.count()));
   std::ostringstream out;
   document.save(out, "  ");

@@ -18,6 +18,11 @@ struct TestResult {
   std::string error;                                 ///< If there is no such run and no pass either: why.
   std::uint64_t runs = 0;
   std::chrono::duration<double> elapsed{};
+
+  // For a test of a suite.
+  std::string status;
+  bool is_skipped = false;
+  std::string unrecorded_failure;  ///< Of a fixture.
 };
 
 /// A bug is a <failure>, and an inconclusive result an <error>. `archive` is as for show().

@@ -1,0 +1,42 @@
+// A test without a framework. Its first argument says what it does.
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "work.h"
+
+/// Fails if another process holds the file at the same time.
+static int hold_file(const char* path) {
+  const int file = open(path, O_CREAT | O_EXCL | O_WRONLY, 0600);
+  if (file < 0) return 1;
+  for (volatile int turn = 0; turn < 3000000; ++turn) {
+  }
+  close(file);
+  return unlink(path) != 0;
+}
+
+static int is_under_reweave(void) {
+  char line[512];
+  int found = 0;
+  FILE* maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps) != NULL) found |= strstr(line, "libreweave") != NULL;
+  fclose(maps);
+  return found;
+}
+
+int main(int count, char** words) {
+  if (count < 2) return 64;
+  const char* mode = words[1];
+  const int total = sum(strcmp(mode, "racy") == 0 || strcmp(mode, "print") == 0);
+  if (strcmp(mode, "exit") == 0) return atoi(words[2]);
+  if (strcmp(mode, "print") == 0) return printf("total %d\n", total) < 0;
+  if (strcmp(mode, "hold") == 0) return hold_file(words[2]);
+  if (strcmp(mode, "needs") == 0) return access(words[2], F_OK) != 0;
+  if (strcmp(mode, "only_native") == 0) return is_under_reweave();
+  if (strcmp(mode, "variable") == 0 && (getenv("SAMPLE") == NULL || strcmp(getenv("SAMPLE"), words[2]) != 0))
+    return 5;
+  if (strcmp(mode, "variable") == 0) return sum(1) != 2;
+  return total != 2 || count != 2;
+}
