@@ -105,17 +105,13 @@ void show_progress(const replay::Progress& progress) {
   }
 }
 
-struct ProgressLine {
-  bool shown = isatty(STDERR_FILENO) != 0;
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (shown) std::cerr << "\r\033[K";
-  }
-};
-
 }  // namespace
+
+ProgressLine::ProgressLine() : shown(isatty(STDERR_FILENO) != 0) {}
+
+ProgressLine::~ProgressLine() {
+  if (shown) std::cerr << "\r\033[K";
+}
 
 void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
   const auto add = [&command](Text name, Text type, Text help, const std::function<void(Text, Text)>& take) {

@@ -22,6 +22,16 @@ struct CampaignFlags {
   replay::CampaignOptions options{.jobs = replay::available_cpus()};
 };
 
+/// Progress is shown only on a terminal. This clears its line at the end.
+struct ProgressLine {
+  ProgressLine();
+  ~ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  bool shown;
+};
+
 void add_campaign_flags(CLI::App& command, CampaignFlags& flags);
 
 /// The options that the flags and the environment ask for. Settings that they leave open come from `base`.

@@ -32,7 +32,8 @@ struct Invocation {
 CLI::App& add_command(CLI::App& app, Invocation& invocation, const std::string& name,
                       const std::string& description, std::function<int()> action);
 
-void add_run_commands(CLI::App& app, Invocation& invocation);      // run, replay
+void add_run_commands(CLI::App& app, Invocation& invocation);  // run, replay
+void add_suite_command(CLI::App& app, Invocation& invocation);
 void add_report_commands(CLI::App& app, Invocation& invocation);   // show, export
 void add_fix_commands(CLI::App& app, Invocation& invocation);      // verify, debug
 void add_archive_commands(CLI::App& app, Invocation& invocation);  // list, check, prune, rm, import, merge

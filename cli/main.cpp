@@ -34,6 +34,7 @@ int run_command(std::vector<std::string> words, JunitFile& junit) {
   app.require_subcommand(0, 1);
   app.footer(
       "Exit codes: 0 pass, 1 bug found or reproduced, 2 wrong call or broken environment, 3 inconclusive.");
+  add_suite_command(app, invocation);
   add_run_commands(app, invocation);
   add_fix_commands(app, invocation);
   add_report_commands(app, invocation);

@@ -120,10 +120,28 @@ Words flags_given_to(const CLI::App& command, const Invocation& invocation) {
   return words;
 }
 
+/// The call keeps its own clock, strategy and limits of a run.
+void fit_into_slice(replay::CampaignOptions& options, const replay::CampaignOptions& slice,
+                    Nanoseconds used) {
+  options.runs = slice.runs;
+  options.time = slice.time ? std::optional(std::max<Nanoseconds>(*slice.time - used, {})) : std::nullopt;
+  options.grace = slice.grace;
+  options.soft_time = slice.soft_time;
+  options.shrink_time = slice.shrink_time;
+  options.seed = slice.seed;
+  options.shard = options.strategy == Strategy::exhaustive ? replay::Shard{} : slice.shard;
+  options.jobs = slice.jobs;
+  options.history = options.history && slice.history;
+  options.shrink = options.shrink && slice.shrink;
+  options.keep_going = options.keep_going || slice.keep_going;
+  options.looks_for_pass = slice.looks_for_pass;
+  options.stores_first_pass = slice.stores_first_pass;
+}
+
 }  // namespace
 
 replay::CampaignResult explore_bubbles(const Invocation& invocation, const replay::Descriptor& socket,
-                                       const CLI::App& command) {
+                                       const CLI::App& command, const replay::CampaignOptions* slice) {
   replay::CampaignResult total;
   unsigned calls = 0;
   while (std::optional<replay::Caller> caller = replay::Caller::accept(socket.number())) {
@@ -133,6 +151,7 @@ replay::CampaignResult explore_bubbles(const Invocation& invocation, const repla
     // As in a script, each call gets half of what is left of --time.
     if (command.count("--time") != 0)
       options.time = std::max<Nanoseconds>(*options.time - total.elapsed, {}) / 2;
+    if (slice != nullptr) fit_into_slice(options, *slice, total.elapsed);
     replay::CampaignResult result = caller->run(options, borrow_input(options));
     caller->answer(result, layers.archive_to_name());
     if (result.interrupted || (result.verdict != Verdict::pass && !options.keep_going)) return result;

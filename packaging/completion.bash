@@ -20,7 +20,7 @@ _reweave() {
     choices=$("$program" "$verb" --help 2>/dev/null | grep -E '^  -' | cut -d' ' -f3 | grep -oE -- '--[a-z-]+')
   else
     case $previous in
-      --archive | --output | -o) return ;;
+      --archive | --ctest | --schedules | --output | -o) return ;;
       --clock) choices='strict relaxed loaded late' ;;
       --with | --without)
         choices=$("$program" "$verb" --help | sed -n 's/.*separated by commas: //p' | tr -d ,)

@@ -5,6 +5,7 @@
 #include "engine/core/interrupt.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"
+#include "engine/core/output_marks.h"
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
@@ -40,6 +41,7 @@ void arm_timeout(Task& task, VirtualTime deadline) {
 void step::collect_stack(Task& task) {
   task.stack = lane().outcome.steps < bubble().stacks_until ? capture_stack() : StackId::none;
   task.short_label = 0;
+  mark_buffered_output(task);
 }
 
 bool step::handle_idle_after(Task* last) {

@@ -52,6 +52,7 @@ struct LockedPolling;
 struct LoopSample;
 struct NamedPipes;
 struct OtherProcesses;
+struct OutputMarks;
 struct OutsideWaits;
 struct ParentStack;
 struct ParkedCalls;
@@ -169,6 +170,7 @@ struct Run {
   Lazy<LockedPolling> locked_polling;
   Lazy<Influences> influences;
   Lazy<SharedNames> shared_names;
+  Lazy<OutputMarks> output_marks;
   Lazy<RandomStreams> random_streams;
   Lazy<CycleCounter> cycle_counter;
   Lazy<ClockPlaces> clock_places;

@@ -275,7 +275,12 @@ REWEAVE_HIDDEN_STATE(hsearch,
 
 REWEAVE_INTERPOSER char* getenv(const char* name) noexcept {
   const reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);
-  return *name != '\0' ? reweave::engine::find_variable(environ, name) : nullptr;
+  char* const value = *name != '\0' ? reweave::engine::find_variable(environ, name) : nullptr;
+  // Boost.Test's crash handler jumps to the main thread's stack from whichever thread crashed, and both then
+  // run on it.
+  const bool is_for_boost = value == nullptr && reweave::engine::current_task() != nullptr &&
+                            std::string_view(name) == "BOOST_TEST_CATCH_SYSTEM_ERRORS";
+  return is_for_boost ? const_cast<char*>("no") : value;
 }
 
 REWEAVE_INTERPOSER char* secure_getenv(const char* name) noexcept {

@@ -8,6 +8,7 @@
 #include "engine/core/spin.h"
 #include "engine/interpose/deadline.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/host/role.h"
 #include "engine/kernel/time/time.h"
 #include "engine/platform/real.h"
 
@@ -30,6 +31,7 @@ Task* sleeping_task() {
 REWEAVE_INTERPOSER int clock_gettime(clockid_t clock, timespec* time) noexcept {
   Task* task = current_task();
   if (task == nullptr) {
+    if (read_wrapper_clock(clock, *time)) return 0;
     if (counts_cpu_time(clock) || !is_about_to_serve()) return REAL(clock_gettime)(clock, time);
     *time = time_before_serving();
     return 0;

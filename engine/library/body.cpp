@@ -6,8 +6,10 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/core/output_marks.h"
 #include "engine/core/state.h"
 #include "engine/library/tasks.h"
+#include "engine/protocol/assertion_line.h"
 #include "engine/worker/batch.h"
 #include "reweave/detail/base.h"
 
@@ -27,10 +29,21 @@ void set_up(void* argument) {
   test_call.test->set_up(test_call.test->self);
 }
 
+/// An assertion that does not throw only prints, and counts its failure in the worker's memory.
+void fail_if_assertion_printed() {
+  std::string_view output = output_of_run();
+  if (output.empty()) [[likely]]
+    return;
+  for (AssertionMatcher matcher; !output.empty();) {
+    if (matcher.match(matcher.plain(take_line(output)))) fail(Topic::printed_assertion);
+  }
+}
+
 void run(Task& root) {
-  const reweave_test& test = *static_cast<TestCall*>(root.argument)->test;
-  test.body(test.self);
+  const auto& test_call = *static_cast<TestCall*>(root.argument);
+  test_call.test->body(test_call.test->self);
   finish_body();
+  if (test_call.prepare_framework == nullptr) fail_if_assertion_printed();
 }
 
 Body body_of(TestCall& test_call) { return {set_up, run, &test_call}; }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <climits>
 #include <cstddef>
 #include <cstdint>
@@ -45,6 +46,7 @@ struct Announcement {
     wrapper,         ///< The command is a wrapper.
     native_threads,  ///< A program that was thought to have no threads has started one.
     alarm,           ///< `timeout` wants SIGALRM after `delay`. Comes with a socket that shows who sent it.
+    stopwatch,       ///< `ctest` wants a WrapperTime kept. Comes with the file that it lies in.
   };
 
   std::uint8_t version = kProtocolVersion;
@@ -54,6 +56,9 @@ struct Announcement {
   std::chrono::seconds start_time{};  ///< The date that the program has shown its libraries.
   std::array<char, PATH_MAX> program{};
 };
+
+/// The nanoseconds that have passed while no program was being explored.
+using WrapperTime = std::atomic<std::int64_t>;
 
 enum class OfferFile : std::uint8_t { socket, input, output, error };
 inline constexpr std::size_t kOfferFiles = 4;

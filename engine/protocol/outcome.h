@@ -152,8 +152,11 @@ enum class NoteKind : std::uint8_t {
   child_failure,
   coroutine,  ///< When the run ended, coroutines with the code `address` were suspended at `stack`.
   job,        ///< Where the job that has code at `address` was posted, such as "pool.cpp:33".
+  /// In a detailed run: `task` wrote standard output from the offset `address`, after the step in the text.
+  /// Never stored.
+  output,
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::job) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::output) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});

@@ -69,6 +69,9 @@ struct Settings {
   std::uint32_t version = 1;
   /// Other programs of a wrapper run beside this one, in real time, and may connect to it or signal it.
   bool has_peers = false;
+  /// Bit N - 1 stands for signal N, whose handler is the test framework's and is left out. SIGALRM is then
+  /// ignored.
+  std::uint32_t unhandled_signals = 0;
   /// What the program's clocks read at the start of the run, counted from 1970.
   std::chrono::seconds start_time = kStartOfTime;
   /// How far a clock that is not strict moves each time that it is read.

@@ -248,6 +248,14 @@ enum class Topic : std::uint16_t {
   system_ipc,
 
   suspended,
+  assertion,
+  unplaced_assertion,
+  printed_assertion,
+  earlier_assertion,
+  test_skipped,
+  did_not_fail,
+  output_matched,
+  output_not_matched,
   count
 };
 

@@ -66,8 +66,8 @@ Origin read(const stored::Origin& in) {
 
 void write(const Settings& settings, stored::Settings& out) {
   const auto& [clock, races, cpus, patience, hang_timeout, compute_limit, max_steps, data_seed,
-               unmerged_steps, version, has_peers, start_time, reading_cost, sleep_limit, without, max_late,
-               setup, run_seed, locked_limit, process_id] = settings;
+               unmerged_steps, version, has_peers, unhandled_signals, start_time, reading_cost, sleep_limit,
+               without, max_late, setup, run_seed, locked_limit, process_id] = settings;
   out.set_clock(raw(clock));
   out.set_races(raw(races));
   out.set_cpus(cpus);
@@ -79,6 +79,7 @@ void write(const Settings& settings, stored::Settings& out) {
   out.set_unmerged_steps(unmerged_steps);
   out.set_version(version);
   out.set_has_peers(has_peers);
+  out.set_unhandled_signals(unhandled_signals);
   out.set_start_time((start_time - kStartOfTime).count());
   out.set_reading_cost(reading_cost.count());
   out.set_sleep_limit(sleep_limit);
@@ -106,6 +107,7 @@ Settings read(const stored::Settings& in) {
       .unmerged_steps = in.unmerged_steps(),
       .version = std::max(enumerator<std::uint32_t>(in.version(), kFormatVersion + 1, "format version"), 1U),
       .has_peers = in.has_peers(),
+      .unhandled_signals = in.unhandled_signals(),
       .start_time = kStartOfTime + std::chrono::seconds(std::clamp(in.start_time(), -kStartOfTime.count(),
                                                                    (kLatestStart - kStartOfTime).count())),
       .reading_cost = Nanoseconds{std::max<std::int64_t>(in.reading_cost(), 0)},
@@ -139,13 +141,18 @@ Message parse_items(std::string_view bytes) {
 
 std::string write_program(const Recording& recording) {
   stored::Program out;
-  const auto& [command, directory, test, wrapped, start, wrapped_has_arguments] = recording.launch;
+  const auto& [command, directory, test, wrapped, start, wrapped_has_arguments, rules] = recording.launch;
   for (const std::string& word : command) out.add_command(word);
   out.set_directory(directory);
   out.set_test(test);
   out.set_wrapped(wrapped);
   out.set_start(start);
   out.set_wrapped_has_arguments(wrapped_has_arguments);
+  out.set_will_fail(rules.will_fail);
+  out.set_skip_status(static_cast<std::uint32_t>(rules.skip_status.value_or(-1) + 1));
+  out.mutable_pass_patterns()->Add(rules.pass_patterns.begin(), rules.pass_patterns.end());
+  out.mutable_fail_patterns()->Add(rules.fail_patterns.begin(), rules.fail_patterns.end());
+  out.mutable_skip_patterns()->Add(rules.skip_patterns.begin(), rules.skip_patterns.end());
   out.set_build_id(recording.build_id);
   const auto& [input, input_ended, input_is_pipe, input_unread] = recording.input;
   out.set_input(input);
@@ -170,7 +177,12 @@ void read_program(std::string_view bytes, Recording& recording) {
                       .test = in.test(),
                       .wrapped = in.wrapped(),
                       .start = in.start(),
-                      .wrapped_has_arguments = in.wrapped_has_arguments()};
+                      .wrapped_has_arguments = in.wrapped_has_arguments(),
+                      .rules = {.will_fail = in.will_fail(),
+                                .pass_patterns = {in.pass_patterns().begin(), in.pass_patterns().end()},
+                                .fail_patterns = {in.fail_patterns().begin(), in.fail_patterns().end()},
+                                .skip_patterns = {in.skip_patterns().begin(), in.skip_patterns().end()}}};
+  if (in.skip_status() != 0) recording.launch.rules.skip_status = static_cast<int>(in.skip_status() - 1);
   recording.build_id = in.build_id();
   recording.input = {.bytes = std::move(*in.mutable_input()),
                      .ended = in.input_ended(),

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,20 @@ struct Input {
   bool operator==(const Input&) const = default;
 };
 
+/// What decides whether a test of CTest passes, besides its exit status. The patterns are for its output.
+struct TestRules {
+  bool will_fail = false;
+  std::optional<int> skip_status;
+  std::vector<std::string> pass_patterns;
+  std::vector<std::string> fail_patterns;
+  std::vector<std::string> skip_patterns;
+
+  [[nodiscard]] bool can_fail_a_success() const {
+    return will_fail || !pass_patterns.empty() || !fail_patterns.empty();
+  }
+  bool operator==(const TestRules&) const = default;
+};
+
 /// How to start the program. The environment is left out on purpose: archives get shared.
 struct Launch {
   std::vector<std::string> command;
@@ -38,6 +53,7 @@ struct Launch {
   /// first.
   std::uint64_t start = 0;
   bool wrapped_has_arguments = false;
+  TestRules rules;
   bool operator==(const Launch&) const = default;
 };
 

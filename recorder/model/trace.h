@@ -64,6 +64,12 @@ struct Note {
   Topic topic = Topic::none;
 
   [[nodiscard]] Message message() const { return {topic, text}; }
+  [[nodiscard]] std::string first_argument() const { return text.substr(0, text.find(kArgumentEnd)); }
+  /// A framework's. Its first argument tells it from others. If it has a task, `address` is the step that it
+  /// followed.
+  [[nodiscard]] bool is_assertion() const {
+    return topic == Topic::assertion || topic == Topic::unplaced_assertion;
+  }
   bool operator==(const Note&) const = default;
 };
 
@@ -129,9 +135,7 @@ struct Trace {
     std::vector<std::string> found;
     for (const Note& candidate : notes) {
       if (candidate.kind == kind)
-        found.push_back(candidate.topic == Topic::none
-                            ? candidate.text
-                            : candidate.text.substr(0, candidate.text.find(kArgumentEnd)));
+        found.push_back(candidate.topic == Topic::none ? candidate.text : candidate.first_argument());
     }
     return found;
   }

@@ -16,6 +16,7 @@
 #include "replay/run/interrupt.h"
 #include "replay/run/program.h"
 #include "replay/run/target.h"
+#include "replay/run/test_output.h"
 #include "replay/schedule/portable.h"
 #include "replay/search/clock_pace.h"
 #include "replay/search/exhaustive.h"
@@ -23,6 +24,7 @@
 #include "replay/search/portfolio.h"
 #include "replay/search/setups.h"
 #include "replay/search/site_policy.h"
+#include "replay/triage/framework_handlers.h"
 #include "replay/triage/judge.h"
 #include "report/wording/sentences.h"
 
@@ -37,9 +39,6 @@ constexpr Nanoseconds kProgressInterval = std::chrono::milliseconds(100);
 /// A batch is this share of the runs so far, so the search reacts at once while it knows little. Sizes never
 /// depend on time, or a seed would not decide a campaign.
 constexpr std::uint64_t kBatchGrowth = 16;
-
-/// What is still going when the time is up gets this long: enough for a hang to show, and to be confirmed.
-constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
 
 /// After a failure that needs lateness, up to this many runs go on without it.
 constexpr std::uint64_t kRunsWithoutLateness = 500;
@@ -84,8 +83,9 @@ class Campaign {
     settings_.version = kFormatVersion;
     settings_.has_peers = session.factory().has_peers();
     settings_.process_id = process_id_for(session.factory(), settings_);
+    settings_.unhandled_signals = 0;
     one_at_a_time_ = settings_.has_peers;
-    if (options.time) findings_.set_deadline(start_ + *options.time + kGraceAfterTime);
+    if (options.time) findings_.set_deadline(start_ + *options.time + options.grace);
   }
 
   CampaignResult run() && {
@@ -122,12 +122,17 @@ class Campaign {
 
   [[nodiscard]] bool is_over() const {
     if (is_spent_ || (has_new_finding() && !options_->keep_going)) return true;
+    if (options_->looks_for_pass && result_.first_pass) return true;
     return result_.runs >= budget_ || is_late();
   }
 
   [[nodiscard]] bool is_late() const {
     const std::optional<Nanoseconds> limit = options_->time ? options_->time : options_->soft_time;
     return limit && result_.runs != 0 && elapsed() >= *limit;
+  }
+
+  [[nodiscard]] bool sees_every_run() const {
+    return options_->record_all || session_->factory().launch().rules.can_fail_a_success();
   }
 
   void note(Interrupted::Reason reason) {
@@ -150,6 +155,7 @@ class Campaign {
 
   /// Runs the schedules that are known to be of interest.
   void open() {
+    if (options_->looks_for_pass) take_single(session_->run({.settings = settings_}));
     if (options_->from) {
       origin_ = schedule_of(*options_->from, session_->factory().launch());
       const Run& like = options_->from->source.recording.run;
@@ -172,6 +178,10 @@ class Campaign {
   void follow(const recorder::Recording& earlier, Schedule schedule) {
     auto [run, directives] = follow_earlier(*session_, settings_, earlier, std::move(schedule), *options_);
     if (result_.runs == 0) result_.directives_followed = directives;
+    take_single(std::move(run));
+  }
+
+  void take_single(Run run) {
     const Outcome& outcome = run.outcome;
     count({.runs = 1, .steps = outcome.steps, .most_tasks = outcome.tasks, .traits = outcome.traits}, 1);
     distinct_.add(outcome.trace_hash);
@@ -269,7 +279,7 @@ class Campaign {
       Lane& lane = job.lane();
       lane.order = {.settings = settings_, .sets_folder_aside = true, .clears_folders = true};
       std::uint64_t runs =
-          pace_.choose(lane.order.settings, options_->record_all ? 1 : std::max<std::uint64_t>(wanted, 1));
+          pace_.choose(lane.order.settings, sees_every_run() ? 1 : std::max<std::uint64_t>(wanted, 1));
       restarts_.assign(lane.order);
       lane.order.settings.process_id = process_id_of_job(session_->factory(), settings_, index);
       lane.learned.size = 0;
@@ -307,7 +317,7 @@ class Campaign {
     for (const std::uint64_t hash : lane.hashes.view()) distinct_.add(hash);
     races_.learn(lane.new_facts.view());
     sites_.learn(lane);
-    const bool is_wanted = (!result_.first_pass || options_->record_all) && runs != 0;
+    const bool is_wanted = (!result_.first_pass || sees_every_run()) && runs != 0;
     std::optional<Run> last;
     if (lane.outcome.ending != Ending::completed || is_wanted || races_.wants(lane.outcome))
       last = session_->last_run(job);
@@ -347,6 +357,8 @@ class Campaign {
   void judge(Run run) {
     run.settings.max_late = options_->settings.max_late;  // `verify` is to search as far as the user asked.
     const bool is_first = !std::exchange(has_judged_, true);
+    if (is_first && session_->factory().position() < Position::script && ran_no_test(run.output))
+      throw recorder::Error(name() + " ran no test: its filter selects none, or only disabled ones");
     if (is_first && runs_once(run)) return judge_only_run(std::move(run));
     if (has_found_loop(run)) {
       Trial informed = directed_trial(run, directives_of(run.trace));
@@ -438,7 +450,7 @@ class Campaign {
     }
     if (run.trace.note(NoteKind::shared_name) != nullptr) run = repeat_alone(std::move(run));
     if (!options_->keep_going) stop_jobs(false);
-    run = second_opinion(*session_, std::move(run));
+    run = second_opinion(*session_, without_framework_handlers(*session_, std::move(run)));
     if (run.outcome.ending == Ending::completed || !result_.first_pass ||
         !fails_on_leftovers(*session_, run, result_.first_pass->run)) {
       return run;

@@ -23,6 +23,9 @@ using report::Finding;
 
 inline constexpr std::uint64_t kUnlimited = std::numeric_limits<std::uint64_t>::max();
 
+/// What is still going when the time is up gets this long: enough for a hang to show, and to be confirmed.
+inline constexpr Nanoseconds kGraceAfterTime = std::chrono::seconds(4);
+
 struct Shard {
   std::uint64_t index = 1;  ///< From 1 to `count`.
   std::uint64_t count = 1;
@@ -48,6 +51,7 @@ struct CampaignOptions {
   std::uint64_t runs = kDefaultRuns;  ///< Of all shards together.
   /// No run starts after this, and one that is still going a few seconds later is ended.
   std::optional<Nanoseconds> time;
+  Nanoseconds grace = kGraceAfterTime;  ///< Those few seconds.
   /// No run starts after this either, but those that have started go on to their verdict.
   std::optional<Nanoseconds> soft_time;
   std::optional<Nanoseconds> shrink_time;  ///< For each failure, over and above `time`.
@@ -62,6 +66,9 @@ struct CampaignOptions {
   bool fixes_cpus = false;  ///< Settings::cpus holds for the schedules of earlier runs too.
   bool record_all = false;
   bool keep_going = false;
+  /// Begin with the default schedule, and end at the first pass. It goes with `keep_going`.
+  bool looks_for_pass = false;
+  bool stores_first_pass = true;
   bool shrink = true;
   bool history = true;
   bool is_imported = false;  ///< The command came from someone else's recording.

@@ -39,10 +39,15 @@ class CommandCampaign {
     const CommandEnd end = run_command(
         *launch_, {options_->settings.cpus, options_->start_time},
         [this](const Offer& offer) { return wants(offer); },
-        [this](Offer offer) { explore(std::move(offer)); });
+        [this](Offer offer) { explore(std::move(offer)); }, command_->limits);
+    if (end.timed_out) {  // Its programs took the signal for an interrupt.
+      total_.interrupted = false;
+      total_.out_of_time = true;
+    }
     total_.interrupted = total_.interrupted || (interrupted() && (end.is_wrapper || programs_.empty()));
-    if (total_.interrupted && total_.verdict == Verdict::pass) total_.verdict = Verdict::inconclusive;
-    if (!total_.interrupted) conclude(end);
+    const bool is_cut_short = total_.interrupted || end.timed_out;
+    if (is_cut_short && total_.verdict == Verdict::pass) total_.verdict = Verdict::inconclusive;
+    if (!is_cut_short) conclude(end);
     for (recorder::Message& remark : remarks_) total_.remarks.push_back(std::move(remark));
     total_.elapsed = std::chrono::steady_clock::now() - start_;
     return std::move(total_);
@@ -55,6 +60,7 @@ class CommandCampaign {
 
   bool wants(const Offer& offer) {
     const std::lock_guard lock(mutex_);
+    has_script_ = has_script_ || offer.position >= Position::script;
     if (!target_ || is_about_wrapper()) return true;
     if (!target_->claim(offer)) return !command_->only_recorded_program;
     aimed_at_.insert(offer.pid);
@@ -131,7 +137,9 @@ class CommandCampaign {
     if (programs_.size() > 1)
       remarks_.push_back(message(Topic::wrapper_programs, report::joined(Topic::list, programs_)));
     if (programs_.empty() && end.unexplored.empty()) remarks_.emplace_back(message(Topic::only_wrapper));
-    if (has_unexplained_status || (programs_.empty() && end.status == 0)) add_wrapper(end);
+    const bool has_rules =
+        launch_->rules.can_fail_a_success() && has_script_ && total_.verdict == Verdict::pass;
+    if (has_unexplained_status || has_rules || (programs_.empty() && end.status == 0)) add_wrapper(end);
     if (command_->only_recorded_program) return;
     for (const std::string& program : end.unexplored) {
       remarks_.push_back(message(Topic::native_threads, program));
@@ -142,7 +150,8 @@ class CommandCampaign {
   void add_wrapper(const CommandEnd& end) {
     recorder::Recording recording = recording_of_wrapper(*launch_, end);
     recording.origin = {.seed = options_->seed, .run_number = 1, .imported = options_->is_imported};
-    if (end.status == 0 && !options_->record_all) recording.run.output.clear();
+    const bool has_passed = recording.run.outcome.ending == Ending::completed;
+    if (has_passed && !options_->record_all) recording.run.output.clear();
     archive_.use([&](recorder::Archive& archive) { return archive.store({&recording, 1}); });
     total_.runs = std::max<std::uint64_t>(total_.runs, 1);
     total_.distinct = std::max<std::uint64_t>(total_.distinct, 1);
@@ -150,7 +159,7 @@ class CommandCampaign {
     total_.coverage.exhausted = false;
     const Outcome outcome = recording.run.outcome;
     total_.verdict = outcome.verdict();
-    if (end.status == 0) {
+    if (has_passed) {
       total_.first_pass = std::move(recording);
     } else {
       total_.findings.push_back(
@@ -173,6 +182,7 @@ class CommandCampaign {
   std::vector<recorder::Message> programs_;
   std::vector<recorder::Message> remarks_;
   bool became_wrapper_ = false;
+  bool has_script_ = false;
 };
 
 }  // namespace

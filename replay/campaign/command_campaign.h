@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "replay/campaign/campaign.h"
+#include "replay/run/command.h"
 
 namespace reweave::replay {
 
@@ -14,6 +15,7 @@ struct CommandOptions {
   bool only_recorded_program = false;
   /// Serves a program's calls of reweave::explore, which come to the socket.
   std::function<CampaignResult(Descriptor)> serve_library;
+  CommandLimits limits;
 };
 
 /// The command runs once. CampaignOptions::time is for all of its programs, and the other options are for

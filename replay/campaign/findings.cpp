@@ -89,6 +89,10 @@ void Findings::add_pass(Run run, std::uint64_t number, bool can_repeat) {
   // A pass may print what a failure never would, such as a token, and nobody has asked to see it.
   const auto keep = [&](Run pass, bool confirmed) {
     if (!options_->record_all) pass.output.clear();
+    if (!options_->stores_first_pass) {
+      result_->first_pass = {.launch = session_->factory().launch(), .run = std::move(pass)};
+      return;
+    }
     store(result_->first_pass.emplace(session_->recording_of(std::move(pass), origin(number, confirmed))));
   };
   if (!can_repeat) return keep(std::move(run), false);
@@ -118,6 +122,8 @@ bool Findings::count_if_known(const Run& run) {
 
 Findings::Added Findings::add_failure(Run run, std::uint64_t number, bool can_repeat) {
   const std::uint64_t print = fingerprint(run);
+  if (deadline_ && options_->shrink_time)
+    set_deadline(std::max(*deadline_, std::chrono::steady_clock::now() + *options_->shrink_time));
   bool is_confirmed = false;
   try {
     if (can_repeat) {

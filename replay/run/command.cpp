@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -81,8 +82,9 @@ std::size_t explore_offers(Command& command, const std::function<bool(const Offe
 }  // namespace
 
 // A process outside the terminal's foreground group would be stopped if it read from it.
-Command::Command(recorder::Launch launch, const Variables& variables)
+Command::Command(recorder::Launch launch, const Variables& variables, const CommandLimits& limits)
     : launch_(std::move(launch)),
+      limits_(limits),
       has_terminal_(isatty(STDIN_FILENO) != 0),
       input_(has_terminal_ ? memory_file("reweave terminal") : duplicate(STDIN_FILENO)) {
   if (input_.number() < 0) input_ = Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC));
@@ -143,13 +145,23 @@ std::optional<Offer> Command::receive() {
     case Announcement::Kind::alarm:
       alarms_.push_back({maker_of(files[0]), handle_of(maker_of(files[0])), announcement.delay});
       break;
+    case Announcement::Kind::stopwatch:
+      if (void* time =
+              mmap(nullptr, sizeof(WrapperTime), PROT_READ | PROT_WRITE, MAP_SHARED, files[0].number(), 0);
+          time != MAP_FAILED)
+        wrapper_times_.emplace_back(static_cast<WrapperTime*>(time),
+                                    [](WrapperTime* at) { munmap(at, sizeof *at); });
+      break;
   }
   return std::nullopt;
 }
 
 Offer Command::make_offer(const Announcement& announcement, std::array<Descriptor, kOfferFiles> files) {
   const auto take = [&files](OfferFile which) { return std::move(files.at(raw(which))); };
-  Offer offer{.launch = {.command = launch_.command, .directory = launch_.directory, .test = launch_.test},
+  Offer offer{.launch = {.command = launch_.command,
+                         .directory = launch_.directory,
+                         .test = launch_.test,
+                         .rules = launch_.rules},
               .position = announcement.position,
               .pid = maker_of(files[raw(OfferFile::socket)]),
               .start_time = announcement.start_time,
@@ -170,6 +182,7 @@ Offer Command::make_offer(const Announcement& announcement, std::array<Descripto
   offer.launch.wrapped = announcement.program.data();
   offer.launch.wrapped_has_arguments = words.size() > 1;
   if (offer.position == Position::only) return offer;
+  offer.launch.rules = {};  // They are for the script as a whole.
   const std::uint64_t outline = outline_of(offer.launch.wrapped, std::move(words));
   offer.launch.start = fold(outline, ++starts_[outline]) | 1;
   offer.has_peers = is_background || has_background_process(program_->pid(), offer.pid);
@@ -210,12 +223,20 @@ void Command::tend(Nanoseconds elapsed) {
     return alarm.left <= Nanoseconds::zero();
   });
 
+  if (explored.empty()) {
+    for (const std::shared_ptr<WrapperTime>& time : wrapper_times_) *time += elapsed.count();
+    if (limits_.native_time) *limits_.native_time -= elapsed;
+  }
+  if (!ended_ && (limits_.native_time.value_or(1s) < 0s || last_tended_ > limits_.end.value_or(Time::max())))
+    end_.timed_out = true;
+
   const bool is_abandoned = ended_ && last_tended_ - *ended_ > kTimeToEnd;
-  if (!stopped_ && (interrupted() || is_abandoned)) {
+  const bool stops_all = interrupted() || end_.timed_out;
+  if (!stopped_ && (stops_all || is_abandoned)) {
     stopped_ = last_tended_;
-    stop(interrupted() ? interrupting_signal() : SIGTERM, !interrupted());
+    stop(interrupted() ? interrupting_signal() : SIGTERM, !stops_all);
   } else if (stopped_ && last_tended_ - *stopped_ > kTimeToCleanUp) {
-    stop(SIGKILL, !interrupted());
+    stop(SIGKILL, !stops_all);
   }
 }
 
@@ -232,13 +253,13 @@ void Command::stop(int signal, bool only_background) {
 
 CommandEnd run_command(const recorder::Launch& launch, const Machine& machine,
                        const std::function<bool(const Offer&)>& wanted,
-                       const std::function<void(Offer)>& explore) {
+                       const std::function<void(Offer)>& explore, const CommandLimits& limits) {
   CommandEnd end;
   // Returns false if nothing has run, so that another way can be tried.
   const auto attempt = [&](const Variables& variables) {
     recorder::Launch tried = launch;
     if (!launch.test.empty()) tried.test = variables.at(kTestVariable);
-    Command command(std::move(tried), variables);
+    Command command(std::move(tried), variables, limits);
     const std::size_t explored = explore_offers(command, wanted, explore);
     end = command.end();
     return explored != 0 || end.is_wrapper || interrupted();

@@ -18,15 +18,23 @@ namespace reweave::replay {
 struct CommandEnd {
   int status = 0;  ///< As from waitpid.
   bool is_wrapper = false;
-  std::string output;  ///< What it wrote itself, and was given of its programs' output.
+  bool timed_out = false;  ///< It was ended for passing its limit.
+  std::string output;      ///< What it wrote itself, and was given of its programs' output.
   /// The programs that ran natively as they seemed to have no threads, and then started one.
   std::set<std::string> unexplored;
+};
+
+/// When a command is ended. A campaign's own limit does not reach a script, or a program that is not yet a
+/// factory.
+struct CommandLimits {
+  std::optional<Nanoseconds> native_time;  ///< Counts only while none of its programs is being explored.
+  std::optional<std::chrono::steady_clock::time_point> end;
 };
 
 class Command {
  public:
   /// Starts it, with this process's standard input. Throws Error.
-  Command(recorder::Launch launch, const Variables& variables);
+  Command(recorder::Launch launch, const Variables& variables, const CommandLimits& limits = {});
 
   /// Looks after the command until a program offers itself. Empty once the command has ended, and every offer
   /// has been dropped or is over. An interrupt is passed on to the command, which gets a few seconds to clean
@@ -61,6 +69,7 @@ class Command {
   void stop(int signal, bool only_background);
 
   recorder::Launch launch_;
+  CommandLimits limits_;
   bool has_terminal_;
   Descriptor input_;
   Descriptor output_ = memory_file("reweave command output");
@@ -69,6 +78,7 @@ class Command {
   CommandEnd end_;
   std::list<Member> members_;
   std::list<Alarm> alarms_;
+  std::vector<std::shared_ptr<WrapperTime>> wrapper_times_;
   std::map<std::uint64_t, std::uint64_t> starts_;
   Time last_tended_ = std::chrono::steady_clock::now();
   std::optional<Time> ended_;
@@ -80,7 +90,7 @@ class Command {
 /// those calls threw.
 CommandEnd run_command(const recorder::Launch& launch, const Machine& machine,
                        const std::function<bool(const Offer&)>& wanted,
-                       const std::function<void(Offer)>& explore);
+                       const std::function<void(Offer)>& explore, const CommandLimits& limits = {});
 
 /// Such as "exit status 2".
 std::string describe_status(int status);

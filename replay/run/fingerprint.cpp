@@ -7,6 +7,8 @@ namespace reweave::replay {
 std::uint64_t fingerprint(const recorder::Run& run) {
   std::uint64_t hash = fold(raw(run.outcome.ending), static_cast<std::uint64_t>(run.outcome.code));
   const recorder::Note* cause = run.trace.note(NoteKind::cause);
+  if (cause != nullptr && cause->is_assertion())
+    return fold(hash, std::hash<std::string>()(cause->first_argument()));
   if (cause != nullptr && cause->stack != StackId::none) {
     for (const recorder::Note& note : run.trace.notes) {
       if (note.kind != NoteKind::cause && note.kind != NoteKind::related) continue;

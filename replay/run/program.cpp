@@ -32,26 +32,6 @@ bool is_executable(const fs::path& path) {
   return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
-fs::path locate(const recorder::Launch& launch) {
-  const std::string& name = launch.command.front();
-  std::error_code ignored;
-  if (name.find('/') != std::string::npos) {
-    fs::path path = fs::path(launch.directory) / name;
-    if (!fs::exists(path, ignored)) throw recorder::Error(fmt::format("cannot run {}: no such file", name));
-    if (!is_executable(path))
-      throw recorder::Error(fmt::format("cannot run {}: it is not an executable file", name));
-    return path;
-  }
-  const char* variable = std::getenv("PATH");
-  std::istringstream folders(variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (fs::path path = fs::path(launch.directory) / folder / name; is_executable(path)) return path;
-  }
-  const bool is_here = is_executable(fs::path(launch.directory) / name);
-  throw recorder::Error(
-      fmt::format("cannot run {}: it is not in PATH{}", name, is_here ? "; write ./" + name : ""));
-}
-
 template <class Record>
 bool read_record(std::ifstream& file, std::uint64_t offset, Record& record) {
   file.seekg(static_cast<std::streamoff>(offset));
@@ -122,9 +102,29 @@ void check_controllable(const fs::path& path, std::string_view name) {
     throw recorder::Error(fmt::format("cannot run {}: {}", name, obstacle));
 }
 
+fs::path locate_program(const recorder::Launch& launch) {
+  const std::string& name = launch.command.front();
+  std::error_code ignored;
+  if (name.find('/') != std::string::npos) {
+    fs::path path = fs::path(launch.directory) / name;
+    if (!fs::exists(path, ignored)) throw recorder::Error(fmt::format("cannot run {}: no such file", name));
+    if (!is_executable(path))
+      throw recorder::Error(fmt::format("cannot run {}: it is not an executable file", name));
+    return path;
+  }
+  const char* variable = std::getenv("PATH");
+  std::istringstream folders(variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path path = fs::path(launch.directory) / folder / name; is_executable(path)) return path;
+  }
+  const bool is_here = is_executable(fs::path(launch.directory) / name);
+  throw recorder::Error(
+      fmt::format("cannot run {}: it is not in PATH{}", name, is_here ? "; write ./" + name : ""));
+}
+
 fs::path find_program(const recorder::Launch& launch) {
   if (launch.command.empty()) throw recorder::Error("no program was given; name it after --");
-  fs::path path = locate(launch);
+  fs::path path = locate_program(launch);
   check_controllable(path, launch.command.front());
   return path;
 }

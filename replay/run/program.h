@@ -21,8 +21,10 @@ using Variables = std::map<std::string, std::string>;
 /// libreweave.so, found relative to this executable.
 std::filesystem::path engine_path();
 
-/// The file that the launch's command names. Throws Error if it is missing, or cannot have the engine
-/// preloaded.
+/// The file that the launch's command names. Throws Error if it is missing.
+std::filesystem::path locate_program(const recorder::Launch& launch);
+
+/// The same, but it also throws if the file cannot have the engine preloaded.
 std::filesystem::path find_program(const recorder::Launch& launch);
 
 /// The executable that is explored: the command's, or the one that it wraps.

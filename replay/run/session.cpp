@@ -6,6 +6,7 @@
 #include "engine/protocol/race_fact.h"
 #include "recorder/model/error.h"
 #include "replay/run/interrupt.h"
+#include "replay/run/test_result.h"
 #include "report/analysis/explanation.h"
 #include "report/wording/sentences.h"
 
@@ -78,6 +79,7 @@ Run Session::last_run(const Job& job) const {
   if (run.outcome.ending == Ending::uses_library) throw UsesLibrary(cause_text(run));
   if (run.outcome.ending == Ending::refused) throw Error(cause_text(run));
   if (run.outcome.has(trait::kFoundLoop)) add_loops(job.lane().new_facts.view(), run.learned);
+  read_test_result(factory_->launch().rules, run);
   return run;
 }
 

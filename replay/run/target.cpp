@@ -8,6 +8,7 @@
 
 #include "replay/run/interrupt.h"
 #include "replay/run/processes.h"
+#include "replay/run/test_result.h"
 #include "report/analysis/explanation.h"
 
 namespace reweave::replay {
@@ -120,6 +121,7 @@ recorder::Recording recording_of_wrapper(recorder::Launch launch, const CommandE
     run.outcome.ending = WIFSIGNALED(end.status) ? Ending::signal : Ending::exit_status;
     run.outcome.code = WIFSIGNALED(end.status) ? WTERMSIG(end.status) : WEXITSTATUS(end.status);
   }
+  read_test_result(launch.rules, run);
   return {.created = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()),
           .launch = std::move(launch),
           .cause = report::cause_of(run),

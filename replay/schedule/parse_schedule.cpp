@@ -248,6 +248,8 @@ bool read_setting(std::string_view key, Line& line, Settings& settings) {
     settings.process_id = line.number<std::int32_t>(kFirstProcessId);
     if (settings.process_id > kLastProcessId)
       line.fail(fmt::format("process-id is at most {}", kLastProcessId));
+  } else if (key == "unhandled-signals") {
+    settings.unhandled_signals = line.number<std::uint32_t>();
   } else if (key == "has-peers") {
     settings.has_peers = true;
   } else {

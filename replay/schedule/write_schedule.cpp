@@ -76,6 +76,7 @@ std::string header_of(const recorder::Recording& recording, const std::optional<
   add(settings.start_time != usual.start_time, "start-time", report::date_text(settings.start_time));
   add(settings.reading_cost != usual.reading_cost, "reading-cost", exact_duration(settings.reading_cost));
   add(settings.process_id != 0, "process-id", settings.process_id);
+  add(settings.unhandled_signals != 0, "unhandled-signals", settings.unhandled_signals);
   add(settings.races != usual.races, "races", name_of(settings.races));
   add(settings.cpus != usual.cpus, "cpus", settings.cpus);
   add(settings.patience != usual.patience, "patience", settings.patience);

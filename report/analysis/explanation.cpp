@@ -42,6 +42,7 @@ std::string signal_text(int signal) {
 std::string summary_of(const Run& run) {
   const std::string timeout = duration_text(run.settings.hang_timeout);
   if (run.outcome.has(trait::kWrapper)) {
+    if (run.outcome.ending == Ending::failed) return {};
     return run.outcome.ending == Ending::signal
                ? fmt::format("The wrapper was ended by {}.", signal_text(run.outcome.code))
                : fmt::format("The wrapper exited with status {}.", run.outcome.code);
@@ -294,7 +295,10 @@ class ExplanationBuilder {
   void add_story(const WaitGraph& graph) {
     TaskId culprit = cause_ != nullptr ? cause_->task : TaskId::none;
     if (run_->outcome.ending == Ending::exit_status && culprit == TaskId::none) culprit = TaskId::root;
-    for (const StoryItem& item : story_of(*names_, graph, culprit, kStoryLength)) {
+    const bool is_at_assertion = cause_ != nullptr && cause_->is_assertion() && cause_->task != TaskId::none;
+    const StepNumber last{is_at_assertion ? cause_->address : run_->outcome.steps};
+    for (const StoryItem& item : story_of(*names_, graph, culprit, kStoryLength,
+                                          is_at_assertion ? std::optional(last) : std::nullopt)) {
       const Moment& moment = item.moment;
       std::string text = moment_text(*names_, moment);
       if (item.kind == StoryItem::Kind::preempted) text = preemption_text(*names_, item);
@@ -311,13 +315,14 @@ class ExplanationBuilder {
            .is_critical = moment.departure() || item.kind != StoryItem::Kind::event});
     }
     if (!result_.story.empty() && cause_ != nullptr && names_->has(culprit) &&
-        cause_->stack != StackId::none && run_->outcome.ending != Ending::exit_status) {
+        cause_->stack != StackId::none && (is_at_assertion || run_->outcome.ending != Ending::exit_status)) {
       const char* signal =
           run_->outcome.ending == Ending::signal ? sigabbrev_np(run_->outcome.code) : nullptr;
-      result_.story.push_back({.step = StepNumber{run_->outcome.steps},
+      const std::string ending =
+          signal != nullptr ? fmt::format("SIG{}", signal) : capitals(name_of(run_->outcome.verdict()));
+      result_.story.push_back({.step = last,
                                .task = culprit,
-                               .text = signal != nullptr ? fmt::format("SIG{}", signal)
-                                                         : capitals(name_of(run_->outcome.verdict())),
+                               .text = is_at_assertion ? "ASSERTION FAILS" : ending,
                                .backtrace = names_->backtraces().of(cause_->stack),
                                .is_between_steps = true,
                                .is_critical = true});
@@ -361,6 +366,12 @@ Explanation explanation_of(const Run& run, const Names& names) {
 std::string cause_of(const Run& run) {
   const Ending ending = run.outcome.ending;
   if (ending == Ending::completed) return {};
+  if (const Note* note = run.trace.note(NoteKind::cause)) {
+    if (note->is_assertion()) return note->first_argument();
+    if (note->topic == Topic::did_not_fail || note->topic == Topic::output_matched ||
+        note->topic == Topic::output_not_matched)
+      return sentence_of(note->message());
+  }
   if (ending == Ending::exit_status) return fmt::format("exit status {}", run.outcome.code);
   // Where these two stop a task is a matter of chance.
   if (ending == Ending::step_limit) return "step limit";

@@ -32,7 +32,7 @@ Owner owner_of(const recorder::SourceLocation& location, const recorder::Module&
   if (recorder::is_runtime_module(module.path) || recorder::is_runtime_source(location.file)) {
     return Owner::runtime;
   }
-  if (location.name.starts_with("testing::")) return Owner::runtime;  // GoogleTest's layers around a test.
+  if (is_framework_function(location.name)) return Owner::runtime;
   if (location.file.empty() && is_runtime_function(location.name)) return Owner::runtime;
   if (recorder::is_installed_source(location.file)) return Owner::library;
   return is_executable || !location.text.empty() ? Owner::user : Owner::library;
@@ -67,6 +67,13 @@ std::optional<Job> job_in(const std::vector<Frame>& frames, const recorder::Trac
 }
 
 }  // namespace
+
+bool is_framework_function(std::string_view name) {
+  constexpr auto kPrefixes =
+      std::to_array<std::string_view>({"testing::", "Catch::", "doctest::", "boost::unit_test::",
+                                       "boost::test_tools::", "boost::execution_monitor::"});
+  return std::ranges::any_of(kPrefixes, [name](std::string_view prefix) { return name.starts_with(prefix); });
+}
 
 std::string Job::name() const {
   std::string own = frame.function.substr(frame.function.rfind(':') + 1);

@@ -29,6 +29,9 @@ struct Frame {
   std::string where;
 };
 
+/// Whether it is one of a test framework's layers around a test.
+bool is_framework_function(std::string_view name);
+
 /// The innermost function of the user's that a library or a std::function has called, as a thread pool, an
 /// event loop or a coroutine's executor does.
 struct Job {

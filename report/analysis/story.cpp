@@ -75,6 +75,13 @@ class StoryBuilder {
     if (moment.is(EventKind::pending)) resume(moment);
   }
 
+  /// For a moment after the story's end, which may yet show where a task was preempted.
+  void observe_later(const Moment& moment) {
+    if (!moment.is(EventKind::step) && !moment.is(EventKind::pending)) return;
+    resume(moment);
+    if (!items_.empty() && items_.back().step == moment.step) items_.pop_back();
+  }
+
   void conclude(const WaitGraph& graph, TaskId culprit) {
     std::vector<bool> in_cycle(tasks_.size());
     for (const TaskId task : graph.cycle) in_cycle[raw(task)] = true;
@@ -147,11 +154,10 @@ class StoryBuilder {
   /// Enough for a story several times over. It bounds the memory that an unshrunk run takes.
   static constexpr std::size_t kCandidates = 256;
 
-  /// GoogleTest takes locks of its own to note a failure. Exceptions and futures use `once` flags, which
+  /// A framework takes locks of its own to note a failure. Exceptions and futures use `once` flags, which
   /// matter only if tasks meet at them.
   [[nodiscard]] bool is_significant(const Moment& moment) const {
-    if (!is_significant_op(moment.op) || names_->backtrace(moment).call.starts_with("testing::"))
-      return false;
+    if (!is_significant_op(moment.op) || is_framework_function(names_->backtrace(moment).call)) return false;
     if (names_->is_between_jobs(moment)) return false;
     if (moment.op != Op::enter_once) return true;
     return is_shared_[raw(moment.event.object())] && !names_->backtrace(moment).frames.empty();
@@ -316,12 +322,18 @@ class StoryBuilder {
 
 }  // namespace
 
-std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit,
-                                std::size_t limit) {
+std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit, std::size_t limit,
+                                std::optional<StepNumber> last) {
   StoryBuilder builder(names);
   MomentReader reader(names.trace());
-  for (Moment moment; reader.next(moment);) builder.observe(moment);
-  builder.conclude(graph, culprit);
+  for (Moment moment; reader.next(moment);) {
+    if (last && moment.step > *last) {
+      builder.observe_later(moment);
+    } else {
+      builder.observe(moment);
+    }
+  }
+  builder.conclude(last ? WaitGraph{} : graph, culprit);
   return builder.build(limit);
 }
 

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "report/analysis/names.h"
@@ -29,8 +30,9 @@ struct StoryItem {
   int weight = 0;
 };
 
-/// At most `limit` items, in order. `culprit` is the task that the run ended in, if any.
-std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit,
-                                std::size_t limit);
+/// At most `limit` items, in order. `culprit` is the task that the run ended in, if any. If the failure came
+/// before the end, the story stops after the step `last`.
+std::vector<StoryItem> story_of(const Names& names, const WaitGraph& graph, TaskId culprit, std::size_t limit,
+                                std::optional<StepNumber> last = {});
 
 }  // namespace reweave::report

@@ -329,6 +329,14 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::system_ipc, "a message queue or a System V semaphore"},
 
     {Topic::suspended, "{}"},
+    {Topic::assertion, "an assertion failed at {}\n{}"},
+    {Topic::unplaced_assertion, "the test failed: {}{}"},
+    {Topic::printed_assertion, "the body printed a failed assertion"},
+    {Topic::earlier_assertion, "Before that, {}"},
+    {Topic::test_skipped, "The test skipped itself."},
+    {Topic::did_not_fail, "it succeeded, and has WILL_FAIL"},
+    {Topic::output_matched, "its output matches the FAIL_REGULAR_EXPRESSION {}"},
+    {Topic::output_not_matched, "its output matches no PASS_REGULAR_EXPRESSION"},
 });
 
 static_assert([] {

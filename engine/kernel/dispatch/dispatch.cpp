@@ -210,6 +210,7 @@ long serve_call(const Call& call) {
   if (call.task.last_step != step_before) record_call_result(call, result);
   if (result > 0) note_input_taken(call, result);
   notice_file_events(call.task);
+  if (result > 0) note_output_written(call, result);
   mirror_output();
   if (call.task.interrupted) [[unlikely]]
     handle_interruptions(call.task);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/core/output_marks.h"
 #include "engine/core/state.h"
 
 #include "engine/core/baton.h"
@@ -58,6 +59,13 @@ void mirror_output() {
         is_output_muted() ? size : raw_syscall(SYS_write, captured_output().mirror, buffer.data(), size);
     captured_output().mirrored += written > 0 ? written : size;
   }
+}
+
+void note_output_written(const Call& call, long result) {
+  if ((call.number != SYS_write && call.number != SYS_writev) || call.fd() != STDOUT_FILENO) return;
+  const Description* description = describe(STDOUT_FILENO);
+  if (description != nullptr && description->file == captured_output().files[0])
+    mark_written_output(call.task, static_cast<std::size_t>(result));
 }
 
 bool is_captured_output(const Description& description) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/kernel/fd/descriptors.h"
+#include "engine/kernel/host/call.h"
 
 namespace reweave::engine {
 
@@ -13,6 +14,9 @@ void note_captured_output();
 void capture_and_mirror_output();
 /// Passes on what has been written since the last call, if the output is mirrored.
 void mirror_output();
+
+/// Call after any system call whose result is positive.
+void note_output_written(const Call& call, long result);
 
 bool is_captured_output(const Description& description);
 

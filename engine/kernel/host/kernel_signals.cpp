@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 
+#include "engine/core/log.h"
 #include "engine/core/state.h"
 
 namespace reweave::engine {
@@ -14,6 +15,11 @@ constinit std::array<SignalAction, kLastSignal + 1> set_aside{};
 
 long kernel_action(int signal, const SignalAction* action, SignalAction* old) {
   return raw_syscall(SYS_rt_sigaction, signal, action, old, sizeof(SignalSet));
+}
+
+/// See Settings::unhandled_signals.
+bool is_unhandled(int signal) {
+  return current_task() != nullptr && (settings().unhandled_signals & signal_bit(signal)) != 0;
 }
 
 }  // namespace
@@ -45,6 +51,11 @@ SignalAction program_action(int signal) {
 
 long change_action(int signal, const SignalAction* action, SignalAction* old) {
   if (signal < 1 || signal > kLastSignal) return -EINVAL;
+  SignalAction without_handler;
+  if (action != nullptr && action->has_handler() && is_unhandled(signal)) {
+    if (signal == SIGALRM) without_handler.handler = reinterpret_cast<SignalHandler>(std::uintptr_t{1});
+    action = &without_handler;
+  }
   if (!is_claimed(signal)) {
     if (action != nullptr && action->has_handler()) hold_kernel_signals(signal_bit(signal));
     return kernel_action(signal, action, old);

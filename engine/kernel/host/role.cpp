@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,6 +41,7 @@ struct Standing {
   std::optional<Role> role;
   int factory_socket = -1;
   bool has_told_of_threads = false;
+  const WrapperTime* wrapper_time = nullptr;
 };
 
 constinit Standing standing;
@@ -96,6 +98,21 @@ int raised(int fd) {
   return static_cast<int>(high);
 }
 
+void ask_for_wrapper_time() {
+  const auto file = static_cast<int>(raw_syscall(SYS_memfd_create, "reweave time", MFD_CLOEXEC));
+  raw_syscall(SYS_ftruncate, file, sizeof(WrapperTime));
+  const long address =
+      raw_syscall(SYS_mmap, 0, sizeof(WrapperTime), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  timespec start{};
+  raw_syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &start);
+  if (address > 0) {
+    const auto* time =
+        new (reinterpret_cast<void*>(address)) WrapperTime(start.tv_sec * 1'000'000'000 + start.tv_nsec);
+    if (announce(Announcement::Kind::stopwatch, std::array{file})) standing.wrapper_time = time;
+  }
+  raw_syscall(SYS_close, file);
+}
+
 /// Tells the programs that this one starts where they stand.
 Role become_wrapper(Position below) {
   char* const position = command_variable();
@@ -122,6 +139,7 @@ Role decide_role() {
   if (find_variable(environ, kDirectVariable) != nullptr) return is_library ? Role::none : Role::debugged;
   if (command_variable() == nullptr || find_variable(environ, kCallsVariable) != nullptr) return Role::none;
   note_if_in_background();
+  if (is_named(std::array{std::string_view("ctest")})) ask_for_wrapper_time();
   if (is_named(kScriptRunners)) return become_wrapper(Position::script);
   if (is_named(kLaunchers)) return become_wrapper(Position::only);
   if (is_library) return Role::none;
@@ -188,6 +206,14 @@ bool leave_alarm_to_supervisor(Nanoseconds delay) {
   const bool is_sent = announce(Announcement::Kind::alarm, std::array{ends[0]}, delay);
   raw_syscall(SYS_close, ends[0]);
   return is_sent;
+}
+
+bool read_wrapper_clock(clockid_t clock, timespec& time) {
+  if (standing.wrapper_time == nullptr || (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE))
+    return false;
+  const std::int64_t nanoseconds = *standing.wrapper_time;
+  time = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  return true;
 }
 
 bool is_supervisors_socket(int socket) {

@@ -5,6 +5,8 @@
 // explored.
 #pragma once
 
+#include <ctime>
+
 #include "engine/protocol/offer.h"
 
 namespace reweave::engine {
@@ -35,6 +37,10 @@ void note_native_thread();
 /// Call in place of arming a timer. If this is `timeout`, has the supervisor keep the time, less what
 /// exploring takes, and returns true.
 bool leave_alarm_to_supervisor(Nanoseconds delay);
+
+/// If this is `ctest`, gives the monotonic time less what exploring has taken, which its TIMEOUT must not
+/// count.
+bool read_wrapper_clock(clockid_t clock, timespec& time);
 
 /// Whether this process can still reach the supervisor, through kSupervisorDescriptor or `socket`.
 bool is_supervisors_socket(int socket);
