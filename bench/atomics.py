@@ -6,8 +6,8 @@ from pathlib import Path
 
 from common import Word, build_program, interleave, print_table, reweave, target
 
-RUNS = 2000
-COPIES = (10_000, 100_000)
+RUNS = 1000
+COPIES = (1_000, 10_000, 100_000)
 MOST_SLOWDOWN = 2
 
 

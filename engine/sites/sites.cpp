@@ -8,6 +8,7 @@
 #include "engine/core/log.h"
 #include "engine/core/state.h"
 #include "engine/platform/code_scan.h"
+#include "engine/platform/peek.h"
 #include "engine/platform/signal_context.h"
 #include "engine/sites/site.h"
 

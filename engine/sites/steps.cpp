@@ -18,6 +18,7 @@
 #include "engine/core/scheduler.h"
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
+#include "engine/platform/peek.h"
 #include "engine/sites/site.h"
 #include "engine/spin/loop_watch.h"
 #include "engine/spin/polling.h"
