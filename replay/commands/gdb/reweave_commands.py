@@ -20,7 +20,7 @@ SETTINGS = (
     "unset environment LINES",
     "unset environment COLUMNS",
     "handle SIGSYS nostop noprint pass",  # The engine traps system calls.
-    "handle SIGSEGV nostop noprint pass",  # And some instructions. A real fault ends the run, which stops gdb.
+    "handle SIGSEGV nostop noprint pass",  # And some instructions. A real fault ends the run, and gdb stops.
 )
 
 
