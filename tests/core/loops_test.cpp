@@ -29,8 +29,7 @@ TEST_F(Loops, ATimerBeyondTheStepLimitIsReached) {
 }
 
 TEST_F(Loops, ABusyTaskDoesNotStarveTheExit) {
-  const Result run =
-      hunt({"--runs", "30", "--strategy", "pos", "--max-steps", "500000"}, {kOptimised, "exit_while_busy"});
+  const Result run = hunt({"--runs", "100", "--max-steps", "500000"}, {kOptimised, "exit_while_busy"});
   EXPECT_EQ(run["verdict"], "pass") << run;
 }
 
