@@ -11,8 +11,6 @@ namespace {
 /// In steps. There must be a limit, since a background task may never finish.
 constexpr std::uint32_t kLongestExitDelay = 2048;
 
-bool is_part_of_exit(Op op) { return may_end_process(op) || op == Op::exit_handler; }
-
 class DelayedExit final : public PickerWrapper {
  public:
   DelayedExit(Picker& inner, std::uint64_t seed)
@@ -21,9 +19,9 @@ class DelayedExit final : public PickerWrapper {
   Task& pick(const Candidates& from, Task* current) override {
     Task& chosen = inner_.pick(from, current);
     if (delayed_ != nullptr && steps_left_ != 0) --steps_left_;
-    // The strategy has been told to pass over that task, and might never come back to it.
-    if (steps_left_ == 0 && delayed_ != nullptr && delayed_->ready() && is_part_of_exit(delayed_->pending.op))
-      return *std::exchange(delayed_, nullptr);
+    // The strategy has been told to pass over that task, and might never come back to it. Exiting takes many
+    // steps, some of which may wait for other tasks, so it gets half of them from now on.
+    if (steps_left_ == 0 && delayed_->ready() && random_.below(2) == 0) return *delayed_;
     if (!waits_at(chosen.pending.op) || steps_left_ == 0 || from.ready.size() == 1) [[likely]]
       return chosen;
     delayed_ = &chosen;
