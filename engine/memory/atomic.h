@@ -1,26 +1,15 @@
 // Atomic operations as steps, and the order that they make under the rules of C++ ([atomics.order] and
-// [atomics.fences]). The values are always those of the one interleaving that is being run.
+// [atomics.fences]). weak_memory.h says which values they may see.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "engine/memory/store.h"
 #include "engine/memory/task_state.h"
+#include "engine/memory/weak_memory.h"
 
 namespace reweave::engine::memory {
-
-/// The compiler's __ATOMIC_* number, to which it may add flags.
-class MemoryOrder {
- public:
-  constexpr explicit MemoryOrder(int number) : number_(number & 0xff) {}
-  [[nodiscard]] constexpr bool acquires() const {
-    return number_ != __ATOMIC_RELAXED && number_ != __ATOMIC_RELEASE;
-  }
-  [[nodiscard]] constexpr bool releases() const { return number_ >= __ATOMIC_RELEASE; }
-
- private:
-  int number_;
-};
 
 struct Atomic {
   Op op;
@@ -29,27 +18,34 @@ struct Atomic {
   Code code;
 };
 
-/// What an operation read and left, as digests.
+/// What an operation read and left.
 struct Effect {
-  std::uint64_t before;
-  std::uint64_t after;
+  Value before;
+  Value after;
   bool reads;
   bool writes;
   MemoryOrder order;
+  Store* stale = nullptr;  ///< The older store that it followed, if any. Real memory is then unchanged.
 };
 
 /// The switch point. `is_idle` says that with the value `seen`, the operation would change nothing. Returns
 /// whether a step was made.
 bool before_atomic(TaskState& self, const Atomic& atomic, bool is_idle, std::uint64_t seen);
 
+/// After a step: the older store that the operation is to follow, or null for the one in real memory, whose
+/// value is `present`.
+Store* choose_stale(TaskState& self, const Atomic& atomic, Value present, const Intent& intent);
+
+/// After a step: whether a weak compare-exchange that has found what it expected is to fail all the same.
+bool fails_spuriously(TaskState& self, const Atomic& atomic, Value expected);
+
 void after_atomic(TaskState& self, const Atomic& atomic, const Effect& effect);
 
+/// The switch point, and then order_by_fence.
 void fence(TaskState& self, MemoryOrder order, Code code);
+void order_by_fence(TaskState& self, MemoryOrder order);
 
 /// Code without hooks is about to store, with release order, into the guard of a static variable.
 void release_guard(TaskState& self, std::uintptr_t guard);
-
-/// Code without hooks may later change this atomic, which now holds `value`.
-void watch_atomic(TaskState& self, std::uintptr_t address, std::size_t size, std::uint64_t value);
 
 }  // namespace reweave::engine::memory

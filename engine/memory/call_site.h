@@ -9,7 +9,7 @@ namespace reweave::engine::memory {
 Code string_call_in_progress(const TaskState& self, CallFrame call);
 
 /// Where in instrumented code a call of memcpy, free or the like comes from. Null if it is the business of a
-/// library without hooks, whose accesses must not count because its atomics do not.
+/// library without hooks, whose accesses are not checked.
 [[gnu::always_inline]] inline Code instrumented_site(const TaskState& self, CallFrame call) {
   if (self.calls.made(call)) return call.code;
   return detector_cache().string_code.has(call.code) ? string_call_in_progress(self, call) : nullptr;

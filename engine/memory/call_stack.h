@@ -58,8 +58,7 @@ class CallStack {
     frames_[size_++] = {caller, inside, stack, OriginId::none};
   }
 
-  /// Returns where the function was called from, or null.
-  Code leave() { return size_ != 0 ? frames_[--size_].caller : nullptr; }
+  void leave() { size_ -= size_ != 0 ? 1 : 0; }
 
   /// Whether a call came straight from instrumented code.
   [[nodiscard]] bool made(CallFrame call) const {

@@ -7,10 +7,11 @@
 #include "engine/core/state.h"
 #include "engine/memory/access.h"
 #include "engine/memory/atomic.h"
-#include "engine/memory/callbacks.h"
 #include "engine/memory/heap.h"
+#include "engine/memory/hookless_code.h"
 #include "engine/memory/location.h"
 #include "engine/memory/race_facts.h"
+#include "engine/memory/store_buffers.h"
 #include "engine/platform/fiber.h"
 
 namespace reweave::engine::memory {
@@ -42,6 +43,8 @@ class Detector final : public Observer {
     const Fiber& fiber = *child.fiber;
     if (fiber.stack_low != 0) forget_range(fiber.stack_low, fiber.thread + kPage - fiber.stack_low);
     add_task_state(child, parent != nullptr ? static_cast<TaskState*>(parent->memory_state) : nullptr);
+    if (parent != nullptr) log_synchronisation(parent->id, &child);
+    log_synchronisation(child.id, &child);
   }
 
   void on_finish(Task& task) override {
@@ -53,11 +56,15 @@ class Detector final : public Observer {
   void on_fork() override { reset_shadow(); }
 
   void on_release(Task& task, SyncClock& clock) override {
-    if (task.memory_state != nullptr) state_of(task).release(clock_in(clock));
+    if (task.memory_state == nullptr) return;
+    state_of(task).release(clock_in(clock));
+    log_synchronisation(task.id, clock.state);
   }
 
   void on_acquire(Task& task, SyncClock& clock) override {
-    if (task.memory_state != nullptr && clock.state != nullptr) state_of(task).acquire(clock_in(clock));
+    if (task.memory_state == nullptr) return;
+    if (clock.state != nullptr) state_of(task).acquire(clock_in(clock));
+    log_synchronisation(task.id, clock.state);
   }
 
   void on_lock(Task& task, Object& lock, Access access) override {
@@ -75,7 +82,7 @@ class Detector final : public Observer {
 
   /// Uses conflict with building, moving or freeing the primitive, but not with each other.
   void on_use(Task& task, std::uintptr_t address) override {
-    // A library without hooks may keep the primitive alive with atomics that are not seen.
+    // The accesses of a library without hooks are not checked.
     if (is_without_hooks(task.pending.code) && !peek_cell(address).is_freed()) return;
     TaskState& self = state_of(task);
     check_access(self, address, 1, kAtomicRead,
@@ -88,6 +95,8 @@ class Detector final : public Observer {
 
   void on_compare(Task& task, const std::uint32_t* word) override {
     declare_overlaps(task, {Op::atomic_load, reinterpret_cast<std::uintptr_t>(word), sizeof *word}, nullptr);
+    const auto address = reinterpret_cast<std::uintptr_t>(word);
+    if (!peek_cell(address).is_freed()) location_at(address, sizeof *word).is_atomic = true;
   }
 
   void on_transfer(Task& task, Code code, const void* bytes, std::size_t size, Access access) override {
@@ -96,6 +105,11 @@ class Detector final : public Observer {
     if (self.calls.call_in_progress(REWEAVE_CALLER_STACK) != code) return;
     check_access(self, reinterpret_cast<std::uintptr_t>(bytes), size, access == Access::read ? kRead : kWrite,
                  self.calls.origin(code));
+  }
+
+  void on_barrier(Task& task, bool is_on_all_processors) override {
+    if (task.memory_state != nullptr) state_of(task).see_all_stores();
+    if (is_on_all_processors) detector_state().visible_to_all = detector_state().stores;
   }
 
   void on_settle(Task& task) override { state_of(task).acquire_everything(); }
@@ -109,7 +123,10 @@ void start_detector() {
   DetectorState& state = *this_run().detector;
   state.has_racy_code = knows_any(RaceFact::racy);
   state.keeps_callers = lane().order.detailed || knows_any(RaceFact::suppressed);
-  state.keeps_allocations = lane().order.detailed;
+  state.keeps_allocations = lane().order.detailed || knows_any(RaceFact::follows_pointers);
+  state.has_weak_memory = !settings().without.has(Variation::weak_memory);
+  state.explains_weak_memory = state.has_weak_memory && lane().order.detailed;
+  state.awaits_deciding = knows_any(RaceFact::deciding);
   if (detector_cache().has_own_malloc) add_note(NoteKind::remark, Topic::own_malloc);
   empty_quarantine();
   reset_shadow();

@@ -1,7 +1,6 @@
 #include "engine/memory/findings.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <bit>
 
@@ -11,7 +10,7 @@
 #include "engine/core/state.h"
 #include "engine/memory/globals.h"
 #include "engine/memory/heap.h"
-#include "engine/memory/location.h"
+#include "engine/memory/hookless_order.h"
 #include "engine/memory/race_facts.h"
 #include "engine/platform/fiber.h"
 
@@ -130,15 +129,29 @@ void note_race(NoteKind kind, const TaskState& self, std::uintptr_t address, Rec
   note_owner(address);
 }
 
-/// Distributions build these without hooks or annotations, and their locks are made of atomics.
-int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
-  const std::string_view path = module->dlpi_name;
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  for (const std::string_view known : {"libtbb.", "libgomp.", "libomp."}) {
-    if (!name.starts_with(known)) continue;
-    add_note(NoteKind::remark, Message(Topic::hidden_order, name));
-  }
-  return 0;
+/// A retry loop often follows the pointer that a failed compare-exchange has returned to an atomic of that
+/// node, though the failure had relaxed order. C++ calls that a race with the node's constructor, but
+/// processors order an access after the load that gave its address. So it is excused if the pointer is into
+/// the very block that holds the atomic, and came from a release that followed the earlier access.
+bool follows_pointer(const TaskState& self, std::uintptr_t address, Record now, Record earlier) {
+  const std::uintptr_t pointer = self.pointer_from_failed_exchange;
+  if ((now & kPlain) != 0 || pointer == 0 || !self.has_read_from(epoch_of(earlier))) return false;
+  const std::uint64_t fact = plain_fact(RaceFact::follows_pointers, 0);
+  if (!is_learned(fact) && !detector_state().is_deciding) return false;
+  const std::optional<Block> block = block_at(address);
+  if (!block || pointer - block->begin >= block->size) return false;
+  publish_fact(fact);
+  return true;
+}
+
+[[noreturn]] void end_with_race(const TaskState& self, std::uintptr_t address, Record now, Record earlier,
+                                Conflict conflict_kind) {
+  const Uncontrolled uncontrolled;
+  const std::string_view source = source_of_unseen_order();
+  if (!source.empty()) add_note(NoteKind::cause, Message(Topic::undecided_race, source));
+  note_race(source.empty() ? NoteKind::cause : NoteKind::related, self, address, now, earlier, conflict_kind);
+  add_note(NoteKind::advice, source.empty() ? Topic::race_advice : Topic::undecided_advice);
+  end_run(source.empty() ? Ending::race : Ending::unmodelled);
 }
 
 [[noreturn]] void report_freed(const TaskState& self, std::uintptr_t address, OriginId origin,
@@ -156,7 +169,7 @@ int note_hidden_order(dl_phdr_info* module, std::size_t /*size*/, void* /*data*/
 void report_race(TaskState& self, std::uintptr_t address, Record now, Record earlier,
                  Conflict conflict_kind) {
   address = address - address % kGranule + std::countr_zero(now & earlier & kByteBits) - 32;
-  if ((now & kPlain) == 0 && self.followed.lead_to(address) && self.has_read_from(epoch_of(earlier))) return;
+  if (follows_pointer(self, address, now, earlier)) return;
   const OriginId origin = origin_of(now);
   const OriginId other = origin_of(earlier);
   const std::uint64_t pair = (std::uint64_t{raw(origin)} << 32) | raw(other);
@@ -165,16 +178,10 @@ void report_race(TaskState& self, std::uintptr_t address, Record now, Record ear
   if (is_new) seen.is_suppressed = is_suppressed(origin) || is_suppressed(other);
   if (!is_new && (seen.is_suppressed || seen.is_reported)) return;
   const bool is_excused = seen.is_suppressed || is_benign(address) || is_in_suppressed_variable(address);
-  if (!is_excused && acquire_from_hidden_count(self, epoch_of(earlier))) {
-    seen.is_known = !is_new;
-    return;
-  }
   if (!is_excused && settings().races == Races::fail) {
-    const Uncontrolled uncontrolled;
-    note_race(NoteKind::cause, self, address, now, earlier, conflict_kind);
-    dl_iterate_phdr(note_hidden_order, nullptr);
-    add_note(NoteKind::advice, Topic::race_advice);
-    end_run(Ending::race);
+    give_up_unless_decidable(address);
+    note_doubt(epoch_of(earlier));
+    end_with_race(self, address, now, earlier, conflict_kind);
   }
   const std::uint64_t first = word_for(RaceFact::racy, code_of(origin));
   const std::uint64_t second = word_for(RaceFact::racy, code_of(other));
@@ -188,7 +195,11 @@ void report_race(TaskState& self, std::uintptr_t address, Record now, Record ear
   ++findings().races_noted;
   publish_fact(word);
   add_trait(trait::kReportedRace);
+  give_up_unless_decidable(address);
+  note_doubt(epoch_of(earlier));
   note_race(NoteKind::race, self, address, now, earlier, conflict_kind);
+  if (const std::string_view source = source_of_unseen_order(); !source.empty())
+    add_note(NoteKind::related, Message(Topic::undecided_race, source));
 }
 
 void report_use_after_free(const TaskState& self, std::uintptr_t address, Record use) {

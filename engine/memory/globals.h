@@ -21,10 +21,6 @@ struct LastingBenignRanges {
 };
 inline constinit LastingBenignRanges lasting_benign;
 
-/// Spans all the modules without hooks, and whatever lies between them. Each return from an instrumented
-/// function reads it.
-inline constinit AddressRange span_without_hooks;
-
 /// The library function that `Hook` stands in front of. Every process that loads the engine needs it.
 template <auto Hook>
 inline constinit decltype(Hook) original_of = nullptr;

@@ -55,6 +55,13 @@ struct Quarantine {
   }
 };
 
+/// They are looked up ahead of time, since dlsym itself may be what is calling the allocator.
+struct DefaultAllocator {
+  Allocator allocator{REAL(free), REAL(malloc_usable_size)};
+  void* (*allocate)(std::size_t) = REAL(malloc);
+  void* (*resize)(void*, std::size_t) = REAL(realloc);
+};
+
 /// For each granule of a page, the index in Allocations::kinds of the block that begins there. 0 is none.
 using BlockStarts = std::array<std::uint32_t, kPage / kGranule>;
 
@@ -130,7 +137,7 @@ void put_in_quarantine(TaskState& self, const Allocator& allocator, void* pointe
 
 }  // namespace
 
-Allocator default_allocator() { return {REAL(free), REAL(malloc_usable_size)}; }
+const Allocator& default_allocator() { return (*detector_cache().default_allocator).allocator; }
 
 std::size_t check_release(TaskState& self, const Allocator& allocator, void* pointer, CallFrame call) {
   const std::uintptr_t address = address_of(pointer);
@@ -168,7 +175,8 @@ void* resize_block(TaskState& self, void* pointer, std::size_t size, CallFrame c
   const bool moves = size > old_size && old_size != 0 && old_size <= kLargestMovedBlock;
   void* const resized = [&] {
     const AllocatorCall inside(self);
-    return moves ? REAL(malloc)(size) : REAL(realloc)(pointer, size);
+    const DefaultAllocator& real = *detector_cache().default_allocator;
+    return moves ? real.allocate(size) : real.resize(pointer, size);
   }();
   if (!moves) return note_resized(self, pointer, old_size, resized, size, call);
   if (note_allocated(self, resized, size, call) == nullptr) return nullptr;

@@ -19,8 +19,8 @@ struct Allocator {
   std::size_t (*usable_size)(void*);
 };
 
-/// The one that malloc leads to.
-Allocator default_allocator();
+/// The one that malloc leads to. The first call must not come from a hook.
+const Allocator& default_allocator();
 
 /// While one lives, the task is inside an allocator. The locks and atomics there are no part of what the
 /// program may rely on, so they order nothing.

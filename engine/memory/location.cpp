@@ -1,17 +1,14 @@
 #include "engine/memory/location.h"
 
-#include <bit>
-
 #include "engine/base/containers.h"
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
-#include "engine/platform/fiber.h"
+#include "engine/memory/weak_memory.h"
 
 namespace reweave::engine::memory {
 
 /// Kept apart from the pool, since a strategy may still point to a location that has been dropped.
 struct Locations {
-  Vector<Location*> all;  ///< Those in use and the free ones.
   Location* first_free = nullptr;
 };
 
@@ -27,7 +24,7 @@ Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
     if (known->bytes == bytes && known->is_annotated == is_annotated) return *known;
   }
   Location*& first_free = locations().first_free;
-  if (first_free == nullptr) locations().all.push(first_free = &make_for_run<Location>());
+  if (first_free == nullptr) first_free = &make_for_run<Location>();
   Location& made = *new (std::exchange(first_free, first_free->next)) Location;
   made.address = address;
   made.bytes = bytes;
@@ -36,18 +33,12 @@ Location& find_or_add(std::uintptr_t address, Record bytes, bool is_annotated) {
   return made;
 }
 
-bool is_on_a_stack(std::uintptr_t address) {
-  constexpr std::uintptr_t kStacksEnd = kPageTableAddress;
-  return (address >= kStacksAddress && address < kStacksEnd) ||
-         address >= host_fiber().stack_high - default_stack_bytes();
-}
+}  // namespace
 
 Location& as_object(Location& location) {
   if (location.id == ObjectId::none) register_object(location, ObjectKind::memory, location.address);
   return location;
 }
-
-}  // namespace
 
 void declare_overlaps(Task& task, const MemoryStep& step, const Location* own) {
   const std::uintptr_t end = step.address + step.size;
@@ -97,23 +88,11 @@ void drop_locations(Location* first) {
   while (first != nullptr) {
     Location& location = *std::exchange(first, first->next);
     location.has_value = false;
-    location.released.clear();
+    forget_older_stores(location);
+    location.latest.released.clear();
     location.read_released.clear();
     if (location.pending_steps == 0) location.next = std::exchange(locations().first_free, &location);
   }
-}
-
-bool acquire_from_hidden_count(TaskState& self, Epoch wanted) {
-  for (Location* location : locations().all) {
-    if (!location->has_value || location->value == 0) continue;
-    // What is left of an atomic in a frame that has returned may be overwritten by anything.
-    if (location->released[owner_of(wanted).slot] < wanted || is_on_a_stack(location->address)) continue;
-    const std::span bytes(reinterpret_cast<const char*>(location->address), std::popcount(location->bytes));
-    if (std::ranges::any_of(bytes, [](char byte) { return byte != 0; })) continue;
-    self.acquire(location->released);
-    return true;
-  }
-  return false;
 }
 
 }  // namespace reweave::engine::memory

@@ -6,19 +6,25 @@
 
 #include "engine/core/object.h"
 #include "engine/memory/shadow.h"
+#include "engine/memory/store.h"
 #include "engine/memory/task_state.h"
+#include "engine/protocol/site.h"
 
 namespace reweave::engine::memory {
 
 struct Location : Object {
   Location* next = nullptr;  ///< In the same granule.
   Record bytes = 0;
-  VectorClock released;
-  VectorClock read_released;             ///< For an annotated lock: what its readers released.
-  std::uint64_t value = 0;               ///< A digest of what the last atomic operation left in it.
-  TaskId sequence_owner = TaskId::none;  ///< Who began the present release sequence.
-  std::uint32_t pending_steps = 0;       ///< Tasks that have announced an operation on it.
-  bool has_value = false;
+  /// What real memory holds. For an annotated location, only its `released` counts.
+  Store latest;
+  VectorClock read_released;  ///< For an annotated lock: what its readers released.
+  SiteName plain_store{};     ///< The last watched plain store to it, if `plain_store_epoch` is not 0.
+  Epoch plain_store_epoch = 0;
+  std::uint32_t older_stores = 0;   ///< How many `latest` leads to.
+  std::uint32_t pending_steps = 0;  ///< Tasks that have announced an operation on it.
+  std::uint8_t size = 0;            ///< Of the last atomic operation.
+  bool has_value = false;           ///< Only atomic operations are known to have written it since then.
+  bool is_atomic = false;           ///< Something that is surely an atomic operation has used it.
   bool is_annotated = false;
   bool is_final = false;  ///< The guard of a static variable that has been initialised.
 };
@@ -28,6 +34,9 @@ Location& location_at(std::uintptr_t address, std::size_t size);
 
 /// What annotations mean by `address`, which need not be memory at all. Null if it is freed memory.
 Location* annotated_location(std::uintptr_t address);
+
+/// Gives the location an ID in the trace, if it has none yet.
+Location& as_object(Location& location);
 
 /// Calls `action` for each location that shares a byte with `location`, itself included.
 template <class Action>
@@ -54,11 +63,6 @@ bool step_on_memory(TaskState& self, const MemoryStep& step);
 /// Records that the task's last step conflicts with steps on each location that it overlaps, other than
 /// `own`.
 void declare_overlaps(Task& task, const MemoryStep& step, const Location* own);
-
-/// A library without hooks may drop the last reference to an object, and then call its destructor. Before a
-/// race with `wanted` is believed, this looks for a count that has reached zero unseen and would order the
-/// two.
-bool acquire_from_hidden_count(TaskState& self, Epoch wanted);
 
 /// The memory of this list of locations is gone.
 void drop_locations(Location* first);

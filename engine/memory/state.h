@@ -17,11 +17,16 @@ enum class OriginId : std::uint32_t;
 struct AbseilFunctions;
 struct Allocations;
 struct AllocatorFunctions;
+struct DefaultAllocator;
+struct FenceClocks;
 struct Findings;
 struct Locations;
+struct MachineLog;
 struct OriginTree;
+struct PossibleAtomics;
 struct Quarantine;
 struct SlotTable;
+struct WatchedAccesses;
 
 /// Tasks take epochs in blocks, so an epoch alone says whose it is.
 inline constexpr Epoch kEpochsPerBlock = 64;
@@ -68,7 +73,21 @@ struct DetectorState {
   memory::Pool pool;
 
   memory::VectorClock exit_registrations;  ///< What came before the exit handlers were registered.
-  memory::VectorClock returned_callbacks;  ///< See callbacks.h.
+
+  // See weak_memory.h.
+  bool has_weak_memory = false;
+  bool explains_weak_memory = false;
+  bool has_wide_atomics = false;  ///< Some have 16 bytes.
+  std::uint32_t explained_departures = 0;
+  std::uint32_t stores = 0;          ///< The last StoreNumber.
+  std::uint32_t visible_to_all = 0;  ///< The stores up to this one are, since a barrier on all processors.
+  std::uint32_t fences = 0;          ///< The last FenceNumber.
+
+  // See hookless_order.h.
+  bool awaits_deciding = false;  ///< This is a deciding run, and no epoch in doubt has begun yet.
+  bool is_deciding = false;
+  bool has_outside_writes =
+      false;  ///< A thread outside the bubble, or another process, has changed an atomic.
 
   std::size_t records_in_overflows = 0;
   bool has_evicted_record = false;
@@ -81,12 +100,17 @@ struct DetectorState {
   Lazy<memory::OriginTree> origins;
 
   Lazy<memory::Findings> findings;
+  Lazy<memory::FenceClocks> fence_clocks;
+  Lazy<memory::MachineLog> machine_log;
+  Lazy<memory::WatchedAccesses> watched_accesses;
 };
 
 /// Lasts across runs: what is known of the loaded code, and what a run leaves for the next one to clear away.
 struct DetectorCache {
   unsigned long long loads_scanned = 0;  ///< The loader's count of loads when the modules were last scanned.
   LastingVector<AddressRange> code_without_hooks;
+  LastingVector<std::uintptr_t>
+      libraries_to_watch;                ///< An address in each of those that is no allocator or sanitizer.
   AddressRange string_code;              ///< See find_string_code.
   const void* classic_locale = nullptr;  ///< What std::locale::classic() refers to.
   bool has_own_malloc = false;           ///< The executable defines it, so its calls do not reach the engine.
@@ -94,6 +118,8 @@ struct DetectorCache {
 
   Lazy<memory::AbseilFunctions, Lifetime::worker> abseil;
   Lazy<memory::AllocatorFunctions, Lifetime::worker> allocator_functions;
+  Lazy<memory::DefaultAllocator, Lifetime::worker> default_allocator;
+  Lazy<memory::PossibleAtomics, Lifetime::worker> possible_atomics;
   Lazy<memory::Quarantine, Lifetime::worker> quarantine;
 };
 

@@ -5,6 +5,7 @@
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
+#include "engine/memory/hookless_order.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -23,7 +24,7 @@ struct SlotTable {
     Epoch last_released;
   };
 
-  Slot used = 0;
+  Slot used = kFirstTaskSlot;
   std::uint32_t shared = 0;  ///< How many tasks have had to share a slot.
   Vector<FreeSlot> free;
   VectorClock finished;  ///< The last epochs of the tasks that have ended.
@@ -40,6 +41,12 @@ void take_block(TaskState& self) {
   epoch_owners.push({self.slot, self.task->id});
 }
 
+void begin_epoch(TaskState& self) {
+  self.clock.raise(self.slot, self.epoch);
+  if (detector_state().awaits_deciding) [[unlikely]]
+    start_deciding_if_in_doubt(self.epoch);
+}
+
 /// If all that a slot's last task did comes before the new task, the two can count as one without loss.
 Slot find_slot(const VectorClock& known) {
   SlotTable& slots = slot_table();
@@ -50,12 +57,12 @@ Slot find_slot(const VectorClock& known) {
     slots.free.pop();
     return vacancy.slot;
   }
-  if (slots.used < kMaxSlots) return slots.used++;
+  if (slots.used < kFirstTaskSlot + kMaxSlots) return slots.used++;
   if (slots.shared == 0) {
     add_note(NoteKind::remark, Message(Topic::too_many_unordered_tasks, kMaxSlots));
   }
   slots.free.clear();
-  return 1 + slots.shared++ % (kMaxSlots - 1);
+  return kFirstTaskSlot + 1 + slots.shared++ % (kMaxSlots - 1);
 }
 
 }  // namespace
@@ -63,10 +70,11 @@ Slot find_slot(const VectorClock& known) {
 void TaskState::tick() {
   if (++epoch % kEpochsPerBlock == 0) [[unlikely]]
     take_block(*this);
-  clock.raise(slot, epoch);
+  begin_epoch(*this);
 }
 
 void TaskState::acquire_everything() {
+  see_all_stores();
   clock.join(slot_table().finished);
   for (const Task* other : bubble().tasks) {
     if (other == nullptr || other == task || other->memory_state == nullptr) continue;
@@ -86,7 +94,7 @@ void add_task_state(Task& task, TaskState* parent) {
   }
   self.slot = find_slot(self.clock);
   take_block(self);
-  self.clock.raise(self.slot, self.epoch);
+  begin_epoch(self);
 }
 
 void remove_task_state(Task& task) {

@@ -5,12 +5,13 @@
 
 #include "engine/core/task.h"
 #include "engine/memory/call_stack.h"
-#include "engine/memory/followed_pointers.h"
 #include "engine/memory/state.h"
 #include "engine/memory/vector_clock.h"
 #include "engine/spin/loop_watch.h"
 
 namespace reweave::engine::memory {
+
+struct Location;
 
 struct TaskState {
   Epoch epoch = 0;
@@ -31,7 +32,8 @@ struct TaskState {
   VectorClock fenced;         ///< Its clock at its last release fence.
   VectorClock relaxed_reads;  ///< What its relaxed loads have read from, which an acquire fence takes.
   VectorClock release_reads;  ///< What its release updates have read from: see atomic.cpp.
-  FollowedPointers followed;
+  std::uintptr_t pointer_from_failed_exchange = 0;  ///< See findings.cpp.
+  Location* pending_location = nullptr;  ///< The object of the step that it has announced at a site.
 
   std::uint64_t access_sum_at_step = 0;  ///< `access_sum` at its last operation that could be a step.
   std::int32_t window_left = 0;  ///< Stands in for `fast_accesses` while no access may take that path.
@@ -43,12 +45,17 @@ struct TaskState {
   /// Whether an acquire fence would let it know of `other`.
   [[nodiscard]] bool has_read_from(Epoch other) const { return other <= relaxed_reads[owner_of(other).slot]; }
 
+  /// No later load of this task, or of one that comes after it, sees a value from before now.
+  void see_all_stores() { clock.raise(kStoreSlot, detector_state().stores); }
+
+  /// Order that is ignored is still real, so it bounds what loads may see.
   void acquire(const VectorClock& from) {
-    if (ignores_order == 0) clock.join(from);
+    if (ignores_order != 0) return see_all_stores();
+    clock.join(from);
   }
 
   void release(VectorClock& into) {
-    if (ignores_order != 0) return;
+    if (ignores_order != 0) return into.raise(kStoreSlot, detector_state().stores);
     into.join(clock);
     tick();
   }

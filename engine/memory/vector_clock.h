@@ -16,6 +16,11 @@ using Epoch = std::uint32_t;
 /// A task's place in every vector clock.
 using Slot = std::uint32_t;
 
+/// Two slots are no task's. They bound what a load may see (weak_memory.h), and travel wherever order does.
+inline constexpr Slot kStoreSlot = 0;  ///< All atomic stores up to this number are visible.
+inline constexpr Slot kFenceSlot = 1;  ///< The number of the last seq_cst fence that came before.
+inline constexpr Slot kFirstTaskSlot = 2;
+
 /// For each slot, the latest epoch that is known to have happened. It lives in the run's memory.
 class VectorClock {
  public:
@@ -35,6 +40,13 @@ class VectorClock {
       Group& ours = *reinterpret_cast<Group*>(epochs_ + at);
       ours = ours > theirs ? ours : theirs;
     }
+  }
+
+  [[nodiscard]] bool covers(const VectorClock& other) const {
+    for (Slot slot = 0; slot < other.size_; ++slot) {
+      if (other.epochs_[slot] > (*this)[slot]) return false;
+    }
+    return true;
   }
 
   void clear() {

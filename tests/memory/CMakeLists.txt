@@ -58,3 +58,18 @@ foreach(library tcmalloc_minimal mimalloc jemalloc)
   reweave_instrument(memory_${library})
   target_link_libraries(memory_${library} PRIVATE ${library})
 endforeach()
+
+reweave_test_program(weak SOURCES programs/weak.c)
+reweave_instrument(memory_weak)
+reweave_test_program(litmus LIBRARIES reweave::reweave)
+target_include_directories(memory_litmus PRIVATE ${PROJECT_SOURCE_DIR})
+
+foreach(kind shared static)
+  string(TOUPPER ${kind} type)
+  add_library(memory_plain_${kind} ${type} programs/plain_library.c)
+  set_target_properties(memory_plain_${kind} PROPERTIES C_VISIBILITY_PRESET default
+                        LIBRARY_OUTPUT_DIRECTORY ${REWEAVE_PROGRAMS_DIR}/memory)
+  target_include_directories(memory_plain_${kind} PUBLIC ${PROJECT_SOURCE_DIR})
+  reweave_test_program(beside_${kind} SOURCES programs/beside_library.c LIBRARIES memory_plain_${kind})
+  reweave_instrument(memory_beside_${kind})
+endforeach()

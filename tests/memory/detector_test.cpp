@@ -144,8 +144,11 @@ TEST_F(Oracle, AgreesThatThereIsNoRace) {
 }
 
 TEST_F(Oracle, AgreesOnEachRace) {
-  const Result result = run({program("memory/oracle"), "racy"},
-                            {"--runs", "600", "--strategy", "random", "--keep-going", "--no-shrink"});
+  const Result result =
+      run({program("memory/oracle"), "racy"},
+          {"--runs", "600", "--strategy", "random", "--keep-going", "--no-shrink"},
+          // The oracle's own records are shared without hooks, and would be presumed to order the tasks.
+          {.environment = {{"REWEAVE_NO_TRAPS", "1"}}});
   int races = 0;
   for (const nlohmann::json& failure : result["failures"]) {
     EXPECT_EQ(failure["verdict"], "race") << "the detector missed a race: " << failure;

@@ -93,7 +93,7 @@ void before(TaskState& self, const Function& function, Word object) {
   // A Notification is a mutex of one word, and then the flag.
   if (const Word flag = object + sizeof(Word); function.role == Role::notify && !peek_cell(flag).is_freed()) {
     Location& location = location_at(flag, 1);
-    self.release(location.released);
+    self.release(location.latest.released);
     location.has_value = false;
   }
 }
@@ -105,7 +105,7 @@ void after(TaskState& self, const Function& function, Word object, bool result, 
   } else if (role == Role::await || (role == Role::count && result)) {
     annotation::acquire(object + 1);
   } else if (role == Role::await_word && !peek_cell(object).is_freed()) {
-    self.acquire(location_at(object, sizeof(std::uint32_t)).released);
+    self.acquire(location_at(object, sizeof(std::uint32_t)).latest.released);
   }
 }
 
@@ -116,10 +116,11 @@ Word annotate(std::size_t index, const std::array<Word, 4>& words, CallFrame cal
   const Word object = words[function.object];
   if (self->calls.made(call)) use(*self, object, call.code);
   before(*self, function, object);
-  // The call may test conditions, its own task's or another's, while it holds the mutex.
-  annotation::ignore(1, 0);
+  // The call may test conditions, its own task's or another's, while it holds the mutex. Its own
+  // atomics would order one reader after another.
+  annotation::ignore(1, 1);
   const Word result = std::apply(original_at(index), words);
-  annotation::ignore(-1, 0);
+  annotation::ignore(-1, -1);
   if (function.role != Role::try_lock) note_progress();
   after(*self, function, object, static_cast<std::uint8_t>(result) != 0, call);
   return result;

@@ -1,6 +1,5 @@
 // The functions that `-fsanitize=thread` makes the compiler call around functions and plain accesses.
 #include "engine/memory/access.h"
-#include "engine/memory/callbacks.h"
 #include "engine/platform/real.h"
 
 namespace reweave::engine::memory {
@@ -71,10 +70,7 @@ REWEAVE_INTERPOSER void __tsan_func_entry(Code caller) {
 }
 
 REWEAVE_INTERPOSER void __tsan_func_exit() {
-  TaskState* self = current_task_state();
-  if (self == nullptr) return;
-  if (const Code caller = self->calls.leave(); span_without_hooks.has(caller)) [[unlikely]]
-    note_return(*self, caller);
+  if (TaskState* self = current_task_state()) self->calls.leave();
 }
 
 // Libraries call these in place of an unaligned access when they are built with any sanitizer.

@@ -49,18 +49,19 @@ void access_object(Address address, Record kind, Code code) {
 }  // namespace
 
 void acquire(Address address) {
-  if (const Location* location = location_for(address)) current_task_state()->acquire(location->released);
+  if (const Location* location = location_for(address))
+    current_task_state()->acquire(location->latest.released);
 }
 
 void release(Address address) {
-  if (Location* location = location_for(address)) current_task_state()->release(location->released);
+  if (Location* location = location_for(address)) current_task_state()->release(location->latest.released);
 }
 
 void lock(Address address, bool shared, CallFrame call) {
   const Location* location = location_for(address);
   if (location == nullptr) return;
   TaskState& self = *current_task_state();
-  self.acquire(location->released);
+  self.acquire(location->latest.released);
   if (!shared) self.acquire(location->read_released);
   self.calls.take_lock(address, shared, call);
 }
@@ -70,7 +71,7 @@ void unlock(Address address, bool shared) {
   if (location == nullptr) return;
   TaskState& self = *current_task_state();
   self.calls.drop_lock(address);
-  self.release(shared ? location->read_released : location->released);
+  self.release(shared ? location->read_released : location->latest.released);
 }
 
 /// A count never goes below 0: the detector may have started between a begin and its end.

@@ -1,5 +1,6 @@
 // The functions that `-fsanitize=thread` makes the compiler call in place of atomic operations. Each carries
-// its operation out for real, since threads outside the bubble may share the memory.
+// its operation out for real, since threads outside the bubble may share the memory. A stale one is the
+// exception: real memory already holds a later store.
 #include <cstring>
 #include <type_traits>
 
@@ -62,9 +63,12 @@ T load(const T* address, int order, Code code) {
   TaskState* self = current_task_state();
   if (self == nullptr) return real_load(address);
   const Atomic atomic = describe(Op::atomic_load, address, code);
-  before_atomic(*self, atomic, true, digest(real_load(address)));
-  const T value = real_load(address);
-  after_atomic(*self, atomic, {digest(value), digest(value), true, false, MemoryOrder(order)});
+  Store* stale = nullptr;
+  if (before_atomic(*self, atomic, true, digest(real_load(address))))
+    stale = choose_stale(*self, atomic, real_load(address),
+                         {Intent::Kind::load, MemoryOrder(order).is_seq_cst()});
+  const T value = stale != nullptr ? static_cast<T>(stale->value) : real_load(address);
+  after_atomic(*self, atomic, {value, value, true, false, MemoryOrder(order), stale});
   return value;
 }
 
@@ -75,37 +79,56 @@ T update(Op op, T* address, int order, Code code, Change change) {
   const Atomic atomic = describe(op, address, code);
   const T seen = real_load(address);
   self->task->operands = fold(fold(0, digest(change(T{}))), digest(change(static_cast<T>(~T{}))));
-  before_atomic(*self, atomic, change(seen) == seen, digest(seen));
-  const T old = real_update(address, change);
-  after_atomic(*self, atomic,
-               {digest(old), digest(change(old)), op != Op::atomic_store, true, MemoryOrder(order)});
+  const bool reads = op != Op::atomic_store;
+  Store* stale = nullptr;
+  if (before_atomic(*self, atomic, change(seen) == seen, digest(seen))) {
+    stale =
+        choose_stale(*self, atomic, real_load(address),
+                     {reads ? Intent::Kind::update : Intent::Kind::store, MemoryOrder(order).is_seq_cst()});
+  }
+  const T old = stale != nullptr ? static_cast<T>(stale->value) : real_update(address, change);
+  after_atomic(*self, atomic, {old, change(old), reads, true, MemoryOrder(order), stale});
   return old;
 }
 
-/// Returns what was there. A weak one never fails spuriously.
+/// The orders of a compare-exchange that succeeds and of one that fails, and whether it may fail spuriously.
+struct ExchangeMode {
+  int order;
+  int failure_order;
+  bool is_weak = false;
+};
+
+/// Returns whether it has swapped. If not, `*expected` is set to what it found.
 template <class T>
-T compare_exchange(T* address, T expected, T desired, int order, int failure_order, Code code) {
+bool try_exchange(T* address, T* expected, T desired, ExchangeMode mode, Code code) {
+  const T wanted = *expected;
   TaskState* self = current_task_state();
-  if (self == nullptr) return real_swap_if(address, expected, desired);
+  if (self == nullptr) {
+    const T old = real_swap_if(address, wanted, desired);
+    if (old != wanted) *expected = old;
+    return old == wanted;
+  }
   const Atomic atomic = describe(Op::compare_exchange, address, code);
   const T seen = real_load(address);
-  self->task->operands = fold(fold(0, digest(expected)), digest(desired));
-  const bool stepped = before_atomic(*self, atomic, seen != expected || seen == desired, digest(seen));
-  const T old = real_swap_if(address, expected, desired);
-  const bool swapped = old == expected;
+  self->task->operands = fold(fold(0, digest(wanted)), digest(desired));
+  const bool stepped = before_atomic(*self, atomic, seen != wanted || seen == desired, digest(seen));
+  const bool is_seq_cst =
+      MemoryOrder(mode.order).is_seq_cst() || MemoryOrder(mode.failure_order).is_seq_cst();
+  const T present = real_load(address);
+  Store* const stale =
+      stepped ? choose_stale(*self, atomic, present, {Intent::Kind::compare_exchange, is_seq_cst, wanted})
+              : nullptr;
+  T old = stale != nullptr ? static_cast<T>(stale->value) : present;
+  const bool is_spurious =
+      stepped && mode.is_weak && old == wanted && fails_spuriously(*self, atomic, wanted);
+  if (stale == nullptr && !is_spurious) old = real_swap_if(address, wanted, desired);
+  const bool swapped = old == wanted && !is_spurious;
   if (stepped && !swapped) record_failed_attempt(*self->task);
   after_atomic(*self, atomic,
-               {digest(old), digest(swapped ? desired : old), true, swapped,
-                MemoryOrder(swapped ? order : failure_order)});
-  return old;
-}
-
-template <class T>
-int try_exchange(T* address, T* expected, T desired, int order, int failure_order, Code code) {
-  const T wanted = *expected;
-  const T old = compare_exchange(address, wanted, desired, order, failure_order, code);
+               {old, swapped ? desired : old, true, swapped,
+                MemoryOrder(swapped ? mode.order : mode.failure_order), stale});
   if (old != wanted) *expected = old;
-  return old == wanted ? 1 : 0;
+  return swapped;
 }
 
 /// Calls `action` with the atomic as a pointer to a number, and returns true, if a task may treat it as one.
@@ -144,10 +167,11 @@ void put(void* to, T value) {
                   [value]([[maybe_unused]] auto old) { return static_cast<Atomic##bits>(result); });      \
   }
 
-#define REWEAVE_TRY_HOOK(bits, name)                                                                        \
+#define REWEAVE_TRY_HOOK(bits, name, is_weak)                                                               \
   REWEAVE_INTERPOSER int __tsan_atomic##bits##_##name(Atomic##bits* address, Atomic##bits* expected,        \
                                                       Atomic##bits desired, int order, int failure_order) { \
-    return try_exchange(address, expected, desired, order, failure_order, REWEAVE_CALLER);                  \
+    return try_exchange(address, expected, desired, {order, failure_order, is_weak}, REWEAVE_CALLER) ? 1    \
+                                                                                                     : 0;   \
   }
 
 #define REWEAVE_ATOMIC_HOOKS(bits)                                                                        \
@@ -160,10 +184,11 @@ void put(void* to, T value) {
   }                                                                                                       \
   REWEAVE_INTERPOSER Atomic##bits __tsan_atomic##bits##_compare_exchange_val(                             \
       Atomic##bits* address, Atomic##bits expected, Atomic##bits desired, int order, int failure_order) { \
-    return compare_exchange(address, expected, desired, order, failure_order, REWEAVE_CALLER);            \
+    try_exchange(address, &expected, desired, {order, failure_order}, REWEAVE_CALLER);                    \
+    return expected;                                                                                      \
   }                                                                                                       \
-  REWEAVE_TRY_HOOK(bits, compare_exchange_strong)                                                         \
-  REWEAVE_TRY_HOOK(bits, compare_exchange_weak)                                                           \
+  REWEAVE_TRY_HOOK(bits, compare_exchange_strong, false)                                                  \
+  REWEAVE_TRY_HOOK(bits, compare_exchange_weak, true)                                                     \
   REWEAVE_UPDATE_HOOK(bits, exchange, value)                                                              \
   REWEAVE_UPDATE_HOOK(bits, fetch_add, old + value)                                                       \
   REWEAVE_UPDATE_HOOK(bits, fetch_sub, old - value)                                                       \
@@ -225,7 +250,7 @@ REWEAVE_LIBATOMIC(bool, compare_exchange,
   bool swapped = false;
   const auto action = [&]<class T>(T* typed) {
     T wanted = get<T>(expected);
-    swapped = try_exchange(typed, &wanted, get<T>(desired), order, failure_order, code) != 0;
+    swapped = try_exchange(typed, &wanted, get<T>(desired), {order, failure_order}, code);
     if (!swapped) put(expected, wanted);
   };
   if (as_number(size, address, action)) return swapped;

@@ -1,13 +1,11 @@
-// libstdc++.so has no hooks, yet it counts references and completes promises for instrumented code. These
-// interposers supply the order that its atomics give.
+// libstdc++.so has no hooks, yet it counts references for instrumented code. These interposers supply the
+// order that its counts give, which a run without sites (sites/sites.h) would miss.
 #include "engine/platform/libstdcxx.h"
 
 #include <cxxabi.h>
 
 #include <exception>
 
-#include "engine/core/log.h"
-#include "engine/memory/atomic.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/location.h"
 #include "engine/platform/real.h"
@@ -19,8 +17,8 @@ namespace {
 void drop_reference(TaskState& self, const void* object) {
   if (object == nullptr) return;
   if (Location* location = annotated_location(reinterpret_cast<std::uintptr_t>(object))) {
-    self.acquire(location->released);
-    self.release(location->released);
+    self.acquire(location->latest.released);
+    self.release(location->latest.released);
   }
 }
 
@@ -41,17 +39,6 @@ void destroy_locale(std::locale* locale) {
   if (self != nullptr && counted_object(*locale) != detector_cache().classic_locale)
     drop_reference(*self, counted_object(*locale));
   REAL_FOUND_BY(reweave::engine::memory::destroy_locale, dlsym(RTLD_NEXT, REWEAVE_DESTROY_LOCALE))(locale);
-}
-
-/// The library makes the promise ready later, with a store of its own.
-REWEAVE_INTERPOSER void set_at_thread_exit(void* setter) REWEAVE_SYMBOL(REWEAVE_SET_AT_EXIT);
-void set_at_thread_exit(void* setter) {
-  if (TaskState* self = task_state_if_enabled()) {
-    add_trait(trait::kUnmodelledOrder);
-    const std::uint32_t& status = promise_status(setter);
-    watch_atomic(*self, reinterpret_cast<std::uintptr_t>(&status), sizeof status, status);
-  }
-  REAL_FOUND_BY(reweave::engine::memory::set_at_thread_exit, dlsym(RTLD_NEXT, REWEAVE_SET_AT_EXIT))(setter);
 }
 
 }  // namespace reweave::engine::memory

@@ -5,15 +5,19 @@
 #include <locale>
 
 #include "engine/kernel/thread/exiting.h"
-#include "engine/memory/callbacks.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/findings.h"
 #include "engine/memory/globals.h"
+#include "engine/memory/heap.h"
+#include "engine/memory/hookless_code.h"
+#include "engine/memory/hookless_order.h"
 #include "engine/memory/hooks/abseil.h"
 #include "engine/memory/hooks/allocator_api.h"
 #include "engine/platform/code_owner.h"
+#include "engine/platform/imports.h"
 #include "engine/platform/libstdcxx.h"
 #include "engine/platform/real.h"
+#include "engine/sites/sites.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -33,15 +37,31 @@ bool defines_own_malloc() {
          symbol != nullptr && symbol->st_shndx != SHN_UNDEF;
 }
 
+/// Clang has the executable call __tsan_init from one of its constructors, which come after the run's start.
+bool executable_has_hooks() {
+  bool has_hooks = false;
+  dl_iterate_phdr(
+      [](dl_phdr_info* first, std::size_t /*size*/, void* answer) {
+        *static_cast<bool*>(answer) = imports_any(*first, {"__tsan_func_entry"});
+        return 1;
+      },
+      &has_hooks);
+  return has_hooks;
+}
+
 }  // namespace
 
 void prepare_detector() {
+  // Only the factory needs to look, and it has not started to serve.
+  if (!worker.is_serving && executable_has_hooks()) has_hooked_module = true;
   if (!has_hooked_module || worker.detector.if_made() != nullptr) return;
   const Uncontrolled uncontrolled;
   DetectorCache& cache = *worker.detector;
   cache.classic_locale = counted_object(std::locale::classic());
   cache.string_code = find_string_code();
   cache.has_own_malloc = defines_own_malloc();
+  default_allocator();
+  watch_code_without_hooks();
   // The facet's inline members fill a cache without order, as they do for each std::regex.
   const auto& characters = std::use_facet<std::ctype<char>>(std::locale::classic());
   declare_benign(reinterpret_cast<std::uintptr_t>(&characters), sizeof characters);
@@ -89,6 +109,9 @@ REWEAVE_INTERPOSER void __tsan_init() {
   scan_modules();
   if (worker.observer != nullptr) return;
   start_detector();
+  // The detector must hear of every locked instruction, so none may stay muted.
+  finish_sites();
+  arm_sites();
   for (Task* task : bubble().tasks) {
     if (task != nullptr && is_local(*task)) add_task_state(*task, nullptr);
   }

@@ -1,4 +1,5 @@
 // Correct uses of every kind of synchronisation. None may be reported.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
@@ -347,6 +348,13 @@ void reused_memory() {
   }
 }
 
+/// The loader frees and resizes its message in the middle of these calls.
+void failed_lookups() {
+  assert(dlsym(RTLD_DEFAULT, "missing") == nullptr);
+  assert(dlsym(RTLD_DEFAULT, "absent") == nullptr);
+  assert(std::string_view(dlerror()).ends_with("absent"));
+}
+
 void neighbouring_bytes() {
   alignas(8) std::array<char, 24> bytes{};
   in_parallel([&] { bytes[0] = bytes[2] = 1; }, [&] { bytes[1] = 1; },
@@ -388,6 +396,7 @@ int main(int count, char** arguments) {
                        SCENARIO(concurrent_queue),
                        SCENARIO(annotations),
                        SCENARIO(reused_memory),
+                       SCENARIO(failed_lookups),
                        SCENARIO(neighbouring_bytes),
                        SCENARIO(joining_destructor),
                        SCENARIO(atomic_shared_pointers),
