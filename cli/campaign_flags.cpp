@@ -176,6 +176,15 @@ void add_campaign_flags(CLI::App& command, CampaignFlags& flags) {
         flags.without = flags.without - flags.with;
       })
       ->trigger_on_parse();
+  add("--memory", "MODEL",
+      "What atomics in an instrumented build may see: weak (default), or sc for the latest store",
+      [&](Text name, Text text) {
+        const VariationSet kind = VariationSet::of({Variation::weak_memory});
+        const bool is_weak = static_cast<Memory>(parse_name(name, text, kMemoryNames)) == Memory::weak;
+        flags.with = is_weak ? flags.with | kind : flags.with - kind;
+        flags.without = is_weak ? flags.without - kind : flags.without | kind;
+      })
+      ->trigger_on_parse();
   add("--races", "MODE", "Data races in an instrumented build: off, report or fail (default)",
       [&](Text name, Text text) { flags.races = static_cast<Races>(parse_name(name, text, kRacesNames)); });
   add("--suppressions", "FILE",

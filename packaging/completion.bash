@@ -26,6 +26,7 @@ _reweave() {
         choices=$("$program" "$verb" --help | sed -n 's/.*separated by commas: //p' | tr -d ,)
         ;;
       --format) choices='recording schedule html perfetto' ;;
+      --memory) choices='weak sc' ;;
       --races) choices='off report fail' ;;
       --record) choices='failures all' ;;
       --strategy) choices='portfolio random sticky pct pos surw guided exhaustive' ;;

@@ -26,6 +26,8 @@ class Observer {
   virtual void on_compare(Task& task, const std::uint32_t* word) = 0;
   /// The system call that `task` makes at `code` reads or writes these bytes.
   virtual void on_transfer(Task& task, Code code, const void* bytes, std::size_t size, Access access) = 0;
+  /// `task` has been through the kernel, which orders memory more than any call promises.
+  virtual void on_barrier(Task& task, bool is_on_all_processors) = 0;
   /// `task` returns from reweave::wait(): what every task has done so far comes before that.
   virtual void on_settle(Task& task) = 0;
 
@@ -55,6 +57,11 @@ inline void order_lock(Task& task, Object& lock, Access access = Access::write) 
 inline void order_unlock(Task& task, Object& lock, SyncClock& clock) {
   if (worker.observer != nullptr) [[unlikely]]
     worker.observer->on_unlock(task, lock, clock);
+}
+
+inline void note_barrier(Task& task, bool is_on_all_processors = false) {
+  if (worker.observer != nullptr) [[unlikely]]
+    worker.observer->on_barrier(task, is_on_all_processors);
 }
 
 /// For a primitive in the program's memory, which must not have been freed.

@@ -157,6 +157,7 @@ Woken park(Task& task, const Operation& operation, const Wait& wait) {
   }
   yield_to_scheduler(task);
   task.parked = false;
+  note_barrier(task);
   if (task.timeout.armed()) disarm(task.timeout);
   if (task.woken != Woken::not_yet) return task.woken;
   if (operation.op != Op::sleep) record_failed_attempt(task);

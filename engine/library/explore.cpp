@@ -67,6 +67,7 @@ std::vector<std::string> flags_of(const reweave_options& options) {
   }
   if (options.max_late_timers) add("--max-late-timers=", std::to_string(*options.max_late_timers));
   if (options.max_late != 0) add("--max-late=", time(options.max_late));
+  if (Memory{options.memory} == Memory::sc) add("--memory=", "sc");
   if (options.with.size != 0) add("--with=", detail::from_c(options.with));
   if (options.without.size != 0) add("--without=", detail::from_c(options.without));
   if (options.archive.size != 0) add("--archive=", detail::from_c(options.archive));

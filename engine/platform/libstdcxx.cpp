@@ -27,15 +27,6 @@ const void* first_word_of(const void* object) {
   return word;
 }
 
-/// std::__future_base::_State_baseV2::_Make_ready.
-struct MakeReady {
-  std::array<void*, 2> callback;
-  struct State {
-    std::array<void*, 2> table_and_result;
-    std::uint32_t status;
-  }* state;
-};
-
 }  // namespace
 
 const void* counted_object(const std::exception_ptr& exception) { return first_word_of(&exception); }
@@ -44,10 +35,6 @@ const void* counted_object(const std::locale& locale) { return first_word_of(&lo
 
 const void* put_pointer_of(const std::streambuf& buffer) {
   return reinterpret_cast<const void* const*>(&buffer) + 5;
-}
-
-const std::uint32_t& promise_status(const void* setter) {
-  return static_cast<const MakeReady*>(setter)->state->status;
 }
 
 AddressRange find_string_code() {

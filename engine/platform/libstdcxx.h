@@ -11,8 +11,6 @@
 #define REWEAVE_RELEASE_EXCEPTION "_ZNSt15__exception_ptr13exception_ptr10_M_releaseEv"
 /// std::locale's destructor.
 #define REWEAVE_DESTROY_LOCALE "_ZNSt6localeD1Ev"
-/// Arranges for a promise to become ready when its thread ends, for the `at_thread_exit` functions.
-#define REWEAVE_SET_AT_EXIT "_ZNSt13__future_base13_State_baseV211_Make_ready6_M_setEv"
 /// Draws one number from a std::random_device.
 #define REWEAVE_DRAW_FROM_DEVICE "_ZNSt13random_device9_M_getvalEv"
 /// How the symbol of the function that starts a std::thread begins.
@@ -32,9 +30,6 @@ const void* counted_object(const std::locale& locale);
 
 /// Where a buffer keeps the position of its next write.
 const void* put_pointer_of(const std::streambuf& buffer);
-
-/// The word that says whether a promise is ready, given the argument of REWEAVE_SET_AT_EXIT.
-const std::uint32_t& promise_status(const void* setter);
 
 /// The code of std::string's members in libstdc++.so. Empty if they do not lie together.
 AddressRange find_string_code();

@@ -26,7 +26,10 @@ enum class ChoiceKind : std::uint8_t {
   late_timer,
   custom,
   partial_send,
-  listener
+  listener,
+  stale_read,
+  early_store,
+  spurious_failure,
 };
 
 enum class ChoiceRole : std::uint8_t {
@@ -62,11 +65,18 @@ struct ChoiceTraits {
   std::optional<Variation> variation;
   /// The most departures of this kind that a random run makes. Each further one is half as likely.
   std::uint8_t most_in_run = 2;
+  /// False if exhaustive search takes only alternative 0, and says so. Its random runs then try the others.
+  bool is_searched = true;
 
   /// Older recordings lack the ordinary outcomes of a later kind. So these stay out of the trace hash, and a
   /// replay assumes one wherever its recording is silent.
   [[nodiscard]] constexpr bool is_in_every_recording() const { return keyword.empty(); }
 };
+
+inline constexpr std::string_view kMemoryOrderAdvice =
+    "The memory orders of these atomics allow that. Strengthen them or add a fence, and check the change "
+    "with "
+    "`reweave verify`. To search as if every load saw the latest store, use --memory sc.";
 
 inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
     {.kind = ChoiceKind::waiter,
@@ -120,6 +130,33 @@ inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
      .noun = "listener",
      .phrase = "reaches socket {number} of {count} that share the port",
      .variation = Variation::streams},
+    // The alternatives of these two go back along the stores of an atomic. See engine/memory/weak_memory.h.
+    {.kind = ChoiceKind::stale_read,
+     .role = ChoiceRole::departure,
+     .keyword = "stale",
+     .noun = "stale read",
+     .phrase = "STALE READ of {object}",
+     .advice = kMemoryOrderAdvice,
+     .variation = Variation::weak_memory,
+     .most_in_run = 4,
+     .is_searched = false},
+    {.kind = ChoiceKind::early_store,
+     .role = ChoiceRole::departure,
+     .keyword = "reorder",
+     .noun = "reordered store",
+     .phrase = "REORDERED STORE to {object}",
+     .advice = kMemoryOrderAdvice,
+     .variation = Variation::weak_memory,
+     .is_searched = false},
+    {.kind = ChoiceKind::spurious_failure,
+     .role = ChoiceRole::departure,
+     .keyword = "fail",
+     .noun = "spurious failure",
+     .phrase = "SPURIOUS FAILURE on {object}",
+     .advice =
+         "compare_exchange_weak may fail although the value matches, so the code must be ready to try again.",
+     .variation = Variation::weak_memory,
+     .is_searched = false},
 });
 inline constexpr std::size_t kChoiceKinds = kChoiceTraits.size();
 

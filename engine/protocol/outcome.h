@@ -155,14 +155,18 @@ enum class NoteKind : std::uint8_t {
   /// In a detailed run: `task` wrote standard output from the offset `address`, after the step in the text.
   /// Never stored.
   output,
+  /// Code without hooks may have passed on the race detector's epoch `address`. The text names a library, if
+  /// there is one.
+  doubt,
 };
-inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::output) + 1;
+inline constexpr std::uint8_t kNoteKinds = raw(NoteKind::doubt) + 1;
 
 inline constexpr std::array kVerdictNames = std::to_array<std::string_view>(
     {"pass", "failure", "deadlock", "hang", "leak", "race", "use-after-free", "inconclusive"});
 inline constexpr std::array kClockNames =
     std::to_array<std::string_view>({"strict", "relaxed", "late", "loaded"});
 inline constexpr std::array kRacesNames = std::to_array<std::string_view>({"off", "report", "fail"});
+inline constexpr std::array kMemoryNames = std::to_array<std::string_view>({"weak", "sc"});
 inline constexpr std::array kStrategyNames = std::to_array<std::string_view>(
     {"portfolio", "random", "sticky", "pct", "pos", "surw", "guided", "exhaustive"});
 

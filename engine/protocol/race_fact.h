@@ -16,10 +16,18 @@ enum class RaceFact : std::uint8_t {
   variable_begin,  ///< Races are ignored on the variable that begins here...
   variable_end,    ///< ...and ends just before this.
 
+  // See engine/memory/hookless_order.h.
+  ordering,   ///< This site, a plain load or store without hooks, has passed order from one task to another.
+  deciding,   ///< This is a deciding run from this epoch on. No recording has it.
+  undecided,  ///< A deciding run could not follow the module of this name. The offset is an Undecided.
+
   // These two name a site. See site.h.
   polled = 8,    ///< A waiting loop goes round this instruction.
   private_site,  ///< This locked instruction is no step, since only one task was seen to touch its memory.
   waited,        ///< How long a loop at this code address has waited. See engine/spin.
+
+  presumed = 14,     ///< As `ordering`, but nothing has shown that the access is an atomic one.
+  follows_pointers,  ///< Runs keep the bounds of heap blocks, which a pointer from a failed exchange needs.
 };
 
 inline constexpr unsigned kFactKindShift = 60;
@@ -34,6 +42,19 @@ constexpr std::uint64_t race_fact(RaceFact kind, std::string_view module_path, s
   const std::uint64_t place = (name << kFactOffsetBits) | (offset % (1ULL << kFactOffsetBits));
   return (std::uint64_t{raw(kind)} << kFactKindShift) | (place % (1ULL << kFactKindShift));
 }
+
+/// For a kind that is about no address.
+constexpr std::uint64_t plain_fact(RaceFact kind, std::uint64_t number) {
+  return race_fact(kind, "", number);
+}
+
+/// Makes a deciding run take every plain access for an atomic one.
+inline constexpr std::uint64_t kPresumeAll = plain_fact(RaceFact::presumed, 0);
+
+enum class Undecided : std::uint8_t {
+  gave_up,
+  unproven,  ///< Order would pass through a plain store and a plain load, if those are atomic.
+};
 
 /// Takes two words of kind `racy`, in either order.
 constexpr std::uint64_t reported_word(std::uint64_t first, std::uint64_t second) {

@@ -17,6 +17,7 @@ struct Site {
   bool is_locked_step = false;  ///< It is locked, and not known to touch only private memory.
   bool is_polled = false;
   bool is_watched = false;
+  bool is_watched_later = false;
   bool is_armed = false;
 
   [[nodiscard]] bool is_wanted() const { return is_locked_step || is_polled || is_watched; }

@@ -200,7 +200,7 @@ void arm(SitesOfModule& module) {
     site->is_locked_step =
         is_locked && makes_locked_steps() &&
         !std::ranges::binary_search(private_sites, site_fact(RaceFact::private_site, site->name));
-    site->is_polled = false;
+    site->is_polled = site->is_watched_later = false;
     site->is_watched = is_locked && watcher != nullptr;
   }
   for (const std::uint64_t fact : facts_about(module, RaceFact::polled)) {
@@ -238,11 +238,25 @@ void run_in_place(Site& site) {
 
 void watch_sites(SiteWatcher& watcher) { site_table().watcher = &watcher; }
 
-bool watch_instruction(std::uintptr_t address) {
+bool watch_instruction(std::uintptr_t address, bool is_for_later) {
   SitesOfModule* module = module_at(address);
   Site* site = module != nullptr ? find_or_add_site(*module, address) : nullptr;
-  if (site != nullptr) site->is_watched = true;
+  if (site != nullptr) (is_for_later ? site->is_watched_later : site->is_watched) = true;
   return site != nullptr;
+}
+
+void watch_later_sites() {
+  if (!can_have_sites()) return;
+  site_table().order_hash = 0;  // The next run must start without them.
+  for (SitesOfModule* module : site_table().modules) {
+    CodeWriter writer(module->code.begin(), module->code.end(), module->code.protection());
+    for (Site* site : module->sites) {
+      if (!site->is_watched_later) continue;
+      site->is_watched = true;
+      set_armed(*site, writer, true);
+    }
+    ++lane().heartbeat;
+  }
 }
 
 void arm_sites() {

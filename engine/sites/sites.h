@@ -64,8 +64,9 @@ class SiteWatcher {
 void watch_sites(SiteWatcher& watcher);
 
 /// For SiteWatcher::choose_sites. An instruction must begin there: see CodeScan. False if it cannot be a
-/// site.
-bool watch_instruction(std::uintptr_t address);
+/// site. If `is_for_later`, it stays as it is until the run calls watch_later_sites().
+bool watch_instruction(std::uintptr_t address, bool is_for_later = false);
+void watch_later_sites();
 
 /// Patches this process's modules for the lane's order. If neither has changed, that costs next to nothing. A
 /// lane calls it before it forks, so that its workers need not.

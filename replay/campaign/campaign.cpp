@@ -26,6 +26,7 @@
 #include "replay/search/site_policy.h"
 #include "replay/triage/framework_handlers.h"
 #include "replay/triage/judge.h"
+#include "replay/triage/unseen_order.h"
 #include "report/wording/sentences.h"
 
 namespace reweave::replay {
@@ -95,6 +96,7 @@ class Campaign {
       }
       stop_jobs();
       search_with_less_lateness();
+      if (result_.findings.empty()) judge_presumed_order();
       findings_.leave_reported_files();
     } catch (const Interrupted& interruption) {
       note(interruption.reason);
@@ -372,7 +374,9 @@ class Campaign {
       if (findings_.count_if_known(run)) return;
       const bool was_hurried = run.settings.hurries_clock();
       is_judging_ = true;
+      const std::uint64_t first_hash = run.outcome.trace_hash;
       run = reconsider(std::move(run));
+      if (run.outcome.trace_hash != first_hash) run = races_.review(std::move(run));
       is_judging_ = false;
       if (run.outcome.ending == Ending::left_over && settings_.has_peers) {
         result_.remarks.push_back(message(Topic::peers_served_few, --result_.runs, name()));
@@ -396,6 +400,14 @@ class Campaign {
       }
     }
     if (!result_.first_pass || options_->record_all) findings_.add_pass(std::move(run), number, true);
+  }
+
+  void judge_presumed_order() {
+    is_judging_ = true;
+    for (Run& run : races_.withdraw_presumed_order()) {
+      if (result_.findings.empty()) judge(std::move(run));
+    }
+    is_judging_ = false;
   }
 
   /// Whether the first run is also the last, and if so, says why.
@@ -429,6 +441,7 @@ class Campaign {
     } else if (run.outcome.ending == Ending::completed) {
       findings_.add_pass(std::move(run), 1, false);
     } else {
+      leave_undecided(run);
       findings_.add_failure(std::move(run), 1, false);
     }
   }

@@ -4,6 +4,8 @@
 #include <iterator>
 
 #include "engine/protocol/race_fact.h"
+#include "replay/run/fingerprint.h"
+#include "replay/triage/unseen_order.h"
 #include "report/analysis/explanation.h"
 
 namespace reweave::replay {
@@ -56,7 +58,8 @@ void KnownRaces::adopt(const Run& run) {
   Words racy;
   std::ranges::copy_if(run.learned, back_inserter(racy), [](auto word) {
     const RaceFact kind = kind_of_fact(word);
-    return kind == RaceFact::racy || kind == RaceFact::polled || kind == RaceFact::waited;
+    return kind == RaceFact::racy || kind == RaceFact::polled || kind == RaceFact::waited ||
+           kind == RaceFact::ordering;
   });
   learn(racy);
 }
@@ -66,23 +69,63 @@ bool KnownRaces::wants(const Outcome& outcome) const {
 }
 
 Run KnownRaces::review(Run run) {
-  suppressions_.read_built_in(run.trace);
-  if (run.outcome.has(trait::kReportedRace)) collect(detailed(run));
-  while (run.outcome.ending == Ending::race) {
-    // The run has the stacks' innermost frames, which are all that the standard rules need. They must also do
-    // if it does not repeat.
-    Run shown = suppressions_.empty() ? run : detailed(run);
-    if (suppressions_.empty() || shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
-    const std::vector<Note>& notes = shown.trace.notes;
-    const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
-    if (cause == notes.end()) break;
-    const Words new_facts = suppressions_.facts_for(shown.trace, first_group({cause, notes.end()}));
+  for (Words facts; !(facts = facts_against(run)).empty();) {
     Trial trial = directed_trial(run, directives_of(run.trace));
-    if (!merge(trial.learned, new_facts)) break;
-    learn(new_facts);
+    if (!merge(trial.learned, facts)) break;
+    // What could not be decided here may be in another run.
+    if (kind_of_fact(facts.front()) != RaceFact::undecided) learn(facts);
+    // A pair that was reported by mistake may yet race in earnest.
+    std::erase_if(learned_, [](auto word) { return kind_of_fact(word) == RaceFact::reported; });
     run = session_->run(trial);
+    if (run.outcome.has(trait::kReportedRace)) learn(session_->new_facts());
   }
+  if (run.outcome.has(trait::kReportedRace)) collect(detailed(run));
   return run;
+}
+
+/// The facts with which the run would not have found what it did.
+Words KnownRaces::facts_against(const Run& run) {
+  suppressions_.read_built_in(run.trace);
+  if (Words facts = suppressing_facts(run); !facts.empty()) return facts;
+  if (!is_in_doubt(run)) return {};
+  const bool has_reports = run.outcome.has(trait::kReportedRace);
+  const std::uint64_t print = fingerprint(run);
+  if (!has_reports && real_failures_.contains(print)) return {};
+  UnseenOrder found = find_unseen_order(*session_, run, false);
+  if (found.facts.empty() && !found.undecided.empty() && !found.gave_up && may_presume_) {
+    // The search goes on, since a later run may show that those accesses are atomic, or find a certain bug.
+    excused_.push_back(directed_trial(run, directives_of(run.trace)));
+    found = find_unseen_order(*session_, run, true);
+  }
+  if (!found.facts.empty()) return found.facts;
+  if (found.undecided.empty() && !has_reports) real_failures_.insert(print);
+  return found.undecided;
+}
+
+std::vector<Run> KnownRaces::withdraw_presumed_order() {
+  may_presume_ = false;
+  Words proven;
+  std::ranges::copy_if(learned_, back_inserter(proven),
+                       [](auto word) { return kind_of_fact(word) == RaceFact::ordering; });
+  std::vector<Run> runs;
+  for (Trial& trial : std::exchange(excused_, {})) {
+    std::erase_if(trial.learned, [](auto word) { return kind_of_fact(word) == RaceFact::presumed; });
+    merge(trial.learned, proven);
+    runs.push_back(session_->run(trial));
+  }
+  return runs;
+}
+
+Words KnownRaces::suppressing_facts(const Run& run) {
+  if (run.outcome.ending != Ending::race) return {};
+  // The run has the stacks' innermost frames, which are all that the standard rules need. They must also do
+  // if it does not repeat.
+  Run shown = suppressions_.empty() ? run : detailed(run);
+  if (suppressions_.empty() || shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
+  const std::vector<Note>& notes = shown.trace.notes;
+  const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
+  return cause != notes.end() ? suppressions_.facts_for(shown.trace, first_group({cause, notes.end()}))
+                              : Words();
 }
 
 Run KnownRaces::detailed(const Run& run) {

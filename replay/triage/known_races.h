@@ -3,7 +3,8 @@
 //
 // The engine knows addresses, and suppressions know names. So a race first ends its run as any other does. If
 // a suppression then matches it, the engine is told the address that matched, and the run is made again.
-// The recording keeps these facts, so a replay needs no suppression file.
+// The recording keeps these facts, so a replay needs no suppression file. Order that code without hooks gives
+// is learned in the same way: see unseen_order.h.
 #pragma once
 
 #include <set>
@@ -40,10 +41,18 @@ class KnownRaces {
   /// Whether `review` has anything to do for a run that ended so.
   [[nodiscard]] bool wants(const Outcome& outcome) const;
 
-  /// Collects the run's reported races. Returns the run or, if a suppressed race ended it, one that goes on.
+  /// Collects the run's reported races. Returns the run or, if what it found is suppressed or was ordered
+  /// after all, one that goes on.
   recorder::Run review(recorder::Run run);
 
+  /// At the end of a search. Makes again each run whose finding only presumed order has excused, without
+  /// that. From then on `review` presumes nothing, so it makes those that still have their finding
+  /// inconclusive.
+  std::vector<recorder::Run> withdraw_presumed_order();
+
  private:
+  std::vector<std::uint64_t> facts_against(const recorder::Run& run);
+  std::vector<std::uint64_t> suppressing_facts(const recorder::Run& run);
   recorder::Run detailed(const recorder::Run& run);
   void collect(recorder::Run run);
 
@@ -53,6 +62,9 @@ class KnownRaces {
   std::vector<std::uint64_t> learned_;
   std::uint64_t revision_ = 0;
   std::set<std::string> causes_;
+  std::vector<Trial> excused_;  ///< By presumed order.
+  bool may_presume_ = true;
+  std::set<std::uint64_t> real_failures_;  ///< The fingerprints of those that a deciding run has upheld.
 };
 
 }  // namespace reweave::replay

@@ -178,15 +178,20 @@ class ExplanationBuilder {
   }
 
   void add_notes() {
+    // What ended the run comes first, and then the weak outcomes that led to it.
+    std::vector<Explanation::Finding> weak_outcomes;
+    std::vector<Explanation::Finding>* group = &result_.findings;
     for (const Note& note : run_->trace.notes) {
       const std::string text = sentence_of(note.message());
       const auto add_once = [&text](std::vector<std::string>& texts) {
         if (std::ranges::find(texts, text) == texts.end()) texts.push_back(text);
       };
-      if (note.kind == NoteKind::cause || note.kind == NoteKind::related || note.kind == NoteKind::race) {
-        result_.findings.push_back({finding_text(note), mention(note.task),
-                                    shown(names_->backtraces().of(note.stack)),
-                                    note.kind == NoteKind::related});
+      if (note.kind != NoteKind::related)
+        group = note.kind == NoteKind::weak_memory ? &weak_outcomes : &result_.findings;
+      if (note.kind == NoteKind::cause || note.kind == NoteKind::related || note.kind == NoteKind::race ||
+          note.kind == NoteKind::weak_memory) {
+        group->push_back({finding_text(note), mention(note.task), shown(names_->backtraces().of(note.stack)),
+                          note.kind == NoteKind::related});
       }
       if (note.kind == NoteKind::waiting) waiting_[note.task] = text;
       if (note.kind == NoteKind::advice) add_once(result_.advice);
@@ -197,6 +202,7 @@ class ExplanationBuilder {
       if (note.kind == NoteKind::excerpt) add_once(result_.excerpts);
       if (note.kind == NoteKind::shown_input) result_.inputs.push_back(note.text);
     }
+    std::ranges::move(weak_outcomes, std::back_inserter(result_.findings));
   }
 
   void add_child_failures() {

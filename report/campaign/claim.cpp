@@ -86,7 +86,9 @@ std::vector<std::string> assumptions_of(const CampaignResult& result) {
               "without `reweave cc`",
         has_locked_steps ? " but read-modify-writes and seq_cst stores" : ""));
   }
-  lines.emplace_back("sequential consistency: a load sees the latest store, whatever its memory order");
+  lines.emplace_back(
+      "sequential consistency: a load sees the latest store, whatever its memory order, and no "
+      "compare-exchange fails spuriously");
   lines.push_back(
       result.clock == Clock::late
           ? fmt::format("late clock: at most {} in a run, it moves to the next timer, or 30 s past it, while "
@@ -155,6 +157,11 @@ std::string headline(const CampaignResult& result) {
 
 std::vector<std::string> claim_lines(const CampaignResult& result) {
   if (!result.findings.empty() && exhaustion_of(result).is_contradicted) {
+    if (result.findings.front().recording.run.trace.note(NoteKind::weak_memory) != nullptr) {
+      return {
+          "The exhaustive search passed, but it assumes sequential consistency. A random run without that "
+          "assumption then failed."};
+    }
     return {
         "The exhaustive search passed, and then a random schedule failed. Either tasks share data in a way "
         "that the search cannot see, such as a data race, a file, or an atomic in code built without "

@@ -14,7 +14,7 @@
 namespace reweave::report {
 namespace {
 
-constexpr std::size_t kMaxFindings = 9;
+constexpr std::size_t kMaxFindings = 13;
 constexpr std::size_t kMaxFindingFrames = 8;
 constexpr std::size_t kMaxWaits = 8;
 constexpr std::size_t kMaxCoroutinePlaces = 12;

@@ -263,7 +263,7 @@ inline constexpr auto kTemplates = std::to_array<std::pair<Topic, std::string_vi
     {Topic::undecided_stale_read,
      "reweave cannot tell whether {} keeps the stale value in this run from being read"},
     {Topic::undecided_advice,
-     "Build {} with `reweave cc`, or make the test smaller. To search past this, use --suppressions, --races "
+     "Build that code with `reweave cc`. To search past this, use --suppressions, --races "
      "report or --memory sc."},
     {Topic::stale_read, "stale read: this {} {} saw {}"},
     {Topic::stale_initial_value, "stale read: this {} {} saw the initial value, {}"},

@@ -67,6 +67,7 @@ struct Options {
   /// Kinds of variation to turn on or off, as in "files,streams". docs/variation.md lists them.
   std::string with{};
   std::string without{};
+  Memory memory = Memory::weak;
 };
 
 // NOLINTEND(readability-redundant-member-init)
@@ -101,7 +102,8 @@ inline reweave_options to_c(const Options& options, const std::int64_t& time) {
           .isolate = options.isolate,
           .max_late = options.max_late.count(),
           .with = to_c(options.with),
-          .without = to_c(options.without)};
+          .without = to_c(options.without),
+          .memory = static_cast<std::uint8_t>(options.memory)};
 }
 
 inline Result from_c(const reweave_result& result) {

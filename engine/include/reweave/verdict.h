@@ -31,4 +31,10 @@ enum class Strategy : std::uint8_t { portfolio, random, sticky, pct, pos, surw, 
 /// What a data race in an instrumented build does to a run.
 enum class Races : std::uint8_t { off, report, fail };
 
+/// What an atomic operation in an instrumented build may see.
+enum class Memory : std::uint8_t {
+  weak,  ///< Any value that C++20 allows, and a weak compare-exchange may fail spuriously.
+  sc,    ///< Always the latest store, as under sequential consistency.
+};
+
 }  // namespace reweave

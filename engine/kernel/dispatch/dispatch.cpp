@@ -7,6 +7,7 @@
 
 #include "engine/core/ending.h"
 #include "engine/core/log.h"
+#include "engine/core/observer.h"
 #include "engine/core/outside.h"
 #include "engine/core/spin.h"
 #include "engine/kernel/dispatch/descriptor_calls.h"
@@ -200,6 +201,12 @@ long find_server(const Call& call) {
   return served ? *served : serve_with_real_ids(call);
 }
 
+/// Nearly any call can tell a task what another has done. These cannot, and loops that wait are full of them.
+bool may_pass_on_order(long number) {
+  return number != SYS_sched_yield && number != SYS_clock_gettime && number != SYS_gettimeofday &&
+         number != SYS_time && number != SYS_getcpu && number != SYS_gettid;
+}
+
 long serve_call(const Call& call) {
   if (call.cancellable) cancellation_point(call.task);
   const std::uint64_t step_before = call.task.last_step;
@@ -209,6 +216,8 @@ long serve_call(const Call& call) {
   note_file_result(call, result);
   if (call.task.last_step != step_before) record_call_result(call, result);
   if (result > 0) note_input_taken(call, result);
+  if (may_pass_on_order(call.number))
+    note_barrier(call.task, call.number == SYS_membarrier || call.number == SYS_mprotect);
   notice_file_events(call.task);
   if (result > 0) note_output_written(call, result);
   mirror_output();

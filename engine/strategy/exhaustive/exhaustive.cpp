@@ -67,7 +67,7 @@ class Exhaustive final : public Picker {
   }
 
   std::uint32_t choose(Task& /*task*/, ChoiceKind kind, std::uint32_t alternatives) override {
-    if (!searching_ || !tracker_.is_open()) return 0;
+    if (!searching_ || !tracker_.is_open() || !traits_of(kind).is_searched) return 0;
     if (traits_of(kind).role == ChoiceRole::departure && left(kind) == 0) {
       run_.search().observations.bounded_kinds |= 1U << raw(kind);
       return 0;

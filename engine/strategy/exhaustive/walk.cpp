@@ -13,6 +13,7 @@ constexpr std::uint32_t kSwitchBits = 2;
 
 /// Most failures need no more preemptions than this.
 constexpr std::uint32_t kMostWalkPreemptions = 3;
+constexpr std::uint32_t kMostWalkDepartures = 2;
 
 class Walk final : public Picker {
  public:
@@ -32,7 +33,12 @@ class Walk final : public Picker {
   }
 
   std::uint32_t choose(Task& /*task*/, ChoiceKind kind, std::uint32_t alternatives) override {
-    if (traits_of(kind).role == ChoiceRole::departure) return 0;
+    if (traits_of(kind).role == ChoiceRole::departure) {
+      // The user's bounds are on the kinds that the search covers.
+      if (traits_of(kind).is_searched || departures_left_ == 0 || random_.below(odds_ + 1) != 0) return 0;
+      --departures_left_;
+      return 1 + static_cast<std::uint32_t>(random_.below(alternatives - 1));
+    }
     return static_cast<std::uint32_t>(random_.below(alternatives));
   }
 
@@ -41,6 +47,7 @@ class Walk final : public Picker {
   RandomSource random_;
   std::uint64_t left_;
   std::uint64_t odds_;
+  std::uint32_t departures_left_ = kMostWalkDepartures;
   Finisher finisher_;
 };
 

@@ -235,6 +235,7 @@ typedef struct reweave_options {
   int64_t max_late;
   reweave_string with;
   reweave_string without;
+  uint8_t memory;
 } reweave_options;
 
 /// reweave::Result. Its strings last until it is freed.
