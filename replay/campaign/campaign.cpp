@@ -253,7 +253,7 @@ class Campaign {
       return has_new_finding();
     };
     search_within({}, kRunsWithoutLateness);
-    for (int round = 0; round < kMostLatenessRounds && is_only_late(); ++round) {
+    for (int round = 0; options_->shrink && round < kMostLatenessRounds && is_only_late(); ++round) {
       const Nanoseconds least = result_.findings.front().recording.run.outcome.lateness;
       if (!search_within(least / 2, kRunsWithLessLateness) &&
           !search_within(least - least / 10, kRunsWithLessLateness))

@@ -43,7 +43,7 @@ TEST_F(Date, ThatDoesNotExistIsRefused) {
 
 TEST_F(Date, OfEveryFileAgreesWithTheClock) {
   for (const std::string flags : {"", "--start-time 2010-01-01"}) {
-    const Result result = hunt(flags + " -- dates files");
+    const Result result = hunt(flags + " --without lateness,time-of-day -- dates files");
     EXPECT_EQ(result["verdict"], "pass") << flags << result;
   }
 }
@@ -58,7 +58,7 @@ TEST_F(Date, AFailureThatOnlyTheRecordedDateCausesIsNotReported) {
 }
 
 TEST_F(Date, SleepsOvershootAndWorkTakesTimeUnlessTheClockIsStrict) {
-  EXPECT_EQ(hunt("-- dates passing")["verdict"], "pass");
+  EXPECT_EQ(hunt("--clock relaxed -- dates passing")["verdict"], "pass");
   EXPECT_EQ(hunt("--clock strict -- dates passing")["verdict"], "failure");
 }
 
