@@ -40,14 +40,14 @@ static void cycle_across(void) {
 }
 
 static void* log_line(void* unused) {
-  pthread_mutex_lock(&first);  // Taken here.
+  pthread_mutex_lock(&first);
   pthread_mutex_unlock(&first);
   return unused;
 }
 
 static void held_at_fork(void) {
   const pthread_t logger = start(log_line, NULL);
-  const pid_t child = fork();  // Forked here.
+  const pid_t child = fork();
   if (child == 0) _exit(log_line(NULL) != NULL);
   status_of(child);
   pthread_join(logger, NULL);
@@ -76,6 +76,31 @@ static void crash_in_child(void) { exit(status_of(IN_CHILD(lost_update())) != 0)
 
 static void crash_after_exec(void) { exit(status_of(IN_CHILD(play_anew("lost_update", NULL))) != 0); }
 
+static void* set_total(void* unused) {
+  total = 1;
+  return unused;
+}
+
+static void race_in_child(void) {
+  status_of(
+      IN_CHILD(const pthread_t other = start(set_total, NULL); set_total(NULL); pthread_join(other, NULL)));
+}
+
+static void* set_total_and_tell(void* fd) {
+  set_total(NULL);
+  put(*(int*)fd, 'x');
+  return NULL;
+}
+
+static void order_through_child(void) {
+  int there[2], back[2];
+  assert(pipe(there) == 0 && pipe(back) == 0);
+  const pthread_t other = start(set_total_and_tell, &there[1]);
+  IN_CHILD(put(back[1], (char)get(there[0])));
+  assert(get(back[0]) == 'x' && total == 1);
+  pthread_join(other, NULL);
+}
+
 static void slow_child(void) {
   const time_t before = time(NULL);
   assert(system("sleep 3600") == 0 && time(NULL) - before >= 3600);
@@ -93,7 +118,7 @@ static void leave_daemon(void) {
   IN_CHILD(setsid();
            IN_CHILD(const int held = open(words[0], O_WRONLY); put(held, 'x'); put(ends[1], 'x'); pause()));
   get(ends[0]);
-  if (words[1] != NULL) get(0);
+  if (words[1] != NULL) get(open("/dev/ptmx", O_RDWR | O_NOCTTY));
 }
 
 static void signal_stranger(void) {
@@ -133,6 +158,8 @@ const struct Scene kVerdictScenes[] = {SCENE(lock_order),
                                        SCENE(lost_update),
                                        SCENE(crash_in_child),
                                        SCENE(crash_after_exec),
+                                       SCENE(race_in_child),
+                                       SCENE(order_through_child),
                                        SCENE(slow_child),
                                        SCENE(print_ids),
                                        SCENE(leave_daemon),

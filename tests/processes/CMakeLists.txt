@@ -1,0 +1,9 @@
+# Child processes under the run's scheduler: what they share, their verdicts, and that none is left behind.
+reweave_test()
+
+set(scenes programs/family.c programs/faithful.c programs/verdicts.c)
+reweave_test_program(family SOURCES ${scenes} OPTIONS -O0 DEFINES _GNU_SOURCE)
+reweave_test_program(family_static SOURCES ${scenes} OPTIONS -O0 DEFINES _GNU_SOURCE LIBRARIES -static)
+reweave_test_program(family_instrumented SOURCES ${scenes} OPTIONS -O0 DEFINES _GNU_SOURCE)
+reweave_instrument(processes_family_instrumented)
+reweave_test_program(death_gtest OPTIONS -O0 LIBRARIES GTest::gtest_main)
