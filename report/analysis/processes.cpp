@@ -35,6 +35,10 @@ std::vector<ChildFailure> child_failures_in(const Names& names) {
   std::vector<ChildFailure> failures;
   for (const recorder::Note& note : std::views::reverse(names.trace().notes)) {
     if (note.kind != NoteKind::child_failure || !names.has(note.task)) continue;
+    // exit() leaves a note when it is called, and another when it ends the process. The first has the caller.
+    if (!failures.empty() && failures.back().note->task == note.task &&
+        failures.back().note->message() == note.message() && failures.back().note->object == note.object)
+      failures.pop_back();
     const std::string sentence = sentence_of(note.message());
     if (note.object == ObjectId::none) {
       failures.push_back({note.task,
@@ -47,6 +51,13 @@ std::vector<ChildFailure> child_failures_in(const Names& names) {
                           fmt::format("{} killed this child process: {}", names.name(note.task), sentence),
                           &note, true});
     }
+  }
+  // Others may have failed as they were meant to, as in a death test.
+  if (const recorder::Note* order = deciding_order_in(names.trace());
+      order != nullptr && names.has(order->task)) {
+    std::ranges::stable_partition(failures, [&](const ChildFailure& failure) {
+      return process_of(names, failure.task) == process_of(names, order->task);
+    });
   }
   return failures;
 }

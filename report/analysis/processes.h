@@ -16,7 +16,7 @@ struct ChildFailure {
   bool was_killed;
 };
 
-/// The latest first.
+/// First any in the process whose order of steps decided the run, and then the latest.
 std::vector<ChildFailure> child_failures_in(const Names& names);
 
 /// The task that a failure is most about. If the first process failed after a child had, that is the child's.

@@ -61,7 +61,7 @@ std::vector<std::string> faithful_scenes() {
 TEST_P(Faithful, PassesNativelyAndUnderControl) {
   const Result native = run_command({family(), GetParam()}, {.environment = {{"TMPDIR", folder().path()}}});
   ASSERT_EQ(native.exit_code, 0) << native;
-  const Result run = hunt({"--runs", "12", "--record", "all"}, {family(), GetParam()});
+  const Result run = hunt({"--runs", "12"}, {family(), GetParam()});
   ASSERT_EQ(run["verdict"], "pass") << run;
   EXPECT_EQ(run["runs"], 12);
   EXPECT_THAT(run.out, Not(HasSubstr("natively")));
@@ -158,6 +158,11 @@ TEST_F(Processes, AStaticChildStaysExternalAndTheResultSaysSo) {
 
 TEST_F(Processes, AProgramThatCannotBeLoadedEndsAsItDoesNatively) {
   const Result run = play({"run_command", "LD_TRACE_LOADED_OBJECTS=1 /bin/false"}, "2");
+  EXPECT_EQ(run["verdict"], "pass") << run;
+}
+
+TEST_F(Processes, ALibraryThatLooksUpPthreadCreateStartsATask) {
+  const Result run = play({"run_command", program("processes/next_lookup")}, "2");
   EXPECT_EQ(run["verdict"], "pass") << run;
 }
 
