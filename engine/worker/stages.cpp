@@ -43,6 +43,7 @@
 #include "engine/memory/sanitizers.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/platform/thread_lookups.h"
 #include "engine/protocol/explore_call.h"
 #include "engine/protocol/offer.h"
 #include "engine/sites/sites.h"
@@ -155,6 +156,7 @@ void prepare_factory() {
   prepare_traps();
   memory::prepare_detector();
   memory::scan_modules();
+  redirect_thread_lookups();
   memory::meet_sanitizers();
   prepare_leak_checks();
   if (has_sanitized_fibers()) retire_worker_after(kSanitizedTasksPerWorker);

@@ -212,8 +212,8 @@ class ExplanationBuilder {
           {failure.text, mention(failure.task), shown(names_->backtraces().of(failure.note->stack))});
     }
     if (failures.size() > kMaxChildFailures)
-      result_.remarks.push_back(
-          fmt::format("In all, {} child processes failed. The report shows the last.", failures.size()));
+      result_.remarks.push_back(fmt::format(
+          "In all, {} child processes failed.  That may be what their parents expected.", failures.size()));
   }
 
   [[nodiscard]] std::string finding_text(const Note& note) const {

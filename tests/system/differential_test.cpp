@@ -34,6 +34,14 @@ TEST_P(Differential, SeesWhatItSeesNatively) { compare(GetParam(), "12"); }
 INSTANTIATE_TEST_SUITE_P(All, Differential, ::testing::ValuesIn(scenarios()),
                          [](const auto& one) { return one.param; });
 
+TEST_F(Differential, ChildrenThatRunNativelySeeTheSame) {
+  for (const std::string& name : scenarios()) {
+    if (name.find("child") != std::string::npos || name.find("fork") != std::string::npos ||
+        name == "system_and_popen")
+      compare(name, "4", native_children());
+  }
+}
+
 TEST_F(Differential, PipesAndThreadsWorkWithoutTraps) {
   for (const char* name :
        {"pipe_carries_more_than_it_holds", "poll_and_ppoll", "exit_unwinds", "barrier_rounds"})

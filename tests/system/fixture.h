@@ -15,6 +15,9 @@ class SystemTest : public CliTest {
     return cli("run", flags, options);
   }
 
+  /// For a test of children that are not part of the run.
+  static Options native_children() { return {.environment = {{"REWEAVE_NATIVE_CHILDREN", "1"}}}; }
+
   [[nodiscard]] std::string report_of(const Result& run) const { return cli_text("show", {run["id"]}).out; }
   [[nodiscard]] std::string output_of(const Result& run) const {
     return cli_text("show", {run["id"], "--output"}).out;

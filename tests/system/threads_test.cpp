@@ -11,10 +11,10 @@ using ::testing::HasSubstr;
 
 class Threads : public SystemTest {
  protected:
-  Result explore(Words arguments, Words flags = {"--runs", "10"}) {
+  Result explore(Words arguments, Words flags = {"--runs", "10"}, const Options& options = {}) {
     arguments.insert(arguments.begin(), program("system/threads"));
     flags.emplace_back("--no-shrink");
-    return hunt(flags, arguments);
+    return hunt(flags, arguments, options);
   }
 };
 
@@ -38,20 +38,21 @@ TEST_F(Threads, AWaitForAsynchronousOutputIsExternal) {
 TEST_F(Threads, OnlyACallThatMayWakeATaskPutsADeadlockInDoubt) {
   const Result doubtful = explore({"after_unknown_call"});
   expect_replayable(doubtful, "inconclusive");
-  EXPECT_THAT(report_of(doubtful), HasSubstr("pidfd_send_signal, which may yet wake one"));
+  EXPECT_THAT(report_of(doubtful), HasSubstr("io_submit, which may yet wake one"));
   expect_replayable(explore({"after_known_call"}), "deadlock");
 }
 
 TEST_F(Threads, AChildHasTimeToAnswerOrToFinishItsSleep) {
   for (const char* name : {"silent_child", "sleeping_child"}) {
-    const Result run = explore({name}, {"--runs", "1", "--hang-timeout", "400ms"});
+    const Result run = explore({name}, {"--runs", "1", "--hang-timeout", "400ms"}, native_children());
     EXPECT_EQ(run["verdict"], "pass") << run;
   }
 }
 
 TEST_F(Threads, TheClockDoesNotRaceAheadOfAChildAtWork) {
   for (const char* alarm : {"before", "after"}) {
-    const Result run = explore({"busy_child", alarm}, {"--runs", "1", "--hang-timeout", "1s"});
+    const Result run =
+        explore({"busy_child", alarm}, {"--runs", "1", "--hang-timeout", "1s"}, native_children());
     EXPECT_EQ(run["verdict"], "pass") << run;
   }
 }

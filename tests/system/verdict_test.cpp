@@ -18,12 +18,12 @@ class Conduct : public SystemTest {
 
   /// Expects the verdict, an exact replay, and a report that matches.
   void expect(const Words& arguments, const std::string& verdict,
-              const ::testing::Matcher<std::string>& report, Words flags = {}) {
+              const ::testing::Matcher<std::string>& report, Words flags = {}, const Options& options = {}) {
     SCOPED_TRACE(arguments[0]);
     Words command{conduct()};
     command.insert(command.end(), arguments.begin(), arguments.end());
     flags.emplace_back("--no-shrink");
-    const Result run = hunt(flags, command);
+    const Result run = hunt(flags, command, options);
     expect_replayable(run, verdict);
     EXPECT_THAT(report_of(run), report);
   }
@@ -68,16 +68,17 @@ TEST_F(Conduct, ASilentServerIsAHangAndNotADeadlock) {
   close(server);
 }
 
-TEST_F(Conduct, ASlowChildIsAHang) {
-  expect({"slow_child"}, "hang", HasSubstr("child process"), {"--hang-timeout", "200ms"});
+TEST_F(Conduct, ASlowNativeChildIsAHang) {
+  expect({"slow_child"}, "hang", HasSubstr("child process"), {"--hang-timeout", "200ms"}, native_children());
 }
 
 TEST_F(Conduct, AChildThatComputesIsGivenLonger) {
-  expect_replayable(hunt({"--runs", "1", "--hang-timeout", "500ms"}, {conduct(), "busy_child"}), "pass");
+  expect_replayable(
+      hunt({"--runs", "1", "--hang-timeout", "500ms"}, {conduct(), "busy_child"}, native_children()), "pass");
 }
 
 TEST_F(Conduct, AReplayGivesAChildTheTimeThatItHad) {
-  const Result run = hunt({"--runs", "1"}, {conduct(), "sleep_for_a_child"});
+  const Result run = hunt({"--runs", "1"}, {conduct(), "sleep_for_a_child"}, native_children());
   EXPECT_EQ(run["verdict"], "pass") << run;
   EXPECT_EQ(run["deterministic"], true) << run;
   EXPECT_THAT(report_of(run), HasSubstr("They ran natively"));
@@ -85,8 +86,9 @@ TEST_F(Conduct, AReplayGivesAChildTheTimeThatItHad) {
 
 TEST_F(Conduct, AReplayFindsSharedLocksAsTheyWereWhateverTheChildsPace) {
   const Words flags{"--runs", "1", "--hang-timeout", "20s"};
-  const Options slow{.environment = {{"SLOW_CHILD", "1"}}};
-  expect_replayable(hunt(flags, {conduct(), "race_a_child"}), "pass", slow);
+  Options slow = native_children();
+  slow.environment["SLOW_CHILD"] = "1";
+  expect_replayable(hunt(flags, {conduct(), "race_a_child"}, native_children()), "pass", slow);
   expect_replayable(hunt(flags, {conduct(), "race_a_child"}, slow), "pass");
 }
 
@@ -118,8 +120,9 @@ TEST_F(Conduct, WhatCannotBeControlledIsNamedWithItsCaller) {
          AllOf(HasSubstr("blocked in semop"), HasSubstr("&down")), {"--hang-timeout", "200ms"});
   semctl(set, 0, IPC_RMID);
   expect({"hidden_thread"}, "inconclusive", AllOf(HasSubstr("real thread"), HasSubstr("aio_read(&request)")));
-  expect({"late_exec"}, "inconclusive", HasSubstr("called exec"));
-  expect({"shared_barrier"}, "inconclusive", HasSubstr("barrier that it shares with a child"));
+  expect({"late_exec"}, "inconclusive", HasSubstr("called exec"), {}, native_children());
+  expect({"shared_barrier"}, "inconclusive", HasSubstr("barrier that it shares with a child"), {},
+         native_children());
 }
 
 TEST_F(Conduct, ACampaignNoticesStateThatOutlastsARun) {

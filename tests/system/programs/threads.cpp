@@ -122,7 +122,7 @@ int main(int /*count*/, char** arguments) {
   if (name.ends_with("stack")) use_stack(std::strtol(arguments[2], nullptr, 10));
   if (name == "has_aio") return submit_write(eventfd(0, 0)) ? 0 : 1;
   if (name == "completion") await_completion();
-  if (name == "after_unknown_call") block_after(SYS_pidfd_send_signal);
+  if (name == "after_unknown_call") block_after(SYS_io_submit);
   if (name == "after_known_call") block_after(SYS_fchdir);
   if (name == "silent_child") signal_a_silent_child();
   if (name == "busy_child") spin_for_a_child(std::string_view(arguments[2]) == "before");

@@ -64,7 +64,8 @@ SCENARIO(children_die_of_their_signals) {
 SCENARIO(system_and_popen) {
   const auto other = start([] { nap(); });
   SEE(std::system("exit 4"));
-  FILE* stream = popen("echo one; echo \"${LD_PRELOAD:-no preload}\"; grep SigBlk /proc/self/status", "r");
+  FILE* stream =
+      popen("echo one; echo \"${LD_PRELOAD:-no preload}\"; env --list-signal-handling true 2>&1", "r");
   for (std::array<char, 64> line{}; std::fgets(line.data(), line.size(), stream) != nullptr;)
     note("read", line.data());
   SEE(pclose(stream));
