@@ -30,6 +30,11 @@ struct Sizes {
   std::size_t resident = 0;
 };
 
+struct Made {
+  AddressRange range;
+  bool is_writable;
+};
+
 struct MovedAside {
   AddressRange range;
   std::uintptr_t place;
@@ -46,10 +51,13 @@ struct Reprotected {
 struct AddressSpace {
   Sizes sizes;
   std::uintptr_t heap_end;  ///< The program break.
+  std::uintptr_t latest_heap_end;
+  /// The run has mapped a file or shared memory, or moved a mapping. Pages may then be there without a fault.
+  bool has_mapped_other_kind;
   std::uintptr_t arena_end;
   std::size_t spare_room_used;
   std::size_t moved_before_call;
-  Table<AddressRange, 1 << 10> made;
+  Table<Made, 1 << 10> made;
   Table<MovedAside, 1 << 10> moved;
   Table<Reprotected, 1 << 10> reprotected;
   Table<std::array<std::byte, kPageSize>, 1 << 10> contents;
@@ -184,10 +192,20 @@ bool clear_way_for(long number, const SystemCallWords& words) {
   }
 }
 
+/// May count too few. Without huge pages, each anonymous page has taken a fault of its own.
+long count_resident_pages(AddressRange range) {
+  std::array<std::uint8_t, 1 << 14> is_resident;
+  const std::span pages(is_resident.data(), std::min(is_resident.size(), size_of(range) / kPageSize));
+  if (raw_syscall(SYS_mincore, range.end - pages.size() * kPageSize, pages.size() * kPageSize,
+                  pages.data()) != 0)
+    return 0;
+  return std::ranges::count_if(pages, [](std::uint8_t flags) { return (flags & 1) != 0; });
+}
+
 void forget_made(AddressRange range) {
   auto& made = address_space().made;
-  made.size -= std::ranges::remove_if(std::span(made.items.data(), made.size), [range](AddressRange one) {
-                 return size_of(overlap(one, range)) == size_of(one);
+  made.size -= std::ranges::remove_if(std::span(made.items.data(), made.size), [range](const Made& one) {
+                 return size_of(overlap(one.range, range)) == size_of(one.range);
                }).size();
 }
 
@@ -232,19 +250,30 @@ bool note_memory_call(long number, const SystemCallWords& words, long result) {
     move_back(space.moved_before_call);
     return true;
   }
+  if (number == SYS_brk) space.latest_heap_end = static_cast<std::uintptr_t>(result);
   if (number == SYS_munmap) forget_made(pages_at(words[0], words[1]));
   if (number != SYS_mmap && number != SYS_mremap) return true;
-  return space.made.push(pages_at(result, words[number == SYS_mmap ? 1 : 2]));
+  space.has_mapped_other_kind |=
+      number == SYS_mremap || (words[3] & (MAP_ANONYMOUS | MAP_SHARED)) != MAP_ANONYMOUS;
+  return space.made.push({pages_at(result, words[number == SYS_mmap ? 1 : 2]), (words[2] & PROT_WRITE) != 0});
 }
 
-bool undo_memory_calls() {
+std::optional<long> undo_memory_calls() {
   AddressSpace& space = address_space();
-  for (const AddressRange range : space.made.view()) raw_syscall(SYS_munmap, range.begin, size_of(range));
-  if (static_cast<std::uintptr_t>(raw_syscall(SYS_brk, space.heap_end)) != space.heap_end) return false;
+  long faults = 0;
+  for (const auto [range, is_writable] : space.made.view()) {
+    if (is_writable && !space.has_mapped_other_kind) faults += count_resident_pages(range);
+    raw_syscall(SYS_munmap, range.begin, size_of(range));
+  }
+  if (space.latest_heap_end > space.heap_end && !space.has_mapped_other_kind)
+    faults += count_resident_pages({page_above(space.heap_end), page_above(space.latest_heap_end)});
   const bool is_undone =
-      move_back(0) && std::ranges::all_of(space.reprotected.view() | std::views::reverse, undo_protection);
+      static_cast<std::uintptr_t>(raw_syscall(SYS_brk, space.heap_end)) == space.heap_end && move_back(0) &&
+      std::ranges::all_of(space.reprotected.view() | std::views::reverse, undo_protection);
   space.made.size = space.spare_room_used = space.reprotected.size = space.contents.size = 0;
-  return is_undone;
+  space.latest_heap_end = 0;
+  space.has_mapped_other_kind = false;
+  return is_undone ? std::optional(faults) : std::nullopt;
 }
 
 std::optional<std::span<const AddressRange>> writable_memory() {

@@ -26,8 +26,9 @@ bool prepare_memory_call(long number, const SystemCallWords& words);
 /// The same, once the call has been made.
 bool note_memory_call(long number, const SystemCallWords& words, long result);
 
-/// Returns false if the system refuses. The caller must be on a stack outside the snapshot.
-bool undo_memory_calls();
+/// Returns how many page faults the run has surely had in the memory that this takes away, or nothing if the
+/// system refuses. The caller must be on a stack outside the snapshot.
+std::optional<long> undo_memory_calls();
 
 /// Where the snapshot's memory may have been written. Nothing if the mappings differ from the snapshot's.
 std::optional<std::span<const AddressRange>> writable_memory();

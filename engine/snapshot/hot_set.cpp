@@ -113,8 +113,9 @@ void join_stretches() {
 
 }  // namespace
 
-ForkReason put_pages_back() {
+ForkReason put_pages_back(long faults_elsewhere) {
   HotSet& set = hot_set();
+  set.faults += faults_elsewhere;
   // Linux may merge small pages into a huge one, which is then writable without a fault.
   if (set.pages.size == 0 && raw_syscall(SYS_prctl, PR_SET_THP_DISABLE, 1, 0, 0, 0) != 0)
     return ForkReason::unsupported;

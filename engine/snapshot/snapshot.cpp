@@ -254,10 +254,12 @@ ForkReason restore_on_side_stack() {
   const Changes& changes = saved.changes;
   release_descriptors();
   if (has_pending_signal() || !undo_process_changes() || (changes.changed_files && !renew_scratch_folder()) ||
-      (changes.used_descriptors && !rewind_files()) || !undo_memory_calls())
+      (changes.used_descriptors && !rewind_files()))
     return ForkReason::unsupported;
   if (changes.wrote || changes.changed_files) rewind_output(true);
-  if (const ForkReason reason = put_pages_back(); reason != ForkReason::none) return reason;
+  const std::optional<long> faults = undo_memory_calls();
+  const ForkReason reason = faults ? put_pages_back(*faults) : ForkReason::unsupported;
+  if (reason != ForkReason::none) return reason;
   saved.start = RunStart::restored;
   resume_checkpoint(saved.checkpoint);
 }

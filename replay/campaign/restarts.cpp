@@ -11,7 +11,9 @@ namespace {
 
 /// A check costs a whole set-up, so the campaign grows by this factor between two, up to a limit.
 constexpr std::uint64_t kCheckGrowth = 16;
-constexpr std::uint64_t kFirstCheck = 32;
+/// The first comes after one run for every so many pages of the set-up, and within a default campaign.
+constexpr std::uint64_t kPagesPerRunBeforeCheck = 128;
+constexpr std::uint64_t kLatestFirstCheck = kDefaultRuns / 2;
 constexpr std::uint64_t kMostRunsBetweenChecks = 1 << 18;
 
 /// A restore takes as long as some 200 steps, so with this many between two it costs a tenth.
@@ -34,7 +36,11 @@ void Restarts::assign(Order& order) const {
 bool Restarts::learn(const Job& job) {
   const Lane& lane = job.lane();
   runs_ += lane.tally.runs;
-  if (lane.tally.setup_pages >= kPagesOfLargeSetup) session_->note_large_setup();
+  if (lane.tally.setup_pages >= kPagesOfLargeSetup) {
+    session_->note_large_setup();
+    next_check_ =
+        std::clamp(lane.tally.setup_pages / kPagesPerRunBeforeCheck, next_check_, kLatestFirstCheck);
+  }
   if (lane.tally.fork_cause && !is_off_) fork_cause_ = lane.tally.fork_cause;
   if ((lane.tally.traits & (trait::kStartedChild | trait::kSharedRun)) != 0)
     fork_cause_ = {ForkReason::child_process};
@@ -43,8 +49,8 @@ bool Restarts::learn(const Job& job) {
   session_->set_may_restore(!is_off_ && std::getenv("REWEAVE_NO_SNAPSHOTS") == nullptr);
 
   const bool is_from_snapshot = lane.start == RunStart::restored || lane.start == RunStart::forked;
-  if (is_off_ || !is_from_snapshot || runs_ < std::max(next_check_, kFirstCheck) ||
-      lane.outcome.ending != Ending::completed || lane.outcome.has(trait::kRedundant))
+  if (is_off_ || !is_from_snapshot || runs_ < next_check_ || lane.outcome.ending != Ending::completed ||
+      lane.outcome.has(trait::kRedundant))
     return true;
   next_check_ = std::min(runs_ * kCheckGrowth, runs_ + kMostRunsBetweenChecks);
   const recorder::Run run = session_->last_run(job);

@@ -37,7 +37,7 @@ class Restarts {
   bool is_off_ = false;
   ForkCause fork_cause_;
   std::uint64_t runs_ = 0;
-  std::uint64_t next_check_ = 0;
+  std::uint64_t next_check_ = 32;  ///< In runs.
 };
 
 }  // namespace reweave::replay
