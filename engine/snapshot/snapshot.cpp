@@ -14,6 +14,7 @@
 #include "engine/kernel/dispatch/trap.h"
 #include "engine/kernel/fd/standard_input.h"
 #include "engine/kernel/host/kernel_signals.h"
+#include "engine/kernel/host/process_ids.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/stack.h"
@@ -153,7 +154,7 @@ bool keeps_set_up_private(Effect effect, long number, const SystemCallWords& wor
   const auto fd = static_cast<int>(words[0]);
   switch (effect) {
     case Effect::reveals_process_id:
-      control().can_fork = false;
+      control().can_fork = control().can_fork && controls_children();  // Then the program sees other IDs.
       return true;
     case Effect::none:
     case Effect::changes_action:

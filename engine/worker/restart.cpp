@@ -140,7 +140,9 @@ bool take_snapshot(Point point) {
 
 void take_late_snapshot() {
   system_call_watcher = nullptr;
-  if (lane().outcome.has(kTouchesOutside | trait::kStartedChild) || worker.has_outside_threads) return;
+  if (lane().outcome.has(kTouchesOutside | trait::kStartedChild | trait::kSharedRun) ||
+      worker.has_outside_threads)
+    return;
   if (lane().phase != Phase::running || !take_snapshot(Point::late)) return;
   snapshot_key().late_misses = 0;
   adopt_plan();

@@ -114,7 +114,7 @@ TEST_F(Snapshots, APipeOfTheSetUpIsNewInEachRun) {
 TEST_F(Snapshots, MemoryOfTheSetUpIsGoneOnceItIsUnmapped) {
   const Result result = scene("fixture_unmapped_early", {"--no-shrink"});
   EXPECT_EQ(result["verdict"], "failure") << result;
-  EXPECT_THAT(result["summary"].get<std::string>(), HasSubstr("SIGSEGV"));
+  EXPECT_THAT(result["cause"].get<std::string>(), HasSubstr("SIGSEGV"));
 }
 
 TEST_F(Snapshots, ACallThatCannotBeUndoneForksButStillSharesTheSetUp) {
@@ -142,6 +142,13 @@ TEST_F(Snapshots, AProgramHasOnlyTheChildrenThatItStarts) {
   EXPECT_EQ(parent["restored_runs"], 0);
 }
 
+TEST_F(Snapshots, TheKernelsRandomIdentifierRepeats) {
+  const Result result = scene("uuid");
+  EXPECT_EQ(result["verdict"], "pass") << result;
+  EXPECT_EQ(result["deterministic"], true);
+  EXPECT_GT(result["restored_runs"], 50);
+}
+
 TEST_F(Snapshots, ARunThatDiffersFromAFreshOneEndsThem) {
   for (const char* name : {"fails_when_restored", "differs_when_restored"}) {
     const Result result = scene(name);
@@ -151,6 +158,27 @@ TEST_F(Snapshots, ARunThatDiffersFromAFreshOneEndsThem) {
     EXPECT_EQ(result["fork_reason"], "mismatch");
     EXPECT_THAT(result["caveats"].get<Words>(), Contains(HasSubstr("began again without snapshots")));
   }
+}
+
+class LongRuns : public CliTest {
+ protected:
+  [[nodiscard]] Result hunt(int seed, int runs, const std::string& name,
+                            const std::string& scene = "") const {
+    return cli("run", {"--seed", std::to_string(seed), "--runs", std::to_string(runs), "--jobs", "1",
+                       "--no-history", "--no-shrink", "--", program("snapshot/" + name), scene});
+  }
+};
+
+TEST_F(LongRuns, BusyLocksDoNotDrownABug) {
+  for (int seed = 1; seed <= 4; ++seed)
+    EXPECT_EQ(hunt(seed, 20, "scenes", "drowned")["verdict"], "failure") << seed;
+}
+
+TEST_F(LongRuns, AFinishedOnceMakesNoStep) { EXPECT_LT(hunt(1, 1, "scenes", "finished_once")["steps"], 50); }
+
+TEST_F(LongRuns, BugsOfFourPreemptionsAreFound) {
+  for (const char* name : {"elimination_stack", "baskets_queue"})
+    EXPECT_EQ(hunt(1, 100'000, name)["verdict"], "failure") << name;
 }
 
 }  // namespace

@@ -36,6 +36,19 @@ static void* use_fixture(void* unused) {
   return unused;
 }
 
+static void do_nothing(void) {}
+
+/// As with a library that is linked statically, thousands of steps at one place surround the few that matter.
+static void* add_amid_other_work(void* unused) {
+  static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+  for (int turn = 0; turn < 4000; ++turn) {
+    pthread_rwlock_wrlock(&lock);
+    pthread_rwlock_unlock(&lock);
+    if (turn == 2000) add(NULL);
+  }
+  return unused;
+}
+
 static pthread_t start(void* (*routine)(void*)) {
   pthread_t thread;
   pthread_create(&thread, NULL, routine, NULL);
@@ -87,6 +100,11 @@ int main(int count, char** words) {
     munmap(fixture, kFixtureBytes);
     pthread_join(last, NULL);
     pthread_join(other, NULL);
+  } else if (strcmp(scene, "drowned") == 0) {
+    const pthread_t first = start(add_amid_other_work), second = start(add_amid_other_work);
+    pthread_join(first, NULL);
+    pthread_join(second, NULL);
+    assert(total == 2);
   } else {
     add_twice();
   }
@@ -101,6 +119,16 @@ int main(int count, char** words) {
   if (strcmp(scene, "no_child") == 0) {
     char children = 0;
     assert(read(open("/proc/thread-self/children", O_RDONLY), &children, 1) <= 0);
+  }
+  if (strcmp(scene, "uuid") == 0) {
+    char text[40] = "";
+    assert(read(open("/proc/sys/kernel/random/uuid", O_RDONLY), text, sizeof text) == 37);
+    assert(strspn(text, "0123456789abcdef-") == 36 && text[14] == '4' && strchr("89ab", text[19]) != NULL);
+    for (int turn = 0; turn < text[0] + text[35]; ++turn) exchange(-1);
+  }
+  if (strcmp(scene, "finished_once") == 0) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    for (int turn = 0; turn < 1000; ++turn) pthread_once(&once, do_nothing);
   }
   if (strcmp(scene, "child") == 0) {
     if (fork() == 0) _exit(0);
