@@ -114,7 +114,7 @@ TEST_F(Snapshots, APipeOfTheSetUpIsNewInEachRun) {
 TEST_F(Snapshots, MemoryOfTheSetUpIsGoneOnceItIsUnmapped) {
   const Result result = scene("fixture_unmapped_early", {"--no-shrink"});
   EXPECT_EQ(result["verdict"], "failure") << result;
-  EXPECT_THAT(result["cause"].get<std::string>(), HasSubstr("SIGSEGV"));
+  EXPECT_THAT(result.out, HasSubstr("SIGSEGV"));
 }
 
 TEST_F(Snapshots, ACallThatCannotBeUndoneForksButStillSharesTheSetUp) {
