@@ -57,6 +57,7 @@ Run Session::run_once(const Trial& trial) {
   Order& order = job.lane().order;
   order.may_restore = trial.may_restore && may_restore_;
   order.fresh = !order.may_restore;
+  order.shared_steps = trial.shared_steps;
   job.lane().plans.items[0].shares_setup = has_large_setup_;
   factory_->start(job);
   try {

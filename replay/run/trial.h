@@ -23,6 +23,7 @@ struct Trial {
   bool sets_folder_aside = false;  ///< See Order.
   /// It is one of many that are tried, so it may start from a snapshot. It confirms nothing.
   bool may_restore = false;
+  std::uint64_t shared_steps = 0;  ///< See Order.
 };
 
 /// Exactly `run` again, with stacks. `run` must outlive the trial.

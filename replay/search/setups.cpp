@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 // Runs that share a set-up can start from one snapshot. Early in a campaign each has its own, and later one
 // more shares it for every so many runs. Past a default campaign, enough share it to make that pay.
 constexpr std::uint64_t kRunsPerSharer = 64;
-constexpr std::uint64_t kLaterRunsPerSharer = 16;
+constexpr std::uint64_t kLaterRunsPerSharer = 8;
 constexpr std::uint64_t kMostSharers = 1024;
 constexpr std::uint64_t kFewestSharersOfSmallSetup = 32;
 /// A large set-up is shared by one run for every so many pages that it writes, or steps that take as long.

@@ -15,6 +15,10 @@ using Kind = Directive::Kind;
 /// get it.
 constexpr std::size_t kMostToPolish = 64;
 
+/// For with_one_preemption.
+constexpr std::size_t kMostToIsolate = 256;
+constexpr int kTurnsOfOthers = 3;
+
 /// Whether it stops a task that could go on.
 bool preempts(const Directive& directive) {
   return directive.kind == Kind::run && directive.count != 0 && !directive.overruns;
@@ -95,6 +99,24 @@ Schedule edited(Schedule schedule, Edit edit, std::size_t from, std::size_t size
 }
 
 }  // namespace
+
+std::vector<Schedule> with_one_preemption(const Schedule& schedule) {
+  std::vector<Schedule> schedules;
+  for (auto stop = schedule.begin(); stop != schedule.end() && schedules.size() < kMostToIsolate; ++stop) {
+    if (!preempts(*stop)) continue;
+    Schedule others;  // In the order in which they went on.
+    std::set<TaskName> seen{stop->task};
+    for (const Directive& later : std::span(stop, schedule.end())) {
+      if (later.kind == Kind::run && seen.insert(later.task).second) others.push_back({.task = later.task});
+    }
+    Schedule& single = schedules.emplace_back(Schedule{*stop});
+    single.front().insists = true;
+    // One may have to wait for another, so each gets several turns.
+    for (int turn = 0; turn < kTurnsOfOthers; ++turn)
+      single.insert(single.end(), others.begin(), others.end());
+  }
+  return schedules.size() > 1 ? schedules : std::vector<Schedule>();
+}
 
 std::optional<Schedule> EditCursor::next(const Schedule& schedule) {
   for (;;) {

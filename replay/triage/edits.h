@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "replay/schedule/directives.h"
 
@@ -21,6 +22,10 @@ enum class Edit : std::uint8_t {
   to_next_timer,  ///< Make a `late` end at the next timer.
   halve,          ///< Bring a departure nearer to the ordinary outcome: halve its delay, or its alternative.
 };
+
+/// Schedules that each keep one preemption of `schedule` alone, and then let the other tasks run. In a large
+/// program, a needless preemption often stays only because every smaller edit upsets what comes after it.
+std::vector<Schedule> with_one_preemption(const Schedule& schedule);
 
 /// Walks through the edits of a schedule: the whole of it, then halves, quarters and so on (Zeller and
 /// Hildebrandt's delta debugging). It can be carried over to an edited schedule, to go on from the same

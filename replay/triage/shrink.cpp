@@ -72,6 +72,7 @@ class Shrinker {
     const Outcome outcome = best_ ? best_->outcome : failure_->run.outcome;
     if (departures(outcome) != 0) {
       size_ = size_of(outcome, variant.schedule);
+      single_preemptions_ = with_one_preemption(variant.schedule);
       variant.schedule = smallest_schedule(std::move(variant.schedule));
       // The schedule may have needed a set-up for a part that has gone.
       if (std::optional<Run> plainer = shrink_setup(retrials_, variant)) best_ = std::move(plainer);
@@ -99,8 +100,17 @@ class Shrinker {
 
   rc::Maybe<Candidate> next_edit(Candidate& node) {
     while (budget_->allows(tried_.size())) {
-      // Regrouping comes first, and again whenever no edit is left.
-      std::optional<Schedule> edit = tried_.empty() ? std::nullopt : node.cursor.next(*node.schedule);
+      // Regrouping comes first, and again whenever no edit is left. Single preemptions take turns with the
+      // edits.
+      const bool is_singles_turn = !single_preemptions_.empty() && tried_.size() % 2 != 0;
+      std::optional<Schedule> edit =
+          tried_.empty() || is_singles_turn ? std::nullopt : node.cursor.next(*node.schedule);
+      if (!edit && !tried_.empty() && !single_preemptions_.empty()) {
+        auto single = std::make_shared<Schedule>(std::move(single_preemptions_.front()));
+        single_preemptions_.erase(single_preemptions_.begin());
+        if (tried_.insert(hash_of(*single)).second) return Candidate{single};
+        continue;
+      }
       if (!edit && std::exchange(is_regrouped_, true)) break;
       if (!edit) edit = regrouped(best_ ? best_->trace : failure_->run.trace);
       if (!tried_.insert(hash_of(*edit)).second) continue;
@@ -119,6 +129,11 @@ class Shrinker {
     Schedule done = anchored_directives_of(run.trace, kMostDirectedSteps);
     const Size size = size_of(run.outcome, done);
     if (size >= size_ || !retrials_.is_alike(run)) return false;
+    if (run.outcome.preemptions < 2) {
+      single_preemptions_.clear();
+    } else if (single_preemptions_.empty()) {
+      single_preemptions_ = with_one_preemption(done);
+    }
     size_ = size;
     schedule = std::move(done);
     best_ = std::move(run);
@@ -147,6 +162,7 @@ class Shrinker {
   std::optional<Run> best_;
   Size size_;
   bool is_regrouped_ = false;
+  std::vector<Schedule> single_preemptions_;  ///< Still to be tried.
   std::unordered_set<std::uint64_t> tried_;
 };
 

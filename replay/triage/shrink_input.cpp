@@ -62,6 +62,7 @@ class InputShrinker {
 
   bool search(Trial trial, std::uint64_t steps, std::uint64_t effort) {
     trial.directives.clear();
+    trial.shared_steps = kMostStepsPerSearch;  // Or each run would walk to the input again.
     const auto runs = static_cast<std::uint32_t>(std::min(effort, 1 + kMostStepsPerSearch / (steps + 1)));
     return std::ranges::any_of(std::array{Method::random, Method::pct}, [&](Method method) {
       trial.plan = {.method = method,

@@ -4,3 +4,7 @@ reweave_test_program(generated SOURCES programs/generated.c DEFINES _GNU_SOURCE 
 reweave_test_program(generated_instrumented SOURCES programs/generated.c DEFINES _GNU_SOURCE LIBRARIES m)
 reweave_instrument(snapshot_generated_instrumented)
 reweave_test_program(scenes SOURCES programs/scenes.c DEFINES _GNU_SOURCE)
+foreach(example elimination_stack baskets_queue)
+  reweave_test_program(${example} SOURCES ${PROJECT_SOURCE_DIR}/examples/bugs/${example}.cpp)
+  reweave_instrument(snapshot_${example})
+endforeach()

@@ -19,6 +19,7 @@
 #include "engine/kernel/fs/paths.h"
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/machine.h"
+#include "engine/kernel/host/random_uuid.h"
 #include "engine/kernel/net/socket_calls.h"
 #include "engine/kernel/net/stream_parts.h"
 #include "engine/kernel/net/tcp.h"
@@ -305,6 +306,7 @@ long carry_out(const Call& call, Transfer& transfer) {
     for (const iovec& buffer : transfer.buffers()) fill_randomly(call.task, buffer.iov_base, buffer.iov_len);
     return static_cast<long>(transfer.size);
   }
+  if (description->is_uuid && transfer.reads) return replace_uuid(call, transfer.buffers(), call.pass_on());
   if (description->link == nullptr) return transfer.reads ? read_file(call) : change_file(call);
   if (description->kind == FileKind::timer && !transfer.reads) return -EINVAL;
   if (description->kind == FileKind::socket && transfer.size == 0 && !is_socket_call(call.number) &&

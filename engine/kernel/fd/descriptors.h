@@ -71,6 +71,7 @@ class FileModel {
 struct Description {
   FileKind kind = FileKind::plain;
   bool is_standard_input = false;
+  bool is_uuid = false;           ///< See host/random_uuid.h.
   bool is_of_runtime = false;     ///< glibc, the loader or a sanitizer opened it for itself.
   std::uint32_t descriptors = 0;  ///< In all processes, and on their way to one.
   int fd = -1;                    ///< One of them, in some process. See descriptor_of.

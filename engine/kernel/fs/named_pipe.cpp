@@ -15,6 +15,7 @@
 #include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/fs/paths.h"
 #include "engine/kernel/host/influences.h"
+#include "engine/kernel/host/random_uuid.h"
 #include "engine/kernel/host/shared_names.h"
 
 namespace reweave::engine {
@@ -153,7 +154,11 @@ long open_file(const Call& call) {
     note_path_changed(target.folder, target.path, fd >= 0);
   if (fd < 0) return look_at_path(call, target.first, fd);
   if (is_new) note_file_made(call.task, static_cast<int>(fd), target.path);
-  note_file_opened(target.path);
+  if (target.path == kUuidFile && settings().version >= 2) {
+    describe(static_cast<int>(fd))->is_uuid = true;
+  } else {
+    note_file_opened(target.path);
+  }
   note_if_file_is_new(static_cast<int>(fd), target.flags);
   return fd;
 }
