@@ -1,8 +1,10 @@
 // A test without a framework. Its first argument says what it does.
+#define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -26,6 +28,13 @@ static int is_under_reweave(void) {
   return found;
 }
 
+static int is_born_when_written(void) {
+  struct statx status;
+  if (chdir(getenv("TMPDIR")) != 0 || write(open("new", O_CREAT | O_WRONLY, 0600), "x", 1) != 1) return 0;
+  statx(AT_FDCWD, "new", 0, STATX_BTIME | STATX_CTIME, &status);
+  return status.stx_ctime.tv_sec - status.stx_btime.tv_sec < 60;
+}
+
 int main(int count, char** words) {
   if (count < 2) return 64;
   const char* mode = words[1];
@@ -33,6 +42,7 @@ int main(int count, char** words) {
   if (strcmp(mode, "exit") == 0) return atoi(words[2]);
   if (strcmp(mode, "print") == 0) return printf("total %d\n", total) < 0;
   if (strcmp(mode, "hold") == 0) return hold_file(words[2]);
+  if (strcmp(mode, "birth") == 0) return !is_born_when_written();
   if (strcmp(mode, "needs") == 0) return access(words[2], F_OK) != 0;
   if (strcmp(mode, "only_native") == 0) return is_under_reweave();
   if (strcmp(mode, "variable") == 0 && (getenv("SAMPLE") == NULL || strcmp(getenv("SAMPLE"), words[2]) != 0))

@@ -1,0 +1,16 @@
+// What the tests of real projects rely on.
+#include "tests/suite/fixture.h"
+
+namespace reweave::test {
+namespace {
+
+using RealTests = SuiteFixture;
+
+TEST_F(RealTests, ANewFileIsBornOnTheVirtualClock) {
+  const Result result = cli(
+      "run", with_budget({"--start-time", "2100-01-01T00:00:00Z", "--", program("suite/plain"), "birth"}));
+  EXPECT_EQ(result["verdict"], "pass") << result;
+}
+
+}  // namespace
+}  // namespace reweave::test
