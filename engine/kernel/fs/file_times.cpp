@@ -24,7 +24,8 @@ struct FileTimes {
     Nanoseconds real{};   ///< The kernel's date when the program last looked, if it has since it wrote.
   };
 
-  Map<Entry> files;  ///< By Description::file.
+  Map<Entry> files;         ///< By Description::file.
+  Map<VirtualTime> births;  ///< Of the files that the run has made, or emptied as it opened them.
   Nanoseconds real_start = Nanoseconds::max();
 };
 
@@ -119,6 +120,7 @@ void note_if_file_is_new(int fd, int flags) {
   struct stat status{};
   if (raw_syscall(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != 0) return;
   set_date(status, now());
+  file_times().births[fold(status.st_dev, status.st_ino)] = now();
   if ((flags & O_CREAT) == 0 || !dates_all_files()) return;
   std::array<char, PATH_MAX> path{};
   if (raw_syscall(SYS_readlink, short_path(Text("/proc/self/fd/", fd)), path.data(), path.size() - 1) > 0)
@@ -160,7 +162,14 @@ long get_file_status(const Call& call) {
     status.stx_atime = out(dates.accessed);
     status.stx_mtime = out(dates.modified);
     status.stx_ctime = out(dates.changed);
-    if (saturated(in(status.stx_btime)) > saturated(dates.changed)) status.stx_btime = status.stx_ctime;
+    // Linux dates files by the tick, so one that is written as soon as it is made has a single date.
+    constexpr std::chrono::milliseconds kLongestTick{10};
+    const VirtualTime* birth =
+        file_times().births.find(fold(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino));
+    if (birth != nullptr) status.stx_btime = out(to_absolute(*birth));
+    if (saturated(in(status.stx_btime)) + (birth != nullptr ? kLongestTick : Nanoseconds{}) >
+        saturated(dates.changed))
+      status.stx_btime = status.stx_ctime;
     return 0;
   }
   auto& status = *call.get<struct stat*>(call.number == SYS_newfstatat ? 2 : 1);
