@@ -16,8 +16,8 @@ constexpr std::uint64_t kPagesPerRunBeforeCheck = 128;
 constexpr std::uint64_t kLatestFirstCheck = kDefaultRuns / 2;
 constexpr std::uint64_t kMostRunsBetweenChecks = 1 << 18;
 
-/// A restore takes as long as some 200 steps, so with this many between two it costs a tenth.
-constexpr std::uint64_t kSharedSteps = 2048;
+/// A restore takes as long as some 150 steps, so with this many between two it costs about 2%.
+constexpr std::uint64_t kSharedSteps = 8192;
 
 bool is_same_run(const recorder::Run& first, const recorder::Run& second) {
   const auto address = [](const auto& object) { return object.address; };
