@@ -91,6 +91,12 @@ HiddenState& object_for(LibcState state) {
   return object;
 }
 
+/// Whether it is the list that the program started with, which is never freed. See kernel/host/invocation.h.
+bool is_first_environment(char* const* variables) {
+  const auto address = reinterpret_cast<std::uintptr_t>(variables);
+  return address >= kInvocationAddress && address < kArenaAddress;
+}
+
 /// One call of such a function. Outside the bubble it does nothing.
 class LibcCall {
  public:
@@ -117,6 +123,13 @@ class LibcCall {
       if (makes_steps_) step(Op::libc_read);
     }
     return result;
+  }
+
+  /// getenv. It has two halves, since setenv may free the list that it has begun to search.
+  char* look_up(const char* name) {
+    char* const* const variables = environ;
+    if (makes_steps_ && !is_first_environment(variables)) step(Op::libc_read);
+    return *name != '\0' ? find_variable(variables, name) : nullptr;
   }
 
  private:
@@ -274,8 +287,8 @@ REWEAVE_HIDDEN_STATE(hsearch,
 // Allocators call these before dlsym can be used.
 
 REWEAVE_INTERPOSER char* getenv(const char* name) noexcept {
-  const reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);
-  char* const value = *name != '\0' ? reweave::engine::find_variable(environ, name) : nullptr;
+  reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);
+  char* const value = call.look_up(name);
   // Boost.Test's crash handler jumps to the main thread's stack from whichever thread crashed, and both then
   // run on it.
   const bool is_for_boost = value == nullptr && reweave::engine::current_task() != nullptr &&
@@ -284,6 +297,6 @@ REWEAVE_INTERPOSER char* getenv(const char* name) noexcept {
 }
 
 REWEAVE_INTERPOSER char* secure_getenv(const char* name) noexcept {
-  const reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);
-  return *name != '\0' && getauxval(AT_SECURE) == 0 ? reweave::engine::find_variable(environ, name) : nullptr;
+  if (getauxval(AT_SECURE) != 0) return nullptr;
+  return reweave::engine::LibcCall(reweave::engine::kReadsEnvironment, REWEAVE_CALLER).look_up(name);
 }

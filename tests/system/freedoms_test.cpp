@@ -61,6 +61,8 @@ INSTANTIATE_TEST_SUITE_P(All, FreedomBug,
                              {{"shared_offset"}, "files", "read_file \"records\""},
                              {{"double_close"}, "files", "EBADF"},
                              {{"lost_flag"}, "files", "control_file \"flags\""},
+                             {{"first_listed"}, "files", "ANOTHER ORDER"},
+                             {{"newer_after_writing"}, "files", "FILE DATES LAG"},
                              {{"descriptor_order"}, "", "new_descriptor"},
                              {{"one_read_of_tcp", "40000"}, "streams", "32,741 bytes"},
                              {{"one_read_of_stream", "40000"}, "streams", "36,544 bytes"},
@@ -89,6 +91,7 @@ INSTANTIATE_TEST_SUITE_P(All, FreedomTwin,
                              {"half_written", "fixed"},
                              {"shared_offset", "fixed"},
                              {"double_close", "fixed"},
+                             {"newer_after_writing", "fixed"},
                              {"one_read_of_tcp", "32741"},
                              {"one_read_of_stream", "36544"},
                              {"one_read_of_packet", "60000"},
@@ -107,6 +110,25 @@ TEST_F(Freedoms, NothingIsProvedOfWhatMakesNoStep) {
   for (const auto& [mode, kind] : {std::pair{"half_written", "files"}, {"shared_calendar", "libc"}})
     EXPECT_EQ(explore({mode}, {"--strategy", "exhaustive", "--without", kind}, "10")["exhausted"], false)
         << mode;
+}
+
+TEST_F(Freedoms, EveryOrderListsEachNameOnce) {
+  const Result proof = explore({"listing_order"}, {"--strategy", "exhaustive"}, "9");
+  EXPECT_EQ(proof["verdict"], "pass") << proof;
+  EXPECT_EQ(proof["runs"], 9) << proof;
+}
+
+TEST_F(Freedoms, ASecondCanBeginBesideAFilesDate) {
+  for (const char* mode : {"same_second", "no_older_than_reading"})
+    expect_replayable(explore({mode}, {"--start-time", "2026-01-01T00:00:00Z"}, "1000"), "failure");
+  EXPECT_EQ(explore({"no_older_than_reading", "fixed"}, {}, "200")["verdict"], "pass");
+}
+
+TEST_F(Freedoms, GetenvCanSearchAListThatSetenvHasFreed) {
+  if (__GLIBC_PREREQ(2, 41)) GTEST_SKIP() << "this glibc keeps the old lists";
+  const Result found = explore({"growing_environment"}, {}, "1000");
+  expect_replayable(found, "failure");
+  EXPECT_THAT(report_of(found), HasSubstr("in look_for_variable"));
 }
 
 TEST_F(Freedoms, ALoopThatOnlyLooksForAFileGivesWay) {

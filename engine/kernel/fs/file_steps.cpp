@@ -473,6 +473,12 @@ void use_file_names(Task& task, Access access) {
   if (steps_on_files()) touch(task, file_names(), access);
 }
 
+std::uint32_t choose_for_file_system(const Call& call, Op op, ChoiceKind kind, std::uint32_t alternatives) {
+  if (!varies(Variation::files)) return 0;
+  if (!steps_on_files()) step_on_object(call, op, file_names());
+  return choose(call.task, kind, alternatives);
+}
+
 Object& file_names() {
   Object*& names = file_objects().names;
   if (names == nullptr) names = &make_named_object(Topic::file_system);

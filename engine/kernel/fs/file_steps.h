@@ -43,6 +43,10 @@ void note_name_changed(Task& task, const char* path);
 /// Call in a step that looks up a path for another purpose, such as that of a Unix socket.
 void use_file_names(Task& task, Access access);
 
+/// A choice that holds for all files of the run. If calls on files are no steps yet, it makes the step `op`,
+/// so that a report can show the call.
+std::uint32_t choose_for_file_system(const Call& call, Op op, ChoiceKind kind, std::uint32_t alternatives);
+
 /// What stands for all names in the file system.
 Object& file_names();
 

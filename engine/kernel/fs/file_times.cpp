@@ -7,26 +7,33 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <optional>
 
 #include "engine/base/text.h"
 #include "engine/core/clock.h"
 #include "engine/core/log.h"
+#include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/descriptors.h"
+#include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/host/shared_names.h"
+#include "engine/kernel/time/time.h"
 
 namespace reweave::engine {
 
 struct FileTimes {
   struct Entry {
     VirtualTime written;  ///< kNever once the program has dated the file itself.
+    VirtualTime tick{};   ///< The last one before that.
     Nanoseconds real{};   ///< The kernel's date when the program last looked, if it has since it wrote.
   };
 
   Map<Entry> files;         ///< By Description::file.
   Map<VirtualTime> births;  ///< Of the files that the run has made, or emptied as it opened them.
   Nanoseconds real_start = Nanoseconds::max();
+  VirtualTime latest_seen = kNever;  ///< The latest date that the program has looked at, if any.
+  std::optional<bool> are_coarse;
 };
 
 namespace {
@@ -37,8 +44,41 @@ FileTimes& file_times() { return *this_run().file_times; }
 /// file equally old. There only the regular files that the run writes have its dates.
 bool dates_all_files() { return settings().start_time != kStartOfTime; }
 
+/// Linux's timer ticks 250 times a second in most distributions, and in no fixed relation to the second.
+VirtualTime last_tick() {
+  constexpr std::chrono::milliseconds kTick{4};
+  const VirtualTime tick = now() - (now().time_since_epoch() + kTick / 2) % kTick;
+  // `time` reads the clock that dates files, and the files from before the run are no newer than its start.
+  return std::max({tick, last_coarse_reading(), VirtualTime{-settings().setup.clock_offset}});
+}
+
+FileTimes::Entry present_date() {
+  // In an exhaustive search, the clock must not depend on the order of tasks.
+  if (file_times().latest_seen == now() && !makes_every_step()) take_clock_reading(*bubble().running);
+  return {now(), last_tick()};
+}
+
 void set_date(const struct stat& status, VirtualTime time) {
-  file_times().files[fold(status.st_dev, status.st_ino)] = {time};
+  file_times().files[fold(status.st_dev, status.st_ino)] =
+      time != kNever ? present_date() : FileTimes::Entry{kNever};
+}
+
+/// Call when the program learns a file's dates. stdio asks for the status of each file that it opens, and of
+/// its output, only to size a buffer.
+void look_at_dates(const Call& call, std::uint64_t file, bool is_empty_file) {
+  const FileTimes::Entry* found = file_times().files.find(file);
+  if (found == nullptr || found->written == kNever || !dates_all_files()) return;
+  const bool is_by_descriptor =
+      call.number == SYS_fstat ||
+      (call.number == SYS_newfstatat && call.words[1] != 0 && *call.get<const char*>(1) == '\0');
+  if (is_by_descriptor && (is_empty_file || is_captured_output({.file = file}))) return;
+  const FileTimes::Entry entry = *found;
+  FileTimes& times = file_times();
+  times.latest_seen =
+      times.latest_seen == kNever ? entry.written : std::max(times.latest_seen, entry.written);
+  if (!times.are_coarse)
+    times.are_coarse = choose_for_file_system(call, Op::stat, ChoiceKind::coarse_dates, 2) != 0;
+  for (const VirtualTime date : {entry.tick, entry.written}) note_date_seen(call.task, date, call.code);
 }
 
 void date_path(int folder, const char* path, int flags) {
@@ -68,11 +108,11 @@ Dates dates_of(mode_t mode, std::uint64_t file, Dates dates) {
   if (dates_all_files() && (lane().outcome.has(trait::kStartedChild) || settings().has_peers)) {
     const bool is_fresh = real >= file_times().real_start && real == saturated(dates.changed);
     if (is_fresh && (entry == nullptr || (entry->real != Nanoseconds{} && entry->real != real)))
-      *(entry = &file_times().files[file]) = {now()};
+      *(entry = &file_times().files[file]) = {now(), now()};
     if (entry != nullptr) entry->real = real;
   }
   if (entry != nullptr && entry->written != kNever) {
-    const timespec date = to_absolute(entry->written);
+    const timespec date = to_absolute(file_times().are_coarse.value_or(false) ? entry->tick : entry->written);
     return {date, date, date};
   }
   if (!dates_all_files()) return dates;
@@ -112,7 +152,8 @@ void note_file_written(int fd) {
   // The program may have inherited it.
   if (file_times().files.find(description->file) == nullptr && !is_captured_output(*description))
     note_path_changed(fd, "", true);
-  file_times().files[description->file] = {now()};
+  file_times().files[description->file] =
+      is_captured_output(*description) ? FileTimes::Entry{now(), now()} : present_date();
 }
 
 void note_if_file_is_new(int fd, int flags) {
@@ -156,9 +197,10 @@ long get_file_status(const Call& call) {
     const auto out = [](timespec date) {
       return statx_timestamp{date.tv_sec, static_cast<std::uint32_t>(date.tv_nsec), 0};
     };
+    const std::uint64_t file = fold(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino);
+    look_at_dates(call, file, status.stx_size == 0);
     const Dates dates =
-        dates_of(status.stx_mode, fold(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino),
-                 {in(status.stx_atime), in(status.stx_mtime), in(status.stx_ctime)});
+        dates_of(status.stx_mode, file, {in(status.stx_atime), in(status.stx_mtime), in(status.stx_ctime)});
     status.stx_atime = out(dates.accessed);
     status.stx_mtime = out(dates.modified);
     status.stx_ctime = out(dates.changed);
@@ -173,6 +215,7 @@ long get_file_status(const Call& call) {
     return 0;
   }
   auto& status = *call.get<struct stat*>(call.number == SYS_newfstatat ? 2 : 1);
+  look_at_dates(call, fold(status.st_dev, status.st_ino), status.st_size == 0);
   const Dates dates = dates_of(status.st_mode, fold(status.st_dev, status.st_ino),
                                {status.st_atim, status.st_mtim, status.st_ctim});
   status.st_atim = dates.accessed;

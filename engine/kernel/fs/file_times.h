@@ -2,6 +2,9 @@
 //
 // The kernel would date them by the real one, on which a virtual hour takes no time. A test that writes a
 // file, sleeps, and writes it again would then see no change. Only what stat reports is altered.
+//
+// A date is exact as a rule, and a write after a look at a date gets a later one, as in recent kernels. A run
+// may instead have the dates of older ones, which are those of the timer's last tick.
 #pragma once
 
 #include "engine/kernel/host/call.h"

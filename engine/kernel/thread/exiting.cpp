@@ -3,6 +3,7 @@
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
 #include "engine/core/state.h"
+#include "engine/platform/code_owner.h"
 
 namespace reweave::engine {
 namespace {
@@ -20,8 +21,9 @@ void begin_exit(Task& task, int status) {
   task.exit_call = (status & 0xff) == 0 ? task.pending.code : nullptr;
 }
 
-/// Sites are kept as return addresses, which point just past their instruction.
 void step_before_exit_handler(void* handler) {
+  if (owner_of_code(reinterpret_cast<std::uintptr_t>(handler)) != CodeOwner::program) return;
+  // Sites are kept as return addresses, which point just past their instruction.
   step_in_exit(Op::exit_handler, static_cast<char*>(handler) + 1);
 }
 

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <assert.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -13,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -125,6 +128,81 @@ static void mapped_file(void) {
   const pthread_t writer = start(write_file, NULL);
   assert(*mapped != 0);
   pthread_join(writer, NULL);
+}
+
+static void write_text(const char* path) {
+  const int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+  assert(write(fd, "x", 1) == 1);
+  close(fd);
+}
+
+static struct timespec date_of(const char* path) {
+  struct stat status;
+  assert(stat(path, &status) == 0);
+  return status.st_mtim;
+}
+
+/// Makes more names than one call lists. Passes in the order of the file system, whichever that is.
+static void listing_order(void) {
+  char name[200];
+  for (int i = 0; i < 200; ++i) {
+    snprintf(name, sizeof name, "%0180d", i);
+    write_text(name);
+  }
+  bool seen[200] = {false};
+  int count = 0;
+  DIR* folder = opendir(".");
+  for (const struct dirent* entry; (entry = readdir(folder)) != NULL;) {
+    if (entry->d_name[0] == '.') continue;
+    assert(!seen[atoi(entry->d_name)]);
+    seen[atoi(entry->d_name)] = true;
+    if (++count % 2 == 0) unlink(entry->d_name);
+    if (count % 150 == 0) seekdir(folder, telldir(folder));
+  }
+  assert(count == 200);
+}
+
+/// Expects the name that comes first in an ordinary run, which only the older call can tell.
+static void first_listed(void) {
+  write_text("a");
+  write_text("b");
+  const char* first = NULL;
+  const long filled = syscall(SYS_getdents, open(".", O_RDONLY), bytes[0], 1000);
+  for (const char* at = bytes[0]; first == NULL && at < bytes[0] + filled;) {
+    unsigned short length = 0;
+    memcpy(&length, at + 2 * sizeof(long), sizeof length);
+    if (at[2 * sizeof(long) + sizeof length] != '.') first = at + 2 * sizeof(long) + sizeof length;
+    at += length;
+  }
+  DIR* folder = opendir(".");
+  const struct dirent* entry = readdir(folder);
+  while (entry->d_name[0] == '.') entry = readdir(folder);
+  assert(first != NULL && strcmp(entry->d_name, first) == 0);
+}
+
+static void newer_after_writing(void) {
+  write_text("file");
+  const struct timespec before = date_of("file");
+  if (fixed) usleep(10000);
+  write_text("file");
+  const struct timespec after = date_of("file");
+  assert(after.tv_sec != before.tv_sec || after.tv_nsec != before.tv_nsec);
+}
+
+/// `time` reads the clock that dates files, and clock_gettime a finer one.
+static void no_older_than_reading(void) {
+  struct timespec before;
+  clock_gettime(CLOCK_REALTIME, &before);
+  if (fixed) before.tv_sec = time(NULL);
+  write_text("file");
+  assert(date_of("file").tv_sec >= before.tv_sec);
+}
+
+static void same_second(void) {
+  write_text("file");
+  const struct timespec before = date_of("file");
+  write_text("file");
+  assert(date_of("file").tv_sec == before.tv_sec);
 }
 
 // Sockets.
@@ -294,6 +372,24 @@ static void changed_environment(void) {
   together(use_variable, use_variable);
 }
 
+static void* look_for_variable(void* unused) {
+  assert(getenv("ABSENT") == NULL);
+  return unused;
+}
+
+static void* add_variables(void* unused) {
+  for (char name[] = "A"; name[0] < 'E'; ++name[0]) {
+    assert(malloc(2000) != NULL);  // The list cannot grow where it is.
+    setenv(name, "1", 1);
+  }
+  return unused;
+}
+
+static void growing_environment(void) {
+  setenv("FREEDOMS", "1", 1);
+  together(add_variables, look_for_variable);
+}
+
 static void* draw(void* unused) {
   for (size_t i = 0; i < size; ++i) rand();
   return unused;
@@ -360,6 +456,12 @@ static const struct {
     MODE(many_draws),
     MODE(handler_takes_lock),
     MODE(interrupted_poll),
+    MODE(listing_order),
+    MODE(first_listed),
+    MODE(newer_after_writing),
+    MODE(no_older_than_reading),
+    MODE(same_second),
+    MODE(growing_environment),
 };
 
 int main(int count, char** arguments) {
