@@ -82,7 +82,7 @@ long read_folder(int fd, std::uint32_t most) {
          !rest.empty();) {
       const std::uint32_t bytes = reinterpret_cast<const dirent64*>(rest.data())->d_reclen;
       state.entries.push({0, state.records.size(), bytes});
-      for (const std::uint64_t word : rest.first(bytes / sizeof word)) state.records.push(word);
+      for (const std::uint64_t word : rest.first(bytes / sizeof buffer[0])) state.records.push(word);
       rest = rest.subspan(bytes / sizeof buffer[0]);
     }
   }
