@@ -52,6 +52,7 @@ TEST_P(FreedomBug, IsFoundReplayedPinnedAndNamed) {
 
   EXPECT_EQ(explore(bug.arguments, {"--strategy", "exhaustive", "--no-shrink"})["verdict"], bug.verdict);
   if (bug.kind.empty()) return;
+  EXPECT_THAT(report_of(found), HasSubstr("--without " + bug.kind));
   EXPECT_EQ(explore(bug.arguments, {"--without", bug.kind}, "40")["verdict"], "pass");
 }
 

@@ -47,7 +47,10 @@ bool dates_all_files() { return settings().start_time != kStartOfTime; }
 /// Linux's timer ticks 250 times a second in most distributions, and in no fixed relation to the second.
 VirtualTime last_tick() {
   constexpr std::chrono::milliseconds kTick{4};
-  const VirtualTime tick = now() - (now().time_since_epoch() + kTick / 2) % kTick;
+  VirtualTime tick = now() - (now().time_since_epoch() + kTick / 2) % kTick;
+  // Such a run starts on the second, and so would be near the start of one far more often than by chance.
+  if (settings().without.has(Variation::time_of_day))
+    tick = std::max(tick, now() - now().time_since_epoch() % std::chrono::seconds(1));
   // `time` reads the clock that dates files, and the files from before the run are no newer than its start.
   return std::max({tick, last_coarse_reading(), VirtualTime{-settings().setup.clock_offset}});
 }
