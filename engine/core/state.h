@@ -50,6 +50,7 @@ struct LaneFiles;
 struct LibraryState;
 struct LockedPolling;
 struct LoopSample;
+struct Listings;
 struct NamedPipes;
 struct OtherProcesses;
 struct OutputMarks;
@@ -164,6 +165,7 @@ struct Run {
   Lazy<DescriptorWaits> descriptor_waits;
   Lazy<FileObjects> file_objects;
   Lazy<FileTimes> file_times;
+  Lazy<Listings> listings;
   Lazy<NamedPipes> named_pipes;
   Lazy<RepeatCounts> repeat_counts;
   Lazy<PollWatches> poll_watches;

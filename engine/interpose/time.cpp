@@ -17,8 +17,8 @@ using namespace reweave::engine;
 
 namespace {
 
-timespec time_for(Task* task, Code code) {
-  return task != nullptr ? time_on(*task, CLOCK_REALTIME, code) : time_before_serving();
+timespec time_for(Task* task, Code code, clockid_t clock = CLOCK_REALTIME) {
+  return task != nullptr ? time_on(*task, clock, code) : time_before_serving();
 }
 
 Task* sleeping_task() {
@@ -52,7 +52,7 @@ REWEAVE_INTERPOSER int gettimeofday(timeval* time, void* zone) noexcept {
 REWEAVE_INTERPOSER time_t time(time_t* out) noexcept {
   Task* task = current_task();
   if (task == nullptr && !is_about_to_serve()) return REAL(time)(out);
-  const time_t seconds = time_for(task, REWEAVE_CALLER).tv_sec;
+  const time_t seconds = time_for(task, REWEAVE_CALLER, CLOCK_REALTIME_COARSE).tv_sec;
   if (out != nullptr) *out = seconds;
   return seconds;
 }

@@ -30,6 +30,8 @@ enum class ChoiceKind : std::uint8_t {
   stale_read,
   early_store,
   spurious_failure,
+  listing_order,
+  coarse_dates
 };
 
 enum class ChoiceRole : std::uint8_t {
@@ -157,6 +159,22 @@ inline constexpr auto kChoiceTraits = std::to_array<ChoiceTraits>({
          "compare_exchange_weak may fail although the value matches, so the code must be ready to try again.",
      .variation = Variation::weak_memory,
      .is_searched = false},
+    {.kind = ChoiceKind::listing_order,
+     .role = ChoiceRole::departure,
+     .keyword = "listing",
+     .noun = "reordered listing",
+     .phrase = "FOLDERS ARE LISTED IN ANOTHER ORDER",
+     .advice = "The order in which a folder is listed differs between file systems. Sort the names.",
+     .variation = Variation::files},
+    {.kind = ChoiceKind::coarse_dates,
+     .role = ChoiceRole::departure,
+     .keyword = "dates",
+     .noun = "coarse file date",
+     .phrase = "FILE DATES LAG BY UP TO 4 ms",
+     .advice =
+         "Linux dates files by a clock that ticks every few milliseconds. So two writes can get one date, "
+         "and a date can be earlier than a reading of the clock before it.",
+     .variation = Variation::files},
 });
 inline constexpr std::size_t kChoiceKinds = kChoiceTraits.size();
 

@@ -48,7 +48,7 @@ inline constexpr auto kVariationTraits = std::to_array<VariationTraits>({
     {Variation::cpus, "cpus", "the number of CPUs"},
     {Variation::spurious_wakeups, "spurious-wakeups", "spurious wakeups", true},
     {Variation::custom, "choose", "the results of reweave::choose", true},
-    {Variation::files, "files", "switches at calls on files and descriptors"},
+    {Variation::files, "files", "calls on files and descriptors"},
     {Variation::streams, "streams", "the delivery of streams"},
     {Variation::udp, "udp", "the delivery of UDP"},
     {Variation::exit, "exit", "threads that run during exit"},

@@ -126,7 +126,9 @@ std::string default_advice(const Run& run) {
 
 std::string preemption_text(const Names& names, const StoryItem& item) {
   if (item.moment.op == Op::spawn) return "PREEMPTED after spawn";
-  if (is_sequel(item.moment.op)) return "PREEMPTED after " + operation_text(names, item.after);
+  if (is_sequel(item.moment.op))
+    return "PREEMPTED after " +
+           (item.after.result ? moment_text(names, item.after) : operation_text(names, item.after));
   return "PREEMPTED before " + operation_text(names, item.moment);
 }
 

@@ -159,6 +159,7 @@ class StoryBuilder {
   [[nodiscard]] bool is_significant(const Moment& moment) const {
     if (!is_significant_op(moment.op) || is_framework_function(names_->backtrace(moment).call)) return false;
     if (names_->is_between_jobs(moment)) return false;
+    if (moment.op == Op::exit_handler) return !names_->backtrace(moment).frames.empty();
     if (moment.op != Op::enter_once) return true;
     return is_shared_[raw(moment.event.object())] && !names_->backtrace(moment).frames.empty();
   }

@@ -21,6 +21,7 @@
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/fs/file_times.h"
+#include "engine/kernel/fs/listing.h"
 #include "engine/kernel/fs/named_pipe.h"
 #include "engine/kernel/fs/own_files.h"
 #include "engine/kernel/fs/paths.h"
@@ -214,6 +215,8 @@ std::optional<long> serve_file_call(const Call& call) {
       return make_file_watcher(call);
     case SYS_inotify_add_watch:
       return watch_file(call);
+    case SYS_getdents64:
+      return list_folder(call);
     case SYS_fstat:
       return get_file_status(call);
     case SYS_stat:

@@ -23,7 +23,7 @@ constexpr auto kCallsThatWakeNoTask = std::to_array<long>({
     SYS_pkey_mprotect, SYS_remap_file_pages, SYS_process_vm_readv, SYS_shmget, 
     SYS_shmctl,
     // Files and folders.
-    SYS_lseek, SYS_pread64, SYS_preadv, SYS_getdents, SYS_getdents64, SYS_getcwd, SYS_chdir, SYS_fchdir,
+    SYS_lseek, SYS_pread64, SYS_preadv, SYS_getdents, SYS_getcwd, SYS_chdir, SYS_fchdir,
     SYS_chroot, SYS_readlink, SYS_readlinkat, SYS_statfs, SYS_fstatfs, SYS_fchmod, SYS_fchown, SYS_futimesat,
     SYS_umask, SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr, SYS_listxattr, SYS_llistxattr, SYS_flistxattr,
     SYS_fsetxattr, SYS_fremovexattr, SYS_fsync, SYS_fdatasync, SYS_sync, SYS_syncfs, SYS_sync_file_range,

@@ -73,6 +73,7 @@ struct Description {
   bool is_standard_input = false;
   bool is_uuid = false;           ///< See host/random_uuid.h.
   bool is_of_runtime = false;     ///< glibc, the loader or a sanitizer opened it for itself.
+  bool is_reordered = false;      ///< Of a folder. See fs/listing.h.
   std::uint32_t descriptors = 0;  ///< In all processes, and on their way to one.
   int fd = -1;                    ///< One of them, in some process. See descriptor_of.
   int withheld_flags = 0;         ///< Flags of open that the kernel was not given.

@@ -25,6 +25,7 @@ struct ClockPlaces {
 
   Map<Counts> counts;
   std::uint64_t step_of_last_reading = UINT64_MAX;
+  VirtualTime last_coarse_reading = VirtualTime::min();
 };
 
 namespace {
@@ -64,6 +65,9 @@ void list_reading(const Task& task, VirtualTime time, Code code) {
   if (listed == kMostListedAtPlace) return;
   ++listed;
   readings.push({time, lane().order.detailed ? capture_stack() : StackId::none});
+  // A file's date lies in the past.
+  for (std::size_t at = readings.size - 1; at != 0 && readings.items[at - 1].time > time; --at)
+    std::swap(readings.items[at - 1], readings.items[at]);
 }
 
 bool is_a_clock(clockid_t clock) {
@@ -78,8 +82,15 @@ timespec time_on(Task& task, clockid_t clock, Code code) {
   allow_lateness_since_last_reading(task, code);
   const VirtualTime time = read_clock(task, code);
   if (varies(Variation::time_of_day) && tells_time_of_day(clock)) list_reading(task, time, code);
+  if (clock == CLOCK_REALTIME_COARSE) (*this_run().clock_places).last_coarse_reading = time;
   return to_absolute(time);
 }
+
+void note_date_seen(const Task& task, VirtualTime date, Code code) {
+  if (varies(Variation::time_of_day)) list_reading(task, date, code);
+}
+
+VirtualTime last_coarse_reading() { return (*this_run().clock_places).last_coarse_reading; }
 
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code) {
   if (!is_a_clock(clock)) return EINVAL;
@@ -131,7 +142,8 @@ int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, times
 long tell_time(const Call& call) {
   if (call.number == SYS_clock_gettime)
     return -get_clock_time(call.task, call.get<clockid_t>(0), *call.get<timespec*>(1), call.code);
-  const timespec time = time_on(call.task, CLOCK_REALTIME, call.code);
+  const timespec time =
+      time_on(call.task, call.number == SYS_time ? CLOCK_REALTIME_COARSE : CLOCK_REALTIME, call.code);
   if (call.number == SYS_time) {
     if (auto* out = call.get<time_t*>(0)) *out = time.tv_sec;
     return time.tv_sec;

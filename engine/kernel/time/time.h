@@ -15,6 +15,12 @@ inline bool counts_cpu_time(clockid_t clock) {
 /// What `clock` reads, which is not one of CPU time. The task may be held up first.
 timespec time_on(Task& task, clockid_t clock, Code code);
 
+/// The program has seen a file's date. The search aims the start of a second near it, as near a reading.
+void note_date_seen(const Task& task, VirtualTime date, Code code);
+
+/// When `time` or CLOCK_REALTIME_COARSE was last read, or long ago.
+VirtualTime last_coarse_reading();
+
 /// These two return 0 or an error's number, as clock_nanosleep does.
 int get_clock_time(Task& task, clockid_t clock, timespec& time, Code code);
 int sleep_on(Task& task, clockid_t clock, int flags, const timespec& time, timespec* left, Code code);
