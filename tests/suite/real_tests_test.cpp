@@ -12,5 +12,11 @@ TEST_F(RealTests, ANewFileIsBornOnTheVirtualClock) {
   EXPECT_EQ(result["verdict"], "pass") << result;
 }
 
+TEST_F(RealTests, AReplayDoesNotDependOnWhatAnExchangeOverwrites) {
+  const Result first = cli("run", {"--runs", "1", "--", program("suite/plain"), "initialise"});
+  ASSERT_THAT(cli_text("show", {first["id"], "--steps"}).out, HasSubstr("locked_update"));
+  EXPECT_EQ(cli("replay", {first["id"]}, {.environment = {{"SAMPLE", "1"}}})["exact"], true);
+}
+
 }  // namespace
 }  // namespace reweave::test

@@ -1,6 +1,7 @@
 // A test without a framework. Its first argument says what it does.
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,20 @@ static int is_born_when_written(void) {
   return status.stx_ctime.tv_sec - status.stx_btime.tv_sec < 60;
 }
 
+/// The variable stands in for what uninitialised memory happens to hold.
+static void* initialise(void* word) {
+  *(volatile int*)word = getenv("SAMPLE") != NULL;
+  __atomic_exchange_n((int*)word, 1, __ATOMIC_SEQ_CST);
+  return NULL;
+}
+
+static int initialise_in_thread(void) {
+  int word = 0;
+  pthread_t thread;
+  pthread_create(&thread, NULL, initialise, &word);
+  return pthread_join(thread, NULL);
+}
+
 int main(int count, char** words) {
   if (count < 2) return 64;
   const char* mode = words[1];
@@ -43,6 +58,7 @@ int main(int count, char** words) {
   if (strcmp(mode, "print") == 0) return printf("total %d\n", total) < 0;
   if (strcmp(mode, "hold") == 0) return hold_file(words[2]);
   if (strcmp(mode, "birth") == 0) return !is_born_when_written();
+  if (strcmp(mode, "initialise") == 0) return initialise_in_thread();
   if (strcmp(mode, "needs") == 0) return access(words[2], F_OK) != 0;
   if (strcmp(mode, "only_native") == 0) return is_under_reweave();
   if (strcmp(mode, "variable") == 0 && (getenv("SAMPLE") == NULL || strcmp(getenv("SAMPLE"), words[2]) != 0))
