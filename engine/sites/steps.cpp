@@ -242,8 +242,10 @@ void step_after(Task& task, const Execution& execution) {
   if (access.op == Op::polled_load || access.op == Op::locked_fence) return;
   if (!has_changed && execution.is_repeat && !makes_every_step()) return;
   // The code after an exchange or a swap tends to use what it guards, so its order matters to the other
-  // users.
-  const bool may_guard = has_changed && access.op != Op::locked_add;
+  // users. An exchange may also initialise its word, so what was there before must not decide the step's
+  // object.
+  const bool may_guard =
+      has_changed ? access.op != Op::locked_add : access.op == Op::locked_update && !makes_every_step();
   perform(task, {Op::after_locked, may_guard ? execution.object : nullptr, access.code});
 }
 
