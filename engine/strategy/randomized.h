@@ -39,10 +39,13 @@ class Randomized : public Picker {
  private:
   /// Whether to depart at this opportunity. If so, that uses up one of the kind.
   bool draws_departure(ChoiceKind kind);
+  std::uint32_t choose_stale_read(const Task& task, std::uint32_t alternatives);
   Task* draw_sleeper(const Candidates& from);
 
   std::array<std::uint8_t, kChoiceKinds> left_{};  ///< The departures of each kind that the run may yet make.
   std::uint32_t odds_bits_ = 0;                    ///< One opportunity in 2^this is taken.
+  TaskId task_behind_ = TaskId::none;              ///< It made the run's first stale read.
+  std::uint8_t reads_behind_ = 0;
 };
 
 /// For the strategies that give each task a priority.
