@@ -117,6 +117,7 @@ struct Task {
   void* argument = nullptr;
   void* result = nullptr;
   ExitHandler* exit_handlers = nullptr;
+  std::uint64_t step_with_value = 0;  ///< The last whose atomic has had its value recorded.
   Code exit_call = nullptr;  ///< Set while it runs the static destructors. See kernel/thread/exiting.h.
 
   // Each is null at first, and belongs to that part of the engine.

@@ -32,7 +32,7 @@ enum class EventKind : std::uint8_t {
 };
 inline constexpr std::uint8_t kEventKinds = raw(EventKind::handler) + 1;
 
-/// What the value of a result is. It is never a byte of the program's data.
+/// What the value of a result is. It is never a byte that the program has read, written or sent.
 enum class ResultKind : std::uint8_t {
   error,       ///< Linux's number for it.
   bytes,       ///< How many were read or written.
@@ -40,6 +40,9 @@ enum class ResultKind : std::uint8_t {
   ready,       ///< How many descriptors a poll found ready.
   signal,      ///< The one that was sent or taken.
   dropped,     ///< The datagram found its receiver's buffer full. There is no value.
+  // Of an atomic, extended by its sign. Detailed runs only.
+  loaded,  ///< What it saw, if it wrote nothing.
+  stored,  ///< What it wrote.
 };
 
 enum class HandlerStage : std::uint8_t {

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "engine/core/atomic_result.h"
 #include "engine/core/log.h"
 #include "engine/core/objects.h"
 #include "engine/core/scheduler.h"
@@ -234,6 +235,7 @@ void step_after(Task& task, const Execution& execution) {
   execution.use->address = access.address;
   execution.use->value = access.after;
   execution.use->changed_nothing = !has_changed;
+  if (execution.is_recorded) record_atomic_result(task, access.op, access.writes, access.after, access.size);
   if (access.op == Op::locked_compare && !access.writes && execution.is_recorded) record_failed_attempt(task);
   if (access.op == Op::locked_add && access.after < access.before)
     site_uses().words[access.address].has_decreased = true;

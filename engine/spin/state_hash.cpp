@@ -6,26 +6,21 @@
 #include <span>
 #include <string_view>
 
+#include "engine/core/program_memory.h"
 #include "engine/core/state.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/process_memory.h"
 #include "engine/platform/processor.h"
-#include "engine/platform/raw_syscall.h"
 #include "engine/platform/registers.h"
 
 namespace reweave::engine {
 namespace {
 
-constexpr std::uintptr_t kPageBytes = 4096;
 constexpr std::uintptr_t kLocalBytes = 2048;
 /// In a larger mapping, only the pages that have been used are read.
 constexpr std::uintptr_t kDenseBytes = 1 << 16;
-/// Hashing takes about a millisecond for each 4 MiB, and asking which pages are used one for each GiB.
+/// Hashing takes about a millisecond for each 4 MiB.
 constexpr std::uintptr_t kMostHashedBytes = std::uintptr_t{256} << 20;
-constexpr std::uintptr_t kMostMappingBytes = std::uintptr_t{64} << 30;
-
-/// The lane, the arena, the tasks' stacks and the race detector's tables.
-constexpr AddressRange kEngineMappings{kLaneAddress, 0x3000'0000'0000};
 
 bool is_host(const Task& task) { return task.fiber == &host_fiber(); }
 
@@ -58,10 +53,8 @@ class MemoryHash {
   void add_mapping(AddressRange mapping) {
     if (mapping.end - mapping.begin <= kDenseBytes) {
       add(mapping);
-    } else if (mapping.end - mapping.begin > kMostMappingBytes) {
+    } else if (!for_each_used_page(mapping, [this](AddressRange page) { add(page); })) {
       give_up();
-    } else {
-      add_used_pages(mapping);
     }
   }
 
@@ -70,18 +63,6 @@ class MemoryHash {
     if (range.begin >= range.end) return;
     bytes_ += range.end - range.begin;
     if (bytes_ <= kMostHashedBytes) hash_ = fold(fold(hash_, range.begin), hash_of(range));
-  }
-
-  void add_used_pages(AddressRange mapping) {
-    std::array<std::uint8_t, 4096> used{};
-    for (std::uintptr_t at = mapping.begin; at < mapping.end;) {
-      const std::uintptr_t pages = std::min(used.size(), (mapping.end - at) / kPageBytes);
-      if (raw_syscall(SYS_mincore, at, pages * kPageBytes, used.data()) < 0) give_up();
-      for (const std::uint8_t page : std::span(used.data(), pages)) {
-        if ((page & 1) != 0) add({at, at + kPageBytes});
-        at += kPageBytes;
-      }
-    }
   }
 
   std::span<AddressRange> left_out_;

@@ -4,11 +4,18 @@
 
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "report/wording/words.h"
 
 namespace reweave::report {
 namespace {
+
+/// A large one is most likely a pointer or a set of bits.
+std::string value_text(std::uint64_t value) {
+  const auto number = static_cast<std::int64_t>(value);
+  return std::in_range<std::int32_t>(number) ? std::to_string(number) : fmt::format("{:#x}", value);
+}
 
 std::string result_text(const StepResult& result) {
   const auto number = static_cast<int>(result.value);
@@ -25,6 +32,10 @@ std::string result_text(const StepResult& result) {
       return signal_name(result.value);
     case ResultKind::dropped:
       return "DROPPED";
+    case ResultKind::loaded:
+      return "sees " + value_text(result.value);
+    case ResultKind::stored:
+      return "now " + value_text(result.value);
   }
   return std::to_string(result.value);
 }
@@ -39,8 +50,10 @@ std::string handler_text(const Moment& moment) {
 std::string step_text(const Names& names, const Moment& moment) {
   if (moment.event.choice()) return "time out on " + names.brief_name(moment.object);
   if (moment.op == Op::sleep) return "sleep ends";
-  if (moment.result) return fmt::format("{}: {}", operation_text(names, moment), result_text(*moment.result));
-  return operation_text(names, moment) + (moment.failed ? " (fails)" : "");
+  const bool is_failure_told = moment.result && moment.result->kind != ResultKind::loaded;
+  const std::string action =
+      operation_text(names, moment) + (moment.failed && !is_failure_told ? " (fails)" : "");
+  return moment.result ? fmt::format("{}: {}", action, result_text(*moment.result)) : action;
 }
 
 std::string wake_text(const Names& names, const Event& event) {
