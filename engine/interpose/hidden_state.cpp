@@ -278,7 +278,7 @@ REWEAVE_HIDDEN_STATE(nl_langinfo, kReadsLocale)
 
 // What these do depends on an argument. hsearch takes a structure of two words, and then whether to add it.
 REWEAVE_HIDDEN_STATE(setlocale, second != 0 ? changes(locale) : kReadsLocale)
-REWEAVE_HIDDEN_STATE(tmpnam, first != 0 ? locks(text) : fills(text, 1))
+// Not tmpnam: the linker would warn of it in every program that is linked with this library.
 REWEAVE_HIDDEN_STATE(hsearch,
                      (LibcFunction{hash_table, static_cast<int>(third) != 0 ? Access::write : Access::read}))
 

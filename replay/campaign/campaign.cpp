@@ -362,11 +362,7 @@ class Campaign {
     if (is_first && session_->factory().position() < Position::script && ran_no_test(run.output))
       throw recorder::Error(name() + " ran no test: its filter selects none, or only disabled ones");
     if (is_first && runs_once(run)) return judge_only_run(std::move(run));
-    if (has_found_loop(run)) {
-      Trial informed = directed_trial(run, directives_of(run.trace));
-      informed.sets_folder_aside = true;
-      run = session_->run(informed);
-    }
+    if (has_found_loop(run)) run = repeat_with_known_loop(*session_, std::move(run));
     races_.adopt(run);
     run = races_.review(std::move(run));
     const std::uint64_t number = std::max<std::uint64_t>(result_.runs, 1);

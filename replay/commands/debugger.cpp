@@ -85,6 +85,13 @@ TaskId task_to_follow(const recorder::Run& run, const report::Names& names, Step
   return report::failed_task(run, names);
 }
 
+/// The step before which gdb stops at first, or 0 for the end. A framework goes on after a failed assertion.
+std::uint64_t step_of_failure(const recorder::Run& run) {
+  const recorder::Note* cause = run.trace.note(NoteKind::cause);
+  if (cause != nullptr && cause->is_assertion() && cause->task != TaskId::none) return cause->address;
+  return endless_step(run.outcome).value_or(0);
+}
+
 /// The Python modules for gdb, and what they need to speak in the report's terms.
 std::string facts_of(const recorder::Run& run, const DebugOptions& options) {
   const report::Names names(run.trace);
@@ -198,7 +205,8 @@ int debug(Factory& factory, const Recording& recording, const DebugOptions& opti
   const Descriptor facts = file_with("reweave facts", facts_of(recording.run, options));
 
   const bool never_ends = endless_step(outcome).has_value();
-  const std::uint64_t step = options.at == StepNumber::none && never_ends ? outcome.steps : raw(options.at);
+  const std::uint64_t step =
+      options.at != StepNumber::none ? raw(options.at) : step_of_failure(recording.run);
   std::vector<std::string> script_commands{
       "set exec-wrapper /bin/sh " + starter.path(),
       fmt::format("python exec(open('{}').read(), {{'facts_path': '{}'}})", loader.path(), facts.path()),

@@ -1,5 +1,7 @@
 #include "replay/triage/judge.h"
 
+#include <algorithm>
+
 #include "replay/run/exact.h"
 #include "replay/run/fingerprint.h"
 #include "report/wording/sentences.h"
@@ -111,6 +113,19 @@ std::optional<Run> repeat_with_cause(Session& session, const Run& run, const std
   Run again = session.run(exact);
   if (!repeats(run.outcome, again.outcome) || session.diagnose(again) != cause) return {};
   return again;
+}
+
+Run repeat_with_known_loop(Session& session, Run run) {
+  Trial informed = directed_trial(run, directives_of(run.trace));
+  informed.sets_folder_aside = true;
+  Run again = session.run(informed);
+  // A file that the first run has left may keep the second from ever coming to the loop.
+  const bool has_missed_loop =
+      run.outcome.has(trait::kChangedFiles) &&
+      std::ranges::count(again.trace.sites, Op::polled_load, &recorder::Site::op) == 0;
+  const bool hides_failure =
+      has_missed_loop && again.outcome.ending == Ending::completed && run.outcome.ending != Ending::completed;
+  return hides_failure ? std::move(run) : std::move(again);
 }
 
 }  // namespace reweave::replay

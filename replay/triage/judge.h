@@ -28,4 +28,7 @@ bool fails_on_leftovers(Session& session, const recorder::Run& failure, const re
 std::optional<recorder::Run> repeat_with_cause(Session& session, const recorder::Run& run,
                                                const std::string& cause);
 
+/// For a run that has_found_loop: the same schedule, with the loop known from its start.
+recorder::Run repeat_with_known_loop(Session& session, recorder::Run run);
+
 }  // namespace reweave::replay

@@ -52,6 +52,7 @@ std::optional<Job> job_in(const std::vector<Frame>& frames, const recorder::Trac
   const Frame* called = nullptr;
   bool is_stored = false;
   for (const Frame& frame : frames) {
+    if (called != nullptr && is_framework_function(frame.function)) break;  // A test is no job.
     if (frame.owner != Owner::user || frame.line == 0) {
       is_stored = is_stored || (called != nullptr && runs_stored_code(frame));
     } else if (is_stored) {

@@ -109,6 +109,10 @@ INSTANTIATE_TEST_SUITE_P(
                       Bug{"atomics", "latch"}),
     [](const auto& test) { return test.param.scenario; });
 
+TEST_F(Exhaustive, SeesTheRuntimeMakeAPromiseReadyAtAThreadsExit) {
+  EXPECT_EQ(search({"atomics", "ready_at_exit"})["verdict"], "failure");
+}
+
 struct Obstacle {
   std::string program;
   std::string scenario;
@@ -135,7 +139,6 @@ INSTANTIATE_TEST_SUITE_P(Each, Obstacles,
                                            Obstacle{"plain", "reads_input", "outside"},
                                            Obstacle{"plain", "signals", "unmodelled"},
                                            Obstacle{"plain", "many_tasks", "too-many-tasks"},
-                                           Obstacle{"atomics", "ready_at_exit", "unmodelled"},
                                            Obstacle{"atomics", "unseen_write", "unmodelled"},
                                            Obstacle{"atomics", "counting_spin", "too-long"},
                                            Obstacle{"atomics", "spin_until_deadline", "clock"}),

@@ -6,7 +6,7 @@ add_library(unit_engine STATIC
 set_target_properties(unit_engine PROPERTIES LINKER_LANGUAGE CXX)
 add_dependencies(unit_engine reweave)
 find_package(Boost REQUIRED COMPONENTS fiber context)
-target_link_libraries(unit_engine PUBLIC Boost::fiber Boost::context)
+target_link_libraries(unit_engine PUBLIC Boost::fiber Boost::context ${REWEAVE_ZYDIS})
 
 reweave_test(LIBRARIES reweave_replay unit_engine)
 

@@ -133,10 +133,11 @@ void latch() {
 void ready_at_exit() {
   std::promise<void> promise;
   const std::future<void> future = promise.get_future();
-  together([&] { static_cast<void>(future.wait_for(0s)); }, [&] { promise.set_value_at_thread_exit(); });
+  together([&] { assert(future.wait_for(0s) == std::future_status::timeout); },
+           [&] { promise.set_value_at_thread_exit(); });
 }
 
-[[gnu::no_sanitize_thread, gnu::noinline]] void add_unseen() { asm("lock incl %0" : "+m"(value)); }
+[[gnu::no_sanitize_thread, gnu::noinline]] void add_unseen() { asm("incl %0" : "+m"(value)); }
 
 void unseen_write() {
   value = 1;
