@@ -1,5 +1,6 @@
 #include "engine/memory/atomic.h"
 
+#include "engine/core/atomic_result.h"
 #include "engine/core/log.h"
 #include "engine/core/outside.h"
 #include "engine/core/process_table.h"
@@ -144,6 +145,8 @@ void after_atomic(TaskState& self, const Atomic& atomic, const Effect& effect) {
   Location& location = location_at(atomic.address, atomic.size);
   if (effect.stale == nullptr) notice_value(self, location, atomic, effect.before);
   if (effect.reads) read_from(self, location, effect);
+  record_atomic_result(*self.task, atomic.op, effect.writes,
+                       static_cast<std::uint64_t>(effect.writes ? effect.after : effect.before), atomic.size);
   if (atomic.op == Op::compare_exchange && !effect.writes && atomic.size == sizeof(void*))
     self.pointer_from_failed_exchange = static_cast<std::uintptr_t>(effect.before);
   const OriginId origin = self.calls.origin(atomic.code);
