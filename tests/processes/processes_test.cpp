@@ -108,6 +108,17 @@ TEST_F(Processes, TheReportShowsTheCrashThatTheParentJudged) {
   EXPECT_THAT(report_of(run), HasSubstr("assert(total == 2);"));
 }
 
+TEST_F(Processes, APrivateFutexWakesNoOtherProcess) {
+  expect_replayable(play({"private_futex"}), "deadlock");
+}
+
+TEST_F(Processes, ASanitizersReportInAChildIsForItsParentToJudge) {
+  for (const char* scene : {"sanitizer_ends_child", "executing"}) {
+    const Result run = play({scene}, "2", program("processes/family_sanitized"));
+    EXPECT_EQ(run["verdict"], "pass") << run;
+  }
+}
+
 TEST_F(Processes, APinFollowsTheTasksOfAChild) {
   const Result run = play({"crash_in_child"});
   const std::string pin = folder() / "bug.schedule";

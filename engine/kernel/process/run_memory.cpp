@@ -32,6 +32,12 @@ class PickerInFirstProcess final : public PickerWrapper {
   void on_spawn(Task* parent, Task& child) override {
     run_in_first_process([this, parent, &child] { inner_.on_spawn(parent, child); });
   }
+  bool consult_outside(bool idle) override {
+    return run_in_first_process([this, idle] { return inner_.consult_outside(idle); });
+  }
+  std::uint64_t observe(Task& task, std::uint64_t observed) override {
+    return run_in_first_process([this, &task, observed] { return inner_.observe(task, observed); });
+  }
   void on_end() override {
     run_in_first_process([this] { inner_.on_end(); });
   }

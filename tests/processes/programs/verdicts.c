@@ -1,5 +1,7 @@
 // Scenes with a bug, and scenes that only mean something under reweave.
 #include <arpa/inet.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 
 #include "family.h"
 
@@ -38,6 +40,22 @@ static void cycle_across(void) {
   pthread_mutex_lock(shared);
   status_of(child);
 }
+
+static void private_futex(void) {
+  unsigned* word = shared_page();
+  const pid_t child = IN_CHILD(syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 0, NULL));
+  __atomic_store_n(word, 1, __ATOMIC_RELEASE);
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+  status_of(child);
+}
+
+static void use_freed_memory(void) {
+  char* volatile block = malloc(1);
+  free(block);
+  *block = 1;
+}
+
+static void sanitizer_ends_child(void) { assert(status_of(IN_CHILD(use_freed_memory())) != 0); }
 
 static void* log_line(void* unused) {
   pthread_mutex_lock(&first);
@@ -150,22 +168,11 @@ static void call_port(void) {
 
 static void spin_in_child(void) { status_of(IN_CHILD(for (volatile unsigned long count = 0;; ++count){})); }
 
-const struct Scene kVerdictScenes[] = {SCENE(lock_order),
-                                       SCENE(deadlock_in_child),
-                                       SCENE(deadlock_behind_shell),
-                                       SCENE(cycle_across),
-                                       SCENE(held_at_fork),
-                                       SCENE(lost_update),
-                                       SCENE(crash_in_child),
-                                       SCENE(crash_after_exec),
-                                       SCENE(race_in_child),
-                                       SCENE(order_through_child),
-                                       SCENE(slow_child),
-                                       SCENE(print_ids),
-                                       SCENE(leave_daemon),
-                                       SCENE(signal_stranger),
-                                       SCENE(run_command),
-                                       SCENE(serve_command),
-                                       SCENE(call_port),
-                                       SCENE(spin_in_child),
-                                       {NULL, NULL}};
+const struct Scene kVerdictScenes[] = {
+    SCENE(lock_order),          SCENE(deadlock_in_child), SCENE(deadlock_behind_shell),
+    SCENE(cycle_across),        SCENE(held_at_fork),      SCENE(lost_update),
+    SCENE(crash_in_child),      SCENE(crash_after_exec),  SCENE(race_in_child),
+    SCENE(order_through_child), SCENE(private_futex),     SCENE(sanitizer_ends_child),
+    SCENE(slow_child),          SCENE(print_ids),         SCENE(leave_daemon),
+    SCENE(signal_stranger),     SCENE(run_command),       SCENE(serve_command),
+    SCENE(call_port),           SCENE(spin_in_child),     {NULL, NULL}};
