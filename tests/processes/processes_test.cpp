@@ -116,6 +116,7 @@ TEST_F(Processes, ASanitizersReportInAChildIsForItsParentToJudge) {
   for (const char* scene : {"sanitizer_ends_child", "executing"}) {
     const Result run = play({scene}, "2", program("processes/family_sanitized"));
     EXPECT_EQ(run["verdict"], "pass") << run;
+    EXPECT_EQ(run["deterministic"], true) << run;
   }
 }
 
