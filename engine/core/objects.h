@@ -29,14 +29,23 @@ template <class T>
   return find_shared_slot(address, object_key<T>(nullptr));
 }
 
+/// As object_at, but it is this process's own even in shared memory.
+template <class T>
+T& private_object_at(const volatile void* address) {
+  Object*& object = this_process().objects[object_key<T>(address)];
+  if (object == nullptr) [[unlikely]]
+    object = &make_object<T>(address);
+  return static_cast<T&>(*object);
+}
+
 /// The T at an address, made on first use.
 template <class T>
 T& object_at(const volatile void* address) {
   Object** const shared = run_wide_slot<T>(address);
-  Object*& object = shared != nullptr ? *shared : this_process().objects[object_key<T>(address)];
-  if (object == nullptr) [[unlikely]]
-    object = &make_object<T>(address);
-  return static_cast<T&>(*object);
+  if (shared == nullptr) [[likely]]
+    return private_object_at<T>(address);
+  if (*shared == nullptr) *shared = &make_object<T>(address);
+  return static_cast<T&>(**shared);
 }
 
 template <class T>

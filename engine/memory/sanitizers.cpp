@@ -113,14 +113,15 @@ void on_death() {
   const Uncontrolled uncontrolled;
   const std::string_view output = last_output();
   const bool is_asan = __asan_report_present != nullptr && __asan_report_present() != 0;
-  if (!is_asan) judge_leak_check(output);
+  // A child's end is for its parent to judge, as in a death test.
+  if (!is_asan && is_first_process()) judge_leak_check(output);
   if (task == nullptr) return;
   void* address = is_asan ? __asan_get_report_address() : nullptr;
-  add_note(
-      NoteKind::cause,
+  note_cause_of_end(
       is_asan ? Message(Topic::address_sanitizer, __asan_get_report_description())
               : undefined_behaviour(output),
       {.task = task->id, .stack = capture_stack(), .address = reinterpret_cast<std::uintptr_t>(address)});
+  if (!is_first_process()) return;
   if (is_asan) {
     note_stack(__asan_get_free_stack, address, Topic::block_freed);
     note_stack(__asan_get_alloc_stack, address, Topic::block_allocated);

@@ -25,8 +25,14 @@ struct Condition : Object {
   Gate unused;
 };
 
+/// Without PTHREAD_PROCESS_SHARED, a notify does not reach another process.
+Condition& condition_of(pthread_cond_t* native) {
+  return is_shared_between_processes(native) ? object_at<Condition>(native)
+                                             : private_object_at<Condition>(native);
+}
+
 Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
-  perform(task, {op, &object_at<Condition>(native), code});
+  perform(task, {op, &condition_of(native), code});
   note_use(task, native);
   if (is_destroyed(native)) {
     fail(Topic::condition_destroyed, native);
@@ -102,7 +108,7 @@ void check_notify_from_outside(pthread_cond_t* native) {
 }
 
 int destroy_condition(Task& task, pthread_cond_t* native, Code code) {
-  auto& condition = object_at<Condition>(native);
+  Condition& condition = condition_of(native);
   pass(task, condition.unused, {Op::destroy, &condition, code});
   forget_object<Condition>(native);
   return REAL_VERSION(pthread_cond_destroy, "GLIBC_2.3.2")(native);

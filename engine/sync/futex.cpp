@@ -17,6 +17,10 @@ struct Futex : Object {
   TaskQueue waiters;
 };
 
+Futex& futex_at(FutexWord word) {
+  return word.is_private ? private_object_at<Futex>(word.address) : object_at<Futex>(word.address);
+}
+
 long wake_waiters(Task& task, Futex& futex, std::uint32_t most, std::uint32_t mask) {
   long woken = 0;
   if (most >= futex.waiters.size()) {
@@ -39,12 +43,12 @@ long wake_waiters(Task& task, Futex& futex, std::uint32_t most, std::uint32_t ma
 
 }  // namespace
 
-long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, std::uint32_t mask, Code code,
+long futex_wait(Task& task, FutexWord word, std::uint32_t expected, std::uint32_t mask, Code code,
                 const Wait& wait) {
-  auto& futex = object_at<Futex>(word);
+  auto& futex = futex_at(word);
   perform(task, {Op::futex_wait, &futex, code});
-  if (worker.observer != nullptr) worker.observer->on_compare(task, word);
-  if (__atomic_load_n(word, __ATOMIC_SEQ_CST) != expected) {
+  if (worker.observer != nullptr) worker.observer->on_compare(task, word.address);
+  if (__atomic_load_n(word.address, __ATOMIC_SEQ_CST) != expected) {
     record_failed_attempt(task);
     return -EAGAIN;
   }
@@ -59,8 +63,8 @@ long futex_wait(Task& task, const std::uint32_t* word, std::uint32_t expected, s
   return 0;
 }
 
-long futex_wake(Task& task, const std::uint32_t* word, std::uint32_t most, std::uint32_t mask, Code code) {
-  auto& futex = object_at<Futex>(word);
+long futex_wake(Task& task, FutexWord word, std::uint32_t most, std::uint32_t mask, Code code) {
+  auto& futex = futex_at(word);
   perform(task, {Op::futex_wake, &futex, code});
   order_release(task, futex.order);
   const long woken = wake_waiters(task, futex, most, mask);
@@ -68,19 +72,18 @@ long futex_wake(Task& task, const std::uint32_t* word, std::uint32_t most, std::
   return woken;
 }
 
-long futex_requeue(Task& task, const std::uint32_t* word, std::optional<std::uint32_t> expected,
-                   std::uint32_t most_woken, const std::uint32_t* target, std::uint32_t most_moved,
-                   Code code) {
-  auto& futex = object_at<Futex>(word);
+long futex_requeue(Task& task, FutexWord word, std::optional<std::uint32_t> expected,
+                   std::uint32_t most_woken, FutexWord target, std::uint32_t most_moved, Code code) {
+  auto& futex = futex_at(word);
   perform(task, {Op::futex_wake, &futex, code});
-  if (expected && __atomic_load_n(word, __ATOMIC_SEQ_CST) != *expected) {
+  if (expected && __atomic_load_n(word.address, __ATOMIC_SEQ_CST) != *expected) {
     record_failed_attempt(task);
     return -EAGAIN;
   }
   order_release(task, futex.order);
   long count = wake_waiters(task, futex, most_woken, ~0U);
   for (std::uint32_t left = std::min(most_moved, futex.waiters.size()); left > 0; --left, ++count) {
-    auto& other = object_at<Futex>(target);
+    auto& other = futex_at(target);
     add_trait(trait::kUnmodelledOrder);
     Task& waiter = *futex.waiters.front();
     futex.waiters.remove(waiter);

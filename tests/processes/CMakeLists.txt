@@ -6,6 +6,8 @@ reweave_test_program(family SOURCES ${scenes} OPTIONS -O0 DEFINES _GNU_SOURCE)
 reweave_test_program(family_static SOURCES ${scenes} OPTIONS -O0 DEFINES _GNU_SOURCE LIBRARIES -static)
 reweave_test_program(family_instrumented SOURCES ${scenes} OPTIONS -O0 DEFINES _GNU_SOURCE)
 reweave_instrument(processes_family_instrumented)
+reweave_test_program(family_sanitized SOURCES ${scenes} OPTIONS -O0 -fsanitize=address DEFINES _GNU_SOURCE
+                     LIBRARIES -fsanitize=address)
 reweave_test_program(death_gtest OPTIONS -O0 LIBRARIES GTest::gtest_main)
 
 add_library(processes_lookup_library SHARED programs/next_lookup.c)

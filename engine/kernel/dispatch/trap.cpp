@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include <gnu/libc-version.h>
 #include "engine/base/environment.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
@@ -111,7 +112,8 @@ bool is_unwanted() {
 
 void prepare_traps() {
   trap_ranges().engine_code = module_around(reinterpret_cast<void*>(on_trap));
-  trap_ranges().glibc_code = module_around(reinterpret_cast<void*>(REAL(pthread_setcanceltype)));
+  // No sanitizer has its own version of this function.
+  trap_ranges().glibc_code = module_around(reinterpret_cast<void*>(REAL(gnu_get_libc_version)));
   trap_ranges().loader_code = module_around(reinterpret_cast<void*>(_r_debug.r_brk));
   is_at_cancellation_point();  // Looks the function up once, rather than in each worker.
   worker.can_trap = !is_unwanted() && set_dispatch(PR_SYS_DISPATCH_ON) == 0;

@@ -30,6 +30,10 @@ class SharedWord final : public Outside {
 
 int command_of(const CallWords& words) { return static_cast<int>(words[1]) & FUTEX_CMD_MASK; }
 
+FutexWord word_in(const Call& call, std::size_t index) {
+  return {call.get<Word*>(index), (call.words[1] & FUTEX_PRIVATE_FLAG) != 0};
+}
+
 bool is_shared(const Call& call) {
   return (call.words[1] & FUTEX_PRIVATE_FLAG) == 0 && is_shared_with_outside(call.get<Word*>(0));
 }
@@ -42,7 +46,7 @@ long wait(const Call& call, std::uint32_t mask, bool absolute) {
   }
   SharedWord shared(call.get<Word*>(0), call.get<std::uint32_t>(2));
   for (;;) {
-    const long result = futex_wait(call.task, call.get<Word*>(0), call.get<std::uint32_t>(2), mask, call.code,
+    const long result = futex_wait(call.task, word_in(call, 0), call.get<std::uint32_t>(2), mask, call.code,
                                    {.deadline = deadline, .outside = is_shared(call) ? &shared : nullptr});
     if (result != -EINTR) return result;
     const Handled handled = handle_interruptions(call.task);
@@ -53,7 +57,7 @@ long wait(const Call& call, std::uint32_t mask, bool absolute) {
 long wake(const Call& call, std::uint32_t mask) {
   const auto most = static_cast<std::uint32_t>(std::max(call.get<int>(2), 1));
   const long outside = is_shared(call) || worker.has_outside_threads ? std::max(call.pass_on(), 0L) : 0;
-  return outside + futex_wake(call.task, call.get<Word*>(0), most, mask, call.code);
+  return outside + futex_wake(call.task, word_in(call, 0), most, mask, call.code);
 }
 
 long requeue(const Call& call) {
@@ -61,14 +65,14 @@ long requeue(const Call& call) {
   const long outside = is_shared(call) || worker.has_outside_threads ? std::max(call.pass_on(), 0L) : 0;
   const auto expected =
       command_of(call.words) == FUTEX_CMP_REQUEUE ? std::optional(call.get<std::uint32_t>(5)) : std::nullopt;
-  const long inside = futex_requeue(call.task, call.get<Word*>(0), expected, call.get<std::uint32_t>(2),
-                                    call.get<Word*>(4), call.get<std::uint32_t>(3), call.code);
+  const long inside = futex_requeue(call.task, word_in(call, 0), expected, call.get<std::uint32_t>(2),
+                                    word_in(call, 4), call.get<std::uint32_t>(3), call.code);
   return inside < 0 ? inside : inside + outside;
 }
 
 /// Any waiter may wake for no reason, so those that would be passed over are woken too.
 long wake_all(const Call& call, std::size_t index) {
-  return futex_wake(call.task, call.get<Word*>(index), INT_MAX, ~0U, call.code);
+  return futex_wake(call.task, word_in(call, index), INT_MAX, ~0U, call.code);
 }
 
 }  // namespace
