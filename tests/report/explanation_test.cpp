@@ -75,12 +75,12 @@ TEST_F(Explanation, AWindowWithNoVisibleOperationShowsTheLineAfterTheSwitch) {
   EXPECT_THAT(mishap("window"),
               AllOf(ContainsRegex("PREEMPTED after unlock[^\n]*" + at("announce")), HasSubstr(at("check")),
                     HasSubstr("Passes if loader#1 goes on (" + at("announce") + ") before main"),
-                    HasSubstr(at("finish") + "  done = true;")));
+                    HasSubstr(at("finish") + "  done.store(")));
 }
 
 TEST_F(Explanation, ALateTimerShowsTheSleepAndWhoWasLate) {
   EXPECT_THAT(mishap("sleep", {"--clock", "late"}),
-              AllOf(HasSubstr("LATE"), HasSubstr(at("sleep")), HasSubstr("next: A sleep or timeout"),
+              AllOf(HasSubstr("LATE"), HasSubstr(at("sleep")), HasSubstr("next: Time passed while a task"),
                     HasSubstr("Passes if worker#1 takes mutex (" + at("work") + ") before main does (" +
                               at("look") + ").")));
 }
@@ -89,8 +89,8 @@ TEST_F(Explanation, NoOneOfTwoLateTasksIsSaidToDecide) {
   write_file(folder() / "late",
              "reweave-schedule 1\nverdict failure\nclock late\nrun main\nlate 50ms\nrun main\n");
   const Result result = cli_text("verify", {"late", "--", program("report/mishaps"), "sleep2"});
-  EXPECT_THAT(result.out,
-              HasSubstr("Passes if the tasks that can run do so before the clock reaches 50 ms."));
+  EXPECT_THAT(result.out, AllOf(HasSubstr("Fails only if first#1 or second#2 starts at least 50 ms late"),
+                                Not(HasSubstr("Passes if"))));
 }
 
 TEST_F(Explanation, ASpuriousWakeupIsNamed) {

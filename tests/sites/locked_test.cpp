@@ -61,6 +61,11 @@ TEST_F(Locked, ATaskCanBeSwitchedFromBeforeAStoreAndAfterIt) {
               ContainsRegex("PREEMPTED after locked_update ready +" + line_with("// too early")));
 }
 
+TEST_F(Locked, TheStoryHasTheirValues) {
+  EXPECT_THAT(cli_text("show", {find({"locked", "publish"}), "--steps"}).out,
+              HasSubstr("locked_update ready: now 1"));
+}
+
 TEST_F(Locked, WithoutAtomicsTheSameProgramPassesAndSaysSo) {
   const Words flags{"--runs", "40", "--without", "atomics"};
   EXPECT_THAT(cli_text("run", with(flags, {"locked", "claim"})).out,

@@ -32,8 +32,8 @@ void announce_too_soon() {
   std::thread loader([&] {
     std::unique_lock lock(mutex);
     is_ready = true;
-    lock.unlock();  // [announce]
-    done = true;    // [finish]
+    lock.unlock();                                // [announce]
+    done.store(true, std::memory_order_release);  // [finish]
   });
   std::unique_lock lock(mutex);
   assert(!is_ready || done);  // [check]
