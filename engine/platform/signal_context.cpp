@@ -1,5 +1,7 @@
 #include "engine/platform/signal_context.h"
 
+#include <sys/syscall.h>
+
 // Unwinders and debuggers know a signal's frame by these exact bytes and this name, provided that the byte
 // before them belongs to no function.
 asm(R"(
@@ -55,5 +57,14 @@ void repeat_signal_return(ucontext_t& context) {
 }
 
 long clone_and_resume(const ucontext_t& context) { return clone_and_jump(context.uc_mcontext.gregs); }
+
+void change_signal_stack(const stack_t& stack) {
+  auto top = reinterpret_cast<std::uintptr_t>(stack.ss_sp) + stack.ss_size;
+  long result = SYS_sigaltstack;
+  asm volatile("xchg %%rsp, %1; syscall; xchg %%rsp, %1"
+               : "+a"(result), "+d"(top)
+               : "D"(&stack), "S"(0)
+               : "rcx", "r11", "memory");
+}
 
 }  // namespace reweave::engine

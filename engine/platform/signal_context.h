@@ -57,4 +57,9 @@ void repeat_signal_return(ucontext_t& context);
 /// the child goes straight to where the trap came from, and only the parent returns.
 long clone_and_resume(const ucontext_t& context);
 
+/// As sigaltstack, which Linux refuses on the present signal stack. So the call is made from the top of the
+/// new one. SS_AUTODISARM would allow it too, but leaves no signal stack during any handler, such as a
+/// trap's.
+void change_signal_stack(const stack_t& stack);
+
 }  // namespace reweave::engine

@@ -118,6 +118,8 @@ bool prepare_for(Effect effect, long number, const SystemCallWords& words) {
     case Effect::closes_descriptor:
     case Effect::replaces_descriptor:
       changes.made_descriptors = true;
+      // A copy that was kept for the restore would keep the program's input from ending.
+      if (fd == (*worker.input_pipe).writer) return false;
       return (effect == Effect::replaces_descriptor && fd == static_cast<int>(words[0])) ||
              prepare_to_close(fd);
     case Effect::exits:

@@ -1,4 +1,4 @@
-// Repeats a recording's decisions, and ends the run at the first that does not fit.
+// Repeats a recording's decisions, until one does not fit.
 #include <algorithm>
 
 #include "engine/strategy/replayed_run.h"
@@ -21,25 +21,16 @@ class Replay final : public Picker {
  public:
   Replay(ReplayedRun& run, const Script& script) : run_(run), script_(script) { advance(); }
 
-  Task& pick(const Candidates& from, Task* /*current*/) override {
-    if (run_.steps() >= start_of_ending_) run_.collect_stacks();
-    while (expects(EventKind::clock) && next_.flags == raw(ClockMove::late)) {
-      run_.move_clock(take().time(), ClockMove::late);
-    }
-    if (!expects(EventKind::step))
-      diverge(*from.ready[0], Topic::came_ready, name_of(from.ready[0]->pending.op));
-    Task* task = task_with(next_.task);
-    if (task == nullptr) diverge(run_.running(), Topic::came_no_task);
-    if (task->pending.op != recorded_op(next_))
-      diverge(*task, Topic::came_other_operation, name_of(task->pending.op));
-    const bool enabled =
-        next_.has(step_flag::kSpurious) ? task->spurious_index != Task::kNowhere : task->ready();
-    if (!enabled) diverge(*task, Topic::came_blocked);
-    if (script_.same_build && task->site != next_.site()) {
-      diverge(*task, Topic::came_other_place);
-    }
-    advance();
-    return *task;
+  Task& pick(const Candidates& from, Task* current) override {
+    Task* const task = has_diverged_ ? nullptr : recorded_task(from);
+    if (task != nullptr) return *task;
+    return current != nullptr && current->ready() && !current->yielding
+               ? *current
+               : *from.ready[run_.steps() % from.ready.size()];
+  }
+
+  void on_end() override {
+    if (has_diverged_) run_.conclude_as_diverged();
   }
 
   std::uint32_t choose(Task& task, ChoiceKind kind, std::uint32_t alternatives) override {
@@ -47,6 +38,7 @@ class Replay final : public Picker {
     if (!is_recorded && !traits_of(kind).is_in_every_recording()) return 0;
     if (!is_recorded || next_.detail != alternatives || next_.value >= alternatives) {
       diverge(task, Topic::came_choice, alternatives);
+      return 0;
     }
     return static_cast<std::uint32_t>(take().value);
   }
@@ -56,10 +48,10 @@ class Replay final : public Picker {
     return expects(EventKind::step) && next_.has(step_flag::kSpurious) && !follows_settle_;
   }
 
-  std::uint64_t observe(Task& task, std::uint64_t /*observed*/) override {
-    if (!expects(EventKind::choice) || next_.flags != raw(ChoiceKind::input))
-      diverge(task, Topic::came_observation);
-    return take().value;
+  std::uint64_t observe(Task& task, std::uint64_t observed) override {
+    if (expects(EventKind::choice) && next_.flags == raw(ChoiceKind::input)) return take().value;
+    diverge(task, Topic::came_observation);
+    return observed;
   }
 
   bool consult_outside(bool idle) override {
@@ -73,12 +65,17 @@ class Replay final : public Picker {
     }
     while (expects(EventKind::wake)) {
       Task* task = task_with(next_.task);
-      if (task == nullptr || task->outside == nullptr) diverge(run_.running(), Topic::came_not_waiting);
-      if (!run_.await_outside(*task)) diverge(*task, Topic::came_nothing);
-      advance();
-      given_to_children_ = {};
-      changed = true;
+      if (task == nullptr || task->outside == nullptr) {
+        diverge(run_.running(), Topic::came_not_waiting);
+      } else if (!run_.await_outside(*task)) {
+        diverge(*task, Topic::came_nothing);
+      } else {
+        advance();
+        given_to_children_ = {};
+        changed = true;
+      }
     }
+    if (has_diverged_) return changed || Picker::consult_outside(idle);
     if (changed || !idle) return changed;
     if (has_next_) diverge(run_.waiting_outside(), Topic::came_idle);
     // The recording ends with a hang, which only repeats if the outside stays silent again.
@@ -86,6 +83,30 @@ class Replay final : public Picker {
   }
 
  private:
+  /// Null if the run diverges here.
+  Task* recorded_task(const Candidates& from) {
+    if (run_.steps() >= start_of_ending_) run_.collect_stacks();
+    while (expects(EventKind::clock) && next_.flags == raw(ClockMove::late)) {
+      run_.move_clock(take().time(), ClockMove::late);
+    }
+    Task* const task = expects(EventKind::step) ? task_with(next_.task) : nullptr;
+    if (!expects(EventKind::step)) {
+      diverge(*from.ready[0], Topic::came_ready, name_of(from.ready[0]->pending.op));
+    } else if (task == nullptr) {
+      diverge(run_.running(), Topic::came_no_task);
+    } else if (task->pending.op != recorded_op(next_)) {
+      diverge(*task, Topic::came_other_operation, name_of(task->pending.op));
+    } else if (next_.has(step_flag::kSpurious) ? task->spurious_index == Task::kNowhere : !task->ready()) {
+      diverge(*task, Topic::came_blocked);
+    } else if (script_.same_build && task->site != next_.site()) {
+      diverge(*task, Topic::came_other_place);
+    } else {
+      advance();
+      return task;
+    }
+    return nullptr;
+  }
+
   [[nodiscard]] Task* task_with(TaskId id) const {
     return raw(id) < run_.tasks().size() ? run_.tasks()[raw(id)] : nullptr;
   }
@@ -120,11 +141,12 @@ class Replay final : public Picker {
   }
 
   template <class... Parts>
-  [[noreturn]] void diverge(const Task& task, Topic came, const Parts&... what) const {
+  void diverge(const Task& task, Topic came, const Parts&... what) {
+    if (std::exchange(has_diverged_, true)) return;
     run_.diverge(
         task,
         Message(Topic::diverged, run_.steps() + 1).with(expectation()).with({came, raw(task.id), what...}));
-    __builtin_unreachable();
+    has_next_ = false;
   }
 
   ReplayedRun& run_;
@@ -133,6 +155,7 @@ class Replay final : public Picker {
   std::uint64_t start_of_ending_ = start_of_ending(script_);
   Event next_;
   bool has_next_ = false;
+  bool has_diverged_ = false;
   Nanoseconds given_to_children_{};  ///< Since the outside last woke a task.
   bool follows_settle_ = false;
 };

@@ -20,7 +20,11 @@ class ReplayedRun : public RunView {
   [[nodiscard]] virtual Task& running() const = 0;
   /// One of the externally blocked tasks.
   [[nodiscard]] virtual Task& waiting_outside() const = 0;
-  [[noreturn]] virtual void diverge(const Task& task, const Message& cause) = 0;
+  /// Ends the run, unless it has changed files. It must then get the chance to clean up, or every later run
+  /// would meet them.
+  virtual void diverge(const Task& task, const Message& cause) = 0;
+  /// At the end of such a run, however that came.
+  virtual void conclude_as_diverged() = 0;
 
  protected:
   using RunView::RunView;

@@ -29,16 +29,14 @@ constexpr std::size_t kHandlerStackBytes = std::size_t{256} << 10;
 /// A fault this close to the stack pointer is the stack's own.
 constexpr std::uintptr_t kOverflowReach = 1 << 16;
 
-/// The kernel's SS_AUTODISARM, without which a handler cannot change its stack.
-constexpr int kDisarmsItself = static_cast<int>(1U << 31);
-
 /// The program's handler may be switched from, and another task's trap would then overwrite its frames. So
 /// there are two stacks side by side. The return from the handler goes back to the first.
 void use_other_handler_stack(const ucontext_t& context) {
   stack_t stack = context.uc_stack;
   if (stack.ss_size != kHandlerStackBytes) return;
   stack.ss_sp = reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(stack.ss_sp) ^ kHandlerStackBytes);
-  raw_syscall(SYS_sigaltstack, &stack, nullptr);
+  stack.ss_flags = 0;
+  change_signal_stack(stack);
 }
 
 void on_crash(int signal, siginfo_t* info, void* data) {
@@ -86,12 +84,8 @@ void on_watchdog(int /*signal*/, siginfo_t* info, void* context) {
 void catch_crashes() {
   constexpr std::size_t kPairBytes = 2 * kHandlerStackBytes;
   const auto memory = reinterpret_cast<std::uintptr_t>(allocate_lasting(2 * kPairBytes));
-  stack_t stack{reinterpret_cast<void*>((memory / kPairBytes + 1) * kPairBytes), kDisarmsItself,
-                kHandlerStackBytes};
-  if (raw_syscall(SYS_sigaltstack, &stack, nullptr) != 0) {
-    stack.ss_flags = 0;  // Valgrind does not know the flag.
-    raw_syscall(SYS_sigaltstack, &stack, nullptr);
-  }
+  const stack_t stack{reinterpret_cast<void*>((memory / kPairBytes + 1) * kPairBytes), 0, kHandlerStackBytes};
+  raw_syscall(SYS_sigaltstack, &stack, nullptr);
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
     claim_signal(signal, on_crash, SA_ONSTACK);
   claim_signal(kWatchdogSignal, on_watchdog, SA_ONSTACK | SA_RESTART);

@@ -50,9 +50,13 @@ class LiveReplayedRun final : public Live<ReplayedRun> {
   [[nodiscard]] bool has_ready_task() const override { return !bubble().ready.empty(); }
   [[nodiscard]] Task& running() const override { return *bubble().running; }
   [[nodiscard]] Task& waiting_outside() const override { return *bubble().external[0]; }
-  [[noreturn]] void diverge(const Task& task, const Message& cause) override {
+  void diverge(const Task& task, const Message& cause) override {
     add_note(NoteKind::cause, cause, {.task = task.id, .stack = task.stack});
-    end_run(Ending::diverged);
+    if (!lane().outcome.has(trait::kChangedFiles) || lane().order.debugged) end_run(Ending::diverged);
+  }
+  void conclude_as_diverged() override {
+    lane().outcome.ending = Ending::diverged;
+    lane().outcome.code = 0;
   }
 };
 

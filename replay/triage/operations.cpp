@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "recorder/symbols/provenance.h"
 #include "replay/schedule/directives.h"
 
 namespace reweave::replay {
@@ -21,6 +22,9 @@ bool notifies(Op op) { return op == Op::notify_one || op == Op::notify_all || op
 }  // namespace
 
 TracedOperations::TracedOperations(const recorder::Trace& trace) : trace_(&trace) {
+  for (const recorder::Module& module : trace.modules) {
+    if (recorder::is_runtime_module(module.path)) runtime_modules_.push_back(&module);
+  }
   const std::vector<TaskName> names = task_names(trace);
   std::map<std::pair<TaskId, Op>, std::uint32_t> counts;
   report::MomentReader reader(trace);
@@ -38,7 +42,16 @@ const TracedOperation* TracedOperations::step_like(const TracedOperation& operat
   const auto found = steps_.find(operation.key);
   if (found == steps_.end()) return nullptr;
   const TracedOperation& own = operations_[found->second];
-  return trace_->stack(own.moment.stack) == other.trace_->stack(operation.moment.stack) ? &own : nullptr;
+  return frames_of(own) == other.frames_of(operation) ? &own : nullptr;
+}
+
+recorder::Stack TracedOperations::frames_of(const TracedOperation& operation) const {
+  recorder::Stack frames = trace_->stack(operation.moment.stack);
+  for (const recorder::Module* module : runtime_modules_) {
+    std::erase_if(frames,
+                  [module](recorder::Address code) { return code >= module->begin && code < module->end; });
+  }
+  return frames;
 }
 
 bool compete(const TracedOperation& first, const TracedOperation& second) {

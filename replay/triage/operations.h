@@ -34,7 +34,11 @@ class TracedOperations {
                                                  const TracedOperations& other) const;
 
  private:
+  /// Without the runtime's, which differ between a fresh run and one from a snapshot.
+  [[nodiscard]] recorder::Stack frames_of(const TracedOperation& operation) const;
+
   const recorder::Trace* trace_;
+  std::vector<const recorder::Module*> runtime_modules_;
   std::vector<TracedOperation> operations_;
   std::map<TracedOperation::Key, std::size_t> steps_;
 };

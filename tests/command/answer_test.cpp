@@ -106,6 +106,10 @@ TEST_F(Answer, TimeEndsARunThatWouldNeverEnd) {
   EXPECT_EQ(result["verdict"], "inconclusive") << result;
 }
 
+TEST_F(Answer, AHangIsNotHiddenByTheFileThatItLeaves) {
+  EXPECT_EQ(hunt("-- scene spin-once left")["verdict"], "hang");
+}
+
 TEST_F(Answer, TheResultSaysWhenShrinkingWasCutShort) {
   EXPECT_EQ(hunt("--no-history --shrink-time 1ns -- scene bug")["failures"][0]["shrinking_cut_short"], true);
   EXPECT_EQ(hunt("--no-history --shrink-time 1h -- scene bug")["failures"][0]["shrinking_cut_short"], false);

@@ -100,6 +100,8 @@ Searched Subject::search(const SearchSetup& setup) {
       if (std::ranges::find(out, &job) != out.end()) continue;
       job.clear();
       job.lane().order = {.settings = options.settings};
+      // The interpreter keeps nothing in statics.
+      job.lane().order.shared_steps = UINT64_MAX;
       if (!planner->fill(job.lane(),
                          goes_one_by_one ? 1 : 1 + (random() % (setup.jobs > 1 ? 8 : kLargestBatch))))
         break;

@@ -137,8 +137,10 @@ TEST_P(Detector, AccessesThatRacedBecomeSwitchPoints) {
 
 using Oracle = InstrumentedTest;
 
+// The oracle takes each load to read the latest store.
 TEST_F(Oracle, AgreesThatThereIsNoRace) {
-  const Result result = run({program("memory/oracle"), "safe"}, {"--runs", "200", "--strategy", "random"});
+  const Result result =
+      run({program("memory/oracle"), "safe"}, {"--runs", "200", "--strategy", "random", "--memory", "sc"});
   EXPECT_EQ(result["verdict"], "pass") << result;
   EXPECT_GT(result["distinct_schedules"], 190);
 }
@@ -146,7 +148,7 @@ TEST_F(Oracle, AgreesThatThereIsNoRace) {
 TEST_F(Oracle, AgreesOnEachRace) {
   const Result result =
       run({program("memory/oracle"), "racy"},
-          {"--runs", "600", "--strategy", "random", "--keep-going", "--no-shrink"},
+          {"--runs", "600", "--strategy", "random", "--keep-going", "--no-shrink", "--memory", "sc"},
           // The oracle's own records are shared without hooks, and would be presumed to order the tasks.
           {.environment = {{"REWEAVE_NO_TRAPS", "1"}}});
   int races = 0;

@@ -75,7 +75,7 @@ TEST_F(Explanation, AWindowWithNoVisibleOperationShowsTheLineAfterTheSwitch) {
   EXPECT_THAT(mishap("window"),
               AllOf(ContainsRegex("PREEMPTED after unlock[^\n]*" + at("announce")), HasSubstr(at("check")),
                     HasSubstr("Passes if loader#1 goes on (" + at("announce") + ") before main"),
-                    HasSubstr(at("finish") + "  done.store(")));
+                    HasSubstr(at("finish") + "  finished = true;")));
 }
 
 TEST_F(Explanation, ALateTimerShowsTheSleepAndWhoWasLate) {

@@ -61,11 +61,10 @@ TEST_F(Reverse, AsksBeforeItChangesAFileAgain) {
     EXPECT_THAT(result.out, HasSubstr("and it changes " + folder() / "log")) << result;
     return (read_file(folder() / "log").size() - before) / std::string("ran\n").size();
   };
-  const std::size_t refused =
-      runs_during({"--batch", "--ex", "reverse-next", "--ex", "reweave goto end"}, "");
+  const std::size_t refused = runs_during({"--batch", "--ex", "reverse-next", "--ex", "reweave goto 15"}, "");
   EXPECT_EQ(refused, 2);  // One replay checks the recording, and gdb makes the other.
-  EXPECT_EQ(runs_during({"--ex", "reweave goto end"}, "n\n"), refused);
-  EXPECT_EQ(runs_during({"--ex", "reweave goto end"}, "y\n"), refused + 1);
+  EXPECT_EQ(runs_during({"--ex", "reweave goto 15"}, "n\n"), refused);
+  EXPECT_EQ(runs_during({"--ex", "reweave goto 15"}, "y\n"), refused + 1);
 }
 
 }  // namespace

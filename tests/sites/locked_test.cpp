@@ -58,12 +58,7 @@ TEST_F(Locked, ATaskCanBeSwitchedFromBeforeAStoreAndAfterIt) {
   EXPECT_THAT(cli_text("show", {find({"locked", "claim"})}).out,
               ContainsRegex("PREEMPTED before locked_update owner +" + line_with("// claims")));
   EXPECT_THAT(cli_text("show", {find({"locked", "publish"})}).out,
-              ContainsRegex("PREEMPTED after locked_update ready +" + line_with("// too early")));
-}
-
-TEST_F(Locked, TheStoryHasTheirValues) {
-  EXPECT_THAT(cli_text("show", {find({"locked", "publish"}), "--steps"}).out,
-              HasSubstr("locked_update ready: now 1"));
+              ContainsRegex("PREEMPTED after locked_update ready: now 1 +" + line_with("// too early")));
 }
 
 TEST_F(Locked, WithoutAtomicsTheSameProgramPassesAndSaysSo) {

@@ -43,7 +43,8 @@ TEST_P(FreedomBug, IsFoundReplayedPinnedAndNamed) {
   const Bug& bug = GetParam();
   const Result found = explore(bug.arguments, {}, "1000");
   expect_replayable(found, bug.verdict);
-  EXPECT_THAT(report_of(found), HasSubstr(bug.report));
+  const std::string report = report_of(found);
+  EXPECT_THAT(report, HasSubstr(bug.report));
 
   ASSERT_EQ(cli_text("export", {found["id"], "--format", "schedule", "-o", "pin"}).exit_code, 0);
   const Result pinned =
@@ -52,8 +53,8 @@ TEST_P(FreedomBug, IsFoundReplayedPinnedAndNamed) {
 
   EXPECT_EQ(explore(bug.arguments, {"--strategy", "exhaustive", "--no-shrink"})["verdict"], bug.verdict);
   if (bug.kind.empty()) return;
-  EXPECT_THAT(report_of(found), HasSubstr("--without " + bug.kind));
-  EXPECT_EQ(explore(bug.arguments, {"--without", bug.kind}, "40")["verdict"], "pass");
+  EXPECT_THAT(report, HasSubstr("--without " + bug.kind));
+  EXPECT_EQ(explore(bug.arguments, {"--without", bug.kind + ",atomics"}, "40")["verdict"], "pass");
 }
 
 INSTANTIATE_TEST_SUITE_P(All, FreedomBug,

@@ -40,7 +40,8 @@ class DetectorTest : public EngineTest {
   bool races(TaskState& task, Record kind, std::uintptr_t address = kAddress, std::size_t size = kGranule) {
     const std::size_t before = lane().notes.size;
     check_access(task, address, size, kind, task.calls.origin(&kCode.at(++accesses_)));
-    return lane().notes.size != before && lane().notes.view()[before].kind == NoteKind::race;
+    return std::ranges::any_of(lane().notes.view().subspan(before),
+                               [](const auto& note) { return note.kind == NoteKind::race; });
   }
 
   /// The epoch and the bytes of each record in a cell.

@@ -79,13 +79,20 @@ static int leave_lock_on_bug(const char* unused) {
 }
 
 /// Writes its process ID to `file`, and computes until it is killed, unless that file was there already.
+static int spin_once(const char* file) {
+  good(NULL);
+  if (open(file, O_CREAT | O_EXCL | O_WRONLY, 0600) < 0) return 0;
+  for (volatile unsigned long turns = 0;;) turns = turns + 1;
+}
+
 static int compute(const char* file) {
   good(NULL);
   const int fd = open(file, O_CREAT | O_EXCL | O_WRONLY, 0600);
   if (fd < 0) return 0;
   char self[32] = "";
   if (readlink("/proc/self", self, sizeof self - 1) > 0) dprintf(fd, "%s\n", self);
-  for (volatile unsigned long turns = 0;;) turns = turns + 1;
+  for (volatile unsigned long turns = 1; turns != 0;) turns = turns + 1;
+  return 0;
 }
 
 static struct sockaddr_un address_of(const char* path) {
@@ -126,6 +133,7 @@ static const struct {
                {"lock", leave_lock},
                {"lock-on-bug", leave_lock_on_bug},
                {"compute", compute},
+               {"spin-once", spin_once},
                {"serve", serve},
                {"call", call}};
 

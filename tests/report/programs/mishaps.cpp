@@ -16,6 +16,7 @@ namespace {
 std::mutex mutex;
 std::condition_variable changed;
 std::atomic<bool> done = false;
+bool finished = false;
 
 void miss_a_wakeup() {
   std::thread waiter([] {
@@ -32,11 +33,11 @@ void announce_too_soon() {
   std::thread loader([&] {
     std::unique_lock lock(mutex);
     is_ready = true;
-    lock.unlock();                                // [announce]
-    done.store(true, std::memory_order_release);  // [finish]
+    lock.unlock();    // [announce]
+    finished = true;  // [finish]
   });
   std::unique_lock lock(mutex);
-  assert(!is_ready || done);  // [check]
+  assert(!is_ready || finished);  // [check]
   lock.unlock();
   loader.join();
 }
