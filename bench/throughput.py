@@ -106,7 +106,9 @@ def main() -> None:
         ]
     ]
     ratios.append(("Two jobs against one", two_jobs_against_one(pool), 1.7))
-    rows = [(name, f"{ratio:.2f}x", target(ratio >= least, f"at least {least}x")) for name, ratio, least in ratios]
+    rows = [
+        (name, f"{ratio:.2f}x", target(ratio >= least, f"at least {least}x")) for name, ratio, least in ratios
+    ]
     print_table("Targets", ["", "measured", "target"], rows)
     first, second = memory_by_half(pool)
     print(

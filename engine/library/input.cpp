@@ -114,6 +114,6 @@ void reweave_input_report(bool accepted) {
   if (lane().test_input.size != 0) return;
   std::int32_t& discards = lane().discarded_inputs;
   if (accepted) discards = -1;
-  if (discards < 0 || ++discards < kMostDiscards) return;
-  refuse({Topic::inputs_discarded, kMostDiscards});
+  if (discards < 0) return;
+  if (++discards >= kMostDiscards) refuse({Topic::inputs_discarded, kMostDiscards});
 }

@@ -93,7 +93,9 @@ bool may_take_snapshot() {
   if (has_sanitized_fibers()) return !note_fork({ForkReason::sanitizer});
   if (!worker.can_trap) return !note_fork({ForkReason::unsupported});
   std::uint32_t& to_skip = snapshot_key().workers_to_skip;
-  return to_skip == 0 || to_skip-- == 0;
+  if (to_skip == 0) return true;
+  --to_skip;
+  return false;
 }
 
 /// A program's run has ended, and its process is about to.

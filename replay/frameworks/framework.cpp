@@ -70,8 +70,8 @@ std::pair<Words::const_iterator, Lister> find_binary(const recorder::Launch& lau
     if (std::ranges::count(kPassingLaunchers, *word) != 0) continue;
     try {
       return {word, lister_for(locate_program({.command = {*word}, .directory = launch.directory}))};
-    } catch (
-        const recorder::Error&) {  // NOLINT(bugprone-empty-catch): it is one of the launcher's arguments.
+    } catch (const recorder::Error&) {
+      continue;  // It is one of the launcher's arguments.
     }
   }
   return {word, nullptr};

@@ -66,8 +66,8 @@ class Shrinker {
 
   std::optional<Run> run() && {
     Variant variant = retrials_.original();
-    if ((best_ = shrink_setup(retrials_, variant)))
-      variant.schedule = anchored_directives_of(best_->trace, kMostDirectedSteps);
+    best_ = shrink_setup(retrials_, variant);
+    if (best_) variant.schedule = anchored_directives_of(best_->trace, kMostDirectedSteps);
     settings_ = variant.settings;
     const Outcome outcome = best_ ? best_->outcome : failure_->run.outcome;
     if (departures(outcome) != 0) {

@@ -60,6 +60,20 @@ Recording sample_of_version_2() {
   settings.start_time = kSampleDate.time_since_epoch();
   settings.reading_cost = std::chrono::microseconds(1);
   settings.locked_limit = 512;
+  settings.sleep_limit = 7;
+  settings.process_id = 5'000'000;
+  settings.unhandled_signals = 32;
+  settings.without = VariationSet::of({Variation::cpus});
+  settings.max_late = std::chrono::milliseconds(20);
+  settings.setup = {.seed = 1, .layout_seed = 2, .clock_offset = std::chrono::seconds(3), .cpus = 4};
+  settings.run_seed = 5;
+  recording.launch.rules = {.will_fail = true,
+                            .skip_status = 77,
+                            .pass_patterns = {"ok"},
+                            .fail_patterns = {"bad"},
+                            .skip_patterns = {"skip"}};
+  recording.run.outcome.lateness = std::chrono::milliseconds(6);
+  recording.run.outcome.met = VariationSet::of({Variation::lateness});
   recording.run.outcome.other_departures = 4;
   recorder::Note& note = recording.run.trace.notes.emplace_back();
   note.kind = NoteKind::advice;

@@ -71,10 +71,10 @@ class Snapshots : public CliTest {
   }
 
   /// Also sets `set_ups_`.
-  Result scene(const std::string& name, const Words& flags = {"--runs", "60"}) {
+  Result scene(const std::string& name, const Words& flags = {"--runs", "60"}, const Options& options = {}) {
     const int counter = memfd_create("set-ups", MFD_CLOEXEC);
     EXPECT_EQ(ftruncate(counter, sizeof set_ups_), 0);
-    Result result = campaign(flags, {"scenes", name}, counter);
+    Result result = campaign(flags, {"scenes", name}, counter, options);
     EXPECT_EQ(pread(counter, &set_ups_, sizeof set_ups_, 0), sizeof set_ups_);
     close(counter);
     return result;
@@ -127,10 +127,12 @@ TEST_F(Snapshots, ACallThatCannotBeUndoneForksButStillSharesTheSetUp) {
 }
 
 TEST_F(Snapshots, ShrinkingSharesALargeSetUp) {
+  scene("fixture_with_bug", {}, {.environment = {{"REWEAVE_NO_SNAPSHOTS", "1"}}});
+  const int unshared = set_ups_;
   const Result result = scene("fixture_with_bug", {});
   EXPECT_EQ(result["verdict"], "failure") << result;
   EXPECT_EQ(result["preemptions"], 1);
-  EXPECT_LE(set_ups_, 20);
+  EXPECT_LE(set_ups_, unshared / 2);
 }
 
 TEST_F(Snapshots, AProgramHasOnlyTheChildrenThatItStarts) {

@@ -80,6 +80,7 @@ class FakeRun final : public FakeFacts, public ReplayedRun {
   [[nodiscard]] Task& running() const override { return *candidates.running; }
   [[nodiscard]] Task& waiting_outside() const override { return *candidates.running; }
   [[noreturn]] void diverge(const Task& /*task*/, const Message& /*cause*/) override { throw Diverged{}; }
+  void conclude_as_diverged() override {}
 
   Candidates candidates;
   std::vector<VirtualTime> moves;  ///< Of the clock.

@@ -1,6 +1,7 @@
 // What the scenes of `family` share. Each scene is a function that is named on the command line.
 #pragma once
 
+// NOLINTBEGIN(modernize-*): this is C.
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -87,3 +88,4 @@ static inline int open_temporary(const char* name) {
   snprintf(path, sizeof path, "%s/%s", getenv("TMPDIR"), name);
   return open(path, O_RDWR | O_CREAT, 0600);
 }
+// NOLINTEND(modernize-*)
