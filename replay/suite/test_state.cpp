@@ -218,6 +218,7 @@ void TestState::take_pass_search(const CampaignResult& result) {
   for (const Finding& finding : result.findings) failed_runs_ += finding.count;
   if (failed_runs_ < kRunsToCallBroken) return;
   cut_at_.reset();
+  if (has_passed_) return finish(Status::inconclusive, Reason::left_over);
   // A bubble is explored also when its program is launched by itself.
   if (!result.findings.front().recording.launch.test.empty())
     return finish(Status::broken, Reason::always_fails);
@@ -307,7 +308,10 @@ void TestState::accept_failure() {
   if (finding.recording.launch.start != 0 && finding.original.verdict() == Verdict::failure &&
       (rules.will_fail || !rules.pass_patterns.empty()))
     return finish(Status::inconclusive, Reason::script_with_rules);
-  if (has_passed_ || needs_no_pass(finding.original.verdict())) return call_flaky();
+  // With no pass since, the failure may be on a file that an earlier run, or another test, has left.
+  const bool may_be_left_over =
+      !campaign.first_pass && (!footprint_.names.empty() || finding.original.has(trait::kChangedFiles));
+  if ((has_passed_ && !may_be_left_over) || needs_no_pass(finding.original.verdict())) return call_flaky();
   outcome_.status = Status::inconclusive;
   outcome_.reason = Reason::not_compared;
   failed_runs_ = 1;

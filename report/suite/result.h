@@ -34,6 +34,7 @@ enum class Reason : std::uint8_t {
   out_of_time,
   not_compared,  ///< No run has passed, and the time ran out before it was broken or suspect.
   not_alone,     ///< It failed beside the test in the detail, and the time ran out before it could run alone.
+  left_over,     ///< It has passed, and now fails every time.
   script_with_rules,
   interrupted,
 };

@@ -70,6 +70,8 @@ std::string reason_of(const TestOutcome& test) {
       return "every run failed, but the time ran out before it could be called broken or suspect";
     case Reason::not_alone:
       return fmt::format("it failed beside {}, and the time ran out before it could run alone", test.detail);
+    case Reason::left_over:
+      return "it passed at first and now always fails, so a run has probably left a file in its way";
     case Reason::script_with_rules:
       return "a program of this script failed, which its CTest properties may expect";
     case Reason::interrupted:

@@ -112,6 +112,19 @@ TEST_F(Ctest, TestsThatShareAFileDoNotFailEachOther) {
   EXPECT_EQ(statuses_in(result), (Statuses{{"a", "pass"}, {"b", "pass"}, {"c", "pass"}})) << result;
 }
 
+TEST_F(Ctest, ATestThatFailsOnWhatItsRunsLeftIsNotCalledFlaky) {
+  for (int most = 2; most < 10; ++most) {
+    std::filesystem::remove(folder() / "marks");
+    const Result result = run("add_test(full ${plain} fill " + std::to_string(most) + ")", {"--no-history"});
+    EXPECT_EQ(result["tests"][0]["status"], "inconclusive") << result;
+  }
+}
+
+TEST_F(Ctest, AFileKeepsTheDateThatItWasSeenToHave) {
+  const Result result = run("add_test(date ${plain} date)");
+  EXPECT_EQ(result["tests"][0]["status"], "pass") << result;
+}
+
 TEST_F(Ctest, AStuckTestIsEndedAndTheOthersAreExplored) {
   const Result result =
       run("add_test(stuck sh -c \"sleep 1000\")\nadd_test(racy ${plain} racy)\nset_tests_properties(stuck "

@@ -69,12 +69,16 @@ void set_date(const struct stat& status, VirtualTime time) {
 /// Call when the program learns a file's dates. stdio asks for the status of each file that it opens, and of
 /// its output, only to size a buffer.
 void look_at_dates(const Call& call, std::uint64_t file, bool is_empty_file) {
-  const FileTimes::Entry* found = file_times().files.find(file);
+  FileTimes::Entry* found = file_times().files.find(file);
   if (found == nullptr || found->written == kNever || !dates_all_files()) return;
   const bool is_by_descriptor =
       call.number == SYS_fstat ||
       (call.number == SYS_newfstatat && call.words[1] != 0 && *call.get<const char*>(1) == '\0');
-  if (is_by_descriptor && (is_empty_file || is_captured_output({.file = file}))) return;
+  if (is_by_descriptor && (is_empty_file || is_captured_output({.file = file}))) {
+    // The caller may be the program after all, and a date that it has seen must never go back.
+    if (!file_times().are_coarse) found->tick = found->written;
+    return;
+  }
   const FileTimes::Entry entry = *found;
   FileTimes& times = file_times();
   times.latest_seen =
@@ -155,8 +159,10 @@ void note_file_written(int fd) {
   // The program may have inherited it.
   if (file_times().files.find(description->file) == nullptr && !is_captured_output(*description))
     note_path_changed(fd, "", true);
-  file_times().files[description->file] =
-      is_captured_output(*description) ? FileTimes::Entry{now(), now()} : present_date();
+  FileTimes::Entry date = is_captured_output(*description) ? FileTimes::Entry{now(), now()} : present_date();
+  if (const FileTimes::Entry* earlier = file_times().files.find(description->file))
+    date.tick = std::max(date.tick, earlier->tick);
+  file_times().files[description->file] = date;
 }
 
 void note_if_file_is_new(int fd, int flags) {

@@ -20,6 +20,29 @@ static int hold_file(const char* path) {
   return unlink(path) != 0;
 }
 
+/// A date that has been seen stays, and a write does not take it back.
+static int keeps_its_date(void) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/dated", getenv("TMPDIR"));
+  const int file = open(path, O_CREAT | O_WRONLY, 0600);
+  struct stat dates[3];
+  if (fstat(file, &dates[0]) != 0 || stat(path, &dates[1]) != 0) return 0;
+  if (write(file, "x", 1) != 1 || fstat(file, &dates[2]) != 0) return 0;
+  long long times[3];
+  for (int look = 0; look < 3; ++look)
+    times[look] = (dates[look].st_mtim.tv_sec * 1000000000LL) + dates[look].st_mtim.tv_nsec;
+  return times[0] == times[1] && times[1] <= times[2];
+}
+
+/// Leaves a mark on each run, and fails once there are `most`.
+static int fill_up(long most) {
+  FILE* marks = fopen("marks", "a");
+  fputc('x', marks);
+  const long count = ftell(marks);
+  fclose(marks);
+  return count > most;
+}
+
 static int is_under_reweave(void) {
   char line[512];
   int found = 0;
@@ -57,6 +80,8 @@ int main(int count, char** words) {
   if (strcmp(mode, "exit") == 0) return atoi(words[2]);
   if (strcmp(mode, "print") == 0) return printf("total %d\n", total) < 0;
   if (strcmp(mode, "hold") == 0) return hold_file(words[2]);
+  if (strcmp(mode, "date") == 0) return !keeps_its_date();
+  if (strcmp(mode, "fill") == 0) return fill_up(atol(words[2]));
   if (strcmp(mode, "birth") == 0) return !is_born_when_written();
   if (strcmp(mode, "initialise") == 0) return initialise_in_thread();
   if (strcmp(mode, "needs") == 0) return access(words[2], F_OK) != 0;
