@@ -242,13 +242,17 @@ void fork_keeper() {
   saved.is_taken = saved.is_taken && start_keeper(saved.input.writer, resume_in_new_worker);
 }
 
+/// The keeper has the old pipe too, and until it gets to close that, the input would not end.
+void renew_input_pipe() {
+  if (!lane().input.is_pipe) return;
+  reset_standard_input(-1);
+  control().input = *worker.input_pipe;
+}
+
 void start_forked_worker() {
   control().process = raw_syscall(SYS_getpid);
   enable_traps();
-  if (lane().input.is_pipe) {
-    reset_standard_input(-1);
-    control().input = *worker.input_pipe;
-  }
+  renew_input_pipe();
   rewind_output(false);
 }
 
@@ -302,6 +306,7 @@ std::optional<RunStart> take(const Hooks& hooks) {
   if (!saved.is_taken) return std::nullopt;
 
   *worker.input_pipe = saved.input;
+  if (start == RunStart::fresh) renew_input_pipe();
   if (start == RunStart::forked) start_forked_worker();
   if (start != RunStart::restored) rewind_files();
   if (start != RunStart::fresh && saved.has_log) put_log_prefix_back(start == RunStart::restored);
