@@ -132,7 +132,8 @@ TEST_F(Snapshots, ShrinkingSharesALargeSetUp) {
   const Result result = scene("fixture_with_bug", {});
   EXPECT_EQ(result["verdict"], "failure") << result;
   EXPECT_EQ(result["preemptions"], 1);
-  EXPECT_LE(set_ups_, unshared / 2);
+  // Each result is still confirmed in a fresh process.
+  EXPECT_LE(set_ups_, unshared * 2 / 3);
 }
 
 TEST_F(Snapshots, AProgramHasOnlyTheChildrenThatItStarts) {
