@@ -14,6 +14,7 @@
 #include "replay/commands/verify.h"
 #include "replay/run/target.h"
 #include "report/campaign/summary.h"
+#include "report/views/text.h"
 
 namespace reweave::cli {
 namespace {

@@ -18,6 +18,7 @@
 #include "report/campaign/summary.h"
 #include "report/wording/terminal.h"
 #include "report/wording/words.h"
+#include "report/views/text.h"
 
 namespace reweave::cli {
 namespace {
