@@ -8,6 +8,7 @@
 #include "engine/kernel/host/role.h"
 #include "engine/kernel/process/wrappers.h"
 
+using namespace reweave;
 using namespace reweave::engine;
 
 REWEAVE_INTERPOSER pid_t fork() noexcept {

@@ -1,6 +1,7 @@
 #include "replay/search/exhaustive.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/protocol/bounded_walk.h"
 #include "replay/search/frontier.h"

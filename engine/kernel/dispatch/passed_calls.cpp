@@ -10,6 +10,7 @@
 #include "engine/core/outside.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/scratch.h"
+#include "engine/protocol/unmodelled.h"
 
 namespace reweave::engine {
 namespace {

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/core/baton.h"
+#include "engine/core/interrupt.h"
 #include "engine/core/lifecycle.h"
 #include "engine/core/log.h"
 #include "engine/core/observer.h"

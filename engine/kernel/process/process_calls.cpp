@@ -20,6 +20,7 @@
 #include "engine/kernel/thread/threads.h"
 #include "engine/platform/code_owner.h"
 #include "engine/platform/fiber.h"
+#include "engine/protocol/settings.h"
 #include "engine/spin/repeats.h"
 
 namespace reweave::engine {
