@@ -16,9 +16,9 @@
 #include "replay/run/target.h"
 #include "replay/schedule/source.h"
 #include "report/campaign/summary.h"
+#include "report/views/text.h"
 #include "report/wording/terminal.h"
 #include "report/wording/words.h"
-#include "report/views/text.h"
 
 namespace reweave::cli {
 namespace {

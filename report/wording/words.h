@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/protocol/event.h"
+#include "engine/protocol/operation.h"
 
 namespace reweave::report {
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <span>
 
+#include "engine/core/log.h"
 #include "engine/core/outside.h"
 #include "engine/kernel/fd/waiting.h"
 #include "engine/kernel/host/scratch.h"
