@@ -46,8 +46,8 @@ TEST_F(Verify, AScheduleThatNoLongerFailsIsSearchedFrom) {
 }
 
 TEST_F(Verify, AFixPassesAndSaysHowFarItLooked) {
-  const Result result =
-      cli_text("verify", {find_deadlock(), "--runs", "101", "--", program("report/bank"), "fixed"});
+  const Result result = cli_text("verify", {find_deadlock(), "--runs", "101", "--jobs", "1", "--seed", "1",
+                                            "--", program("report/bank"), "fixed"});
   EXPECT_EQ(result.exit_code, 0);
   EXPECT_THAT(result.out, AllOf(ContainsRegex("reached [0-9]+ of [0-9]+ recorded switches"),
                                 HasSubstr("25 runs near that schedule and 75 fresh runs")));
