@@ -1,6 +1,7 @@
 #include "cli/archive_actions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

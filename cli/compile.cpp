@@ -1,6 +1,6 @@
 // `reweave cc`: runs a compiler with ThreadSanitizer's instrumentation, and links the engine in place of
 // ThreadSanitizer's runtime. cmake/ReweaveInstrument.cmake must add the same flags.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -214,9 +214,10 @@ Words added_flags(const Request& request, bool clang) {
   // Link-time optimisation instruments only if the link has -fsanitize=thread, and then GCC adds -ltsan. This
   // folder has an empty stand-in.
   if (!clang) flags.push_back("-L" + (engine.parent_path() / "reweave").native());
-  // The engine must come before the libraries whose functions it defines again.
-  for (const std::string& word :
-       Words{"--push-state", "--no-as-needed", engine, "--pop-state", "-rpath", engine.parent_path()}) {
+  // The engine must come before the libraries whose functions it defines again. Its own imports are left to
+  // the loader, since a compiler may link against an older glibc than the system's.
+  for (const std::string& word : Words{"--push-state", "--no-as-needed", engine, "--pop-state", "-rpath",
+                                       engine.parent_path(), "--allow-shlib-undefined"}) {
     flags.insert(flags.end(), {"-Xlinker", word});
   }
   return flags;

@@ -1,5 +1,5 @@
 // Parses the command line, runs the chosen command, and turns every error into one line and exit code 2.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>

@@ -1,5 +1,5 @@
 // The commands that run a program: `run` and `replay`.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <CLI/App.hpp>

@@ -1,8 +1,3 @@
-find_package(Boost 1.74 REQUIRED COMPONENTS fiber context)
-# Debian has no pkg-config file for it, and its CMake package would link a library that it does not use.
-find_library(REWEAVE_ZYDIS Zydis REQUIRED)
-find_path(REWEAVE_ZYDIS_HEADERS Zydis/Decoder.h REQUIRED)
-
 reweave_sources(sources)
 add_library(reweave SHARED ${sources})
 reweave_compile_by_folder(reweave)
@@ -13,9 +8,11 @@ set_target_properties(reweave PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${
 target_link_options(reweave PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_include_directories(reweave PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(reweave PUBLIC cxx_std_20)
-target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal> Boost::fiber Boost::context
-                      ${REWEAVE_ZYDIS})
-target_include_directories(reweave SYSTEM PRIVATE ${REWEAVE_ZYDIS_HEADERS})
+target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal>)
+include(PrivateLibraries.cmake)
+# A compiler that brings an older glibc to link against, as conda-forge's do, cannot resolve the engine's own
+# imports. The system's glibc does when the program runs. cli/compile.cpp and reweave.pc have this flag too.
+target_link_options(reweave INTERFACE LINKER:--allow-shlib-undefined)
 # Fortified headers define inline versions of functions that the engine interposes.
 target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition
                        $<$<CONFIG:Release>:-O2>)
@@ -32,9 +29,6 @@ add_library(reweave_gtest INTERFACE)
 target_compile_definitions(reweave_gtest INTERFACE REWEAVE_WITH_GTEST)
 target_link_libraries(reweave_gtest INTERFACE reweave $<TARGET_NAME_IF_EXISTS:GTest::gtest_main>
                       $<TARGET_NAME_IF_EXISTS:GTest::gtest>)
-
-# The engine passes calls on to libatomic, which the linker then sees no need to give to the program.
-target_link_options(reweave PRIVATE LINKER:--push-state,--no-as-needed,-latomic,--pop-state)
 
 # What GCC finds for -ltsan when it links an instrumented program: see cli/compile.cpp.
 file(GENERATE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/reweave/libtsan.so

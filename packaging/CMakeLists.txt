@@ -6,6 +6,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS ${reweave_public_targets} EXPORT reweave
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/engine/include/reweave DESTINATION include)
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libreweave-zydis.so DESTINATION lib)
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/reweave/libtsan.so DESTINATION lib/reweave)
 
 install(EXPORT reweave NAMESPACE reweave:: FILE reweave-targets.cmake DESTINATION lib/cmake/reweave)

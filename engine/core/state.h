@@ -21,6 +21,7 @@
 #include "engine/core/bubble.h"
 #include "engine/core/shared_memory.h"
 #include "engine/platform/fiber.h"
+#include "engine/platform/glibc.h"
 
 namespace reweave::engine {
 
@@ -90,6 +91,7 @@ struct Worker {
   /// Tasks that wait on a channel of those threads. While there are any, all channels need the boundary lock.
   std::uint32_t tasks_waiting_outside = 0;
   bool has_random_addresses = false;
+  GlibcTraits glibc;
   bool can_trap = false;  ///< False if the kernel cannot trap system calls, or REWEAVE_NO_TRAPS is set.
   bool traps_cycle_counter = false;
   /// The program's system call that the kernel is carrying out, or -1. The watchdog names it if it blocks.

@@ -40,13 +40,11 @@ REWEAVE_INTERPOSER int getentropy(void* bytes, size_t size) {
 }
 
 /// std::random_device would use the CPU's own generator.
-REWEAVE_INTERPOSER unsigned draw_from_device(void* device) REWEAVE_SYMBOL(REWEAVE_DRAW_FROM_DEVICE);
-unsigned draw_from_device(void* device) {
+REWEAVE_INTERPOSER unsigned draw_from_device(void* device) {
   unsigned value = 0;
-  return fill(&value, sizeof value)
-             ? value
-             : REAL_FOUND_BY(draw_from_device, dlsym(RTLD_NEXT, REWEAVE_DRAW_FROM_DEVICE))(device);
+  return fill(&value, sizeof value) ? value : REAL_EXPORT(draw_from_device, REWEAVE_DRAW_FROM_DEVICE)(device);
 }
+REWEAVE_ONLY_FOR_VERSION(draw_from_device, REWEAVE_DRAW_FROM_DEVICE "@GLIBCXX_3.4.18");
 
 REWEAVE_INTERPOSER int get_nprocs() noexcept {
   const auto cpus = static_cast<int>(cpu_count());

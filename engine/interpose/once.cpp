@@ -11,9 +11,6 @@
 #include "engine/sync/once.h"
 
 using namespace reweave::engine;
-using __cxxabiv1::__cxa_guard_abort;
-using __cxxabiv1::__cxa_guard_acquire;
-using __cxxabiv1::__cxa_guard_release;
 
 namespace {
 
@@ -67,12 +64,12 @@ extern "C" int __cxa_guard_acquire(__guard* guard) {
   if (task != nullptr) enter_once(*task, guard, is_done(guard), REWEAVE_CALLER);
   if (is_marked_ready(guard)) {
     if (task != nullptr) pass_once_by(*task, guard);
-    if (!must_stay_visible(guard)) REAL(__cxa_guard_release)(guard);
+    if (!must_stay_visible(guard)) release_guard(guard);
     return 0;
   }
-  const int must_initialise = REAL(__cxa_guard_acquire)(guard);
-  if (task != nullptr && must_initialise == 0) leave_once(*task, guard, REWEAVE_CALLER);
-  return must_initialise;
+  const bool must_initialise = acquire_guard(guard);
+  if (task != nullptr && !must_initialise) leave_once(*task, guard, REWEAVE_CALLER);
+  return must_initialise ? 1 : 0;
 }
 
 extern "C" void __cxa_guard_release(__guard* guard) noexcept {
@@ -81,15 +78,15 @@ extern "C" void __cxa_guard_release(__guard* guard) noexcept {
     worker.observer->on_guard_release(*current_task(), guard);
   if (must_stay_visible(guard)) {
     spare_word(guard) = 1;
-    REAL(__cxa_guard_abort)(guard);
+    abort_guard(guard);
   } else {
-    REAL(__cxa_guard_release)(guard);
+    release_guard(guard);
   }
 }
 
 extern "C" void __cxa_guard_abort(__guard* guard) noexcept {
   if (Task* task = current_task()) leave_once(*task, guard, REWEAVE_CALLER);
-  REAL(__cxa_guard_abort)(guard);
+  abort_guard(guard);
 }
 
 }  // namespace __cxxabiv1

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 
 #include "engine/base/address_range.h"
 
@@ -20,6 +21,9 @@ struct LastingBenignRanges {
   std::atomic<std::uint32_t> added = 0;
 };
 inline constinit LastingBenignRanges lasting_benign;
+
+/// Guards the atomics that are too wide for the processor, in a program without libatomic.
+inline constinit std::mutex wide_atomics_mutex;
 
 /// The library function that `Hook` stands in front of. Every process that loads the engine needs it.
 template <auto Hook>

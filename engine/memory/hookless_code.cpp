@@ -11,8 +11,10 @@
 #include "engine/core/log.h"
 #include "engine/memory/state.h"
 #include "engine/platform/code_scan.h"
+#include "engine/platform/exports.h"
 #include "engine/platform/imports.h"
 #include "engine/platform/instruction.h"
+#include "engine/platform/libstdcxx.h"
 #include "engine/platform/machine_code.h"
 #include "engine/sites/sites.h"
 
@@ -37,7 +39,7 @@ std::string_view file_name(std::string_view path) { return path.substr(path.rfin
 bool is_runtime(std::string_view path) {
   constexpr auto kRuntimes = std::to_array<std::string_view>(
       {"ld-linux", "linux-vdso.", "libc.", "libm.", "libgcc_s.", "libstdc++.", "libc++.", "libc++abi.",
-       "libatomic.", "libreweave.", "libboost_context.", "libboost_fiber.", "libZydis.", "libZycore."});
+       "libatomic.", "libunwind.", "libreweave.", "libreweave-"});
   return std::ranges::any_of(kRuntimes,
                              [name = file_name(path)](auto runtime) { return name.starts_with(runtime); });
 }
@@ -101,6 +103,33 @@ void add_possible_atomics(const ModuleCode& code, CodeScan& scan, const Function
   }
 }
 
+/// The one place where the runtime reads an atomic of the program's for it. `known` has the functions that
+/// are done.
+void add_loads_of_wait(const ModuleCode& code, CodeScan& scan, std::uintptr_t entry,
+                       LastingVector<std::size_t>& known, LastingVector<std::uint32_t>& offsets) {
+  const std::optional<std::size_t> index = code.holds(entry) ? code.function_around(entry) : std::nullopt;
+  if (!index || std::ranges::find(known, *index) != known.end()) return;
+  known.push(*index);
+  const Function function = code.function(*index);
+  for (std::uintptr_t at = function.begin; at < function.end; ++at) {
+    if (!scan.is_instruction(at)) continue;
+    const std::optional<Instruction> instruction = decode_instruction(code.bytes_from(at));
+    if (instruction && could_be_atomic(*instruction) && !instruction->writes)
+      offsets.push(static_cast<std::uint32_t>(at - code.begin()));
+    add_loads_of_wait(code, scan, outline_instruction(code.bytes_from(at), at).target, known, offsets);
+  }
+}
+
+LastingVector<std::uint32_t> possible_atomics_of_runtime(const ModuleCode& code) {
+  LastingVector<std::uint32_t> offsets;
+  LastingVector<std::size_t> known;
+  CodeScan scan(code);
+  code.for_each_export([&](std::string_view name, std::uintptr_t entry) {
+    if (is_atomic_wait(name)) add_loads_of_wait(code, scan, entry, known, offsets);
+  });
+  return offsets;
+}
+
 }  // namespace
 
 void forget_modules() {
@@ -109,7 +138,12 @@ void forget_modules() {
 }
 
 void note_if_without_hooks(const dl_phdr_info& module) {
-  if (is_runtime(module.dlpi_name) || imports_any(module, {"__tsan_init"})) return;
+  if (is_runtime(module.dlpi_name)) return;
+  if (imports_any(module, {"__tsan_init"})) {
+    if (imports_any(module, {kAtomicWait}))
+      detector_cache().libraries_to_watch.push(reinterpret_cast<std::uintptr_t>(find_export(kAtomicWait)));
+    return;
+  }
   for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     const std::uintptr_t begin = module.dlpi_addr + segment.p_vaddr;
@@ -138,9 +172,11 @@ std::string_view module_name_at(std::uintptr_t address) {
 }
 
 std::span<const std::uint32_t> possible_atomics(const ModuleCode& code, std::uint64_t code_hash) {
-  if (is_runtime(code.name())) return {};
   auto* known = std::ranges::find(possible().modules, code_hash, &PossibleAtomics::OfModule::code_hash);
-  if (known == possible().modules.end()) {
+  if (known == possible().modules.end() && is_runtime(code.name())) {
+    possible().modules.push({code_hash, possible_atomics_of_runtime(code)});
+    known = &possible().modules.back();
+  } else if (known == possible().modules.end()) {
     const dl_phdr_info module = module_with(code);
     const bool may_have_hooks = imports_any(module, {"__tsan_init"});
     // In the middle of a run the loader may still be at work on it, so its imports must be left alone.

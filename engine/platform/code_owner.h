@@ -24,7 +24,7 @@ inline CodeOwner owner_of_code(std::uintptr_t code) {
   if (module.dlfo_link_map == engine.dlfo_link_map) return CodeOwner::engine;
   const std::string_view path = module.dlfo_link_map->l_name;
   for (const std::string_view name :
-       {"/libc.so", "/ld-linux", "/libgcc_s.", "/libatomic.", "/libboost_context.", "/libboost_fiber."}) {
+       {"/libc.so", "/ld-linux", "/libgcc_s.", "/libunwind.", "/libatomic.", "/libreweave-"}) {
     if (path.find(name) != std::string_view::npos) return CodeOwner::runtime;
   }
   return CodeOwner::program;

@@ -60,9 +60,8 @@ bool hints_at_locking(std::span<const std::uint8_t> bytes) {
 
 bool serves_engine(const ModuleCode& code) {
   if (code.is_executable_file()) return false;
-  constexpr auto kLibraries =
-      std::to_array<std::string_view>({"libc.so", "libm.so", "ld-linux", "linux-vdso", "libgcc_s.",
-                                       "libboost_context.", "libboost_fiber.", "libZydis."});
+  constexpr auto kLibraries = std::to_array<std::string_view>(
+      {"libc.so", "libm.so", "ld-linux", "linux-vdso", "libgcc_s.", "libunwind.", "libreweave-"});
   const std::string_view file = code.name().substr(code.name().rfind('/') + 1);
   if (begins_with_any(file, kLibraries) || code.holds(reinterpret_cast<std::uintptr_t>(serves_engine)))
     return true;

@@ -5,7 +5,8 @@
 // thread control block is the dearest part of a switch, so rather than load a common one for Boost, a fiber
 // puts its own context in its own copy of that variable while it switches away. The variable is found once,
 // by its value, under a block that is set aside. That also keeps Boost's thread-local scheduler from being
-// destroyed at exit, which would wait for the parked fibers for ever.
+// destroyed at exit, which would wait for the parked fibers for ever. This Boost is the engine's own: a
+// program that uses Boost.Fiber has another.
 #include "engine/platform/fiber.h"
 
 #include <asm/hwcap2.h>
@@ -16,13 +17,17 @@
 #include <algorithm>
 #include <array>
 #include <boost/fiber/context.hpp>
+#include <boost/version.hpp>
 #include <ranges>
+#include <utility>
 
 #include "engine/base/arena.h"
 #include "engine/base/containers.h"
+#include "engine/platform/glibc_checks.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/stack.h"
 #include "engine/platform/thread_block.h"
+#include "engine/platform/thread_block_room.h"
 #include "engine/protocol/ids.h"
 
 namespace reweave::engine {
@@ -124,8 +129,22 @@ Fiber& fiber_on(const ThreadBlock& block, std::size_t stack_bytes) {
   return fiber;
 }
 
+/// A block lies at the top of the given stack, and begins with its own address and then its table of modules.
+bool has_expected_layout(const ThreadBlock& block) {
+  const auto* const words = reinterpret_cast<const std::uintptr_t*>(block.thread);
+  const auto has_room = [](pthread_t thread) {
+    return std::ranges::all_of(std::span(reinterpret_cast<const char*>(thread + kRoomOffset), kRoomBytes),
+                               [](char byte) { return byte == 0; });
+  };
+  return block.stack < block.stack_top && block.stack_top < block.thread &&
+         block.thread + kRoomOffset + kRoomBytes <= block.stack + block.bytes && words[0] == block.thread &&
+         words[1] != 0 && has_room(block.thread) && has_room(pthread_self()) &&
+         pthread_self() == reinterpret_cast<pthread_t>(__builtin_thread_pointer());
+}
+
 bool find_active_variable(const ThreadBlock& block) {
-  const std::span words(reinterpret_cast<void**>(block.stack_top), reinterpret_cast<void**>(block.thread));
+  const std::span words(reinterpret_cast<void**>(block.stack_top),
+                        reinterpret_cast<void**>(block.thread + kRoomOffset + kRoomBytes));
   if (std::ranges::count(words, host.context) != 1) return false;
   active_offset = reinterpret_cast<std::uintptr_t>(&*std::ranges::find(words, host.context)) - block.thread;
   return true;
@@ -133,7 +152,7 @@ bool find_active_variable(const ThreadBlock& block) {
 
 }  // namespace
 
-const char* start_fibers() {
+std::optional<Text> start_fibers() {
   can_write_base = (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0;
   mallopt(M_ARENA_MAX, 1);  // Only one task runs at a time. NOLINT(concurrency-mt-unsafe)
   pthread_attr_t defaults;
@@ -141,17 +160,19 @@ const char* start_fibers() {
   pthread_attr_getstacksize(&defaults, &default_bytes);
   pthread_attr_destroy(&defaults);
 
+  if (!measure_thread_blocks()) return unsupported_glibc("thread control blocks");
   ThreadBlock set_aside = map_block(16 * kPage, 0);
   if (set_aside.bytes != 0) borrow_thread_blocks({&set_aside, 1});
-  if (set_aside.thread == 0) return "the system refused a thread or a mapping for the engine";
+  if (set_aside.thread == 0) return Text("the system refused a thread or a mapping for the engine");
+  if (!has_expected_layout(set_aside)) return unsupported_glibc("thread control blocks");
   set_aside_thread = set_aside.thread;
   host.thread = pthread_self();
   host.stack_high = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
   load_thread_block(set_aside.thread);
   host.context = boost::fibers::context::active();
   load_thread_block(host.thread);
-  return find_active_variable(set_aside) ? nullptr
-                                         : "Boost.Fiber does not keep its state where reweave expects";
+  if (find_active_variable(set_aside)) return std::nullopt;
+  return Text("Boost ", BOOST_LIB_VERSION, " is not supported: its fibers do not work as reweave expects");
 }
 
 Fiber& host_fiber() { return host; }
@@ -223,8 +244,7 @@ void prefetch_fiber(const Fiber& fiber) {
 void switch_fiber(Fiber& from, Fiber& to) {
   if (switch_hooks.before != nullptr) [[unlikely]]
     switch_hooks.before(from, to);
-  void*& active = *reinterpret_cast<void**>(from.thread + active_offset);
-  void* const programs_own = std::exchange(active, from.context);
+  *reinterpret_cast<void**>(from.thread + active_offset) = from.context;
   // Boost keeps the rest of the floating-point environment. These flags are clear across a switch.
   const std::uint16_t x87_flags = x87_exception_flags();
   if (x87_flags != 0) [[unlikely]]
@@ -232,7 +252,6 @@ void switch_fiber(Fiber& from, Fiber& to) {
   static_cast<boost::fibers::context*>(to.context)->resume();
   if (x87_flags != 0) [[unlikely]]
     set_x87_exception_flags(x87_flags);
-  active = programs_own;
   load_thread_block(from.thread);
   if (switch_hooks.after != nullptr) [[unlikely]]
     switch_hooks.after(from);

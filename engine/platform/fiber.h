@@ -8,7 +8,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include "engine/base/text.h"
 #include "engine/platform/floating_point.h"
 
 namespace reweave::engine {
@@ -32,8 +34,9 @@ struct Fiber {
   FloatEnvironment first_float_environment;  ///< For the fiber's user to set, each time that it takes one.
 };
 
-/// Call once, on the thread that will run the bubble or be forked to do so. Returns what is wrong, or null.
-const char* start_fibers();
+/// Call once, on the thread that will run the bubble or be forked to do so. Returns what is wrong, if
+/// anything.
+std::optional<Text> start_fibers();
 
 /// The thread that called start_fibers.
 Fiber& host_fiber();

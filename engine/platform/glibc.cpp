@@ -11,8 +11,9 @@ namespace reweave::engine {
 
 std::uintptr_t first_stack_top() { return reinterpret_cast<std::uintptr_t>(__libc_stack_end); }
 
-/// glibc lets a thread be cancelled anywhere for the length of each call that is a cancellation point.
-bool is_at_cancellation_point() {
+bool is_at_cancellation_point(const GlibcTraits& glibc, std::uintptr_t instruction) {
+  if (glibc.cancellable_call != 0) return instruction == glibc.cancellable_call;
+  // Before 2.41, a thread can be cancelled anywhere for the length of each such call.
   int before = PTHREAD_CANCEL_DEFERRED;
   REAL(pthread_setcanceltype)(PTHREAD_CANCEL_DEFERRED, &before);
   REAL(pthread_setcanceltype)(before, nullptr);

@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "engine/platform/glibc.h"
+
 namespace reweave::engine {
 
 /// The parts of a mutex's `__kind`.
@@ -81,12 +83,21 @@ inline bool prefers_writers(const pthread_rwlock_t* lock) {
 /// Padding, which is zero in a new lock.
 inline auto& spare_word(pthread_rwlock_t* lock) { return lock->__data.__pad2; }
 
-inline bool is_shared_between_processes(const pthread_cond_t* condition) {
-  return (condition->__data.__wrefs & 1) != 0;
+using ConditionWords = std::array<std::uint32_t, sizeof(pthread_cond_t) / sizeof(std::uint32_t)>;
+
+inline std::uint32_t flags_of(const GlibcTraits& glibc, const pthread_cond_t* condition) {
+  return __atomic_load_n(reinterpret_cast<const std::uint32_t*>(condition) + glibc.condition_flags,
+                         __ATOMIC_RELAXED);
+}
+
+inline bool is_shared_between_processes(const GlibcTraits& glibc, const pthread_cond_t* condition) {
+  return (flags_of(glibc, condition) & 1) != 0;
 }
 
 /// Building a new condition variable in the same place makes it false again.
-inline bool is_destroyed(const pthread_cond_t* condition) { return (condition->__data.__wrefs & 4) != 0; }
+inline bool is_destroyed(const GlibcTraits& glibc, const pthread_cond_t* condition) {
+  return (flags_of(glibc, condition) & 4) != 0;
+}
 
 /// glibc's barrier begins with three words: arrivals, the round, and this.
 inline std::uint32_t threads_needed(const pthread_barrier_t* barrier) {

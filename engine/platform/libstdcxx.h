@@ -1,9 +1,11 @@
-// The private functions and layouts of libstdc++ that the engine relies on.
+// The private functions and layouts of the program's libstdc++.so that the engine relies on. The versions of
+// its symbols vouch for them: libstdc++ keeps what it has once exported. The engine's own copy of the library
+// shares nothing with the program's, so its functions must not be called in their place.
 #pragma once
 
 #include <cstdint>
-#include <exception>
 #include <iosfwd>
+#include <string_view>
 
 #include "engine/base/address_range.h"
 
@@ -15,23 +17,38 @@
 #define REWEAVE_DRAW_FROM_DEVICE "_ZNSt13random_device9_M_getvalEv"
 /// How the symbol of the function that starts a std::thread begins.
 #define REWEAVE_START_THREAD "_ZNSt6thread15_M_start_thread"
-/// What << comes to for strings. It is an identifier, for the macros that define hooks.
-#define REWEAVE_INSERT_TEXT _ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l
-
-namespace std {
-class locale;
-}  // namespace std
+/// What << comes to for strings.
+#define REWEAVE_INSERT_TEXT "_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l"
 
 namespace reweave::engine {
 
-/// The reference-counted object that these refer to. Null for an empty std::exception_ptr.
-const void* counted_object(const std::exception_ptr& exception);
-const void* counted_object(const std::locale& locale);
+/// The reference-counted object that a std::exception_ptr or a std::locale refers to. Null for an empty
+/// std::exception_ptr.
+const void* counted_object(const void* handle);
 
-/// Where a buffer keeps the position of its next write.
-const void* put_pointer_of(const std::streambuf& buffer);
+/// The same for the exception that the program is handling.
+const void* caught_exception();
+
+/// The parts of the "C" locale, which is never destroyed. They are empty if libstdc++.so is not loaded.
+struct ClassicLocale {
+  const void* counted_object = nullptr;
+  AddressRange character_facet;
+};
+ClassicLocale find_classic_locale();
+
+/// Where a string stream or a file stream keeps the position of its next write. Null for any other stream.
+const void* put_pointer_of(const std::ostream& stream);
 
 /// The code of std::string's members in libstdc++.so. Empty if they do not lie together.
 AddressRange find_string_code();
+
+/// Whether the function of that name reads an atomic of the program's until it changes, and may then tell its
+/// caller the new value. From GCC 16 on, latches, semaphores and atomics wait so.
+inline bool is_atomic_wait(std::string_view symbol) {
+  return symbol.starts_with("_ZNSt8__detail") && symbol.find("__wait_") != std::string_view::npos;
+}
+
+/// The commonest of those.
+inline constexpr const char* kAtomicWait = "_ZNSt8__detail11__wait_implEPKvRNS_16__wait_args_baseE";
 
 }  // namespace reweave::engine

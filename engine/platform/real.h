@@ -3,17 +3,27 @@
 
 #include <dlfcn.h>
 
+#include "engine/platform/exports.h"
+
 /// Put before the definition of an interposer.
 #define REWEAVE_INTERPOSER extern "C" [[gnu::visibility("default")]]
 
 /// Put after the declaration of a function, to give it another name for the linker.
 #define REWEAVE_SYMBOL(name) asm(name)
 
+/// Follows the definition of an interposer that is called `function`, and exports it in place of one version
+/// of a symbol, such as "name@GLIBCXX_3.4". The loader binds to it, but the linker never does: a program that
+/// links that library statically keeps its own copy. exports.map must list the version.
+#define REWEAVE_ONLY_FOR_VERSION(function, symbol) asm(".symver " #function ", " symbol ", remove")
+
 /// The next definition of a function, looked up on first use: `REAL(read)(fd, buffer, size)`.
 #define REAL(name) REAL_FOUND_BY(name, dlsym(RTLD_NEXT, #name))
 
 /// For a function that glibc also has in an older form.
 #define REAL_VERSION(name, version) REAL_FOUND_BY(name, dlvsym(RTLD_NEXT, #name, version))
+
+/// For a function of a library that the engine does not load: the original of the interposer `function`.
+#define REAL_EXPORT(function, symbol) REAL_FOUND_BY(function, ::reweave::engine::find_export(symbol))
 
 #define REAL_FOUND_BY(name, lookup)                         \
   ([] {                                                     \

@@ -1,4 +1,5 @@
-// The guard that the C++ ABI gives a static variable whose initialiser runs on first use.
+// The guard that the C++ ABI gives a static variable whose initialiser runs on first use. The engine works
+// the guards itself, since a program may have no shared C++ runtime to pass the calls on to.
 #pragma once
 
 #include <cxxabi.h>
@@ -16,5 +17,14 @@ inline bool is_released(const __cxxabiv1::__guard* guard) {
 inline std::uint32_t& spare_word(__cxxabiv1::__guard* guard) {
   return reinterpret_cast<std::uint32_t*>(guard)[1];
 }
+
+/// Waits while another thread runs the initialiser. Returns whether the caller must run it.
+bool acquire_guard(__cxxabiv1::__guard* guard);
+
+/// For when the initialiser has returned.
+void release_guard(__cxxabiv1::__guard* guard);
+
+/// Lets the next thread try.
+void abort_guard(__cxxabiv1::__guard* guard);
 
 }  // namespace reweave::engine

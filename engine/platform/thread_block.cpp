@@ -15,6 +15,8 @@
 #include "engine/base/arena.h"
 #include "engine/base/containers.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/platform/real.h"
+#include "engine/platform/thread_block_room.h"
 #include "engine/platform/trap_selector.h"
 
 namespace reweave::engine {
@@ -41,6 +43,7 @@ constexpr std::uintptr_t kWidestPadding = 63;
 constinit LastingVector<Stretch> stretches;
 constinit const link_map* last_module = nullptr;
 constinit bool has_dynamic_images = false;
+constinit std::uint32_t cancellation_offset = 0;  ///< Of glibc's flags, from the thread control block.
 
 void* donate(void* data) {
   auto& block = *static_cast<ThreadBlock*>(data);
@@ -52,6 +55,8 @@ void* donate(void* data) {
 }
 
 std::uintptr_t thread_pointer() { return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer()); }
+
+int& cancellation_flags() { return *reinterpret_cast<int*>(thread_pointer() + cancellation_offset); }
 
 /// Calls `action` with the image of each module that has thread-locals: of glibc alone, or of all others. An
 /// offset of 0 means that the calling thread has no copy yet.
@@ -93,7 +98,7 @@ void add_to_stretches(const Image& image) {
   stretches.push(both);
 }
 
-/// glibc exports these two for debuggers and sanitizers. Linking to them would tie the engine to one build of
+/// glibc exports these for debuggers and sanitizers. Linking to them would tie the engine to one build of
 /// it, so they are looked up.
 struct BlockSizes {
   std::uint32_t control_block = 0;
@@ -167,19 +172,34 @@ void reset_thread_locals() {
       std::memcpy(reinterpret_cast<char*>(thread_pointer() + stretch.offset), stretch.data, stretch.bytes);
     }
   }
+  // A thread that was unwound is marked as exiting, and may have been left open to cancellation anywhere.
+  cancellation_flags() = 0;
   uselocale(LC_GLOBAL_LOCALE);
   errno = 0;
   h_errno = 0;
 }
 
-void measure_thread_blocks() {
+bool measure_thread_blocks() {
   const auto* size = static_cast<const std::uint32_t*>(dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread"));
+  // The field's bits, its number of elements, and its offset.
+  const auto* flags =
+      static_cast<const std::uint32_t*>(dlsym(RTLD_DEFAULT, "_thread_db_pthread_cancelhandling"));
   const auto measure =
       reinterpret_cast<void (*)(std::size_t*, std::size_t*)>(dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info"));
-  if (size == nullptr || measure == nullptr) return;
+  if (size == nullptr || flags == nullptr || measure == nullptr) return false;
   std::size_t alignment = 0;
   block_sizes.control_block = *size;
   measure(&block_sizes.with_locals, &alignment);
+  cancellation_offset = flags[2];
+
+  int state = PTHREAD_CANCEL_ENABLE;
+  REAL(pthread_setcancelstate)(PTHREAD_CANCEL_DISABLE, &state);
+  const int when_disabled = cancellation_flags();
+  REAL(pthread_setcancelstate)(PTHREAD_CANCEL_ENABLE, nullptr);
+  const int when_enabled = cancellation_flags();
+  REAL(pthread_setcancelstate)(state, nullptr);
+  return (when_disabled & ~when_enabled) != 0 && kRoomOffset + kRoomBytes <= cancellation_offset &&
+         block_sizes.control_block <= block_sizes.with_locals;
 }
 
 std::span<void* const> control_block_of(pthread_t thread) {

@@ -21,6 +21,9 @@ struct ThreadBlock {
   int is_in_use = 0;             ///< The kernel clears it once the real thread is off its stack.
 };
 
+/// Call first. False if glibc does not describe its blocks as expected.
+bool measure_thread_blocks();
+
 /// The room that a block and its static thread-locals take at the top of a stack.
 std::size_t thread_block_bytes();
 
@@ -33,9 +36,7 @@ void find_thread_locals();
 /// Gives the calling fiber the thread-locals of a new thread, apart from glibc's own caches.
 void reset_thread_locals();
 
-/// Call before the next three, which are for a search for pointers.
-void measure_thread_blocks();
-
+/// These three are for a search for pointers.
 std::span<void* const> control_block_of(pthread_t thread);
 /// The control block, and the thread-locals that lie below it.
 std::span<void* const> thread_locals_of(pthread_t thread);

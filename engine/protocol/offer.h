@@ -20,6 +20,8 @@ namespace reweave {
 
 /// Changes with the layout of anything in this folder.
 inline constexpr std::uint8_t kProtocolVersion = 2;
+/// A factory sends that byte when it is ready, or else this one and its reason, in one write.
+inline constexpr std::uint8_t kRefusal = 0;
 
 /// Where every process of the command finds the supervisor's socket: clear of what a shell script redirects.
 inline constexpr int kSupervisorDescriptor = 239;

@@ -27,18 +27,18 @@ struct Condition : Object {
 
 /// Without PTHREAD_PROCESS_SHARED, a notify does not reach another process.
 Condition& condition_of(pthread_cond_t* native) {
-  return is_shared_between_processes(native) ? object_at<Condition>(native)
-                                             : private_object_at<Condition>(native);
+  return is_shared_between_processes(worker.glibc, native) ? object_at<Condition>(native)
+                                                           : private_object_at<Condition>(native);
 }
 
 Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
   perform(task, {op, &condition_of(native), code});
   note_use(task, native);
-  if (is_destroyed(native)) {
+  if (is_destroyed(worker.glibc, native)) {
     fail(Topic::condition_destroyed, native);
   }
   // Any waiters in other processes.
-  if (op != Op::wait && is_shared_between_processes(native)) {
+  if (op != Op::wait && is_shared_between_processes(worker.glibc, native)) {
     const Uncontrolled uncontrolled;
     REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(native);
   }
@@ -51,7 +51,7 @@ int wait_on_condition(Task& task, pthread_cond_t* native, pthread_mutex_t* mutex
                       VirtualTime deadline) {
   if (!may_unlock_mutex(task, mutex)) return EPERM;
   cancellation_point(task);
-  if (is_shared_between_processes(native)) escape_if_shared(native, "condition variable");
+  if (is_shared_between_processes(worker.glibc, native)) escape_if_shared(native, "condition variable");
   Condition& condition = operate(task, Op::wait, native, code);
   // Clean-up handlers expect the mutex to be held, so even an asynchronous cancellation waits for that.
   const bool cancels_anywhere =

@@ -26,7 +26,7 @@ struct Once : Object {
 
 /// These set themselves up alike whoever comes first, and may have done so for the engine already.
 bool is_in_runtime(const void* flag) {
-  constexpr std::array kNames{"/libc.so", "/libgcc_s.so", "/libstdc++.so", "/libreweave.so"};
+  constexpr std::array kNames{"/libc.so", "/libgcc_s.so", "/libstdc++.so", "/libc++", "/libreweave.so"};
   dl_find_object module{};
   _dl_find_object(const_cast<void*>(flag), &module);
   const std::string_view path = module.dlfo_link_map->l_name;

@@ -175,4 +175,12 @@ void give_up(std::string_view problem) {
   exit_process(2);
 }
 
+void refuse_to_serve(int control_socket, std::string_view problem) {
+  const Text text(std::string_view(reinterpret_cast<const char*>(&kRefusal), 1), problem);
+  const std::string_view bytes = text;
+  if (raw_syscall(SYS_sendto, control_socket, bytes.data(), bytes.size(), MSG_NOSIGNAL, nullptr, 0) < 0)
+    give_up(problem);
+  exit_process(2);
+}
+
 }  // namespace reweave::engine

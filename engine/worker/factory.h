@@ -30,4 +30,7 @@ int move_aside(int descriptor);
 /// Prints a line and exits with status 2. For faults outside any run.
 [[noreturn]] void give_up(std::string_view problem);
 
+/// Exits, and has the supervisor print the reason. A mere exit status could pass for the program's own.
+[[noreturn]] void refuse_to_serve(int control_socket, std::string_view problem);
+
 }  // namespace reweave::engine

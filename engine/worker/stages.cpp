@@ -42,8 +42,11 @@
 #include "engine/memory/hooks/modules.h"
 #include "engine/memory/sanitizers.h"
 #include "engine/platform/fiber.h"
+#include "engine/platform/glibc_checks.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/thread_lookups.h"
+#include "engine/platform/unwinder.h"
+#include "engine/platform/zydis.h"
 #include "engine/protocol/explore_call.h"
 #include "engine/protocol/offer.h"
 #include "engine/sites/sites.h"
@@ -120,8 +123,14 @@ void map_arena() {
   make_run_state();  // A crash in a test's set-up lists a stack.
 }
 
+std::optional<Text> check_platform() {
+  std::optional<Text> problem = check_glibc_layouts(worker.glibc);
+  if (!problem) problem = start_fibers();
+  if (!problem && worker.can_trap) problem = check_glibc_calls(worker.glibc);
+  return problem;
+}
+
 void stock_fibers() {
-  if (const char* problem = start_fibers()) give_up(problem);
   if (role() == Role::child) return;  // It is not forked for each run.
   std::array<Fiber*, kReadyFibers> fibers{};
   for (Fiber*& fiber : fibers) fiber = make_fiber(0);
@@ -140,7 +149,7 @@ bool has_random_addresses() {
 
 }  // namespace
 
-void prepare_factory() {
+std::optional<Text> prepare_factory() {
   std::fflush(nullptr);
   const rlimit no_cores{};
   setrlimit(RLIMIT_CORE, &no_cores);
@@ -151,6 +160,8 @@ void prepare_factory() {
   worker.on_child_end = end_own_child;
   worker.on_failed_load = note_failed_load;
   worker.has_random_addresses = has_random_addresses();
+  bind_zydis();
+  prepare_unwinder();
   map_arena();
   note_first_signal_mask();
   prepare_traps();
@@ -160,9 +171,11 @@ void prepare_factory() {
   memory::meet_sanitizers();
   prepare_leak_checks();
   if (has_sanitized_fibers()) retire_worker_after(kSanitizedTasksPerWorker);
+  if (std::optional<Text> problem = check_platform()) return problem;
   stock_fibers();
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
   catch_crashes();
+  return std::nullopt;
 }
 
 void prepare_worker() {

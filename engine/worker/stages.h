@@ -2,10 +2,14 @@
 // since each run gets a new Run and Process. These are the actions that reach outside that state.
 #pragma once
 
+#include <optional>
+
+#include "engine/base/text.h"
+
 namespace reweave::engine {
 
-/// Once, before any worker is forked.
-void prepare_factory();
+/// Once, before any worker is forked. Returns why the engine cannot work in this process, if so.
+[[nodiscard]] std::optional<Text> prepare_factory();
 
 /// In each worker, before its first run.
 void prepare_worker();

@@ -69,7 +69,7 @@ void open_lane(const char* path) {
   begin_batch();
 }
 
-void join_parents_run() {
+void join_parents_run(const std::optional<Text>& problem) {
   const int lane_file = lane_file_from_parent();
   map_lane(lane_file);
   map_shared_run(lane_file);
@@ -77,6 +77,7 @@ void join_parents_run() {
   copy_invocation();
   prepare_worker();
   prepare_executed_program();
+  if (problem) refuse(*problem);
   finish_executing();
 }
 
@@ -97,7 +98,8 @@ void run_body(const Body& body) {
 
 void serve_program_if_asked() {
   if (std::exchange(worker.is_asked, true) || role() == Role::none || role() == Role::native) return;
-  prepare_factory();
+  const std::optional<Text> problem = prepare_factory();
+  if (problem && role() != Role::child) refuse_to_serve(factory_socket(), *problem);
   // Handlers run in reverse, so this one comes after all the program's destructors.
   on_exit(
       [](int status, void*) {
@@ -107,7 +109,7 @@ void serve_program_if_asked() {
         if (current_task() != nullptr || (is_worker() && bubble().unfinished == 0)) end_program(status);
       },
       nullptr);
-  if (role() == Role::child) return join_parents_run();
+  if (role() == Role::child) return join_parents_run(problem);
   if (role() == Role::explored) {
     serve_lane(serve_factory(factory_socket()), Workers::one_run_each);
   } else {
@@ -121,7 +123,7 @@ void serve_program_if_asked() {
 
 void serve_body(int control_socket, const Body& body) {
   worker.is_asked = true;
-  prepare_factory();
+  if (const std::optional<Text> problem = prepare_factory()) refuse_to_serve(control_socket, *problem);
   const LaneFiles files = serve_factory(control_socket);
   serve_lane(files, Workers::many_runs_each);
   become_worker_for(body);
@@ -133,7 +135,7 @@ void serve_body(int control_socket, const Body& body) {
 
 void run_body_directly(const char* lane_path, const Body& body) {
   worker.is_asked = true;
-  prepare_factory();
+  if (const std::optional<Text> problem = prepare_factory()) give_up(*problem);
   open_lane(lane_path);
   become_worker_for(body);
   run_body(body);

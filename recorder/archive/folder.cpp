@@ -1,7 +1,7 @@
 #include "recorder/archive/folder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 

@@ -1,6 +1,6 @@
 #include "recorder/archive/limits.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace reweave::recorder {
 

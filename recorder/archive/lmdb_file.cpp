@@ -1,6 +1,6 @@
 #include "recorder/archive/lmdb_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

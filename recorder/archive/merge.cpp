@@ -1,6 +1,6 @@
 #include "recorder/archive/merge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <tuple>

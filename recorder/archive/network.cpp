@@ -1,6 +1,6 @@
 #include "recorder/archive/network.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/vfs.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 // Writing where the user says, without harm to what is there. file.h declares these functions.
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>

@@ -1,6 +1,6 @@
 #include "recorder/archive/recording_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "recorder/symbols/member_path.h"
 
 #include <dwarf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <optional>
 #include <string_view>

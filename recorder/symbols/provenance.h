@@ -7,9 +7,9 @@
 namespace reweave::recorder {
 
 /// These may come anywhere in a path.
-inline constexpr auto kRuntimeFolders =
-    std::to_array<std::string_view>({"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/lib/gcc/",
-                                     "/lib/clang/", "/include/reweave/"});
+inline constexpr auto kRuntimeFolders = std::to_array<std::string_view>(
+    {"/include/c++/", "-linux-gnu/c++/", "-linux-gnu/bits/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/",
+     "/sysroot/usr/include/", "/include/reweave/"});
 /// These begin a path.
 inline constexpr auto kInstalledFolders =
     std::to_array<std::string_view>({"/usr/include/", "/usr/local/include/"});

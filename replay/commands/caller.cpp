@@ -1,6 +1,6 @@
 #include "replay/commands/caller.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "replay/frameworks/framework.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <algorithm>

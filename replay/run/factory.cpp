@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <thread>
 
@@ -160,6 +161,11 @@ void Factory::await_readiness() {
   }
   std::uint8_t version = 0;
   if (read(offer_.socket.number(), &version, 1) != 1) throw EndedEarly();
+  if (version == kRefusal) {
+    std::array<char, 512> reason{};
+    const ssize_t size = read(offer_.socket.number(), reason.data(), reason.size());
+    throw recorder::Error(std::string(reason.data(), std::max<ssize_t>(size, 0)));
+  }
   if (version != kProtocolVersion)
     throw recorder::Error("the program uses libreweave.so from another release of reweave");
 }

@@ -1,7 +1,7 @@
 #include "replay/run/input.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sys/sendfile.h>

@@ -1,6 +1,6 @@
 #include "replay/run/processes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

@@ -1,6 +1,6 @@
 #include "replay/run/target.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>

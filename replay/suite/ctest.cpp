@@ -1,6 +1,6 @@
 // Reads `ctest --show-only=json-v1`, which has added the fixtures that the selected tests need, and has
 // turned them into DEPENDS.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

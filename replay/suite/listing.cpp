@@ -1,6 +1,6 @@
 #include "replay/suite/listing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "replay/suite/slice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "replay/campaign/unstored_failure.h"
 #include "replay/run/interrupt.h"

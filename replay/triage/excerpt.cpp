@@ -1,6 +1,6 @@
 #include "replay/triage/excerpt.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <optional>

@@ -1,7 +1,7 @@
 #include "replay/triage/suppressions.h"
 
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -33,6 +33,10 @@ constexpr auto kOtherKinds =
 /// order. These count as `race_top:` lines.
 constexpr auto kStandardRules = std::to_array<std::string_view>(
     {"std::_Sp_atomic*::load", "std::_Sp_atomic*::compare_exchange_strong", "std::_Sp_atomic*::wait"});
+
+/// The std::ctype<char> of a libstdc++ that is linked statically. It fills a cache without order, as it does
+/// for each std::regex. The engine knows the one of libstdc++.so.
+constexpr std::string_view kClassicFacet = "(anonymous namespace)::ctype_c";
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r";
@@ -194,7 +198,8 @@ std::vector<std::uint64_t> Suppressions::facts_for(const recorder::Trace& trace,
                                                    std::span<const recorder::Note> race) const {
   Modules modules(trace);
   const auto [home, variable] = modules.find(race.front().address);
-  if (variable != nullptr && match(full_name(variable->name), false)) {
+  if (variable != nullptr &&
+      (match(full_name(variable->name), false) || full_name(variable->name) == kClassicFacet)) {
     return {modules.word(RaceFact::variable_begin, *home, variable->begin),
             modules.word(RaceFact::variable_end, *home, variable->end)};
   }

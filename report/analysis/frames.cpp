@@ -1,6 +1,6 @@
 #include "report/analysis/frames.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -21,9 +21,10 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 
 /// Without debug information, the name is all that tells a template of the runtime from the user's code.
 bool is_runtime_function(std::string_view name) {
-  constexpr auto kPrefixes =
-      std::to_array<std::string_view>({"std::", "__gnu_cxx::", "__gthread_", "__libc_", "reweave::", "__asan",
-                                       "__ubsan", "__sanitizer", "__interceptor_", "asan_thread_start"});
+  constexpr auto kPrefixes = std::to_array<std::string_view>(
+      {"std::", "__gnu_cxx::", "__gthread_", "__libc_", "reweave::", "__asan", "__ubsan", "__sanitizer",
+       "__interceptor_", "asan_thread_start", "execute_native_thread_routine", "__cxa_",
+       "__cxxabiv1::", "_Unwind_"});
   return name == "_start" ||
          std::ranges::any_of(kPrefixes, [name](std::string_view prefix) { return name.starts_with(prefix); });
 }

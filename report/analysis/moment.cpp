@@ -1,6 +1,6 @@
 #include "report/analysis/moment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

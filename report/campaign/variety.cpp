@@ -1,6 +1,7 @@
 #include "report/campaign/variety.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

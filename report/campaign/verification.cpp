@@ -1,6 +1,6 @@
 #include "report/campaign/verification.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/wording/terminal.h"
 #include "report/wording/words.h"

@@ -1,5 +1,6 @@
 // The report as it appears in a terminal. Everything is bounded so that it fits one screen.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -5,8 +5,7 @@ add_library(unit_engine STATIC
   "$<FILTER:$<TARGET_OBJECTS:reweave>,EXCLUDE,_engine_(interpose|memory_hooks|library|worker)_cxx>")
 set_target_properties(unit_engine PROPERTIES LINKER_LANGUAGE CXX)
 add_dependencies(unit_engine reweave)
-find_package(Boost REQUIRED COMPONENTS fiber context)
-target_link_libraries(unit_engine PUBLIC Boost::fiber Boost::context ${REWEAVE_ZYDIS})
+target_link_libraries(unit_engine PUBLIC reweave_private_libraries)
 
 reweave_test(LIBRARIES reweave_replay unit_engine)
 

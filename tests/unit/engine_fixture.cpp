@@ -11,6 +11,8 @@
 #include "engine/core/picker.h"
 #include "engine/core/scheduler.h"
 #include "engine/platform/fiber.h"
+#include "engine/platform/glibc_checks.h"
+#include "engine/platform/zydis.h"
 
 namespace reweave::engine {
 namespace {
@@ -39,7 +41,8 @@ const char* start_engine() {
   start_arena(std::abort);
   make_run_state();
   worker.on_run_end = [] {};
-  return start_fibers();
+  bind_zydis();
+  return check_glibc_layouts(worker.glibc) || start_fibers() ? "this platform is not supported" : nullptr;
 }
 
 void run_body(Task& task) { (*std::unique_ptr<Body>(static_cast<Body*>(task.argument)))(task); }

@@ -65,7 +65,9 @@ long serve(Task& task, long number, const CallWords& words, Code code) {
     if (number == SYS_mprotect) arm_new_modules();
     if (number == SYS_munmap) forget_code(words[0], words[1]);
   }
-  return dispatch({task, number, words, code, number != SYS_futex && is_at_cancellation_point()});
+  const bool may_cancel =
+      number != SYS_futex && is_at_cancellation_point(worker.glibc, reinterpret_cast<std::uintptr_t>(code));
+  return dispatch({task, number, words, code, may_cancel});
 }
 
 void on_trap(int signal, siginfo_t* info, void* data) {
@@ -115,7 +117,6 @@ void prepare_traps() {
   // No sanitizer has its own version of this function.
   trap_ranges().glibc_code = module_around(reinterpret_cast<void*>(REAL(gnu_get_libc_version)));
   trap_ranges().loader_code = module_around(reinterpret_cast<void*>(_r_debug.r_brk));
-  is_at_cancellation_point();  // Looks the function up once, rather than in each worker.
   worker.can_trap = !is_unwanted() && set_dispatch(PR_SYS_DISPATCH_ON) == 0;
   if (!worker.can_trap) return;
   set_dispatch(PR_SYS_DISPATCH_OFF);

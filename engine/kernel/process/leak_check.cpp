@@ -88,7 +88,6 @@ void add_thread(Roots& roots, Fiber& fiber, std::uintptr_t position) {
 
 void prepare_leak_checks() {
   if (__lsan_register_root_region == nullptr) return;
-  measure_thread_blocks();
   __lsan_register_root_region(reinterpret_cast<const void*>(kRootsAddress), kRootsBytes);
   // For a check that comes after the run's end, when nothing is trapped any more.
   on_exit([](int /*status*/, void* /*data*/) { gather_leak_roots(); }, nullptr);

@@ -2,10 +2,13 @@
 // its operation out for real, since threads outside the bubble may share the memory. A stale one is the
 // exception: real memory already holds a later store.
 #include <cstring>
+#include <mutex>
 #include <type_traits>
+#include <utility>
 
 #include "engine/core/scheduler.h"
 #include "engine/memory/atomic.h"
+#include "engine/memory/globals.h"
 #include "engine/platform/processor.h"
 #include "engine/platform/real.h"
 
@@ -131,10 +134,16 @@ bool try_exchange(T* address, T* expected, T desired, ExchangeMode mode, Code co
   return swapped;
 }
 
-/// Calls `action` with the atomic as a pointer to a number, and returns true, if a task may treat it as one.
+/// A program that was linked with the engine may lack libatomic: the linker saw no need for it.
+bool has_libatomic() {
+  return REAL_EXPORT(reweave::engine::memory::has_libatomic, "__atomic_is_lock_free") != nullptr;
+}
+
+/// Calls `action` with the atomic as a pointer to a number, and returns true, if it is to be treated as one.
 template <class Action>
 bool as_number(std::size_t size, void* address, Action action) {
-  if (current_task_state() == nullptr || (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0)
+  if ((current_task_state() == nullptr && has_libatomic()) ||
+      (reinterpret_cast<std::uintptr_t>(address) & (size - 1)) != 0)
     return false;
   const auto attempt = [&]<class T>(T* typed) {
     if (size == sizeof(T)) action(typed);
@@ -155,6 +164,33 @@ T get(const void* from) {
 template <class T>
 void put(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
+}
+
+// What stands in for libatomic.
+
+void locked_exchange(std::size_t size, void* address, void* value, void* result, int /*order*/) {
+  const std::lock_guard lock(wide_atomics_mutex);
+  auto* const bytes = static_cast<char*>(address);
+  for (std::size_t at = 0; at < size; ++at)
+    static_cast<char*>(result)[at] = std::exchange(bytes[at], char{static_cast<char*>(value)[at]});
+}
+
+void locked_load(std::size_t size, void* address, void* result, int /*order*/) {
+  const std::lock_guard lock(wide_atomics_mutex);
+  std::memcpy(result, address, size);
+}
+
+void locked_store(std::size_t size, void* address, void* value, int /*order*/) {
+  const std::lock_guard lock(wide_atomics_mutex);
+  std::memcpy(address, value, size);
+}
+
+bool locked_compare_exchange(std::size_t size, void* address, void* expected, void* desired, int /*order*/,
+                             int /*failure_order*/) {
+  const std::lock_guard lock(wide_atomics_mutex);
+  const bool is_equal = std::memcmp(address, expected, size) == 0;
+  std::memcpy(is_equal ? address : expected, is_equal ? desired : address, size);
+  return is_equal;
 }
 
 }  // namespace
@@ -219,7 +255,7 @@ REWEAVE_INTERPOSER void __tsan_atomic_signal_fence(int /*order*/) {}
   REWEAVE_INTERPOSER Result generic_##name parameters REWEAVE_SYMBOL("__atomic_" #name); \
   Result generic_##name parameters
 #define REAL_LIBATOMIC(name) \
-  REAL_FOUND_BY(reweave::engine::memory::generic_##name, dlsym(RTLD_NEXT, "__atomic_" #name))
+  (has_libatomic() ? REAL_EXPORT(reweave::engine::memory::generic_##name, "__atomic_" #name) : locked_##name)
 
 REWEAVE_LIBATOMIC(void, load, (std::size_t size, void* address, void* result, int order)) {
   const Code code = REWEAVE_CALLER;

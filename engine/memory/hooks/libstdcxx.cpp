@@ -1,12 +1,10 @@
-// libstdc++.so has no hooks, yet it counts references for instrumented code. These interposers supply the
-// order that its counts give, which a run without sites (sites/sites.h) would miss.
+// libstdc++.so has no hooks, yet it counts references and copies text for instrumented code. These
+// interposers supply the order that its counts give, which a run without sites (sites/sites.h) would miss,
+// and its accesses.
 #include "engine/platform/libstdcxx.h"
 
-#include <cxxabi.h>
-
-#include <exception>
-
 #include "engine/memory/detector.h"
+#include "engine/memory/hooks/library_call.h"
 #include "engine/memory/location.h"
 #include "engine/platform/real.h"
 
@@ -24,33 +22,38 @@ void drop_reference(TaskState& self, const void* object) {
 
 }  // namespace
 
-REWEAVE_INTERPOSER void release_exception(std::exception_ptr* exception)
-    REWEAVE_SYMBOL(REWEAVE_RELEASE_EXCEPTION);
-void release_exception(std::exception_ptr* exception) {
-  if (TaskState* self = task_state_if_enabled()) drop_reference(*self, counted_object(*exception));
-  REAL_FOUND_BY(reweave::engine::memory::release_exception,
-                dlsym(RTLD_NEXT, REWEAVE_RELEASE_EXCEPTION))(exception);
+REWEAVE_INTERPOSER void release_exception(void* exception) {
+  if (TaskState* self = task_state_if_enabled()) drop_reference(*self, counted_object(exception));
+  REAL_EXPORT(reweave::engine::memory::release_exception, REWEAVE_RELEASE_EXCEPTION)(exception);
 }
-
-/// It may destroy facets of the program's. The classic locale has no count.
-REWEAVE_INTERPOSER void destroy_locale(std::locale* locale) REWEAVE_SYMBOL(REWEAVE_DESTROY_LOCALE);
-void destroy_locale(std::locale* locale) {
-  TaskState* self = task_state_if_enabled();
-  if (self != nullptr && counted_object(*locale) != detector_cache().classic_locale)
-    drop_reference(*self, counted_object(*locale));
-  REAL_FOUND_BY(reweave::engine::memory::destroy_locale, dlsym(RTLD_NEXT, REWEAVE_DESTROY_LOCALE))(locale);
-}
-
-}  // namespace reweave::engine::memory
-
-using __cxxabiv1::__cxa_end_catch;
+REWEAVE_ONLY_FOR_VERSION(release_exception, REWEAVE_RELEASE_EXCEPTION "@CXXABI_1.3.13");
 
 /// A handler holds a reference to its exception too.
-extern "C" void __cxxabiv1::__cxa_end_catch() {
-  using namespace reweave::engine;  // NOLINT(google-build-using-namespace)
-  if (memory::TaskState* self = memory::task_state_if_enabled()) {
-    const std::exception_ptr caught = std::current_exception();
-    memory::drop_reference(*self, counted_object(caught));
-  }
-  REAL(__cxa_end_catch)();
+REWEAVE_INTERPOSER void end_catch() {
+  if (TaskState* self = task_state_if_enabled()) drop_reference(*self, caught_exception());
+  REAL_EXPORT(reweave::engine::memory::end_catch, "__cxa_end_catch")();
 }
+REWEAVE_ONLY_FOR_VERSION(end_catch, "__cxa_end_catch@CXXABI_1.3");
+
+/// It may destroy facets of the program's. The classic locale has no count.
+REWEAVE_INTERPOSER void destroy_locale(void* locale) {
+  TaskState* self = task_state_if_enabled();
+  if (self != nullptr && counted_object(locale) != detector_cache().classic_locale)
+    drop_reference(*self, counted_object(locale));
+  REAL_EXPORT(reweave::engine::memory::destroy_locale, REWEAVE_DESTROY_LOCALE)(locale);
+}
+REWEAVE_ONLY_FOR_VERSION(destroy_locale, REWEAVE_DESTROY_LOCALE "@GLIBCXX_3.4");
+
+REWEAVE_INTERPOSER void* insert_text(std::ostream* stream, Chars text, Size size) {
+  TaskState* self = task_state_if_enabled();
+  if (const Code code = self != nullptr ? instrumented_site(*self, REWEAVE_CALL) : nullptr) {
+    const Accesses accesses(*self, code);
+    accesses.read(text, size);
+    // Tasks may share the standard streams, and a buffer of the program's own making may have a lock.
+    if (const void* position = put_pointer_of(*stream)) accesses.write(position, sizeof(void*));
+  }
+  return REAL_EXPORT(reweave::engine::memory::insert_text, REWEAVE_INSERT_TEXT)(stream, text, size);
+}
+REWEAVE_ONLY_FOR_VERSION(insert_text, REWEAVE_INSERT_TEXT "@GLIBCXX_3.4.9");
+
+}  // namespace reweave::engine::memory

@@ -2,8 +2,6 @@
 
 #include <link.h>
 
-#include <locale>
-
 #include "engine/kernel/thread/exiting.h"
 #include "engine/memory/detector.h"
 #include "engine/memory/findings.h"
@@ -57,14 +55,15 @@ void prepare_detector() {
   if (!has_hooked_module || worker.detector.if_made() != nullptr) return;
   const Uncontrolled uncontrolled;
   DetectorCache& cache = *worker.detector;
-  cache.classic_locale = counted_object(std::locale::classic());
+  const ClassicLocale classic = find_classic_locale();
+  cache.classic_locale = classic.counted_object;
   cache.string_code = find_string_code();
   cache.has_own_malloc = defines_own_malloc();
   default_allocator();
   watch_code_without_hooks();
   // The facet's inline members fill a cache without order, as they do for each std::regex.
-  const auto& characters = std::use_facet<std::ctype<char>>(std::locale::classic());
-  declare_benign(reinterpret_cast<std::uintptr_t>(&characters), sizeof characters);
+  const auto [facet, facet_end] = classic.character_facet;
+  if (facet != 0) declare_benign(facet, facet_end - facet);
 }
 
 void scan_modules() {

@@ -3,14 +3,11 @@
 
 #include <array>
 #include <cstdarg>
+#include <cstdio>
 #include <cstring>
-#include <fstream>
-#include <sstream>
 #include <string_view>
-#include <typeinfo>
 
 #include "engine/memory/hooks/library_call.h"
-#include "engine/platform/libstdcxx.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -49,15 +46,6 @@ void read_format(const Accesses& it, Chars format, List list) {
 
 void write_text(const Accesses& it, Chars to, int length, Size room = SIZE_MAX) {
   if (length >= 0) it.write(to, std::min(static_cast<Size>(length) + 1, room));
-}
-
-/// Tasks may share the standard streams, and a buffer of the program's own making may have a lock.
-void write_stream(const Accesses& it, const std::ostream& stream) {
-  const std::streambuf* buffer = stream.good() ? stream.rdbuf() : nullptr;
-  if (buffer == nullptr ||
-      (typeid(*buffer) != typeid(std::stringbuf) && typeid(*buffer) != typeid(std::filebuf)))
-    return;
-  it.write(put_pointer_of(*buffer), sizeof(void*));
 }
 
 }  // namespace
@@ -101,8 +89,5 @@ REWEAVE_LIBRARY_HOOK(fread, fread, Size, (Chars to, Size size, Size count, FILE*
                      (to, size, count, file), , it.write(to, size* result))
 REWEAVE_LIBRARY_HOOK(fgets, fgets, char*, (Chars to, int size, FILE* file), (to, size, file), ,
                      it.write(to, result != nullptr ? std::strlen(to) + 1 : 0))
-
-REWEAVE_STRING_HOOK(REWEAVE_INSERT_TEXT, void*, (std::ostream * stream, Chars text, Size size),
-                    (stream, text, size), (it.read(text, size), write_stream(it, *stream)))
 
 }  // namespace reweave::engine::memory

@@ -1,0 +1,4 @@
+// Is linked with plugin.cpp.
+int work(void);
+
+int main(void) { return work(); }
