@@ -9,6 +9,7 @@
 #include <iostream>
 
 #include "cli/command.h"
+#include "cli/help.h"
 #include "cli/junit_file.h"
 #include "replay/campaign/unstored_failure.h"
 #include "replay/run/interrupt.h"
@@ -30,6 +31,7 @@ int run_command(std::vector<std::string> words, JunitFile& junit) {
     words.erase(dashes, words.end());
   }
   CLI::App app("Finds, records and replays the schedules under which a concurrent program fails.", "reweave");
+  lay_out_help(app);
   app.set_version_flag("--version", "reweave " REWEAVE_VERSION);
   app.require_subcommand(0, 1);
   app.footer(

@@ -3,7 +3,7 @@
 set(reweave_can_test ${PROJECT_IS_TOP_LEVEL})
 if(reweave_can_test AND NOT DEFINED REWEAVE_BUILD_TESTS)
   foreach(header gmock/gmock.h leveldb/db.h spdlog/spdlog.h asio.hpp absl/base/config.h
-                 concurrentqueue/concurrentqueue.h catch2 doctest/doctest.h)
+                 concurrentqueue catch2 doctest/doctest.h)
     unset(reweave_header_folder)
     find_path(reweave_header_folder ${header} NO_CACHE)
     if(NOT reweave_header_folder)

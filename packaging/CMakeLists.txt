@@ -1,4 +1,4 @@
-# Install rules and the Debian package. The program and the library find each other by relative path, so the
+# Install rules, the Debian package and the tarball. The program and the library find each other by relative path, so the
 # folders are always bin/ and lib/, and no installed file names the prefix: the tree can be moved.
 
 include(CMakePackageConfigHelpers)
@@ -35,7 +35,17 @@ install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/reweave OPTI
 install(FILES ${PROJECT_SOURCE_DIR}/proto/v1/recording.proto DESTINATION share/reweave/proto/v1)
 
 if(PROJECT_IS_TOP_LEVEL)
-  set(CPACK_GENERATOR DEB)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_PACKAGE_FILE_NAME reweave-${PROJECT_VERSION}-linux-x86_64)
+  set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/bundle.cmake)
+  # A file of each library that is built into the program or the engine.
+  find_file(REWEAVE_CLI11_HEADER CLI/App.hpp)
+  find_file(REWEAVE_JSON_HEADER nlohmann/json.hpp)
+  find_file(REWEAVE_RAPIDCHECK_HEADER rapidcheck.h)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libstdc++.a OUTPUT_VARIABLE runtime
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(CPACK_REWEAVE_BUILT_IN ${REWEAVE_BOOST_FIBER} ${REWEAVE_ZYDIS} ${REWEAVE_CLI11_HEADER} ${REWEAVE_JSON_HEADER}
+                             ${REWEAVE_RAPIDCHECK_HEADER} ${runtime})
   set(CPACK_PACKAGE_CONTACT "The reweave developers" CACHE STRING "The package's Maintainer field")
   set(CPACK_PACKAGE_DESCRIPTION "reweave runs a concurrent program on fibers under virtual time, searches its
 schedules for one that fails, shrinks that schedule, and replays it exactly.")

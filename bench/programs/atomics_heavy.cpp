@@ -1,5 +1,9 @@
 // Four threads that do little but use atomics. The argument names the workload.
+#if __has_include(<concurrentqueue/moodycamel/concurrentqueue.h>)
+#include <concurrentqueue/moodycamel/concurrentqueue.h>
+#else
 #include <concurrentqueue/concurrentqueue.h>
+#endif
 
 #include <array>
 #include <atomic>

@@ -36,6 +36,7 @@ std::string_view file_name(std::string_view path) { return path.substr(path.rfin
 
 /// The detector knows how these synchronise: through calls that it sees, or with locked instructions. A plain
 /// store in one of them is to the program's own data, such as the nodes of a std::map, and orders nothing.
+/// The exceptions are those of makes_plain_atomics.
 bool is_runtime(std::string_view path) {
   constexpr auto kRuntimes = std::to_array<std::string_view>(
       {"ld-linux", "linux-vdso.", "libc.", "libm.", "libgcc_s.", "libstdc++.", "libc++.", "libc++abi.",
@@ -103,10 +104,9 @@ void add_possible_atomics(const ModuleCode& code, CodeScan& scan, const Function
   }
 }
 
-/// The one place where the runtime reads an atomic of the program's for it. `known` has the functions that
-/// are done.
-void add_loads_of_wait(const ModuleCode& code, CodeScan& scan, std::uintptr_t entry,
-                       LastingVector<std::size_t>& known, LastingVector<std::uint32_t>& offsets) {
+/// For the function at `entry` and all that it calls. `known` has the functions that are done.
+void add_with_callees(const ModuleCode& code, CodeScan& scan, std::uintptr_t entry,
+                      LastingVector<std::size_t>& known, LastingVector<std::uint32_t>& offsets) {
   const std::optional<std::size_t> index = code.holds(entry) ? code.function_around(entry) : std::nullopt;
   if (!index || std::ranges::find(known, *index) != known.end()) return;
   known.push(*index);
@@ -114,9 +114,9 @@ void add_loads_of_wait(const ModuleCode& code, CodeScan& scan, std::uintptr_t en
   for (std::uintptr_t at = function.begin; at < function.end; ++at) {
     if (!scan.is_instruction(at)) continue;
     const std::optional<Instruction> instruction = decode_instruction(code.bytes_from(at));
-    if (instruction && could_be_atomic(*instruction) && !instruction->writes)
+    if (instruction && could_be_atomic(*instruction))
       offsets.push(static_cast<std::uint32_t>(at - code.begin()));
-    add_loads_of_wait(code, scan, outline_instruction(code.bytes_from(at), at).target, known, offsets);
+    add_with_callees(code, scan, outline_instruction(code.bytes_from(at), at).target, known, offsets);
   }
 }
 
@@ -125,7 +125,7 @@ LastingVector<std::uint32_t> possible_atomics_of_runtime(const ModuleCode& code)
   LastingVector<std::size_t> known;
   CodeScan scan(code);
   code.for_each_export([&](std::string_view name, std::uintptr_t entry) {
-    if (is_atomic_wait(name)) add_loads_of_wait(code, scan, entry, known, offsets);
+    if (makes_plain_atomics(name)) add_with_callees(code, scan, entry, known, offsets);
   });
   return offsets;
 }
@@ -140,8 +140,12 @@ void forget_modules() {
 void note_if_without_hooks(const dl_phdr_info& module) {
   if (is_runtime(module.dlpi_name)) return;
   if (imports_any(module, {"__tsan_init"})) {
-    if (imports_any(module, {kAtomicWait}))
-      detector_cache().libraries_to_watch.push(reinterpret_cast<std::uintptr_t>(find_export(kAtomicWait)));
+    // This replaces nothing. It notes the runtime, if that has to be watched for this module.
+    redirect_imports(module, [](const char* symbol) -> void* {
+      if (void* function = makes_plain_atomics(symbol) ? find_export(symbol) : nullptr)
+        detector_cache().libraries_to_watch.push(reinterpret_cast<std::uintptr_t>(function));
+      return nullptr;
+    });
     return;
   }
   for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {

@@ -3,6 +3,8 @@
 // shares nothing with the program's, so its functions must not be called in their place.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <iosfwd>
 #include <string_view>
@@ -42,13 +44,15 @@ const void* put_pointer_of(const std::ostream& stream);
 /// The code of std::string's members in libstdc++.so. Empty if they do not lie together.
 AddressRange find_string_code();
 
-/// Whether the function of that name reads an atomic of the program's until it changes, and may then tell its
-/// caller the new value. From GCC 16 on, latches, semaphores and atomics wait so.
-inline bool is_atomic_wait(std::string_view symbol) {
-  return symbol.starts_with("_ZNSt8__detail") && symbol.find("__wait_") != std::string_view::npos;
+/// Whether the function of that name, in libstdc++ or libc++, gives the program order by a plain load or
+/// store. From GCC 16 on, latches, semaphores and atomics wait in such functions.
+inline bool makes_plain_atomics(std::string_view symbol) {
+  constexpr auto kParts =
+      std::to_array<std::string_view>({"__wait_impl", "__wait_until_impl", "setup_proxy_wait", "__call_once",
+                                       "__release_weak", "get_default_resource"});
+  return symbol.starts_with("_ZNSt") && std::ranges::any_of(kParts, [symbol](std::string_view part) {
+           return symbol.find(part) != symbol.npos;
+         });
 }
-
-/// The commonest of those.
-inline constexpr const char* kAtomicWait = "_ZNSt8__detail11__wait_implEPKvRNS_16__wait_args_baseE";
 
 }  // namespace reweave::engine

@@ -118,10 +118,9 @@ std::vector<Run> KnownRaces::withdraw_presumed_order() {
 
 Words KnownRaces::suppressing_facts(const Run& run) {
   if (run.outcome.ending != Ending::race) return {};
-  // The run has the stacks' innermost frames, which are all that the standard rules need. They must also do
-  // if it does not repeat.
-  Run shown = suppressions_.empty() ? run : detailed(run);
-  if (suppressions_.empty() || shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
+  Run shown = detailed(run);
+  // If it does not repeat, the stacks' innermost frames must do.
+  if (shown.outcome.ending != Ending::race) session_->diagnose(shown = run);
   const std::vector<Note>& notes = shown.trace.notes;
   const auto cause = std::ranges::find(notes, NoteKind::cause, &Note::kind);
   return cause != notes.end() ? suppressions_.facts_for(shown.trace, first_group({cause, notes.end()}))

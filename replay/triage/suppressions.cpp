@@ -125,6 +125,28 @@ std::vector<std::string> names_of(const recorder::Trace& trace, Address code, co
   return names;
 }
 
+/// Threads may print to a standard stream at once, and libc++'s inline code then sets its width and its fill.
+bool is_printing_to_standard_stream(const recorder::Trace& trace, Modules& modules,
+                                    const std::string& variable, std::span<const recorder::Note> accesses) {
+  constexpr auto kStreams =
+      std::to_array<std::string_view>({"cout", "cerr", "clog", "wcout", "wcerr", "wclog"});
+  constexpr std::string_view kNamespace = "std::__1::";
+  if (!variable.starts_with(kNamespace) ||
+      std::ranges::find(kStreams, variable.substr(kNamespace.size())) == kStreams.end())
+    return false;
+  const auto prints = [&](Address code) {
+    const Modules::Place place = modules.find(code);
+    return place.module != nullptr &&
+           std::ranges::any_of(names_of(trace, code, place), [](const std::string& name) {
+             return matches_pattern("::__put_character_sequence", name) ||
+                    matches_pattern("::__put_num", name);
+           });
+  };
+  return std::ranges::all_of(accesses, [&](const recorder::Note& access) {
+    return std::ranges::any_of(trace.stack(access.stack), prints);
+  });
+}
+
 }  // namespace
 
 bool matches_pattern(std::string_view pattern, std::string_view text) {
@@ -204,7 +226,14 @@ std::vector<std::uint64_t> Suppressions::facts_for(const recorder::Trace& trace,
             modules.word(RaceFact::variable_end, *home, variable->end)};
   }
   // The first two notes have the stacks of the two accesses.
-  for (const recorder::Note& access : race.first(std::min<std::size_t>(race.size(), 2))) {
+  const auto accesses = race.first(std::min<std::size_t>(race.size(), 2));
+  if (variable != nullptr &&
+      is_printing_to_standard_stream(trace, modules, full_name(variable->name), accesses)) {
+    const Address member = race.front().address - home->bias;
+    return {modules.word(RaceFact::variable_begin, *home, member),
+            modules.word(RaceFact::variable_end, *home, member + 1)};
+  }
+  for (const recorder::Note& access : accesses) {
     const recorder::Stack& stack = trace.stack(access.stack);
     for (const Address& code : stack) {
       const Modules::Place place = modules.find(code);

@@ -85,9 +85,24 @@ class Release(unittest.TestCase):
         self.assertNotIn(str(ROOT), headers)
         needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", headers))
         self.assertIn("liblmdb.so.0", needed)
-        for library in needed:
+        for library in needed - {"libreweave-zydis.so"}:
             owners = self.call("dpkg-query", "--search", f"*/x86_64-linux-gnu/{library}")
             self.assertIn(owners.split(":")[0], depends, library)
+
+    def test_tarball_needs_only_glibc(self):
+        tarball = max(BUILD.glob("reweave-*.tar.gz"), key=lambda path: path.stat().st_mtime)
+        prefix = self.folder / "my tools"
+        prefix.mkdir()
+        self.call("tar", "-xf", tarball, "-C", prefix, "--strip-components=1")
+        self.hunt(prefix / "bin/reweave")
+        for file in ("bin/reweave", "lib/libreweave.so"):
+            loaded = re.findall(r"=> (.*) \(0x", self.call("ldd", prefix / file))
+            outside = {Path(path).name for path in loaded if not path.startswith(str(prefix))}
+            self.assertIn("libc.so.6", outside)
+            self.assertLessEqual(outside, {"libc.so.6", "libm.so.6", "libpthread.so.0"})
+        licences = " ".join(path.name for path in (prefix / "share/doc/reweave/licences").iterdir())
+        for library in ("boost", "zydis", "elfutils", "lmdb", "protobuf", "rapidcheck", "gcc"):
+            self.assertIn(library, licences)
 
     def test_manual_page_describes_the_commands(self):
         page = self.unpack_package()[1] / "share/man/man1/reweave.1.gz"
@@ -143,7 +158,10 @@ class Release(unittest.TestCase):
         def is_allowed(symbol):
             # Besides interposers: the C interface, and the hooks of instrumented code and of the debugger.
             hook = re.fullmatch(r"(__sanitizer_|__[a-z]+san_|Annotate|RunningOnValgrind|reweave_)\w*", symbol)
-            return hook or (symbol in interposable and "std::__cxx11" not in symbol)
+            is_version = re.fullmatch(r"(GLIBC|GLIBCXX|CXXABI|REWEAVE)_[\w.]+", symbol)
+            is_of_newer_glibc = symbol == "pthread_gettid_np"
+            is_interposer = symbol in interposable and "std::__cxx11" not in symbol
+            return hook or is_version or is_of_newer_glibc or is_interposer
 
         exported = exports(library)
         self.assertIn("pthread_mutex_lock", exported)

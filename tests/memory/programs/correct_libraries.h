@@ -2,7 +2,11 @@
 #pragma once
 
 #include <absl/base/internal/spinlock.h>
+#if __has_include(<concurrentqueue/moodycamel/blockingconcurrentqueue.h>)
+#include <concurrentqueue/moodycamel/blockingconcurrentqueue.h>
+#else
 #include <concurrentqueue/blockingconcurrentqueue.h>
+#endif
 #include <sanitizer/tsan_interface.h>
 
 #include <memory>

@@ -1,5 +1,5 @@
 #define BOOST_TEST_MODULE sample
-#define BOOST_TEST_DYN_LINK
+#define BOOST_TEST_DYN_LINK 1
 #include <boost/test/unit_test.hpp>
 
 #include "work.h"

@@ -1,5 +1,6 @@
 // Correct uses of the standard library, which must pass under every schedule. Its argument names one, and
 // without an argument it lists them.
+#include <array>
 #include <atomic>
 #include <barrier>
 #include <cassert>
@@ -310,7 +311,7 @@ void use_streams() {
   both([](int i) {
     std::ostringstream o;
     o << i << 1.5 << "x";
-    std::cout << o.str() << '\n' << std::flush;
+    std::cout << o.str() << i << 1.5 << '\n' << std::flush;
   });
 }
 
@@ -368,6 +369,16 @@ void use_latch_wait() {
   });
 }
 
+/// The last weak pointer frees the counts, which the others have used.
+void use_weak_ptr() {
+  std::array<std::weak_ptr<int>, 2> pointers;
+  pointers.fill(std::make_shared<int>(1));
+  both([&](int i) {
+    assert(pointers[i].expired());
+    pointers[i].reset();
+  });
+}
+
 void use_regex() {
   both([](int) { assert(std::regex_match("a1", std::regex("[a-z]\\d"))); });
 }
@@ -406,6 +417,7 @@ int main(int count, char** arguments) {
       {"float_add", use_float_add},
       {"wide_cas", use_wide_cas},
       {"latch_wait", use_latch_wait},
+      {"weak_ptr", use_weak_ptr},
       {"regex", use_regex},
   };
   if (count > 1) {
