@@ -243,6 +243,9 @@ void resume_after_exec(Task& task) {
 void end_tasks_of(const ProcessEntry& process, const Task* spared) {
   for (Task* task : bubble().tasks) {
     if (task == nullptr || task == spared || task->process != &process) continue;
+    // A schedule says where a task was preempted by naming its next operation.
+    if (task != bubble().running && task->ready())
+      record_long_operation(EventKind::block, raw(Blocking::runnable), *task);
     withdraw_from_waits(*task);
     remove_task(*task);
   }

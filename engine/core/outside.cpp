@@ -205,6 +205,8 @@ void expect_answer_from_outside() {
 }
 
 void escape_if_shared(const volatile void* address, std::string_view what) {
+  if (const SharedMapping* mapping = find_shared_memory(address); mapping != nullptr && mapping->is_foreign)
+    note_uncontrolled_wake("another program's shared memory");
   if (!is_shared_with_children(address)) return;
   end_run_here(Ending::escaped, Message(Topic::shared_with_child, what), address);
 }

@@ -20,8 +20,10 @@ void forget_shared_memory(std::uintptr_t address, std::size_t size) {
     if (old_end <= address || old.begin >= end) continue;
     mappings[index] = mappings.back();
     mappings.pop();
-    if (old.begin < address) mappings.push({old.begin, address - old.begin, old.file, old.offset});
-    if (old_end > end) mappings.push({end, old_end - end, old.file, old.offset + (end - old.begin)});
+    if (old.begin < address)
+      mappings.push({old.begin, address - old.begin, old.file, old.offset, old.is_foreign});
+    if (old_end > end)
+      mappings.push({end, old_end - end, old.file, old.offset + (end - old.begin), old.is_foreign});
   }
 }
 
@@ -34,7 +36,8 @@ const SharedMapping* find_shared_memory(const volatile void* address) {
 }
 
 bool is_shared_with_outside(const volatile void* address) {
-  return is_shared_memory(address) && (!has_process_table() || this_run().has_forked);
+  const SharedMapping* mapping = find_shared_memory(address);
+  return mapping != nullptr && (mapping->is_foreign || !has_process_table() || this_run().has_forked);
 }
 
 Object** find_shared_slot(const volatile void* address, std::uint64_t type) {

@@ -150,6 +150,7 @@ struct Run {
   std::int32_t first_process_id = 0;  ///< Settings::process_id, or 0 if children cannot join this run.
   bool has_forked = false;            ///< It has a child that runs natively.
   bool has_signalled_stranger = false;
+  std::uint8_t ipc_created = 0;  ///< A bit for each IpcKind that it has asked to create.
 
   Lazy<ProcessTable> process_table;
   Lazy<Baton> baton;

@@ -10,14 +10,14 @@ using namespace reweave::engine;
 
 REWEAVE_INTERPOSER int pthread_cond_wait(pthread_cond_t* condition, pthread_mutex_t* mutex) {
   Task* task = current_task();
-  if (task == nullptr) return REAL_VERSION(pthread_cond_wait, "GLIBC_2.3.2")(condition, mutex);
+  if (task == nullptr) return REAL(pthread_cond_wait)(condition, mutex);
   return wait_on_condition(*task, condition, mutex, REWEAVE_CALLER);
 }
 
 REWEAVE_INTERPOSER int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
                                               const timespec* time) {
   Task* task = current_task();
-  if (task == nullptr) return REAL_VERSION(pthread_cond_timedwait, "GLIBC_2.3.2")(condition, mutex, time);
+  if (task == nullptr) return REAL(pthread_cond_timedwait)(condition, mutex, time);
   const Code code = REWEAVE_CALLER;
   return wait_until(CLOCK_REALTIME, time, [&](VirtualTime deadline) {
     return wait_on_condition(*task, condition, mutex, code, deadline);
@@ -38,7 +38,7 @@ REWEAVE_INTERPOSER int pthread_cond_signal(pthread_cond_t* condition) noexcept {
   Task* task = current_task();
   if (task == nullptr) {
     check_notify_from_outside(condition);
-    return REAL_VERSION(pthread_cond_signal, "GLIBC_2.3.2")(condition);
+    return REAL(pthread_cond_signal)(condition);
   }
   notify_one(*task, condition, REWEAVE_CALLER);
   return 0;
@@ -48,7 +48,7 @@ REWEAVE_INTERPOSER int pthread_cond_broadcast(pthread_cond_t* condition) noexcep
   Task* task = current_task();
   if (task == nullptr) {
     check_notify_from_outside(condition);
-    return REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(condition);
+    return REAL(pthread_cond_broadcast)(condition);
   }
   notify_all(*task, condition, REWEAVE_CALLER);
   return 0;
@@ -56,6 +56,6 @@ REWEAVE_INTERPOSER int pthread_cond_broadcast(pthread_cond_t* condition) noexcep
 
 REWEAVE_INTERPOSER int pthread_cond_destroy(pthread_cond_t* condition) noexcept {
   Task* task = current_task();
-  if (task == nullptr) return REAL_VERSION(pthread_cond_destroy, "GLIBC_2.3.2")(condition);
+  if (task == nullptr) return REAL(pthread_cond_destroy)(condition);
   return destroy_condition(*task, condition, REWEAVE_CALLER);
 }

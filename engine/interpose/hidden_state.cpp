@@ -183,12 +183,12 @@ constexpr std::size_t kDateTextBytes = 26;
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define REWEAVE_LIBC_CALL(name, Result, parameters, arguments, function)                                   \
-  REWEAVE_INTERPOSER Result reweave_##name parameters REWEAVE_SYMBOL(#name);                               \
-  Result reweave_##name parameters {                                                                       \
-    using enum LibcState;                                                                                  \
-    LibcCall call(function, REWEAVE_CALLER);                                                               \
-    return call.finish(REAL_FOUND_BY(reweave::engine::reweave_##name, dlsym(RTLD_NEXT, #name)) arguments); \
+#define REWEAVE_LIBC_CALL(name, Result, parameters, arguments, function)     \
+  REWEAVE_INTERPOSER Result reweave_##name parameters REWEAVE_SYMBOL(#name); \
+  Result reweave_##name parameters {                                         \
+    using enum LibcState;                                                    \
+    LibcCall call(function, REWEAVE_CALLER);                                 \
+    return call.finish(REAL_AS(reweave_##name, #name) arguments);            \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -283,8 +283,6 @@ REWEAVE_HIDDEN_STATE(hsearch,
                      (LibcFunction{hash_table, static_cast<int>(third) != 0 ? Access::write : Access::read}))
 
 }  // namespace reweave::engine
-
-// Allocators call these before dlsym can be used.
 
 REWEAVE_INTERPOSER char* getenv(const char* name) noexcept {
   reweave::engine::LibcCall call(reweave::engine::kReadsEnvironment, REWEAVE_CALLER);

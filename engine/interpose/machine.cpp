@@ -11,8 +11,6 @@
 
 using namespace reweave::engine;
 
-extern "C" long glibc_sysconf(int name) REWEAVE_SYMBOL("__sysconf");
-
 namespace {
 
 /// False if the bytes are to be truly random.
@@ -42,7 +40,7 @@ REWEAVE_INTERPOSER int getentropy(void* bytes, size_t size) {
 /// std::random_device would use the CPU's own generator.
 REWEAVE_INTERPOSER unsigned draw_from_device(void* device) {
   unsigned value = 0;
-  return fill(&value, sizeof value) ? value : REAL_EXPORT(draw_from_device, REWEAVE_DRAW_FROM_DEVICE)(device);
+  return fill(&value, sizeof value) ? value : REAL_AS(draw_from_device, REWEAVE_DRAW_FROM_DEVICE)(device);
 }
 REWEAVE_ONLY_FOR_VERSION(draw_from_device, REWEAVE_DRAW_FROM_DEVICE "@GLIBCXX_3.4.18");
 
@@ -57,9 +55,8 @@ REWEAVE_INTERPOSER int get_nprocs_conf() noexcept {
 }
 
 REWEAVE_INTERPOSER long sysconf(int name) noexcept {
-  // Allocators ask for the page size before dlsym can be used.
   const long cpus = name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF ? cpu_count() : 0;
-  return cpus != 0 ? cpus : glibc_sysconf(name);
+  return cpus != 0 ? cpus : REAL(sysconf)(name);
 }
 
 REWEAVE_INTERPOSER int sched_getaffinity(pid_t thread, size_t bytes, cpu_set_t* mask) noexcept {

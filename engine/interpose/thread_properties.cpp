@@ -84,6 +84,6 @@ REWEAVE_INTERPOSER int pthread_getschedparam(pthread_t thread, int* policy,
 
 REWEAVE_INTERPOSER pid_t id_of_thread(pthread_t thread) noexcept {
   Task* task = task_in_same_bubble(thread);
-  return task != nullptr ? thread_id_of(*task) : REAL_EXPORT(id_of_thread, "pthread_gettid_np")(thread);
+  return task != nullptr ? thread_id_of(*task) : REAL_AS(id_of_thread, "pthread_gettid_np")(thread);
 }
 REWEAVE_ONLY_FOR_VERSION(id_of_thread, "pthread_gettid_np@GLIBC_2.42");

@@ -92,21 +92,21 @@ bool reweave_input_draw(const reweave_generator* generator) {
   const reweave_generator& source = *generator;
   const Uncontrolled uncontrolled;
   const std::span<const char> named = lane().test_input.view();
-  const std::optional<InputPath> wanted =
-      named.empty() ? std::nullopt : parse_input_path({named.data(), named.size()});
-  if (!named.empty() && (!wanted || wanted->size > kLargestSize)) refuse(Topic::foreign_input);
+  const std::optional<InputPath> parsed = parse_input_path({named.data(), named.size()});
+  if (!named.empty() && (!parsed || parsed->size > kLargestSize)) refuse(Topic::foreign_input);
+  const InputPath wanted = parsed.value_or(InputPath{});
 
-  InputPath input_path = wanted ? walk(source, *wanted) : make_new(source);
-  inputs().has_walked = wanted.has_value();
-  const bool made = !wanted || try_to_make(source).empty();
-  const bool must_match = wanted && wanted->shown_hash != 0;
+  InputPath input_path = named.empty() ? make_new(source) : walk(source, wanted);
+  inputs().has_walked = !named.empty();
+  const bool made = named.empty() || try_to_make(source).empty();
+  const bool must_match = wanted.shown_hash != 0;
   if (made && (lane().order.detailed || must_match)) {
     const std::string_view shown = detail::from_c(source.show(source.self));
     add_note(NoteKind::shown_input, shown);
     input_path.shown_hash = hash_without_addresses(shown);
   }
   add_note(NoteKind::test_input, to_text(input_path));
-  if (must_match && input_path != *wanted) report_change();
+  if (must_match && input_path != wanted) report_change();
   return made;
 }
 

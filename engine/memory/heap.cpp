@@ -55,7 +55,6 @@ struct Quarantine {
   }
 };
 
-/// They are looked up ahead of time, since dlsym itself may be what is calling the allocator.
 struct DefaultAllocator {
   Allocator allocator{REAL(free), REAL(malloc_usable_size)};
   void* (*allocate)(std::size_t) = REAL(malloc);

@@ -142,7 +142,7 @@ void note_if_without_hooks(const dl_phdr_info& module) {
   if (imports_any(module, {"__tsan_init"})) {
     // This replaces nothing. It notes the runtime, if that has to be watched for this module.
     redirect_imports(module, [](const char* symbol) -> void* {
-      if (void* function = makes_plain_atomics(symbol) ? find_export(symbol) : nullptr)
+      if (void* function = makes_plain_atomics(symbol) ? find_next(symbol) : nullptr)
         detector_cache().libraries_to_watch.push(reinterpret_cast<std::uintptr_t>(function));
       return nullptr;
     });

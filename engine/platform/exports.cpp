@@ -1,9 +1,6 @@
 #include "engine/platform/exports.h"
 
 #include <cstdint>
-#include <cstring>
-#include <span>
-#include <string_view>
 
 namespace reweave::engine {
 namespace {
@@ -11,73 +8,100 @@ namespace {
 struct SymbolTable {
   const Elf64_Sym* symbols = nullptr;
   const char* names = nullptr;
-  const std::uint32_t* hashes = nullptr;  ///< The section .gnu.hash.
+  const Elf64_Versym* versions = nullptr;
+  const std::uint32_t* gnu_hashes = nullptr;
+  const std::uint32_t* old_hashes = nullptr;
 };
 
-SymbolTable symbol_table_of(const dl_phdr_info& module) {
+SymbolTable symbol_table_of(const link_map& module) {
   SymbolTable table;
-  for (const Elf64_Phdr& segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
-    if (segment.p_type != PT_DYNAMIC) continue;
-    // Only where this segment is writable has the loader turned its offsets into addresses.
-    const std::uintptr_t base = (segment.p_flags & PF_W) != 0 ? 0 : module.dlpi_addr;
-    for (const auto* entry = reinterpret_cast<const Elf64_Dyn*>(module.dlpi_addr + segment.p_vaddr);
-         entry->d_tag != DT_NULL; ++entry) {
-      const std::uintptr_t address = base + entry->d_un.d_ptr;
-      if (entry->d_tag == DT_SYMTAB) table.symbols = reinterpret_cast<const Elf64_Sym*>(address);
-      if (entry->d_tag == DT_STRTAB) table.names = reinterpret_cast<const char*>(address);
-      if (entry->d_tag == DT_GNU_HASH) table.hashes = reinterpret_cast<const std::uint32_t*>(address);
-    }
+  for (const Elf64_Dyn* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    // The loader turns these offsets into addresses, unless they are read-only, as the vDSO's are.
+    const std::uintptr_t value = entry->d_un.d_ptr;
+    const std::uintptr_t address = value < module.l_addr ? module.l_addr + value : value;
+    if (entry->d_tag == DT_SYMTAB) table.symbols = reinterpret_cast<const Elf64_Sym*>(address);
+    if (entry->d_tag == DT_STRTAB) table.names = reinterpret_cast<const char*>(address);
+    if (entry->d_tag == DT_VERSYM) table.versions = reinterpret_cast<const Elf64_Versym*>(address);
+    if (entry->d_tag == DT_GNU_HASH) table.gnu_hashes = reinterpret_cast<const std::uint32_t*>(address);
+    if (entry->d_tag == DT_HASH) table.old_hashes = reinterpret_cast<const std::uint32_t*>(address);
   }
   return table;
 }
 
-std::uint32_t gnu_hash(std::string_view name) {
-  std::uint32_t hash = 5381;
-  for (const char letter : name) hash = hash * 33 + static_cast<unsigned char>(letter);
-  return hash;
+bool defines(const SymbolTable& table, std::uint32_t index, const char* name) {
+  constexpr Elf64_Versym kNotDefault = 0x8000;
+  if (table.symbols[index].st_shndx == SHN_UNDEF ||
+      (table.versions != nullptr && (table.versions[index] & kNotDefault) != 0))
+    return false;
+  const char* other = table.names + table.symbols[index].st_name;
+  for (; *name == *other; ++name, ++other) {
+    if (*name == '\0') return true;
+  }
+  return false;
 }
 
-bool is_engine_or_executable(const dl_phdr_info& module) {
-  return *module.dlpi_name == '\0' || find_export(module, "reweave_explore") != nullptr;
+/// The symbol's index, or 0.
+std::uint32_t find_by_gnu_hash(const SymbolTable& table, const char* name) {
+  std::uint32_t hash = 5381;
+  for (const char* letter = name; *letter != '\0'; ++letter)
+    hash = hash * 33 + static_cast<unsigned char>(*letter);
+  const std::uint32_t bucket_count = table.gnu_hashes[0];
+  const std::uint32_t first_hashed = table.gnu_hashes[1];
+  const std::uint32_t* buckets = table.gnu_hashes + 4 + (2 * std::size_t{table.gnu_hashes[2]});
+  for (std::uint32_t index = bucket_count != 0 ? buckets[hash % bucket_count] : 0; index != 0; ++index) {
+    // A symbol's hash, whose lowest bit says instead that the bucket ends there.
+    const std::uint32_t chain = buckets[bucket_count + index - first_hashed];
+    if (chain / 2 == hash / 2 && defines(table, index, name)) return index;
+    if (chain % 2 != 0) break;
+  }
+  return 0;
 }
+
+std::uint32_t find_symbol(const SymbolTable& table, const char* name) {
+  if (table.gnu_hashes != nullptr) return find_by_gnu_hash(table, name);
+  // Few modules have only the old table, whose second word is the number of symbols.
+  for (std::uint32_t index = 1; table.old_hashes != nullptr && index < table.old_hashes[1]; ++index) {
+    if (defines(table, index, name)) return index;
+  }
+  return 0;
+}
+
+bool is_engine_module(const link_map& module) { return module.l_ld == _DYNAMIC; }
+
+/// The vDSO has functions with libc's names, which return errors as the kernel does.
+bool is_vdso(const link_map& module) { return find_export(module, "__vdso_clock_gettime") != nullptr; }
 
 }  // namespace
 
-void* find_export(const dl_phdr_info& module, const char* name) {
-  const auto [symbols, names, hashes] = symbol_table_of(module);
-  if (hashes == nullptr || hashes[0] == 0) return nullptr;
-  const std::uint32_t first_hashed = hashes[1];
-  const std::span buckets(hashes + 4 + (2 * std::size_t{hashes[2]}), hashes[0]);
-  const std::uint32_t* chains = buckets.data() + buckets.size();
-  for (std::uint32_t index = buckets[gnu_hash(name) % buckets.size()]; index >= first_hashed; ++index) {
-    const Elf64_Sym& symbol = symbols[index];
-    if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
-        std::strcmp(names + symbol.st_name, name) == 0)
-      return reinterpret_cast<void*>(module.dlpi_addr + symbol.st_value);
-    if (chains[index - first_hashed] % 2 != 0) break;
+void* find_export(const link_map& module, const char* name) {
+  const SymbolTable table = symbol_table_of(module);
+  const std::uint32_t index = find_symbol(table, name);
+  if (index == 0) return nullptr;
+  const Elf64_Sym& symbol = table.symbols[index];
+  const std::uintptr_t address = module.l_addr + symbol.st_value;
+  if (ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC) return reinterpret_cast<void* (*)()>(address)();
+  return reinterpret_cast<void*>(address);
+}
+
+const link_map* find_exporter(const char* name) {
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+    if (!is_engine_module(*module) && find_export(*module, name) != nullptr) return module;
   }
   return nullptr;
 }
 
-std::optional<dl_phdr_info> find_exporter(const char* name) {
-  struct Search {
-    const char* name;
-    std::optional<dl_phdr_info> found;
-  } search{name, {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t /*size*/, void* data) {
-        auto& state = *static_cast<Search*>(data);
-        if (find_export(*module, state.name) == nullptr || is_engine_or_executable(*module)) return 0;
-        state.found = *module;
-        return 1;
-      },
-      &search);
-  return search.found;
-}
-
-void* find_export(const char* name) {
-  const std::optional<dl_phdr_info> module = find_exporter(name);
-  return module ? find_export(*module, name) : nullptr;
+void* find_next(const char* name) {
+  void* earlier = nullptr;
+  bool is_after_engine = false;
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+    if (is_engine_module(*module)) {
+      is_after_engine = true;
+    } else if (void* const found = is_vdso(*module) ? nullptr : find_export(*module, name)) {
+      if (is_after_engine) return found;
+      earlier = found;
+    }
+  }
+  return earlier;
 }
 
 }  // namespace reweave::engine

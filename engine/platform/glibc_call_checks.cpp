@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -91,10 +93,27 @@ bool draws_by_system_call() {
 /// The size of the state that the vDSO's getrandom needs for each thread. It is the first of 16 words that
 /// this special call gives: see vgetrandom_opaque_params in <linux/random.h>.
 std::uint32_t vdso_state_bytes() {
+  const link_map* vdso = find_exporter("__vdso_getrandom");
+  if (vdso == nullptr) return 0;
   const auto ask = reinterpret_cast<long (*)(void*, std::size_t, unsigned, void*, std::size_t)>(
-      find_export("__vdso_getrandom"));
+      find_export(*vdso, "__vdso_getrandom"));
   std::array<std::uint32_t, 16> parameters{};
-  return ask != nullptr && ask(nullptr, 0, 0, parameters.data(), ~std::size_t{0}) == 0 ? parameters[0] : 0;
+  return ask(nullptr, 0, 0, parameters.data(), ~std::size_t{0}) == 0 ? parameters[0] : 0;
+}
+
+/// The variables that start as zero. They end glibc's mapping, after the part that comes from the file.
+std::span<std::uint32_t> zeroed_words_of_glibc() {
+  dl_find_object glibc{};
+  _dl_find_object(reinterpret_cast<void*>(REAL(gnu_get_libc_version)), &glibc);
+  const auto* const start = static_cast<const char*>(glibc.dlfo_map_start);
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(start);
+  std::size_t bytes = 0;
+  for (const Elf64_Phdr& segment :
+       std::span(reinterpret_cast<const Elf64_Phdr*>(start + header.e_phoff), header.e_phnum)) {
+    if (segment.p_type == PT_LOAD) bytes = segment.p_memsz - segment.p_filesz;
+  }
+  const std::size_t count = bytes / sizeof(std::uint32_t);
+  return {static_cast<std::uint32_t*>(glibc.dlfo_map_end) - count, count};
 }
 
 /// From 2.41 on, arc4random and mkstemp draw from the vDSO, where no trap sees it. glibc keeps the size of
@@ -103,20 +122,12 @@ std::uint32_t vdso_state_bytes() {
 bool stop_drawing_from_vdso() {
   if (draws_by_system_call()) return true;
   const std::uint32_t bytes = vdso_state_bytes();
-  const std::optional<dl_phdr_info> glibc = find_exporter("gnu_get_libc_version");
-  if (bytes == 0 || !glibc) return false;
-  for (const Elf64_Phdr& segment : std::span(glibc->dlpi_phdr, glibc->dlpi_phnum)) {
-    if (segment.p_type != PT_LOAD) continue;
-    // The variables that start as zero follow the part that comes from the file.
-    const std::uintptr_t begin = glibc->dlpi_addr + segment.p_vaddr + segment.p_filesz;
-    for (std::uint32_t& word :
-         std::span(reinterpret_cast<std::uint32_t*>(begin / sizeof bytes * sizeof bytes),
-                   (segment.p_memsz - segment.p_filesz) / sizeof bytes)) {
-      if (word != bytes) continue;
-      word = 0;
-      if (draws_by_system_call()) return true;
-      word = bytes;
-    }
+  if (bytes == 0) return false;
+  for (std::uint32_t& word : zeroed_words_of_glibc()) {
+    if (word != bytes) continue;
+    word = 0;
+    if (draws_by_system_call()) return true;
+    word = bytes;
   }
   return false;
 }

@@ -45,18 +45,16 @@ const void* counted_object(const void* handle) {
 }
 
 const void* caught_exception() {
-  ExceptionHandle handle =
-      REAL_EXPORT(reweave::engine::current_exception_handle, "_ZSt17current_exceptionv")();
+  ExceptionHandle handle = REAL_AS(current_exception_handle, "_ZSt17current_exceptionv")();
   const void* const object = handle.object;
-  if (object != nullptr)
-    REAL_EXPORT(reweave::engine::release_exception_handle, REWEAVE_RELEASE_EXCEPTION)(&handle);
+  if (object != nullptr) REAL_AS(release_exception_handle, REWEAVE_RELEASE_EXCEPTION)(&handle);
   return object;
 }
 
 ClassicLocale find_classic_locale() {
-  const auto classic = reinterpret_cast<const void* (*)()>(find_export("_ZNSt6locale7classicEv"));
+  const auto classic = reinterpret_cast<const void* (*)()>(find_next("_ZNSt6locale7classicEv"));
   const auto facet_of = reinterpret_cast<std::uintptr_t (*)(const void*)>(
-      find_export("_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale"));
+      find_next("_ZSt9use_facetISt5ctypeIcEERKT_RKSt6locale"));
   if (classic == nullptr || facet_of == nullptr) return {};
   const std::uintptr_t facet = facet_of(classic());
   return {counted_object(classic()), {facet, facet + sizeof(std::ctype<char>)}};
@@ -74,7 +72,7 @@ const void* put_pointer_of(const std::ostream& stream) {
 AddressRange find_string_code() {
   AddressRange code{~std::uintptr_t{0}, 0};
   for (const char* name : kStringMembers) {
-    const auto address = reinterpret_cast<std::uintptr_t>(find_export(name));
+    const auto address = reinterpret_cast<std::uintptr_t>(find_next(name));
     code = {std::min(code.begin, address), std::max(code.end, address + 1)};
   }
   return code.end - code.begin <= kMostStringCode ? code : AddressRange{};

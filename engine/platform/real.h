@@ -1,7 +1,5 @@
-// Defining a function of glibc's again, and reaching the original.
+// Defining a library's function again, and reaching the original.
 #pragma once
-
-#include <dlfcn.h>
 
 #include "engine/platform/exports.h"
 
@@ -17,21 +15,16 @@
 #define REWEAVE_ONLY_FOR_VERSION(function, symbol) asm(".symver " #function ", " symbol ", remove")
 
 /// The next definition of a function, looked up on first use: `REAL(read)(fd, buffer, size)`.
-#define REAL(name) REAL_FOUND_BY(name, dlsym(RTLD_NEXT, #name))
+#define REAL(name) REAL_AS(::name, #name)
 
-/// For a function that glibc also has in an older form.
-#define REAL_VERSION(name, version) REAL_FOUND_BY(name, dlvsym(RTLD_NEXT, #name, version))
-
-/// For a function of a library that the engine does not load: the original of the interposer `function`.
-#define REAL_EXPORT(function, symbol) REAL_FOUND_BY(function, ::reweave::engine::find_export(symbol))
-
-#define REAL_FOUND_BY(name, lookup)                         \
+/// The same for an interposer `function` that stands in front of `symbol`.
+#define REAL_AS(function, symbol)                           \
   ([] {                                                     \
     static constinit void* slot = nullptr;                  \
     void* found = __atomic_load_n(&slot, __ATOMIC_RELAXED); \
-    if (found == nullptr) {                                 \
-      found = (lookup);                                     \
+    if (found == nullptr) [[unlikely]] {                    \
+      found = ::reweave::engine::find_next(symbol);         \
       __atomic_store_n(&slot, found, __ATOMIC_RELAXED);     \
     }                                                       \
-    return reinterpret_cast<decltype(&::name)>(found);      \
+    return reinterpret_cast<decltype(&(function))>(found);  \
   }())

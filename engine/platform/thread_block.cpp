@@ -124,10 +124,6 @@ std::size_t thread_block_bytes() {
 }
 
 void borrow_thread_blocks(std::span<ThreadBlock> blocks) {
-  using Create = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-  static constinit Create create = nullptr;
-  if (create == nullptr) create = reinterpret_cast<Create>(dlsym(RTLD_NEXT, "pthread_create"));
-
   // Signals sent to the process must not reach a thread that is about to vanish.
   const std::uint64_t all = ~std::uint64_t{0};
   std::uint64_t before = 0;
@@ -142,7 +138,7 @@ void borrow_thread_blocks(std::span<ThreadBlock> blocks) {
     pthread_attr_setstack(&attributes, reinterpret_cast<void*>(block.stack), block.bytes);
     block.is_in_use = 1;
     pthread_t thread = 0;
-    if (create(&thread, &attributes, donate, &block) != 0) block.is_in_use = 0;
+    if (REAL(pthread_create)(&thread, &attributes, donate, &block) != 0) block.is_in_use = 0;
   }
   for (ThreadBlock& block : blocks) {
     while (std::atomic_ref(block.is_in_use).load() != 0) {

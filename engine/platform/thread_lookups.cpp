@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "engine/platform/code_owner.h"
+#include "engine/platform/exports.h"
 #include "engine/platform/imports.h"
 
 /// dlsym, but for RTLD_NEXT and "pthread_create". It jumps on, since glibc goes by the return address.
@@ -39,8 +40,7 @@ reweave_look_up_symbol:
 namespace reweave::engine {
 
 void redirect_thread_lookups() {
-  if (owner_of_code(reinterpret_cast<std::uintptr_t>(dlsym(RTLD_NEXT, "pthread_create"))) !=
-      CodeOwner::runtime)
+  if (owner_of_code(reinterpret_cast<std::uintptr_t>(find_next("pthread_create"))) != CodeOwner::runtime)
     return;
   dl_iterate_phdr(
       [](dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {

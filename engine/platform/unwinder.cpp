@@ -26,8 +26,8 @@ namespace {
 
 [[gnu::constructor]] void use_programs_unwinder() {
   // A sanitizer defines _Unwind_RaiseException too, but not this.
-  const std::optional<dl_phdr_info> library = find_exporter("_Unwind_SetGR");
-  if (!library) return;
+  const link_map* library = find_exporter("_Unwind_SetGR");
+  if (library == nullptr) return;
 #define REWEAVE_FORWARD_TO_LIBRARY(name) reweave_target_of_##name = find_export(*library, "_Unwind_" #name);
   REWEAVE_UNWINDER_FUNCTIONS(REWEAVE_FORWARD_TO_LIBRARY)
 }

@@ -17,14 +17,11 @@ namespace reweave::engine {
 REWEAVE_ZYDIS_FUNCTIONS(REWEAVE_FORWARD_TO_ZYDIS)
 
 void bind_zydis() {
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t /*size*/, void* /*data*/) {
-        if (!std::string_view(module->dlpi_name).ends_with("/libreweave-zydis.so")) return 0;
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+    if (!std::string_view(module->l_name).ends_with("/libreweave-zydis.so")) continue;
 #define REWEAVE_BIND(name) reweave_target_of_##name = find_export(*module, #name);
-        REWEAVE_ZYDIS_FUNCTIONS(REWEAVE_BIND)
-        return 1;
-      },
-      nullptr);
+    REWEAVE_ZYDIS_FUNCTIONS(REWEAVE_BIND)
+  }
 }
 
 }  // namespace reweave::engine

@@ -17,7 +17,9 @@ namespace reweave {
 enum class EventKind : std::uint8_t {
   step,    ///< `task` was chosen, and performs site() on object(). Flags: step_flag.
   choice,  ///< `task` took alternative `value` of `detail`. Flags: a ChoiceKind.
-  block,   ///< `task` cannot perform site() on object() yet. Flags: a Blocking.
+  /// `task` cannot perform site() on object() yet. Flags: a Blocking. If that is `runnable`, it never will,
+  /// since its process is ending.
+  block,
   wake,    ///< `task` can go on. Flags: a Waker; for Waker::task, `value` is that task.
   clock,   ///< The clock moved to `value` nanoseconds after the start. Flags: a ClockMove.
   settle,  ///< Every task is durably blocked or finished.
@@ -82,6 +84,11 @@ struct Event {
     return VirtualTime{Nanoseconds{static_cast<std::int64_t>(value)}};
   }
   [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
+
+  /// Whether it names an operation that its task was about to perform, and never did.
+  [[nodiscard]] bool is_left_undone() const {
+    return kind == EventKind::pending || (kind == EventKind::block && flags == raw(Blocking::runnable));
+  }
 
   /// The choice that this event records, if any. A spurious wakeup is stored as a flag on its step, and a
   /// late timer as its move of the clock. A kind that only a later release knows gives nothing.

@@ -4,9 +4,10 @@
 // value of any type. A hash of the value as it is shown tells when a generator has changed since.
 #pragma once
 
+#include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,12 +31,16 @@ inline std::string to_text(const InputPath& input_path) {
 }
 
 inline std::optional<InputPath> parse_input_path(std::string_view text) {
-  std::istringstream words{std::string(text)};
-  words.imbue(std::locale::classic());
-  InputPath input_path;
-  std::string label;
-  words >> label >> input_path.seed >> label >> input_path.size >> label >> input_path.shown_hash >> label;
-  for (std::uint32_t index = 0; words >> index;) input_path.path.push_back(index);
+  std::vector<std::uint64_t> numbers;
+  for (std::string_view rest = text; !rest.empty();) {
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    if (error == std::errc()) numbers.push_back(number);
+    rest.remove_prefix(std::max<std::size_t>(end - rest.data(), 1));
+  }
+  if (numbers.size() < 3) return std::nullopt;
+  const InputPath input_path{numbers[0], static_cast<std::uint32_t>(numbers[1]), numbers[2],
+                             std::vector<std::uint32_t>(numbers.begin() + 3, numbers.end())};
   return to_text(input_path) == text ? std::optional(input_path) : std::nullopt;
 }
 

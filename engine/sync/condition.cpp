@@ -40,7 +40,7 @@ Condition& operate(Task& task, Op op, pthread_cond_t* native, Code code) {
   // Any waiters in other processes.
   if (op != Op::wait && is_shared_between_processes(worker.glibc, native)) {
     const Uncontrolled uncontrolled;
-    REAL_VERSION(pthread_cond_broadcast, "GLIBC_2.3.2")(native);
+    REAL(pthread_cond_broadcast)(native);
   }
   return *static_cast<Condition*>(task.pending.object);
 }
@@ -111,7 +111,7 @@ int destroy_condition(Task& task, pthread_cond_t* native, Code code) {
   Condition& condition = condition_of(native);
   pass(task, condition.unused, {Op::destroy, &condition, code});
   forget_object<Condition>(native);
-  return REAL_VERSION(pthread_cond_destroy, "GLIBC_2.3.2")(native);
+  return REAL(pthread_cond_destroy)(native);
 }
 
 }  // namespace reweave::engine

@@ -56,13 +56,15 @@ class SharedParts {
   std::map<Transaction::Key, std::string_view> added_;
 };
 
-/// Whether the stored copy of a recording is sound, and worth more than a new one from `origin`.
-bool should_keep(const Transaction& tables, const Entry& entry, const stored::Origin& origin) {
+/// Whether the stored copy of a recording is sound, and worth more than a new one.
+bool should_keep(const Transaction& tables, const Entry& entry, const Encoded& fresh) {
   try {
     const stored::Origin old = summary_of(tables, entry).origin();
-    if (!origin.imported() && !old.imported() && (!old.confirmed() || origin.confirmed())) return false;
-    load(tables, entry);
-    return true;
+    const stored::Origin& origin = fresh.summary.origin();
+    const bool is_better = origin.imported() || old.imported() || (old.confirmed() && !origin.confirmed());
+    // Only a failure has insights, which took experiments that the new campaign may not make.
+    if (!is_better && (fresh.has_insights || fresh.summary.cause().empty())) return false;
+    return load(tables, entry).run.trace.note(NoteKind::insight) != nullptr || is_better;
   } catch (const Damaged&) {
     return false;
   }
@@ -106,10 +108,11 @@ std::size_t store(Transaction& tables, std::span<Encoded> recordings) {
   SharedParts shared(tables);
   std::size_t added = 0;
   std::string frame;
-  for (auto& [summary, program, symbols, run] : recordings) {
+  for (Encoded& recording : recordings) {
+    auto& [summary, program, symbols, run, has_insights] = recording;
     if (const std::optional<std::string_view> old = tables.get(Table::ids, summary.id())) {
       const Entry entry{RecordingId{summary.id()}, serial_in(*old)};
-      if (should_keep(tables, entry, summary.origin())) continue;
+      if (should_keep(tables, entry, recording)) continue;
       erase(tables, entry);
     } else {
       ++added;

@@ -265,8 +265,10 @@ void read_run(FrameReader& frames, Run& run) {
 Encoded encode_recording(const Recording& recording) {
   [[maybe_unused]] const auto& [id, created, launch, build_id, input, origin, cause, run] = recording;
   try {
-    Encoded out{
-        .program = write_program(recording), .symbols = write_symbols(run.trace), .run = write_run(run)};
+    Encoded out{.program = write_program(recording),
+                .symbols = write_symbols(run.trace),
+                .run = write_run(run),
+                .has_insights = run.trace.note(NoteKind::insight) != nullptr};
     out.summary.set_id(raw(identify(recording)));
     out.summary.set_created(created.time_since_epoch().count());
     out.summary.set_test(test_key(launch));

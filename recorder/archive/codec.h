@@ -18,6 +18,7 @@ struct Encoded {
   std::string symbols;
   /// Frames: the Run, its Tables, and its Events.
   std::string run;
+  bool has_insights = false;
 };
 
 /// Throws Error if the recording is past a limit, or is such that `decode` would refuse it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 namespace reweave::recorder {
@@ -215,6 +216,41 @@ std::vector<SourceLocation> DebugInfo::locate(Address address) {
     if (calls.size() > 1) location = call_site_of(calls.back());
   }
   return locations;
+}
+
+/// Newer GCCs give the store the line of the coroutine's closing brace, as they do the code at its entry. The
+/// co_await is then the statement that it is in, or in unoptimised code the one that follows.
+std::uint32_t DebugInfo::await_line(Address store, Address resume) {
+  constexpr Address kEntryBytes = 32;
+  const Range* range = find(units_, store);
+  if (range == nullptr) return 0;
+  Dwarf_Die unit = range->entry;
+  Dwarf_Lines* table = nullptr;
+  std::size_t count = 0;
+  if (dwarf_getsrclines(&unit, &table, &count) != 0) return 0;
+  struct Row {
+    Address address = 0;
+    int line = 0;
+    bool is_statement = false;
+  };
+  std::vector<Row> rows(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    Dwarf_Line* row = dwarf_onesrcline(table, index);
+    dwarf_lineaddr(row, &rows[index].address);
+    dwarf_lineno(row, &rows[index].line);
+    dwarf_linebeginstatement(row, &rows[index].is_statement);
+  }
+  const auto after = std::ranges::upper_bound(rows, store, {}, &Row::address);
+  if (after == rows.begin() || after == rows.end()) return 0;
+  const Row own = *std::prev(after);
+  const auto is_at_entry = [&](const Row& row) {
+    return row.address - resume < kEntryBytes && row.line == own.line;
+  };
+  if (std::ranges::none_of(rows, is_at_entry)) return 0;
+  if (own.is_statement) return after->line;
+  const auto statement =
+      std::find_if(std::reverse_iterator(after), rows.rend(), std::mem_fn(&Row::is_statement));
+  return statement != rows.rend() ? statement->line : 0;
 }
 
 }  // namespace reweave::recorder

@@ -27,6 +27,10 @@ class DebugInfo {
   /// The innermost inlined function at `address`, then those around it. Source text is left empty.
   std::vector<SourceLocation> locate(Address address);
 
+  /// The line of the co_await whose number the instruction at `store` saves, in the coroutine that `resume`
+  /// resumes. 0 if that is the instruction's own line.
+  std::uint32_t await_line(Address store, Address resume);
+
   /// Where the function with this name, of those that locate() gives for `address`, is written.
   SourceLocation declaration_at(Address address, std::string_view name);
 

@@ -53,6 +53,16 @@ class ModuleSymbols {
     return symbol != nullptr && resumes_coroutine(symbol->name);
   }
 
+  /// Makes `store`, in the coroutine that `resume` resumes, stand for its co_await.
+  void place_await(Address store, Address resume) {
+    const std::uint32_t line = debug_info_ && store != resume ? debug_info_->await_line(store, resume) : 0;
+    if (line == 0 || at(store).empty()) return;
+    SourceLocation& location = answers_[store].front();
+    const std::vector<std::string>& lines = lines_of(location.file);
+    location.line = line;
+    location.text = line <= lines.size() ? lines[line - 1] : "";
+  }
+
   /// See Symbolizer::origin_of.
   std::string origin_of(Address address, const std::string& function) {
     if (!debug_info_) return {};
@@ -175,7 +185,10 @@ void Symbolizer::resolve(Trace& trace) {
     // One whose symbols are known has been through this before, perhaps on another machine.
     if (note.kind != NoteKind::coroutine || trace.symbols.contains(note.address)) return false;
     const auto [symbols, in_file] = state_->around(trace, note.address);
-    return symbols == nullptr || !symbols->is_in_coroutine(in_file);
+    if (symbols == nullptr || !symbols->is_in_coroutine(in_file)) return true;
+    for (const Address store : trace.stack(note.stack))
+      symbols->place_await(in_file + (store - note.address), in_file);
+    return false;
   });
   std::set<std::string> doubtful;
   const auto add = [&](Address address) {

@@ -23,7 +23,7 @@ std::optional<Statics> statics_of(const recorder::Trace& trace, std::uint64_t sk
   Statics statics;
   Event event;
   for (EventReader reader = trace.read(); reader.next(event);) {
-    const bool counts = event.kind == EventKind::step ? ++steps > skipped : event.kind == EventKind::pending;
+    const bool counts = event.kind == EventKind::step ? ++steps > skipped : event.is_left_undone();
     if (!counts || is_seen.at(raw(event.object()))) continue;
     is_seen[raw(event.object())] = true;
     const recorder::ObjectInfo& object = trace.object(event.object());

@@ -126,7 +126,7 @@ class StopPlaces {
     for (report::Moment moment; reader.next(moment);) {
       in_start_up = in_start_up && !moment.is(EventKind::spawn);
       if (in_start_up) continue;
-      if (!moment.is(EventKind::step) && !moment.is(EventKind::pending)) continue;
+      if (!moment.is(EventKind::step) && !moment.event.is_left_undone()) continue;
       const TaskId task = moment.event.task;
       const auto place =
           places_.find({names.tasks()[raw(task)].stable_name, moment.op, ++counts[{task, moment.op}]});

@@ -13,7 +13,7 @@ recorder::Trace drop_locked_steps(const recorder::Trace& trace) {
   recorder::Trace rest{.sites = trace.sites};
   Event event;
   for (EventReader reader = trace.read(); reader.next(event);) {
-    const bool has_site = event.kind == EventKind::step || event.kind == EventKind::pending;
+    const bool has_site = event.kind == EventKind::step || event.is_left_undone();
     if (!has_site || !is_locked(trace.site(event.site()).op)) rest.append(event);
   }
   return rest;

@@ -29,7 +29,7 @@ TracedOperations::TracedOperations(const recorder::Trace& trace) : trace_(&trace
   std::map<std::pair<TaskId, Op>, std::uint32_t> counts;
   report::MomentReader reader(trace);
   for (report::Moment moment; reader.next(moment);) {
-    if (!moment.is(EventKind::step) && !moment.is(EventKind::pending)) continue;
+    if (!moment.is(EventKind::step) && !moment.event.is_left_undone()) continue;
     const TaskId task = moment.event.task;
     const TracedOperation::Key key{names.at(raw(task)), moment.op, ++counts[{task, moment.op}]};
     if (moment.is(EventKind::step)) steps_[key] = operations_.size();

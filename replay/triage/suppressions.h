@@ -24,6 +24,7 @@ class Suppressions {
   /// file that its options name unless one has been read. Throws as `read` does.
   void read_built_in(const recorder::Trace& trace);
 
+  [[nodiscard]] bool empty() const { return rules_.empty(); }
 
   /// The new_facts that make the engine pass over a race; none if no rule matches it. `race` is the race's
   /// note and those related to it, in a trace whose symbols are resolved.

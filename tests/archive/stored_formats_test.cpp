@@ -15,6 +15,10 @@ static_assert(raw(ClockMove::late) == 3 && raw(Ending::diverged) == 13 && raw(No
 static_assert(raw(Clock::late) == 2 && raw(Races::fail) == 2 && raw(Strategy::exhaustive) == 7);
 static_assert(raw(Ending::unmodelled) == 16 && raw(NoteKind::argument) == 16 &&
               raw(Topic::calls_explore) == 183);
+// The last of each in version 2.
+static_assert(raw(Op::exec) == 80 && raw(EventKind::handler) == 13 && raw(ChoiceKind::coarse_dates) == 12);
+static_assert(raw(Ending::uses_library) == 19 && raw(NoteKind::doubt) == 25 && raw(Clock::loaded) == 3);
+static_assert(raw(Variation::atomics) == 13 && raw(Topic::output_not_matched) == 242);
 
 class StoredFormat : public ArchiveTest, public ::testing::WithParamInterface<int> {
  protected:

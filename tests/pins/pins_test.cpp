@@ -22,6 +22,9 @@ std::vector<std::string> pin_names() {
 class OldPin : public CliTest, public ::testing::WithParamInterface<std::string> {};
 
 TEST_P(OldPin, StillReproducesItsBug) {
+#if _GLIBCXX_RELEASE != 12
+  if (GetParam() == "semaphore_oversleep") GTEST_SKIP() << "the bug is that of libstdc++ 12";
+#endif
   const fs::path name = GetParam();
   Words words{kPins / (GetParam() + ".schedule"),     "--runs", "1", "--no-shrink", "--",
               program("pins/" + name.stem().native())};

@@ -1,5 +1,8 @@
 #include <fcntl.h>
 
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <sys/msg.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -106,6 +109,40 @@ TEST_F(Processes, TheReportShowsTheCrashThatTheParentJudged) {
   expect_replayable(run, "failure");
   EXPECT_THAT(report_of(run), HasSubstr("process#1:family: this child process died: Aborted (SIGABRT)"));
   EXPECT_THAT(report_of(run), HasSubstr("assert(total == 2);"));
+}
+
+TEST_F(Processes, AWaitOnAnotherProgramsSharedMemoryIsExternal) {
+  const std::string path = folder() / "semaphores";
+  write_file(path, std::string(2 * sizeof(sem_t), '\0'));
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  auto* const answer =
+      static_cast<sem_t*>(mmap(nullptr, 2 * sizeof(sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0));
+  sem_t* const request = answer + 1;
+  for (sem_t* semaphore : {answer, request}) sem_init(semaphore, 1, 0);
+  Process run(cli_command(
+      "run", {"--runs", "1", "--hang-timeout", "30s", "--", family(), "await_foreign_semaphore", path}));
+  while (run.running()) {
+    usleep(50'000);
+    if (sem_trywait(request) == 0) sem_post(answer);
+  }
+  const Result result = run.wait();
+  EXPECT_EQ(result.exit_code, 0) << result;
+  munmap(answer, 2 * sizeof(sem_t));
+  close(file);
+}
+
+TEST_F(Processes, AWaitOnAnotherProgramsQueueIsNoDeadlock) {
+  const int queue = msgget(IPC_PRIVATE, 0600);
+  const Result run = hunt({"--runs", "1", "--hang-timeout", "100ms"},
+                          {family(), "await_foreign_message", std::to_string(queue)});
+  msgctl(queue, IPC_RMID, nullptr);
+  EXPECT_EQ(run["verdict"], "inconclusive") << run;
+}
+
+TEST_F(Processes, AScheduleStopsAThreadWhoseProcessThenEnds) {
+  const Result run = play({"thread_cut_off"});
+  ASSERT_EQ(run["verdict"], "failure") << run;
+  EXPECT_EQ(cli("verify", {run["id"], "--runs", "1", "--", family()})["reproduced"], true);
 }
 
 TEST_F(Processes, APrivateFutexWakesNoOtherProcess) {

@@ -35,6 +35,14 @@ TEST_F(Verify, AddedLoggingAndAnotherOptimisationLevelFailOnTheFirstRun) {
   EXPECT_EQ(cli("replay", {id, "--", program("report/bank_logging")}).exit_code, 3);
 }
 
+TEST_F(Verify, RepeatingAStoredRunKeepsWhatWasLearnedOfIt) {
+  const std::string id = find_deadlock();
+  const std::string report = cli_text("show", {id}).out;
+  ASSERT_THAT(report, HasSubstr("Passes if"));
+  ASSERT_EQ(cli("verify", {id, "--no-shrink", "--", program("report/bank")})["id"], id);
+  EXPECT_EQ(cli_text("show", {id}).out, report);
+}
+
 TEST_F(Verify, AScheduleThatNoLongerFailsIsSearchedFrom) {
   write_file(folder() / "stale",
              "reweave-schedule 1\nverdict deadlock\nrun main\nrun main.1 until wait 1\nrun main.7\n");

@@ -78,6 +78,14 @@ TEST_F(Toolchain, GlibcsOwnRandomNumbersFollowTheSeed) {
   expect_exact_replay(found["id"]);
 }
 
+TEST_F(Toolchain, TemporaryNamesDoNotFollowTheSeed) {
+  const auto name = [this] {
+    return cli("run", {"--seed", "1", "--start-time", "2000-01-01T00:00:00Z", "--no-history", "--",
+                       program("toolchains/glibc_random"), "name"})["output"];
+  };
+  EXPECT_NE(name(), name());
+}
+
 TEST_F(Toolchain, GlibcsOwnRandomNumbersFollowTheSeedInABubble) {
   const Result found =
       run_command({program("toolchains/random_bubble")},

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include <gnu/libc-version.h>
+#include <sys/random.h>
 #include "engine/base/environment.h"
 #include "engine/core/log.h"
 #include "engine/core/state.h"
@@ -59,6 +60,11 @@ Range module_around(void* address) {
 long serve(Task& task, long number, const CallWords& words, Code code) {
   // glibc ends every one-time initialisation with a wake-up, and only a process's first run makes those.
   if (number == SYS_futex && trap_ranges().glibc_code.holds(code) && is_idle_wake(words))
+    return pass_to_kernel(number, words);
+  // Only mkstemp and its like draw so. Seeded names would be the same in parallel runs, and meet each other's
+  // files.
+  if (number == SYS_getrandom && trap_ranges().glibc_code.holds(code) &&
+      static_cast<unsigned>(words[2]) == GRND_NONBLOCK)
     return pass_to_kernel(number, words);
   // The loader seals a library's tables after it has listed the library, and before it runs its constructors.
   if (trap_ranges().loader_code.holds(code)) {

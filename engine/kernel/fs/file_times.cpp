@@ -31,6 +31,7 @@ struct FileTimes {
 
   Map<Entry> files;         ///< By Description::file.
   Map<VirtualTime> births;  ///< Of the files that the run has made, or emptied as it opened them.
+  Map<bool> created;        ///< The files that it has opened with O_CREAT, new or not.
   Nanoseconds real_start = Nanoseconds::max();
   VirtualTime latest_seen = kNever;  ///< The latest date that the program has looked at, if any.
   std::optional<bool> are_coarse;
@@ -168,7 +169,9 @@ void note_file_written(int fd) {
 void note_if_file_is_new(int fd, int flags) {
   if ((flags & (O_CREAT | O_TRUNC)) == 0 && (flags & O_TMPFILE) != O_TMPFILE) return;
   struct stat status{};
-  if (raw_syscall(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != 0) return;
+  if (raw_syscall(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode)) return;
+  file_times().created[fold(status.st_dev, status.st_ino)] = true;
+  if (status.st_size != 0) return;
   set_date(status, now());
   file_times().births[fold(status.st_dev, status.st_ino)] = now();
   if ((flags & O_CREAT) == 0 || !dates_all_files()) return;
@@ -176,6 +179,8 @@ void note_if_file_is_new(int fd, int flags) {
   if (raw_syscall(SYS_readlink, short_path(Text("/proc/self/fd/", fd)), path.data(), path.size() - 1) > 0)
     date_parent(AT_FDCWD, path.data());
 }
+
+bool has_asked_to_create(std::uint64_t file) { return file_times().created.find(file) != nullptr; }
 
 long change_file(const Call& call) {
   const long result = call.pass_on();

@@ -21,6 +21,9 @@ void note_file_written(int fd);
 /// For a descriptor that open has just returned.
 void note_if_file_is_new(int fd, int flags);
 
+/// Whether the run has opened it so as to create or empty it. `file` is as in Description::file.
+bool has_asked_to_create(std::uint64_t file);
+
 /// pwrite, ftruncate and the other calls that change the file that their first argument stands for.
 long change_file(const Call& call);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -241,6 +242,8 @@ std::optional<long> serve_process_call(const Call& call, Server serve) {
     case SYS_prctl:
       return control_kinship(call);
     case SYS_ptrace:
+      // LeakSanitizer aims at no process, to see whether the call is allowed.
+      if (call.words[0] != PTRACE_TRACEME && call.get<pid_t>(1) == 0) return call.pass_on();
       escape(call);
     case SYS_process_vm_readv:
     case SYS_process_vm_writev:

@@ -1,5 +1,6 @@
 #include "engine/kernel/process/system_ipc.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
@@ -34,6 +35,7 @@ SystemIpc& system_ipc() {
 
 /// A call in the form that never blocks.
 struct IpcAttempt {
+  IpcKind kind = IpcKind::semaphores;
   Op op = Op::control;
   long number = 0;
   CallWords words{};
@@ -58,6 +60,7 @@ std::optional<IpcAttempt> attempt_for(const Call& call) {
     case SYS_msgsnd:
     case SYS_msgrcv: {
       const bool sends = call.number == SYS_msgsnd;
+      attempt.kind = IpcKind::queue;
       attempt.op = sends ? Op::write : Op::read;
       attempt.refusal = sends ? -EAGAIN : -ENOMSG;
       attempt.may_wait = (call.words[sends ? 3 : 4] & IPC_NOWAIT) == 0;
@@ -66,6 +69,7 @@ std::optional<IpcAttempt> attempt_for(const Call& call) {
     }
     case SYS_mq_timedsend:
     case SYS_mq_timedreceive:
+      attempt.kind = IpcKind::posix_queue;
       attempt.op = call.number == SYS_mq_timedsend ? Op::write : Op::read;
       attempt.refusal = -ETIMEDOUT;
       attempt.timeout = call.get<const timespec*>(4);
@@ -73,6 +77,7 @@ std::optional<IpcAttempt> attempt_for(const Call& call) {
       return attempt;
     case SYS_semctl:
     case SYS_msgctl:
+      if (call.number == SYS_msgctl) attempt.kind = IpcKind::queue;
       attempt.refusal = -EAGAIN;
       attempt.may_wait = false;
       return attempt;
@@ -81,16 +86,30 @@ std::optional<IpcAttempt> attempt_for(const Call& call) {
   }
 }
 
+std::optional<IpcKind> kind_created_by(const Call& call) {
+  const auto creates = [&call](std::size_t flags) {
+    return call.get<key_t>(0) == IPC_PRIVATE || (call.words[flags] & IPC_CREAT) != 0;
+  };
+  if (call.number == SYS_shmget && creates(2)) return IpcKind::memory;
+  if (call.number == SYS_semget && creates(2)) return IpcKind::semaphores;
+  if (call.number == SYS_msgget && creates(1)) return IpcKind::queue;
+  if (call.number == SYS_mq_open && (call.words[1] & O_CREAT) != 0) return IpcKind::posix_queue;
+  return std::nullopt;
+}
+
 void wake_waiters_of(SystemIpc& ipc) {
   for (Task* waiter = ipc.waiters.front(); waiter != nullptr; waiter = waiter->next) wake(*waiter);
 }
 
 }  // namespace
 
+bool has_created(IpcKind kind) { return (this_run().ipc_created >> raw(kind)) % 2 != 0; }
+
 std::optional<long> serve_ipc_call(const Call& call) {
+  if (const std::optional<IpcKind> kind = kind_created_by(call)) this_run().ipc_created |= 1 << raw(*kind);
   const std::optional<IpcAttempt> attempt =
       has_process_table() && !this_run().has_forked ? attempt_for(call) : std::nullopt;
-  if (!attempt) return std::nullopt;
+  if (!attempt || !has_created(attempt->kind)) return std::nullopt;
   const bool is_posix = attempt->refusal == -ETIMEDOUT;
   VirtualTime deadline = kNever;
   if (const timespec* time = attempt->timeout) {

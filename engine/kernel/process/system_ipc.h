@@ -10,6 +10,11 @@
 
 namespace reweave::engine {
 
+enum class IpcKind : std::uint8_t { memory, semaphores, queue, posix_queue };
+
+/// Whether the run has asked to create one of that kind. If not, any that it uses is another program's.
+bool has_created(IpcKind kind);
+
 /// Returns nothing for any other call, and if a process outside the run may be what the call waits for.
 std::optional<long> serve_ipc_call(const Call& call);
 

@@ -14,6 +14,7 @@
 #include "engine/memory/detector.h"
 #include "engine/memory/hooks/annotations.h"
 #include "engine/memory/location.h"
+#include "engine/platform/exports.h"
 #include "engine/platform/imports.h"
 
 namespace reweave::engine::memory {
@@ -21,6 +22,7 @@ namespace {
 
 enum class Role : std::uint8_t {
   lock,
+  lock_either,  ///< Its fourth argument says whether it locks for writing.
   try_lock,
   unlock,
   relock,      ///< Drops the mutex and takes it again.
@@ -57,6 +59,16 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"7CondVar4WaitE", Role::relock, false, 1},
     {"7CondVar15WaitWithTimeoutE", Role::relock, false, 1},
     {"7CondVar16WaitWithDeadlineE", Role::relock, false, 1},
+    // Later releases have these in place of many of the above.
+    {"5Mutex4lockE", Role::lock},
+    {"5Mutex8try_lockE", Role::try_lock},
+    {"5Mutex6unlockE", Role::unlock},
+    {"5Mutex11lock_sharedE", Role::lock, true},
+    {"5Mutex15try_lock_sharedE", Role::try_lock, true},
+    {"5Mutex13unlock_sharedE", Role::unlock, true},
+    {"5Mutex14LockWhenCommonE", Role::lock_either},
+    {"5Mutex11AwaitCommonE", Role::relock},
+    {"7CondVar10WaitCommonE", Role::relock, false, 1},
     {"12Notification6NotifyE", Role::notify},
     {"12Notification19WaitForNotificationE", Role::await},
     {"12Notification30WaitForNotificationWithTimeoutE", Role::await},
@@ -112,7 +124,9 @@ void after(TaskState& self, const Function& function, Word object, bool result, 
 Word annotate(std::size_t index, const std::array<Word, 4>& words, CallFrame call) {
   TaskState* self = task_state_if_enabled();
   if (self == nullptr) return std::apply(original_at(index), words);
-  const Function& function = kFunctions[index];
+  Function function = kFunctions[index];
+  if (function.role == Role::lock_either)
+    function = {function.name, Role::lock, static_cast<std::uint8_t>(words[3]) == 0};
   const Word object = words[function.object];
   if (self->calls.made(call)) use(*self, object, call.code);
   before(*self, function, object);
@@ -151,7 +165,7 @@ void* replacement(const char* symbol) {
   for (std::size_t index = 0; index < kFunctions.size(); ++index) {
     if (!name.starts_with(kFunctions[index].name)) continue;
     // A program may also have a copy of its own, or two versions.
-    const auto original = reinterpret_cast<Entry>(dlsym(RTLD_NEXT, symbol));
+    const auto original = reinterpret_cast<Entry>(find_next(symbol));
     if (original == nullptr || reinterpret_cast<void*>(original) != dlsym(RTLD_DEFAULT, symbol))
       return nullptr;
     if (original_at(index) != nullptr && original_at(index) != original) return nullptr;

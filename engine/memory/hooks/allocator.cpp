@@ -20,12 +20,6 @@ using reweave::engine::memory::TaskState;
 
 namespace {
 
-/// dlsym frees the message of an earlier lookup that failed, and dlerror calls realloc while it works on that
-/// message. So by then both must have been found. The message comes from malloc, which therefore looks for
-/// them.
-[[gnu::always_inline]] inline auto real_free() { return REAL(free); }
-[[gnu::always_inline]] inline auto real_realloc() { return REAL(realloc); }
-
 template <class Allocate>
 [[gnu::always_inline]] inline void* allocate(std::size_t size, CallFrame call, Allocate real) {
   TaskState* self = task_state_if_enabled();
@@ -45,8 +39,6 @@ void forget_pages(const void* address, std::size_t size) {
 }  // namespace
 
 REWEAVE_INTERPOSER void* malloc(std::size_t size) noexcept {
-  real_free();
-  real_realloc();
   return allocate(size, REWEAVE_CALL, [=] { return REAL(malloc)(size); });
 }
 
@@ -75,12 +67,12 @@ REWEAVE_INTERPOSER void* realloc(void* pointer, std::size_t size) noexcept {
   TaskState* self = task_state_if_enabled();
   if (self != nullptr && !self->is_in_allocator && pointer != nullptr)
     return resize_block(*self, pointer, size, REWEAVE_CALL);
-  return allocate(size, REWEAVE_CALL, [=] { return real_realloc()(pointer, size); });
+  return allocate(size, REWEAVE_CALL, [=] { return REAL(realloc)(pointer, size); });
 }
 
 REWEAVE_INTERPOSER void free(void* pointer) noexcept {
   TaskState* self = task_state_if_enabled();
-  if (self == nullptr || self->is_in_allocator || pointer == nullptr) return real_free()(pointer);
+  if (self == nullptr || self->is_in_allocator || pointer == nullptr) return REAL(free)(pointer);
   free_block(*self, default_allocator(), pointer, REWEAVE_CALL);
 }
 

@@ -10,6 +10,7 @@
 
 #include "engine/memory/detector.h"
 #include "engine/memory/heap.h"
+#include "engine/platform/exports.h"
 #include "engine/platform/imports.h"
 
 namespace reweave::engine::memory {
@@ -193,12 +194,11 @@ const link_map* module_with(void* code) {
 /// is any function of glibc's that does.
 std::optional<Allocator> allocator_with(void* function, std::string_view symbol) {
   for (const auto& [free_name, size_name] : kAllocatorNames) {
-    void* const release = dlsym(RTLD_NEXT, free_name);
-    void* const usable_size = dlsym(RTLD_NEXT, size_name);
+    void* const release = find_next(free_name);
+    void* const usable_size = find_next(size_name);
     if (module_with(release) != module_with(function) || module_with(usable_size) != module_with(function))
       continue;
-    if (symbol == "reallocarray" &&
-        module_with(dlsym(RTLD_NEXT, "gnu_get_libc_version")) == module_with(function))
+    if (symbol == "reallocarray" && module_with(find_next("gnu_get_libc_version")) == module_with(function))
       break;
     return Allocator{reinterpret_cast<decltype(Allocator::release)>(release),
                      reinterpret_cast<decltype(Allocator::usable_size)>(usable_size)};

@@ -135,9 +135,7 @@ bool try_exchange(T* address, T* expected, T desired, ExchangeMode mode, Code co
 }
 
 /// A program that was linked with the engine may lack libatomic: the linker saw no need for it.
-bool has_libatomic() {
-  return REAL_EXPORT(reweave::engine::memory::has_libatomic, "__atomic_is_lock_free") != nullptr;
-}
+bool has_libatomic() { return REAL_AS(has_libatomic, "__atomic_is_lock_free") != nullptr; }
 
 /// Calls `action` with the atomic as a pointer to a number, and returns true, if it is to be treated as one.
 template <class Action>
@@ -254,8 +252,7 @@ REWEAVE_INTERPOSER void __tsan_atomic_signal_fence(int /*order*/) {}
 #define REWEAVE_LIBATOMIC(Result, name, parameters)                                      \
   REWEAVE_INTERPOSER Result generic_##name parameters REWEAVE_SYMBOL("__atomic_" #name); \
   Result generic_##name parameters
-#define REAL_LIBATOMIC(name) \
-  (has_libatomic() ? REAL_EXPORT(reweave::engine::memory::generic_##name, "__atomic_" #name) : locked_##name)
+#define REAL_LIBATOMIC(name) (has_libatomic() ? REAL_AS(generic_##name, "__atomic_" #name) : locked_##name)
 
 REWEAVE_LIBATOMIC(void, load, (std::size_t size, void* address, void* result, int order)) {
   const Code code = REWEAVE_CALLER;

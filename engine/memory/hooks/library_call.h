@@ -92,29 +92,25 @@ class Accesses {
 
 /// Defines `symbol` to call `real`. If instrumented code called it, the statements `before` and `after` run
 /// with the call's Accesses as `it`; `after` also has its `result`.
-///
-/// The original is looked up at load time, since dlsym frees the text of dlerror, which may be an argument.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after)              \
-  REWEAVE_INTERPOSER Result hook_##symbol parameters REWEAVE_SYMBOL(#symbol);                         \
-  [[gnu::constructor]] static void find_##symbol() {                                                  \
-    original_of<hook_##symbol> = reinterpret_cast<decltype(&hook_##symbol)>(dlsym(RTLD_NEXT, #real)); \
-  }                                                                                                   \
-  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, CallFrame call) {           \
-    if (original_of<hook_##symbol> == nullptr) find_##symbol();                                       \
-    TaskState* self = task_state_if_enabled();                                                        \
-    const Code code = self != nullptr ? instrumented_site(*self, call) : nullptr;                     \
-    if (code == nullptr) return original_of<hook_##symbol> arguments;                                 \
-    const Accesses it(*self, code);                                                                   \
-    before;                                                                                           \
-    auto result = original_of<hook_##symbol> arguments;                                               \
-    after;                                                                                            \
-    return result;                                                                                    \
-  }                                                                                                   \
-  Result hook_##symbol parameters {                                                                   \
-    if (task_state_if_enabled() != nullptr || original_of<hook_##symbol> == nullptr)                  \
-      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                                    \
-    return original_of<hook_##symbol> arguments;                                                      \
+#define REWEAVE_LIBRARY_HOOK(symbol, real, Result, parameters, arguments, before, after)         \
+  REWEAVE_INTERPOSER Result hook_##symbol parameters REWEAVE_SYMBOL(#symbol);                    \
+  [[gnu::noinline]] static Result watch_##symbol(REWEAVE_LIST parameters, CallFrame call) {      \
+    if (original_of<hook_##symbol> == nullptr)                                                   \
+      original_of<hook_##symbol> = reinterpret_cast<decltype(&hook_##symbol)>(find_next(#real)); \
+    TaskState* self = task_state_if_enabled();                                                   \
+    const Code code = self != nullptr ? instrumented_site(*self, call) : nullptr;                \
+    if (code == nullptr) return original_of<hook_##symbol> arguments;                            \
+    const Accesses it(*self, code);                                                              \
+    before;                                                                                      \
+    auto result = original_of<hook_##symbol> arguments;                                          \
+    after;                                                                                       \
+    return result;                                                                               \
+  }                                                                                              \
+  Result hook_##symbol parameters {                                                              \
+    if (task_state_if_enabled() != nullptr || original_of<hook_##symbol> == nullptr)             \
+      return watch_##symbol(REWEAVE_LIST arguments, REWEAVE_CALL);                               \
+    return original_of<hook_##symbol> arguments;                                                 \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -24,14 +24,14 @@ void drop_reference(TaskState& self, const void* object) {
 
 REWEAVE_INTERPOSER void release_exception(void* exception) {
   if (TaskState* self = task_state_if_enabled()) drop_reference(*self, counted_object(exception));
-  REAL_EXPORT(reweave::engine::memory::release_exception, REWEAVE_RELEASE_EXCEPTION)(exception);
+  REAL_AS(release_exception, REWEAVE_RELEASE_EXCEPTION)(exception);
 }
 REWEAVE_ONLY_FOR_VERSION(release_exception, REWEAVE_RELEASE_EXCEPTION "@CXXABI_1.3.13");
 
 /// A handler holds a reference to its exception too.
 REWEAVE_INTERPOSER void end_catch() {
   if (TaskState* self = task_state_if_enabled()) drop_reference(*self, caught_exception());
-  REAL_EXPORT(reweave::engine::memory::end_catch, "__cxa_end_catch")();
+  REAL_AS(end_catch, "__cxa_end_catch")();
 }
 REWEAVE_ONLY_FOR_VERSION(end_catch, "__cxa_end_catch@CXXABI_1.3");
 
@@ -40,7 +40,7 @@ REWEAVE_INTERPOSER void destroy_locale(void* locale) {
   TaskState* self = task_state_if_enabled();
   if (self != nullptr && counted_object(locale) != detector_cache().classic_locale)
     drop_reference(*self, counted_object(locale));
-  REAL_EXPORT(reweave::engine::memory::destroy_locale, REWEAVE_DESTROY_LOCALE)(locale);
+  REAL_AS(destroy_locale, REWEAVE_DESTROY_LOCALE)(locale);
 }
 REWEAVE_ONLY_FOR_VERSION(destroy_locale, REWEAVE_DESTROY_LOCALE "@GLIBCXX_3.4");
 
@@ -52,7 +52,7 @@ REWEAVE_INTERPOSER void* insert_text(std::ostream* stream, Chars text, Size size
     // Tasks may share the standard streams, and a buffer of the program's own making may have a lock.
     if (const void* position = put_pointer_of(*stream)) accesses.write(position, sizeof(void*));
   }
-  return REAL_EXPORT(reweave::engine::memory::insert_text, REWEAVE_INSERT_TEXT)(stream, text, size);
+  return REAL_AS(insert_text, REWEAVE_INSERT_TEXT)(stream, text, size);
 }
 REWEAVE_ONLY_FOR_VERSION(insert_text, REWEAVE_INSERT_TEXT "@GLIBCXX_3.4.9");
 

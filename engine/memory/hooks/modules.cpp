@@ -87,8 +87,7 @@ void scan_modules() {
 REWEAVE_INTERPOSER int register_at_exit(void (*handler)(void*), void* argument, void* module)
     REWEAVE_SYMBOL("__cxa_atexit");
 int register_at_exit(void (*handler)(void*), void* argument, void* module) {
-  const auto real =
-      REAL_FOUND_BY(reweave::engine::memory::register_at_exit, dlsym(RTLD_NEXT, "__cxa_atexit"));
+  const auto real = REAL_AS(register_at_exit, "__cxa_atexit");
   const int result = real(handler, argument, module);
   // Handlers run in reverse order, so these two come just before the program's.
   real(step_before_exit_handler, reinterpret_cast<void*>(handler), module);

@@ -58,7 +58,7 @@ long perform(char operation, char name) {
     case 'd':
       return std::shared_lock(table), counter;
     case 'e':
-      return std::unique_lock(table), ++counter;
+      return void(std::unique_lock(table)), ++counter;
     case 'f':
       return wait_for_change();
     case 'g':

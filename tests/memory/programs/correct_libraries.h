@@ -17,10 +17,16 @@
 extern "C" void AnnotateBenignRaceSized(const char*, int, const volatile void*, std::size_t, const char*);
 // NOLINTEND(readability-identifier-naming)
 
+/// From 1.0.4 the queue frees a block by default, after an update with only release order. That is a true
+/// race.
+struct QueueTraits : moodycamel::ConcurrentQueueDefaultTraits {
+  static constexpr bool RECYCLE_ALLOCATED_BLOCKS = true;  // NOLINT(readability-identifier-naming)
+};
+
 /// Each producer sends `items`.
 template <int Consumers>
 void use_queue(int items) {
-  moodycamel::BlockingConcurrentQueue<std::unique_ptr<int>> queue(32);
+  moodycamel::BlockingConcurrentQueue<std::unique_ptr<int>, QueueTraits> queue(32);
   const auto produce = [&] {
     for (int item = 0; item < items; ++item) queue.enqueue(std::make_unique<int>(item));
   };

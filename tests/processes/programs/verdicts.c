@@ -1,6 +1,8 @@
 // Scenes with a bug, and scenes that only mean something under reweave.
 #include <arpa/inet.h>
 #include <linux/futex.h>
+#include <semaphore.h>
+#include <sys/msg.h>
 #include <sys/syscall.h>
 
 #include "family.h"
@@ -166,13 +168,58 @@ static void call_port(void) {
   assert(get(fd) == 'x');
 }
 
+/// Has a child, and then waits for another program to post the semaphore that is the file WORD.
+static void await_foreign_semaphore(void) {
+  status_of(IN_CHILD());
+  sem_t* semaphore = mmap(NULL, sizeof(sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, open(words[0], O_RDWR), 0);
+  sem_post(semaphore + 1);
+  sem_wait(semaphore);
+}
+
+/// The same for the System V queue WORD.
+static void await_foreign_message(void) {
+  status_of(IN_CHILD());
+  long message = 0;
+  msgrcv(atoi(words[0]), &message, 0, 0, 0);
+}
+
+static void* flag_around_lock(void* flags) {
+  ((int*)flags)[0] = 1;
+  pthread_mutex_lock(&first);
+  ((int*)flags)[1] = 1;
+  return NULL;
+}
+
+/// Fails if the child's thread has started, and has not got its lock when the child exits.
+static void thread_cut_off(void) {
+  int* flags = shared_page();
+  status_of(IN_CHILD(start(flag_around_lock, flags); pthread_mutex_lock(&second)));
+  assert(flags[0] == flags[1]);
+}
+
 static void spin_in_child(void) { status_of(IN_CHILD(for (volatile unsigned long count = 0;; ++count){})); }
 
-const struct Scene kVerdictScenes[] = {
-    SCENE(lock_order),          SCENE(deadlock_in_child), SCENE(deadlock_behind_shell),
-    SCENE(cycle_across),        SCENE(held_at_fork),      SCENE(lost_update),
-    SCENE(crash_in_child),      SCENE(crash_after_exec),  SCENE(race_in_child),
-    SCENE(order_through_child), SCENE(private_futex),     SCENE(sanitizer_ends_child),
-    SCENE(slow_child),          SCENE(print_ids),         SCENE(leave_daemon),
-    SCENE(signal_stranger),     SCENE(run_command),       SCENE(serve_command),
-    SCENE(call_port),           SCENE(spin_in_child),     {NULL, NULL}};
+const struct Scene kVerdictScenes[] = {SCENE(lock_order),
+                                       SCENE(deadlock_in_child),
+                                       SCENE(deadlock_behind_shell),
+                                       SCENE(cycle_across),
+                                       SCENE(held_at_fork),
+                                       SCENE(lost_update),
+                                       SCENE(crash_in_child),
+                                       SCENE(crash_after_exec),
+                                       SCENE(race_in_child),
+                                       SCENE(order_through_child),
+                                       SCENE(private_futex),
+                                       SCENE(sanitizer_ends_child),
+                                       SCENE(slow_child),
+                                       SCENE(print_ids),
+                                       SCENE(leave_daemon),
+                                       SCENE(signal_stranger),
+                                       SCENE(run_command),
+                                       SCENE(serve_command),
+                                       SCENE(call_port),
+                                       SCENE(spin_in_child),
+                                       SCENE(thread_cut_off),
+                                       SCENE(await_foreign_semaphore),
+                                       SCENE(await_foreign_message),
+                                       {NULL, NULL}};

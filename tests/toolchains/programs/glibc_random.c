@@ -11,7 +11,15 @@ static void* draw(void* unused) {
   return unused;
 }
 
-int main(void) {
+/// Fails with the name of a temporary file.
+static int print_name(void) {
+  char name[] = "XXXXXX";
+  if (chdir(getenv("TMPDIR")) == 0 && mkstemp(name) >= 0) puts(name);
+  return 1;
+}
+
+int main(int count, char** arguments) {
+  if (count > 1) return print_name();
   pthread_t thread;
   pthread_create(&thread, NULL, draw, NULL);
   pthread_join(thread, NULL);

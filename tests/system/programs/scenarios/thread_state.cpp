@@ -312,8 +312,10 @@ SCENARIO(a_joined_thread_is_gone) {
   pthread_t thread{};
   create(thread, nothing);
   SEE(pthread_join(thread, nullptr));
+#if !__GLIBC_PREREQ(2, 43)  // POSIX leaves these undefined, and glibc has stopped checking.
   SEE(pthread_join(thread, nullptr));
   SEE(pthread_detach(thread));
+#endif
 }
 
 SCENARIO(a_child_exits_with_the_thread_that_forked_it) {
