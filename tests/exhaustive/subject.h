@@ -46,6 +46,7 @@ struct Searched {
 class Subject {
  public:
   explicit Subject(const Script& script);
+  ~Subject();
 
   Searched search(const SearchSetup& setup);
 
