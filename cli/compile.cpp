@@ -214,10 +214,9 @@ Words added_flags(const Request& request, bool clang) {
   // Link-time optimisation instruments only if the link has -fsanitize=thread, and then GCC adds -ltsan. This
   // folder has an empty stand-in.
   if (!clang) flags.push_back("-L" + (engine.parent_path() / "reweave").native());
-  // The engine must come before the libraries whose functions it defines again. Its own imports are left to
-  // the loader, since a compiler may link against an older glibc than the system's.
-  for (const std::string& word : Words{"--push-state", "--no-as-needed", engine, "--pop-state", "-rpath",
-                                       engine.parent_path(), "--allow-shlib-undefined"}) {
+  // The engine must come before the libraries whose functions it defines again.
+  for (const std::string& word :
+       Words{"--push-state", "--no-as-needed", engine, "--pop-state", "-rpath", engine.parent_path()}) {
     flags.insert(flags.end(), {"-Xlinker", word});
   }
   return flags;

@@ -10,9 +10,9 @@ target_include_directories(reweave PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOUR
 target_compile_features(reweave PUBLIC cxx_std_20)
 target_link_libraries(reweave PRIVATE $<BUILD_INTERFACE:reweave_internal>)
 include(PrivateLibraries.cmake)
-# A compiler that brings an older glibc to link against, as conda-forge's do, cannot resolve the engine's own
-# imports. The system's glibc does when the program runs. cli/compile.cpp and reweave.pc have this flag too.
-target_link_options(reweave INTERFACE LINKER:--allow-shlib-undefined)
+# A compiler that brings an older glibc to link against, as conda-forge's do, cannot resolve the engine's imports.
+add_custom_command(TARGET reweave POST_BUILD VERBATIM
+                   COMMAND reweave_edit_elf weaken-imports $<TARGET_FILE:reweave> $<TARGET_FILE:reweave>)
 # Fortified headers define inline versions of functions that the engine interposes.
 target_compile_options(reweave PRIVATE -U_FORTIFY_SOURCE -fno-plt -fno-semantic-interposition
                        $<$<CONFIG:Release>:-O2>)

@@ -10,22 +10,22 @@ find_library(REWEAVE_BOOST_CONTEXT libboost_context.a HINTS ${REWEAVE_BOOST_HEAD
 find_library(REWEAVE_ZYDIS libZydis.so REQUIRED)
 find_path(REWEAVE_ZYDIS_HEADERS Zydis/Decoder.h REQUIRED)
 
-add_executable(reweave_private_copy ${PROJECT_SOURCE_DIR}/tools/private_copy.cpp)
-set_target_properties(reweave_private_copy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_options(reweave_private_copy PRIVATE -O0)
-target_link_libraries(reweave_private_copy PRIVATE reweave_internal)
+add_executable(reweave_edit_elf ${PROJECT_SOURCE_DIR}/tools/edit_elf.cpp)
+set_target_properties(reweave_edit_elf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(reweave_edit_elf PRIVATE -O0)
+target_link_libraries(reweave_edit_elf PRIVATE reweave_internal)
 
-function(reweave_private_copy kind original copy)
+function(reweave_private_copy edit original copy)
   add_custom_command(OUTPUT ${copy}
                      COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
-                     COMMAND reweave_private_copy ${kind} ${original} ${copy}
-                     DEPENDS reweave_private_copy ${original} VERBATIM)
+                     COMMAND reweave_edit_elf ${edit} ${original} ${copy}
+                     DEPENDS reweave_edit_elf ${original} VERBATIM)
 endfunction()
 
 set(fiber_copy ${CMAKE_CURRENT_BINARY_DIR}/libprivate_fiber.a)
 set(zydis_copy ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libreweave-zydis.so)
-reweave_private_copy(archive ${REWEAVE_BOOST_FIBER} ${fiber_copy})
-reweave_private_copy(library ${REWEAVE_ZYDIS} ${zydis_copy})
+reweave_private_copy(place-thread-locals ${REWEAVE_BOOST_FIBER} ${fiber_copy})
+reweave_private_copy(hide-exports ${REWEAVE_ZYDIS} ${zydis_copy})
 add_custom_target(reweave_private_copies DEPENDS ${fiber_copy} ${zydis_copy})
 add_dependencies(reweave reweave_private_copies)
 

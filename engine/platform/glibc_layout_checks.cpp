@@ -11,6 +11,7 @@
 
 #include "engine/platform/glibc_checks.h"
 #include "engine/platform/glibc_sync.h"
+#include "engine/platform/stream_locks.h"
 
 namespace reweave::engine {
 namespace {
@@ -133,6 +134,7 @@ std::optional<Text> check_glibc_layouts(GlibcTraits& glibc) {
   if (!find_condition_flags(glibc)) return unsupported_glibc("condition variables");
   if (!has_known_barriers()) return unsupported_glibc("barriers");
   if (!has_known_once_flags()) return unsupported_glibc("once flags");
+  if (!has_known_stream_locks()) return unsupported_glibc("locks of streams");
   if (!has_known_signal_sets()) return unsupported_glibc("signal sets");
   if (!has_known_first_stack()) return unsupported_glibc("first stack frames");
   return std::nullopt;

@@ -1,6 +1,6 @@
 // Room in glibc's thread control block, where the engine's copy of Boost.Fiber keeps its thread-locals. It is
 // the second half of `__glibc_unused2`, which glibc leaves in place because sanitizers rely on the offsets
-// after it. tools/private_copy.cpp hands the room out, and start_fibers checks that it is free.
+// after it. tools/edit_elf.cpp hands the room out, and start_fibers checks that it is free.
 #pragma once
 
 #include <cstddef>

@@ -28,6 +28,7 @@
 #include "engine/kernel/thread/exiting.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/platform/stream_locks.h"
 #include "engine/sites/sites.h"
 #include "engine/worker/batch.h"
 #include "engine/worker/factory.h"
@@ -81,6 +82,17 @@ void join_parents_run(const std::optional<Text>& problem) {
   finish_executing();
 }
 
+void end_after_exit_handlers(int status, void* /*data*/) {
+  // This is what `exit` does next. It may wait for a stream's lock, so the holder must still be able to run.
+  if (is_first_process() && current_task() != nullptr && is_any_stream_locked()) fcloseall();
+  step_before_process_ends();
+  // A child ends with the system call, once glibc has flushed its streams.
+  if (!is_first_process()) return;
+  if (current_task() == nullptr && (!is_worker() || bubble().unfinished != 0)) return;
+  end_program(status);
+  if (!worker.has_outside_threads && is_any_stream_locked()) reset_stream_locks();
+}
+
 void become_worker_for(const Body& body) {
   prepare_worker();
   if (body.setup == nullptr) return;
@@ -101,14 +113,7 @@ void serve_program_if_asked() {
   const std::optional<Text> problem = prepare_factory();
   if (problem && role() != Role::child) refuse_to_serve(factory_socket(), *problem);
   // Handlers run in reverse, so this one comes after all the program's destructors.
-  on_exit(
-      [](int status, void*) {
-        step_before_process_ends();
-        // A child ends with the system call, once glibc has flushed its streams.
-        if (!is_first_process()) return;
-        if (current_task() != nullptr || (is_worker() && bubble().unfinished == 0)) end_program(status);
-      },
-      nullptr);
+  on_exit(end_after_exit_handlers, nullptr);
   if (role() == Role::child) return join_parents_run(problem);
   if (role() == Role::explored) {
     serve_lane(serve_factory(factory_socket()), Workers::one_run_each);

@@ -106,7 +106,7 @@ class Compilers(InFolder):
     def test_the_library(self):
         source = SOURCE / "tests/library/programs/own_runtime.cpp"
         library = SOURCE / "build/lib"
-        flags = f"-I{SOURCE}/engine/include", f"-L{library}", f"-Wl,-rpath,{library},--allow-shlib-undefined"
+        flags = f"-I{SOURCE}/engine/include", f"-L{library}", f"-Wl,-rpath,{library}"
         for compiler in (self.gcc, self.clang, self.with_libcxx):
             with self.subTest(compiler=compiler):
                 self.build(compiler, source, *flags, "-lreweave")

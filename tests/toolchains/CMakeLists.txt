@@ -34,6 +34,7 @@ add_dependencies(toolchains_programs toolchains_plugin)
 reweave_test_program(cancellation SOURCES programs/cancellation.c OPTIONS -O2 -D_FORTIFY_SOURCE=2)
 reweave_test_program(with_other_glibc SOURCES programs/cancellation.c
                      LIBRARIES -Wl,--no-as-needed toolchains_other_glibc)
+reweave_test_program(exit_with_streams SOURCES programs/exit_with_streams.c)
 reweave_test_program(parent SOURCES programs/parent.c)
 reweave_test_program(glibc_random SOURCES programs/glibc_random.c)
 reweave_test_program(random_bubble OPTIONS -O0 LIBRARIES reweave::reweave)

@@ -71,6 +71,12 @@ TEST_F(Toolchain, TrappedCallsAreCancellationPointsAsInGlibc) {
   expect_pass("cancellation");
 }
 
+TEST_F(Toolchain, ExitWaitsForAStreamIfGlibcDoes) {
+  expect_pass("exit_with_streams", {"write"});
+  const Result stuck = explore("exit_with_streams", {"read"});
+  EXPECT_EQ(stuck["verdict"], __GLIBC_PREREQ(2, 38) ? "deadlock" : "pass") << stuck;
+}
+
 TEST_F(Toolchain, GlibcsOwnRandomNumbersFollowTheSeed) {
   const Result found = explore("glibc_random");
   ASSERT_EQ(found["verdict"], "failure") << found;

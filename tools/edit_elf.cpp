@@ -1,9 +1,10 @@
-// A step of the engine's build: copies a library so that the engine can keep it to itself.
+// The changes to ELF files that the engine's build needs, and no linker makes.
 //
-//     private_copy archive IN.a OUT.a
-//     private_copy library IN.so OUT.so
+//     edit_elf place-thread-locals IN.a OUT.a
+//     edit_elf hide-exports IN.so OUT.so
+//     edit_elf weaken-imports IN.so OUT.so
 //
-// docs/architecture.md, "What the engine keeps to itself", says why each is needed.
+// docs/architecture.md, "What the engine keeps to itself", says why.
 #include <ar.h>
 #include <elf.h>
 
@@ -101,7 +102,7 @@ void place_thread_locals(const ElfFile& object, ThreadLocals& locals) {
   }
 }
 
-void change_archive(Bytes archive) {
+void place_thread_locals_of_archive(Bytes archive) {
   if (!std::string_view(archive.data(), archive.size()).starts_with(ARMAG))
     throw std::runtime_error("it is not a static library");
   ThreadLocals locals;
@@ -114,45 +115,59 @@ void change_archive(Bytes archive) {
   }
 }
 
+template <class Entry>
+void edit_tables(const ElfFile& file, Elf64_Word type, void (*edit)(std::vector<Entry>&)) {
+  for (const Elf64_Shdr& section : file.sections()) {
+    if (section.sh_type != type) continue;
+    auto table = read_table<Entry>(file.contents(section));
+    edit(table);
+    write_table(file.contents(section), table);
+  }
+}
+
 /// The loader binds a hidden symbol within its own library, and gives it to no other. Without a soname, the
 /// library cannot be taken for one that a program asks for.
-void change_library(const ElfFile& library) {
-  for (const Elf64_Shdr& section : library.sections()) {
-    if (section.sh_type == SHT_DYNSYM) {
-      auto symbols = read_table<Elf64_Sym>(library.contents(section));
-      for (Elf64_Sym& symbol : symbols) {
-        if (symbol.st_shndx != SHN_UNDEF) symbol.st_other = STV_HIDDEN;
-      }
-      write_table(library.contents(section), symbols);
-    } else if (section.sh_type == SHT_DYNAMIC) {
-      auto entries = read_table<Elf64_Dyn>(library.contents(section));
-      std::erase_if(entries, [](const Elf64_Dyn& entry) { return entry.d_tag == DT_SONAME; });
-      write_table(library.contents(section), entries);
+void hide_exports(Bytes library) {
+  edit_tables<Elf64_Sym>(ElfFile(library), SHT_DYNSYM, [](auto& symbols) {
+    for (Elf64_Sym& symbol : symbols) {
+      if (symbol.st_shndx != SHN_UNDEF) symbol.st_other = STV_HIDDEN;
     }
-  }
+  });
+  edit_tables<Elf64_Dyn>(ElfFile(library), SHT_DYNAMIC, [](auto& entries) {
+    std::erase_if(entries, [](const Elf64_Dyn& entry) { return entry.d_tag == DT_SONAME; });
+  });
+}
+
+/// A linker does not insist on finding a weak symbol. The loader still insists on the symbol's version.
+void weaken_imports(Bytes library) {
+  edit_tables<Elf64_Sym>(ElfFile(library), SHT_DYNSYM, [](auto& symbols) {
+    for (Elf64_Sym& symbol : symbols) {
+      if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL)
+        symbol.st_info = ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info));
+    }
+  });
 }
 
 }  // namespace
 
 int main(int count, char** arguments) {
   const std::vector<std::string> words(arguments, arguments + count);
-  if (words.size() != 4 || (words[1] != "archive" && words[1] != "library")) {
-    std::cerr << "usage: private_copy archive|library IN OUT\n";
+  const std::map<std::string, void (*)(Bytes)> edits{{"place-thread-locals", place_thread_locals_of_archive},
+                                                     {"hide-exports", hide_exports},
+                                                     {"weaken-imports", weaken_imports}};
+  if (words.size() != 4 || !edits.contains(words[1])) {
+    std::cerr << "usage: edit_elf place-thread-locals|hide-exports|weaken-imports IN OUT\n";
     return 2;
   }
   try {
     std::ifstream in(words[2], std::ios::binary);
     if (!in) throw std::runtime_error("it cannot be opened");
     std::string bytes(std::istreambuf_iterator<char>(in), {});
-    if (words[1] == "archive") {
-      change_archive(bytes);
-    } else {
-      change_library(ElfFile(bytes));
-    }
+    edits.at(words[1])(bytes);
     if (!(std::ofstream(words[3], std::ios::binary) << bytes << std::flush))
       throw std::runtime_error(words[3] + " cannot be written");
   } catch (const std::exception& error) {
-    std::cerr << "cannot make a private copy of " << words[2] << ": " << error.what() << '\n';
+    std::cerr << "edit_elf: cannot change " << words[2] << ": " << error.what() << '\n';
     return 1;
   }
   return 0;
