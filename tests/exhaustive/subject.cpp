@@ -69,12 +69,6 @@ Subject::Subject(const Script& script)
                replay::engine_variables(launch_of(script, folder_ / "ledger"), {.cpus = 2})),
       factory_(command_.next_offer().value(), recorder::Input{}, {}) {}
 
-/// A program that is killed leaves its folder behind.
-Subject::~Subject() {
-  factory_.finish(nullptr);
-  command_.next_offer();
-}
-
 void Subject::read_outcomes(const Lane& lane, bool only_completed, Searched& searched) {
   const std::span entries(ledger_->entries.data(), std::exchange(ledger_->size, 0));
   if (only_completed && lane.outcome.has(trait::kRedundant)) return;

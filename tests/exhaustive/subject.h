@@ -46,7 +46,6 @@ struct Searched {
 class Subject {
  public:
   explicit Subject(const Script& script);
-  ~Subject();
 
   Searched search(const SearchSetup& setup);
 
@@ -60,7 +59,13 @@ class Subject {
 
   TemporaryFolder folder_;
   std::unique_ptr<Ledger, Unmap> ledger_;
-  replay::Command command_;
+  /// Lets its program end by itself, since one that is killed leaves its folder behind.
+  struct AwaitedCommand : replay::Command {
+    using Command::Command;
+    ~AwaitedCommand() { next_offer(); }
+  };
+
+  AwaitedCommand command_;
   replay::Factory factory_;
 };
 
