@@ -13,11 +13,9 @@ PROGRAMS = SOURCE / "tests/toolchains/programs"
 REWEAVE = SOURCE / "build/bin/reweave"
 
 
-def from_conda_forge(name, *packages):
-    prefix = CACHE / name
+def from_conda_forge(prefix, *packages):
     action = ("update", "--all") if (prefix / "conda-meta").exists() else ("create", *packages)
     subprocess.check_call(["micromamba", *action, "-q", "-y", "-p", prefix, "-c", "conda-forge"])
-    return prefix
 
 
 class InFolder(unittest.TestCase):
@@ -45,14 +43,16 @@ class InFolder(unittest.TestCase):
 
 
 class Compilers(InFolder):
+    gcc_prefix = CACHE / "gcc"
+    clang_prefix = CACHE / "clang"
+    gcc = (gcc_prefix / "bin/g++",)
+    clang = (clang_prefix / "bin/clang++",)
+    with_libcxx = (*clang, "-stdlib=libc++")
+
     @classmethod
     def setUpClass(cls):
-        gcc = from_conda_forge("gcc", "gcc", "gxx", "libboost-devel")
-        clang = from_conda_forge("clang", "clang", "clangxx", "libcxx-devel", "compiler-rt")
-        cls.gcc_prefix = gcc
-        cls.gcc = [gcc / "bin/g++"]
-        cls.clang = [clang / "bin/clang++"]
-        cls.with_libcxx = [*cls.clang, "-stdlib=libc++"]
+        from_conda_forge(cls.gcc_prefix, "gcc", "gxx", "libboost-devel")
+        from_conda_forge(cls.clang_prefix, "clang", "clangxx", "libcxx-devel", "compiler-rt")
         for compiler in (cls.gcc, cls.clang):
             print(subprocess.check_output([*compiler, "--version"], text=True).splitlines()[0])
 

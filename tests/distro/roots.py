@@ -27,7 +27,7 @@ def newer_releases():
     names = set()
     for suite in ("stable", "testing"):
         with urllib.request.urlopen(f"{mirror()}/dists/{suite}/Release", timeout=60) as release:
-            names.add(re.search(r"^Codename: (\w+)", release.read().decode(), re.MULTILINE)[1])
+            names.update(re.findall(r"^Codename: (\w+)", release.read().decode(), re.MULTILINE))
     return sorted(names - {DEBIAN_13})
 
 

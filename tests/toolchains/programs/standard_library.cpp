@@ -67,7 +67,7 @@ void use_cv() {
 void use_stop() {
   std::mutex m;
   std::condition_variable_any c;
-  std::jthread t([&](std::stop_token s) {
+  std::jthread t([&](const std::stop_token& s) {
     std::unique_lock l(m);
     c.wait(l, s, [] { return false; });
   });
@@ -200,7 +200,7 @@ void use_future_timed() {
 void use_future_throw() {
   auto f = std::async(std::launch::async, [] { throw std::runtime_error(std::string(99, 'x')); }).share();
   both([&](int) {
-    auto g = f;
+    auto g = f;  // Each thread needs its own. NOLINT(performance-unnecessary-copy-initialization)
     try {
       g.get();
     } catch (std::exception& e) {
