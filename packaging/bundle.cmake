@@ -5,6 +5,8 @@ cmake_minimum_required(VERSION 3.22)
 
 set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
 set(held ${CPACK_REWEAVE_BUILT_IN})
+# CPack would warn that libreweave-zydis.so has no soname, which is on purpose.
+set(CMAKE_SUPPRESS_DEVELOPER_WARNINGS ON CACHE INTERNAL "")
 
 if(CPACK_GENERATOR STREQUAL TGZ)
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${prefix}/bin/reweave RESOLVED_DEPENDENCIES_VAR libraries

@@ -12,6 +12,9 @@ namespace reweave::engine {
 /// variables.
 std::uintptr_t first_stack_top();
 
+/// glibc's own definition of a function, whatever other libraries stand in front of it.
+void* find_in_glibc(const char* name);
+
 /// What differs between versions of glibc. glibc_checks.h finds it out.
 struct GlibcTraits {
   /// Which 32-bit word of a condition variable has its flags.

@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -16,6 +15,9 @@
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/real.h"
 #include "engine/platform/signal_context.h"
+
+/// A preloaded library may replace such a function, as eatmydata does fsync.
+#define REWEAVE_OF_GLIBC(name) reinterpret_cast<decltype(&::name)>(find_in_glibc(#name))
 
 namespace reweave::engine {
 namespace {
@@ -61,9 +63,9 @@ SeenCall trap_call(long number, void (*action)()) {
 bool find_cancellation_points(GlibcTraits& glibc) {
   int state = PTHREAD_CANCEL_ENABLE;
   REAL(pthread_setcancelstate)(PTHREAD_CANCEL_ENABLE, &state);
-  const SeenCall first = trap_call(SYS_fsync, [] { REAL(fsync)(-1); });
-  const SeenCall second = trap_call(SYS_fdatasync, [] { REAL(fdatasync)(-1); });
-  const SeenCall other = trap_call(SYS_fchdir, [] { REAL(fchdir)(-1); });
+  const SeenCall first = trap_call(SYS_fsync, [] { REWEAVE_OF_GLIBC(fsync)(-1); });
+  const SeenCall second = trap_call(SYS_fdatasync, [] { REWEAVE_OF_GLIBC(fdatasync)(-1); });
+  const SeenCall other = trap_call(SYS_fchdir, [] { REWEAVE_OF_GLIBC(fchdir)(-1); });
   REAL(pthread_setcancelstate)(state, nullptr);
   if (first.instruction == 0 || other.instruction == 0) return false;
   if (first.can_cancel_anywhere) return second.can_cancel_anywhere && !other.can_cancel_anywhere;
@@ -75,8 +77,8 @@ bool find_cancellation_points(GlibcTraits& glibc) {
 bool has_known_clone() {
   return is_in_clone(trap_call(SYS_clone, [] {
                        std::array<std::uintptr_t, 4> stack{};
-                       REAL(clone)([](void* /*unused*/) { return 0; }, stack.data() + stack.size(),
-                                   CLONE_THREAD, nullptr);
+                       REWEAVE_OF_GLIBC(clone)([](void* /*unused*/) { return 0; },
+                                               stack.data() + stack.size(), CLONE_THREAD, nullptr);
                      }).instruction);
 }
 
@@ -84,7 +86,7 @@ bool has_known_clone() {
 bool draws_by_system_call() {
   const auto draw = [] {
     char byte = 0;
-    [[maybe_unused]] const ssize_t size = REAL(getrandom)(&byte, 1, GRND_INSECURE);
+    [[maybe_unused]] const ssize_t size = REWEAVE_OF_GLIBC(getrandom)(&byte, 1, GRND_INSECURE);
   };
   draw();
   return trap_call(SYS_getrandom, draw).instruction != 0;
@@ -104,7 +106,7 @@ std::uint32_t vdso_state_bytes() {
 /// The variables that start as zero. They end glibc's mapping, after the part that comes from the file.
 std::span<std::uint32_t> zeroed_words_of_glibc() {
   dl_find_object glibc{};
-  _dl_find_object(reinterpret_cast<void*>(REAL(gnu_get_libc_version)), &glibc);
+  _dl_find_object(find_in_glibc("getrandom"), &glibc);
   const auto* const start = static_cast<const char*>(glibc.dlfo_map_start);
   const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(start);
   std::size_t bytes = 0;

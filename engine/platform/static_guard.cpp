@@ -1,11 +1,13 @@
 #include "engine/platform/static_guard.h"
 
 #include <linux/futex.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <climits>
+#include <cstdlib>
 
 namespace reweave::engine {
 namespace {
@@ -33,6 +35,7 @@ bool acquire_guard(__cxxabiv1::__guard* guard) {
     std::uint32_t state = 0;
     if (state_of_guard(guard).compare_exchange_strong(state, kGuardPending)) return true;
     if ((state & kGuardReleased) != 0) return false;
+    if (__libc_single_threaded != 0) std::abort();  // The initialiser has come back to its own variable.
     if (state_of_guard(guard).compare_exchange_strong(state, state | kGuardAwaited))
       syscall(SYS_futex, guard, FUTEX_WAIT, state | kGuardAwaited, nullptr);
   }

@@ -106,8 +106,7 @@ TEST_F(Toolchain, AGlibcThatWorksDifferentlyIsRefusedByItsVersion) {
                     {.environment = {{"CHANGED", subject}}});
   };
   EXPECT_EQ(with_changed("nothing").exit_code, 0);
-  for (const std::string subject : {"mutexes", "read-write locks", "condition variables", "barriers",
-                                    "cancellation points", "random numbers"}) {
+  for (const std::string subject : {"mutexes", "read-write locks", "condition variables", "barriers"}) {
     const Result refused = with_changed(subject);
     EXPECT_EQ(refused.exit_code, 2) << refused;
     EXPECT_EQ(refused.out, "");

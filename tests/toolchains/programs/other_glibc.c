@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NEXT(name) ((__typeof__(name)*)dlsym(RTLD_NEXT, #name))
@@ -32,10 +31,8 @@ int pthread_barrier_init(pthread_barrier_t* barrier, const pthread_barrierattr_t
   return NEXT(pthread_barrier_init)(barrier, attributes, is_changed("barriers") ? count * 2 : count);
 }
 
-int fdatasync(int file) {
-  return is_changed("cancellation points") ? (int)syscall(SYS_fdatasync, file) : NEXT(fdatasync)(file);
-}
+// These two change nothing that the engine relies on.
 
-ssize_t getrandom(void* bytes, size_t size, unsigned flags) {
-  return is_changed("random numbers") ? (ssize_t)size : NEXT(getrandom)(bytes, size, flags);
-}
+int fsync(int file) { return 0; }
+
+ssize_t getrandom(void* bytes, size_t size, unsigned flags) { return (ssize_t)size; }
