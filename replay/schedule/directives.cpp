@@ -32,7 +32,9 @@ class Translation {
         past_the_end_ = true;
       }
       if (event.kind == EventKind::pending) end_stretch();
-      if (event.kind == EventKind::step || event.is_left_undone()) end_preempted_run(event);
+      // A task that blocks after a preemption may never make a step again, if its process ends.
+      if (event.kind == EventKind::step || event.kind == EventKind::block || event.kind == EventKind::pending)
+        end_preempted_run(event);
       if (!past_the_end_) take(event);
     }
     return std::move(schedule_);

@@ -140,9 +140,11 @@ TEST_F(Processes, AWaitOnAnotherProgramsQueueIsNoDeadlock) {
 }
 
 TEST_F(Processes, AScheduleStopsAThreadWhoseProcessThenEnds) {
-  const Result run = play({"thread_cut_off"});
-  ASSERT_EQ(run["verdict"], "failure") << run;
-  EXPECT_EQ(cli("verify", {run["id"], "--runs", "1", "--", family()})["reproduced"], true);
+  for (const char* state : {"runnable", "blocked"}) {
+    const Result run = hunt({"--runs", "300", "--no-shrink"}, {family(), "thread_cut_off", state});
+    ASSERT_EQ(run["verdict"], "failure") << run;
+    EXPECT_EQ(cli("verify", {run["id"], "--runs", "1", "--", family()})["reproduced"], true) << state;
+  }
 }
 
 TEST_F(Processes, APrivateFutexWakesNoOtherProcess) {

@@ -187,14 +187,18 @@ static void* flag_around_lock(void* flags) {
   ((int*)flags)[0] = 1;
   pthread_mutex_lock(&first);
   ((int*)flags)[1] = 1;
+  pthread_mutex_unlock(&first);
   return NULL;
 }
 
-/// Fails if the child's thread has started, and has not got its lock when the child exits.
+/// Fails if the child's thread has started, and has not got its lock when the child exits. WORD says whether
+/// it is "blocked" by then, or still "runnable".
 static void thread_cut_off(void) {
+  const int blocks = strcmp(words[0], "blocked") == 0;
   int* flags = shared_page();
-  status_of(IN_CHILD(start(flag_around_lock, flags); pthread_mutex_lock(&second)));
-  assert(flags[0] == flags[1]);
+  status_of(IN_CHILD(start(flag_around_lock, flags); pthread_mutex_lock(blocks ? &first : &second);
+                     flags[2] = flags[0]));
+  assert(flags[2] == flags[1] || !flags[2]);
 }
 
 static void spin_in_child(void) { status_of(IN_CHILD(for (volatile unsigned long count = 0;; ++count){})); }
