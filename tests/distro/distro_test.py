@@ -181,15 +181,13 @@ class Tarball(InFolder):
     def test_knows_a_glibc_that_it_was_not_built_with(self):
         for name, flags in (("cancellation", ("-O2", "-D_FORTIFY_SOURCE=2")), ("glibc_random", ())):
             self.call("cc", "-g", PROGRAMS / f"{name}.c", "-o", name, *flags)
+        self.call("cc", PROGRAMS / "destroyed_condition.c", "-o", "notify")
         self.call(*self.there, "run", "--", "./cancellation")
         found = self.json(*self.there, "run", "--json", "--", "./glibc_random", status=1)
         self.assertEqual(
             self.json(*self.there, "replay", "--json", found["id"], status=1)["output"], found["output"]
         )
-        self.build("examples/bugs/notify_after_destroy.cpp", "notify")
-        self.assertIn(
-            "destroyed", self.call(*self.there, "run", "--runs", 100000, "--", "./notify", status=1)
-        )
+        self.assertIn("destroyed", self.call(*self.there, "run", "--", "./notify", status=1))
 
     def test_a_recording_travels_both_ways(self):
         source = "examples/bugs/table_lock_order.cpp"
