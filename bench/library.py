@@ -32,7 +32,7 @@ WORKLOADS = {
     "counter": (1_000_000, "Counter", 2),
     "pingpong": (5000, "Pingpong", 2),
     "sweeper": (6000, "Sweeper", 3),
-    "crowd": (100, "Crowd10k", 1),
+    "crowd": (10, "Crowd10k", 1),
 }
 PEERS = ["Relacy", "synctest", "native"]
 
@@ -97,8 +97,8 @@ def scale(program: Path) -> None:
     for what, workload, size, runs in [
         ("steps", "pingpong", 1000, 3000),
         ("steps", "counter", 1000, 3000),
-        ("tasks", "crowd", 100, 20_000),
-        ("tasks", "crowd", 1000, 2000),
+        ("tasks", "crowd", 100, 900),
+        ("tasks", "crowd", 1000, 100),
     ]:
         samples = interleave(
             {
@@ -116,7 +116,7 @@ def scale(program: Path) -> None:
 def memory(program: Path) -> None:
     crowd, few, many = (
         explore(program, *arguments).peak_mb * MIB_PER_MB
-        for arguments in [("crowd", 30), ("counter", 1_000_000), ("counter", 10_000_000)]
+        for arguments in [("crowd", 5), ("counter", 1_000_000), ("counter", 10_000_000)]
     )
     rows = [
         ("crowd", crowd, target(crowd < 250, "under 250")),

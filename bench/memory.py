@@ -46,7 +46,9 @@ def compare(compiler: str, workloads: Sequence[str]) -> None:
             return reweave("run", "--runs", runs, "--jobs", 1, "--seed", 1, "--", ours, workload)
 
         with scratch() as archive:
-            first = reweave("run", "--runs", 1, "--", ours, workload, archive=archive).json()
+            first = reweave(
+                "run", "--runs", 1, "--record", "all", "--", ours, workload, archive=archive
+            ).json()
             if first["level"] != "instrumented" or first["output"] != measure([native, workload]).out:
                 raise RuntimeError(f"{workload} gave a wrong result under reweave: {first}")
             samples = interleave(

@@ -53,6 +53,7 @@ void await_order(const LaneFiles& files) {
 void begin_batch() {
   Lane& shared = lane();
   shared.tally = {};
+  ++shared.heartbeat;  // Or the watchdog could take the same point of two batches for one stalled run.
   shared.hashes.size = 0;
   shared.batch_ends = false;
   shared.folder_set_aside[0] = '\0';
