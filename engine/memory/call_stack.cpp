@@ -6,6 +6,7 @@
 #include "engine/core/log.h"
 #include "engine/memory/pool.h"
 #include "engine/platform/machine_code.h"
+#include "engine/protocol/hash.h"
 
 namespace reweave::engine::memory {
 namespace {
@@ -63,7 +64,7 @@ OriginId call_from(OriginId caller, Code code) {
 
 HeldLockId intern_held_lock(const HeldLock& entry) {
   const std::uint64_t rest = (std::uint64_t{raw(entry.earlier)} << 32) | raw(entry.taken);
-  HeldLockId& id = tree().held_lock_ids[fold(fold(entry.shared ? 1 : 0, entry.lock), rest)];
+  HeldLockId& id = tree().held_lock_ids[hash_words(entry.shared, entry.lock, rest)];
   if (id == HeldLockId::none) {
     id = HeldLockId{tree().held_locks.size()};
     tree().held_locks.push(entry);

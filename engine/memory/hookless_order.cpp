@@ -16,6 +16,7 @@
 #include "engine/memory/store_buffers.h"
 #include "engine/memory/weak_memory.h"
 #include "engine/platform/fiber.h"
+#include "engine/protocol/hash.h"
 #include "engine/protocol/site.h"
 #include "engine/sites/sites.h"
 
@@ -99,7 +100,7 @@ bool has_unknown_plain_store(const TaskState& self, const Location& location) {
 
 /// Whether the load has seen one value over and over, and now sees another.
 bool ends_wait(const Task& task, const SiteAccess& access) {
-  WatchedAccesses::Reading& last = watched().readings[fold(raw(access.name), raw(task.id))];
+  WatchedAccesses::Reading& last = watched().readings[hash_words(access.name, task.id)];
   const bool is_same_word = last.address == access.address;
   const bool has_waited = is_same_word && last.is_repeat && last.value != access.after;
   last = {access.address, access.after, is_same_word && last.value == access.after};
@@ -187,9 +188,9 @@ void count_plain_access(const Task& task, const SiteAccess& access) {
     }
     if (++all.count > kMostDecidingAccesses) give_up_on(module_name_at(all.busiest));
   }
-  all.address_sum += fold(access.address, access.after);
+  all.address_sum += hash_words(access.address, access.after);
   if (access.op != Op::load) return;
-  const std::uint64_t observation = fold(fold(task.last_step, access.address), access.after);
+  const std::uint64_t observation = hash_words(task.last_step, access.address, access.after);
   const std::uint64_t turn = all.address_sum - std::exchange(site.address_sum, all.address_sum);
   // A site that every run watches must be found at the same turn whether or not the others are watched.
   const bool is_same_turn = std::exchange(site.turn, turn) == turn || site.is_ordering || site.is_presumed;

@@ -4,6 +4,7 @@
 #include "engine/core/log.h"
 #include "engine/core/scheduler.h"
 #include "engine/memory/weak_memory.h"
+#include "engine/protocol/hash.h"
 
 namespace reweave::engine::memory {
 
@@ -70,7 +71,7 @@ bool step_on_memory(TaskState& self, const MemoryStep& step) {
   const std::uint64_t last_step = task.last_step;
   ++location.pending_steps;
   if (step.is_idle) {
-    const std::uint64_t place = fold(reinterpret_cast<std::uintptr_t>(step.code), step.address);
+    const std::uint64_t place = hash_words(reinterpret_cast<std::uintptr_t>(step.code), step.address);
     self.loops.before_idle(task, operation, fold(fold(place, step.seen), accesses));
   } else {
     self.loops.before_change(task, operation);

@@ -11,6 +11,7 @@
 
 #include "engine/base/arena.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/protocol/hash.h"
 #include "engine/protocol/ids.h"
 
 namespace reweave::engine {
@@ -101,7 +102,7 @@ void ModuleCode::read_from_file() {
 std::uint64_t ModuleCode::hash_of_file_status() const {
   struct stat status{};
   if (raw_syscall(SYS_stat, path(), &status) != 0) return 0;
-  std::uint64_t hash = fold(fold(fold(file_offset_, image_.size()), status.st_dev), status.st_ino);
+  std::uint64_t hash = hash_words(file_offset_, image_.size(), status.st_dev, status.st_ino);
   for (const long number : {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec})
     hash = fold(hash, static_cast<std::uint64_t>(number));
   return hash;

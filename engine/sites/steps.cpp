@@ -20,6 +20,7 @@
 #include "engine/core/spin.h"
 #include "engine/core/state.h"
 #include "engine/platform/peek.h"
+#include "engine/protocol/hash.h"
 #include "engine/sites/site.h"
 #include "engine/spin/loop_watch.h"
 #include "engine/spin/polling.h"
@@ -219,7 +220,7 @@ void step_before(Task& task, Site& site, const GeneralRegisters& registers, Exec
     use.is_muted_as_polled = !before_polled(task, operation, poll, unmute_polled_sites);
     if (use.is_muted_as_polled) set_muted(use, true);
   } else if (is_repeat) {
-    loops_of(task).before_idle(task, operation, fold(fold(site.detour.address(), access.address), value));
+    loops_of(task).before_idle(task, operation, hash_words(site.detour.address(), access.address, value));
   } else {
     loops_of(task).before_change(task, operation);
   }

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "engine/base/containers.h"
+#include "engine/protocol/hash.h"
 #include "engine/strategy/ignored.h"
 #include "engine/strategy/place.h"
 #include "engine/strategy/shortlist.h"
@@ -23,10 +24,10 @@ struct Progress {
 };
 
 std::uint64_t choice_key(TaskName task, ChoiceKind kind, std::uint64_t count) {
-  return fold(raw(task) + raw(kind), count);
+  return hash_words(task, kind, count);
 }
 
-std::uint64_t site_key(TaskName task, Op op, std::uint64_t code) { return fold(raw(task) + raw(op), code); }
+std::uint64_t site_key(TaskName task, Op op, std::uint64_t code) { return hash_words(task, op, code); }
 
 class Directed final : public PickerWrapper {
  public:

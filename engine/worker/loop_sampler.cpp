@@ -12,6 +12,7 @@
 #include "engine/platform/code_owner.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/platform/signal_context.h"
+#include "engine/protocol/hash.h"
 #include "engine/sites/sites.h"
 #include "engine/spin/loop_analysis.h"
 
@@ -49,7 +50,7 @@ constexpr int kLevelsLostToHooks = 4;
 
 constexpr int kMostTriedInstructions = 32;
 
-std::uint64_t present_activity() { return fold(lane().events.size, lane().heartbeat); }
+std::uint64_t present_activity() { return hash_words(lane().events.size, lane().heartbeat); }
 
 void end_sample(ucontext_t& context) {
   set_single_stepping(context, false);

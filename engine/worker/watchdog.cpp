@@ -9,6 +9,7 @@
 #include "engine/core/descendants.h"
 #include "engine/core/log.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 namespace {
@@ -26,7 +27,7 @@ bool Watchdog::check() {
   const Nanoseconds cpu = real_time(cpu_clock);
   const Nanoseconds wall = real_time();
   const Nanoseconds elapsed = wall - std::exchange(last_check_, wall);
-  const std::uint64_t activity = fold(fold(shared.tally.runs, shared.events.size), shared.heartbeat);
+  const std::uint64_t activity = hash_words(shared.tally.runs, shared.events.size, shared.heartbeat);
   const bool watched = shared.phase == Phase::running || shared.phase == Phase::concluded;
   if (std::exchange(activity_, activity) != activity || !watched) {
     cpu_at_activity_ = cpu;

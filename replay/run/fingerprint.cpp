@@ -1,11 +1,13 @@
 #include "replay/run/fingerprint.h"
 
+#include "engine/protocol/hash.h"
+
 #include <set>
 
 namespace reweave::replay {
 
 std::uint64_t fingerprint(const recorder::Run& run) {
-  std::uint64_t hash = fold(raw(run.outcome.ending), static_cast<std::uint64_t>(run.outcome.code));
+  std::uint64_t hash = hash_words(run.outcome.ending, run.outcome.code);
   const recorder::Note* cause = run.trace.note(NoteKind::cause);
   if (cause != nullptr && cause->is_assertion())
     return fold(hash, std::hash<std::string>()(cause->first_argument()));
@@ -22,7 +24,7 @@ std::uint64_t fingerprint(const recorder::Run& run) {
   for (EventReader reader = run.trace.read(); reader.next(event);) {
     if (event.kind != EventKind::pending) continue;
     const std::uint64_t object = run.trace.object(event.object()).address % kStackShiftBytes;
-    waits.insert(fold(run.trace.site(event.site()).code, object));
+    waits.insert(hash_words(run.trace.site(event.site()).code, object));
   }
   for (const std::uint64_t wait : waits) hash = fold(hash, wait);
   return hash;

@@ -11,3 +11,4 @@ reweave_test_program(mixed_state_10 SOURCES ${bugs}/mixed_state.cpp DEFINES N=10
 reweave_instrument(search_mixed_state_10)
 reweave_test_program(sleep_as_sync SOURCES ${bugs}/sleep_as_sync.cpp OPTIONS -O0)
 reweave_test_program(sleep_as_sync_fixed SOURCES ${bugs}/sleep_as_sync.cpp OPTIONS -O0 DEFINES FIXED)
+reweave_test_program(pool_lost_wakeup SOURCES ${bugs}/pool_lost_wakeup.cpp)

@@ -25,6 +25,16 @@ TEST_F(Shrinking, DoesNotDependOnTheNumberOfTasks) {
     EXPECT_EQ(hunt({}, {name})["preemptions"], 1);
 }
 
+// Optimised, so that operations of different kinds lie a few bytes apart.
+TEST_F(Shrinking, TellsNeighbouringOperationsApart) {
+  for (int seed = 1; seed <= 16; ++seed) {
+    const Result found =
+        cli("run", {"--seed", std::to_string(seed), "--jobs", "1", "--", program("search/pool_lost_wakeup")});
+    ASSERT_EQ(found["verdict"], "deadlock") << found;
+    EXPECT_LE(found["preemptions"], 2) << found;
+  }
+}
+
 TEST_F(Shrinking, KeepsOnlyTheSpuriousWakeupThatMatters) {
   const Result found = hunt({}, {"search/orders", "wait_without_loop"});
   ASSERT_EQ(found["verdict"], "failure") << found;

@@ -11,6 +11,7 @@
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/kernel/fd/descriptors.h"
 #include "engine/platform/system_call_source.h"
+#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 namespace {
@@ -189,7 +190,7 @@ Access use_of_process(long number) {
 
 void note_untraced_use(Task& task, Untraced kind, std::uint64_t which, Access access) {
   if (!is_searched() || access == Access::none || bubble().unfinished < 2) return;
-  Uses& uses = untraced().untraced_uses[fold(raw(kind) + 1, which)];
+  Uses& uses = untraced().untraced_uses[hash_words(kind, which)];
   if (uses.era != bubble().crowded_since) uses = {.era = bubble().crowded_since, .first = task.id};
   uses.has_others = uses.has_others || uses.first != task.id;
   uses.is_changed = uses.is_changed || access == Access::write;

@@ -12,6 +12,7 @@
 #include "engine/core/state.h"
 #include "engine/kernel/host/scratch.h"
 #include "engine/platform/raw_syscall.h"
+#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 namespace {
@@ -31,8 +32,7 @@ namespace {
 SharedNames& shared_names() { return *this_run().shared_names; }
 
 void list_name(NoteKind kind, const Message& name) {
-  const std::uint64_t key =
-      fold(fold(raw(kind), raw(name.topic())), std::hash<std::string_view>()(name.arguments()));
+  const std::uint64_t key = hash_words(kind, name.topic(), std::hash<std::string_view>()(name.arguments()));
   if (shared_names().names_listed.find(key) != nullptr ||
       shared_names().names_listed[raw(kind)] == kMostNames)
     return;

@@ -16,6 +16,7 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/ready_list.h"
 #include "engine/kernel/net/ports.h"
+#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 
@@ -230,7 +231,7 @@ UdpSocket* find_udp_receiver(Task& task, const Endpoint& source, const Endpoint&
 
   UdpSocket*& flow =
       udp_ports()
-          .flows[fold(fold(hash_of(source), hash_of(target)), udp_ports().by_number[target.port].changes)];
+          .flows[hash_words(hash_of(source), hash_of(target), udp_ports().by_number[target.port].changes)];
   if (flow != nullptr) return flow;
   Vector<UdpSocket*> group;
   for (UdpSocket* socket = best; socket != nullptr; socket = socket->next_at_port) {

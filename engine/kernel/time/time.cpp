@@ -11,6 +11,7 @@
 #include "engine/core/state.h"
 #include "engine/platform/fiber.h"
 #include "engine/platform/processor.h"
+#include "engine/protocol/hash.h"
 #include "engine/spin/repeats.h"
 
 namespace reweave::engine {
@@ -36,7 +37,7 @@ constexpr std::uint32_t kMostListedAtPlace = 16;
 
 ClockPlaces::Counts& counts_at(const Task& task, Code code) {
   const std::uint64_t depth = task.fiber->stack_high - stack_pointer();
-  return (*this_run().clock_places).counts[fold(reinterpret_cast<std::uint64_t>(code), depth)];
+  return (*this_run().clock_places).counts[hash_words(reinterpret_cast<std::uint64_t>(code), depth)];
 }
 
 bool tells_time_of_day(clockid_t clock) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "engine/protocol/hash.h"
 #include "engine/spin/state_hash.h"
 
 namespace reweave::engine::exhaustive {
@@ -13,7 +14,7 @@ constexpr std::uint32_t kEarlyHashes = 8;
 constexpr StepIndex kLongestIteration = 1024;
 
 /// The same in every run.
-std::uint64_t place_of(Op op, Code code) { return fold(reinterpret_cast<std::uintptr_t>(code), raw(op)); }
+std::uint64_t place_of(Op op, Code code) { return hash_words(reinterpret_cast<std::uintptr_t>(code), op); }
 std::uint64_t place_of(const Task& task) { return place_of(task.pending.op, task.pending.code); }
 
 }  // namespace
