@@ -53,6 +53,15 @@ TEST_F(NewKindOfChoice, APinCountsItApartFromOtherKinds) {
   EXPECT_EQ(replay_pin().exit_code, 3);
 }
 
+TEST_F(NewKindOfChoice, IsNotTakenForAnotherKindAtAnyCount) {
+  const Result found = find();
+  std::string text = pin(found);
+  for (int count = 1; count <= 64; ++count)
+    text += "choose main.2 stale at " + std::to_string(count) + " take 1\n";
+  write_file(folder() / "bug.schedule", text);
+  EXPECT_EQ(replay_pin()["trace_hash"], found["trace_hash"]);
+}
+
 TEST_F(NewKindOfChoice, IsWordedInTheReport) {
   const std::string report = report_of(find());
   EXPECT_THAT(report, ContainsRegex("CHOOSE\\(4\\) returns [23] +faults.cpp:"));
