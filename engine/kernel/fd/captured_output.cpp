@@ -12,9 +12,9 @@
 
 #include "engine/core/baton.h"
 #include "engine/core/probe.h"
+#include "engine/platform/file_key.h"
 #include "engine/platform/raw_syscall.h"
 #include "engine/protocol/debugging.h"
-#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 
@@ -35,7 +35,7 @@ void note_captured_output() {
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
     struct stat status{};
     raw_syscall(SYS_fstat, fd, &status);
-    captured_output().files[fd - STDOUT_FILENO] = hash_words(status.st_dev, status.st_ino);
+    captured_output().files[fd - STDOUT_FILENO] = file_key(status);
   }
 }
 

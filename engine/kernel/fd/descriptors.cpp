@@ -9,8 +9,8 @@
 #include "engine/core/state.h"
 #include "engine/kernel/host/kernel_signals.h"
 #include "engine/kernel/host/other_processes.h"
+#include "engine/platform/file_key.h"
 #include "engine/platform/raw_syscall.h"
-#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 namespace {
@@ -89,7 +89,7 @@ Description* examine(int fd) {
   if (!stat_of(fd, status)) return nullptr;
   auto& description = make_for_run<Description>();
   description.kind = kind_of(status);
-  if (S_ISREG(status.st_mode)) description.file = hash_words(status.st_dev, status.st_ino);
+  if (S_ISREG(status.st_mode)) description.file = file_key(status);
   description.is_standard_input = is_standard_input(fd, status);
   if (description.is_standard_input && description.kind == FileKind::pipe) description.kind = FileKind::input;
   if (description.kind != FileKind::plain && description.kind != FileKind::random) {

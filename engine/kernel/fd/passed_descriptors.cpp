@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "engine/kernel/fd/waiting.h"
+#include "engine/platform/file_key.h"
 #include "engine/protocol/envelope.h"
-#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 
@@ -27,7 +27,7 @@ using InFlight = PassedDescriptors::InFlight;
 
 std::uint64_t file_under(int fd) {
   struct stat status{};
-  return raw_syscall(SYS_fstat, fd, &status) == 0 ? hash_words(status.st_dev, status.st_ino) : 0;
+  return raw_syscall(SYS_fstat, fd, &status) == 0 ? file_key(status) : 0;
 }
 
 /// Takes the oldest that meets `condition` out of flight, or gives null. It is still counted as a descriptor.

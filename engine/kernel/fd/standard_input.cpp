@@ -17,7 +17,7 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/descriptors.h"
 #include "engine/kernel/fd/passed_descriptors.h"
-#include "engine/protocol/hash.h"
+#include "engine/platform/file_key.h"
 
 namespace reweave::engine {
 namespace {
@@ -32,7 +32,7 @@ InputPipe& input_pipe() { return *worker.input_pipe; }
 
 std::uint64_t identity_of(int fd) {
   struct stat status{};
-  return raw_syscall(SYS_fstat, fd, &status) == 0 ? hash_words(status.st_dev, status.st_ino) : 0;
+  return raw_syscall(SYS_fstat, fd, &status) == 0 ? file_key(status) : 0;
 }
 
 void note_read_up_to(std::uint64_t end) { lane().input.read = std::max(lane().input.read, end); }

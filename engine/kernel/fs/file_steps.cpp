@@ -19,8 +19,8 @@
 #include "engine/core/state.h"
 #include "engine/kernel/fd/captured_output.h"
 #include "engine/platform/fiber.h"
+#include "engine/platform/file_key.h"
 #include "engine/platform/system_call_source.h"
-#include "engine/protocol/hash.h"
 
 namespace reweave::engine {
 
@@ -190,7 +190,7 @@ bool touch_file_at(Task& task, PathArgument argument, Access access) {
   order_acquire(task, file_called(argument.path).order);
   if (!S_ISREG(status.st_mode)) return true;
   Object& named = file_called(argument.path);
-  Object*& file = file_objects().by_inode[hash_words(status.st_dev, status.st_ino)];
+  Object*& file = file_objects().by_inode[file_key(status)];
   if (file == nullptr) file = &named;
   touch(task, *file, access);
   return true;
@@ -364,7 +364,7 @@ void note_new_descriptor(Task& task, int fd) {
 void note_empty_file(int fd, Object* named) {
   struct stat status{};
   if (raw_syscall(SYS_fstat, fd, &status) == 0 && S_ISREG(status.st_mode))
-    file_objects().by_inode[hash_words(status.st_dev, status.st_ino)] = named;
+    file_objects().by_inode[file_key(status)] = named;
 }
 
 void note_opened(const Call& call, PathArgument argument, int fd) {

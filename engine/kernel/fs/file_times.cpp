@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include <algorithm>
 #include <array>
@@ -19,7 +18,7 @@
 #include "engine/kernel/fs/file_steps.h"
 #include "engine/kernel/host/shared_names.h"
 #include "engine/kernel/time/time.h"
-#include "engine/protocol/hash.h"
+#include "engine/platform/file_key.h"
 
 namespace reweave::engine {
 
@@ -64,8 +63,7 @@ FileTimes::Entry present_date() {
 }
 
 void set_date(const struct stat& status, VirtualTime time) {
-  file_times().files[hash_words(status.st_dev, status.st_ino)] =
-      time != kNever ? present_date() : FileTimes::Entry{kNever};
+  file_times().files[file_key(status)] = time != kNever ? present_date() : FileTimes::Entry{kNever};
 }
 
 /// Call when the program learns a file's dates. stdio asks for the status of each file that it opens, and of
@@ -171,10 +169,10 @@ void note_if_file_is_new(int fd, int flags) {
   if ((flags & (O_CREAT | O_TRUNC)) == 0 && (flags & O_TMPFILE) != O_TMPFILE) return;
   struct stat status{};
   if (raw_syscall(SYS_fstat, fd, &status) != 0 || !S_ISREG(status.st_mode)) return;
-  file_times().created[hash_words(status.st_dev, status.st_ino)] = true;
+  file_times().created[file_key(status)] = true;
   if (status.st_size != 0) return;
   set_date(status, now());
-  file_times().births[hash_words(status.st_dev, status.st_ino)] = now();
+  file_times().births[file_key(status)] = now();
   if ((flags & O_CREAT) == 0 || !dates_all_files()) return;
   std::array<char, PATH_MAX> path{};
   if (raw_syscall(SYS_readlink, short_path(Text("/proc/self/fd/", fd)), path.data(), path.size() - 1) > 0)
@@ -212,8 +210,7 @@ long get_file_status(const Call& call) {
     const auto out = [](timespec date) {
       return statx_timestamp{date.tv_sec, static_cast<std::uint32_t>(date.tv_nsec), 0};
     };
-    const std::uint64_t file =
-        hash_words(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino);
+    const std::uint64_t file = file_key(status);
     look_at_dates(call, file, status.stx_size == 0);
     const Dates dates =
         dates_of(status.stx_mode, file, {in(status.stx_atime), in(status.stx_mtime), in(status.stx_ctime)});
@@ -222,8 +219,7 @@ long get_file_status(const Call& call) {
     status.stx_ctime = out(dates.changed);
     // Linux dates files by the tick, so one that is written as soon as it is made has a single date.
     constexpr std::chrono::milliseconds kLongestTick{10};
-    const VirtualTime* birth = file_times().births.find(
-        hash_words(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino));
+    const VirtualTime* birth = file_times().births.find(file_key(status));
     if (birth != nullptr) status.stx_btime = out(to_absolute(*birth));
     if (saturated(in(status.stx_btime)) + (birth != nullptr ? kLongestTick : Nanoseconds{}) >
         saturated(dates.changed))
@@ -231,9 +227,9 @@ long get_file_status(const Call& call) {
     return 0;
   }
   auto& status = *call.get<struct stat*>(call.number == SYS_newfstatat ? 2 : 1);
-  look_at_dates(call, hash_words(status.st_dev, status.st_ino), status.st_size == 0);
-  const Dates dates = dates_of(status.st_mode, hash_words(status.st_dev, status.st_ino),
-                               {status.st_atim, status.st_mtim, status.st_ctim});
+  look_at_dates(call, file_key(status), status.st_size == 0);
+  const Dates dates =
+      dates_of(status.st_mode, file_key(status), {status.st_atim, status.st_mtim, status.st_ctim});
   status.st_atim = dates.accessed;
   status.st_mtim = dates.modified;
   status.st_ctim = dates.changed;

@@ -17,7 +17,7 @@
 #include "engine/kernel/host/influences.h"
 #include "engine/kernel/host/random_uuid.h"
 #include "engine/kernel/host/shared_names.h"
-#include "engine/protocol/hash.h"
+#include "engine/platform/file_key.h"
 
 namespace reweave::engine {
 namespace {
@@ -55,7 +55,7 @@ struct Target {
     // A pipe that is reached through /dev/fd or /dev/stdin is opened at once.
     struct statfs system{};
     if (raw_syscall(SYS_statfs, path, &system) == 0 && system.f_type == PIPEFS_MAGIC) return nullptr;
-    Fifo*& found = named_pipes().fifos[hash_words(status.st_dev, status.st_ino)];
+    Fifo*& found = named_pipes().fifos[file_key(status)];
     if (found == nullptr) found = &make_for_run<Fifo>();
     return found;
   }

@@ -18,7 +18,7 @@
 #include "engine/kernel/net/tcp_calls.h"
 #include "engine/kernel/net/udp.h"
 #include "engine/kernel/net/udp_calls.h"
-#include "engine/protocol/hash.h"
+#include "engine/platform/file_key.h"
 
 namespace reweave::engine {
 namespace {
@@ -43,7 +43,7 @@ std::uint64_t inode_at(const Address& address) {
   std::array<char, sizeof address.local.sun_path + 1> path{};
   std::memcpy(path.data(), address.local.sun_path, sizeof address.local.sun_path);
   struct stat status{};
-  return raw_syscall(SYS_stat, path.data(), &status) == 0 ? hash_words(status.st_dev, status.st_ino) : 0;
+  return raw_syscall(SYS_stat, path.data(), &status) == 0 ? file_key(status) : 0;
 }
 
 Description* find_unix_listener(const Address& address) {

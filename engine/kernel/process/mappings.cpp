@@ -7,7 +7,7 @@
 #include "engine/core/shared_memory.h"
 #include "engine/kernel/fs/file_times.h"
 #include "engine/kernel/process/system_ipc.h"
-#include "engine/protocol/hash.h"
+#include "engine/platform/file_key.h"
 
 namespace reweave::engine {
 namespace {
@@ -22,8 +22,8 @@ SharedMapping describe_mapping(const Call& call, std::uintptr_t address, std::si
   const bool is_file = (call.get<int>(3) & MAP_ANONYMOUS) == 0 &&
                        raw_syscall(SYS_fstat, call.get<int>(4), &status) == 0 && S_ISREG(status.st_mode);
   // No two allocations of a run have the same address.
-  const std::uint64_t file = is_file ? hash_words(status.st_dev, status.st_ino)
-                                     : reinterpret_cast<std::uintptr_t>(allocate_for_run(1));
+  const std::uint64_t file =
+      is_file ? file_key(status) : reinterpret_cast<std::uintptr_t>(allocate_for_run(1));
   return {address, size, file, call.get<std::uint64_t>(5),
           is_file && status.st_nlink != 0 && !has_asked_to_create(file)};
 }
